@@ -1,0 +1,1 @@
+"""Risk scores that are multicalibrated to a corrected world that you declare."""

@@ -1,0 +1,1 @@
+"""The statistics: pure functions over arrays and frames."""

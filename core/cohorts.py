@@ -1,0 +1,149 @@
+"""The collection C: the sets of people on which scores must be calibrated."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, combinations, product
+from math import ceil, comb, prod
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.columns.coders import UNSEEN, Coder, combine
+from betterworld.core.errors import InputError
+
+MOST_COHORTS = 100_000
+MOST_FAMILIES = 1_000
+EVERYONE = "everyone"
+
+
+@dataclass(frozen=True)
+class Cohorts:
+    """Everyone, each combination of values of up to `depth` columns, and the named cohorts.
+
+    Cohorts come in families whose members are disjoint: one family for each set of columns, and
+    one for each named cohort. They are numbered family by family, from everyone at 0. Some may
+    hold nobody.
+    """
+
+    coders: tuple[Coder, ...] = ()
+    depth: int = 2
+    named: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        cure = "Lower cohorts.depth, or list fewer or coarser cohorts.columns."
+        sets = sum(comb(len(self.coders), size) for size in range(self.depth + 1))
+        if sets + len(self.named) > MOST_FAMILIES:
+            raise InputError(
+                f"The cohorts come from {sets + len(self.named):,} combinations of columns; the "
+                f"limit is {MOST_FAMILIES:,}. {cure}"
+            )
+        if len(self) > MOST_COHORTS:
+            raise InputError(
+                f"The study asks for {len(self):,} cohorts; the limit is {MOST_COHORTS:,}. {cure}"
+            )
+
+    def __len__(self) -> int:
+        return self.offsets[-1]
+
+    @cached_property
+    def column_sets(self) -> tuple[tuple[int, ...], ...]:
+        """The positions in `coders` behind each family but the named ones, which come last."""
+        places = range(len(self.coders))
+        return tuple(s for size in range(self.depth + 1) for s in combinations(places, size))
+
+    @cached_property
+    def offsets(self) -> tuple[int, ...]:
+        """The number of each family's first cohort, and lastly the number of cohorts."""
+        sizes = [prod(len(self.coders[i].names) for i in s) for s in self.column_sets]
+        return (0, *accumulate(sizes + [1] * len(self.named)))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        crossed = (product(*(self.coders[i].names for i in s)) for s in self.column_sets)
+        spelled = (" & ".join(parts) or EVERYONE for family in crossed for parts in family)
+        return (*spelled, *self.named)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The user's columns that `encode` reads."""
+        in_rules = (column for name in self.named for column in rule_columns(name, self.named))
+        return tuple(dict.fromkeys([*(coder.column for coder in self.coders), *in_rules]))
+
+    def without(self, blind: Collection[str]) -> "Cohorts":
+        """The cohorts that can be told apart without reading these columns."""
+        visible = {
+            name: rule
+            for name, rule in self.named.items()
+            if not any(column in blind for column in rule_columns(name, self.named))
+        }
+        return Cohorts(tuple(c for c in self.coders if c.column not in blind), self.depth, visible)
+
+    def encode(self, people: pl.DataFrame) -> Ints:
+        """A line of codes for each coder, then a line of 0 (in) and UNSEEN (out) for each rule."""
+        codes = np.empty((len(self.coders) + len(self.named), people.height), np.int64)
+        for line, coder in enumerate(self.coders):
+            codes[line] = coder.encode(people)
+        for line, name in enumerate(self.named, len(self.coders)):
+            codes[line] = np.where(_satisfies(people, name, self.named), 0, UNSEEN)
+        return codes
+
+    def memberships(self, codes: Ints) -> Iterator[Ints]:
+        """For each family, the number of each row's cohort in it, or UNSEEN if it has none."""
+        crossed = (
+            combine(tuple(self.coders[i] for i in s), [codes[i] for i in s], codes.shape[1])
+            for s in self.column_sets
+        )
+        lines = (line for source in (crossed, codes[len(self.coders) :]) for line in source)
+        for offset, place in zip(self.offsets, lines, strict=False):
+            yield np.where(place == UNSEEN, UNSEEN, place + offset)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Scores discretised to the precision λ of Definition 3, which is at most α."""
+
+    count: int
+
+    @classmethod
+    def for_alpha(cls, alpha: float) -> "Levels":
+        return cls(ceil(round(1 / alpha, 9)))
+
+    def index(self, score: Floats) -> Ints:
+        return np.minimum((score * self.count).astype(np.int64), self.count - 1)
+
+    @property
+    def values(self) -> Floats:
+        """The level v that stands for each stretch of scores: its midpoint."""
+        return (np.arange(self.count) + 0.5) / self.count
+
+
+def rule_columns(name: str, named: dict[str, str]) -> list[str]:
+    """The columns that a named cohort's rule reads."""
+    return _parsed(name, named).meta.root_names()
+
+
+def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
+    try:
+        return pl.sql_expr(named[name])
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"cohorts.named.{name} is not an SQL condition ({error}). Write it like "
+            "\"age < 30 AND housing = 'rent'\"."
+        ) from None
+
+
+def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
+    rule = _parsed(name, named)
+    try:
+        answer = people.select(rule).to_series()
+    except pl.exceptions.PolarsError:
+        # The library's own message can quote people's values.
+        answer = None
+    if answer is None or answer.dtype != pl.Boolean or not rule_columns(name, named):
+        raise InputError(
+            f'cohorts.named.{name} = "{named[name]}" does not give true or false for each row. '
+            "Compare numeric columns with numbers, and text columns with 'quoted text'."
+        )
+    return answer.fill_null(False).to_numpy()

@@ -1,0 +1,106 @@
+"""Coders turn a column into small whole numbers, and can say in words what each one means."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Ints
+from betterworld.core.columns.values import labels, loosely, numbers
+
+UNSEEN = -1
+"""The code of a value that training did not hold."""
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One code for each value. `None`, if present, is last and stands for a missing value."""
+
+    column: str
+    values: tuple[str | None, ...]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(condition(self.column, value) for value in self.values)
+
+    def encode(self, people: pl.DataFrame) -> Ints:
+        text = labels(people.get_column(self.column))
+        known = [value for value in self.values if value is not None]
+        codes = text.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64)
+        if codes.null_count() > text.null_count():
+            codes = codes.fill_null(self._respelled(text, codes))
+        return codes.fill_null(len(known) if None in self.values else UNSEEN).to_numpy()
+
+    def _respelled(self, text: pl.Series, codes: pl.Series) -> pl.Series:
+        """Codes for strangers that can only be another spelling of one known value."""
+        spellings: dict[str, int] = {}
+        for code, value in enumerate(self.values):
+            if value is not None:
+                spellings[loosely(value)] = UNSEEN if loosely(value) in spellings else code
+        strangers = text.filter(codes.is_null()).drop_nulls().unique().to_list()
+        found = [spellings.get(loosely(stranger), UNSEEN) for stranger in strangers]
+        return text.replace_strict(strangers, found, default=None, return_dtype=pl.Int64)
+
+
+@dataclass(frozen=True)
+class Bands:
+    """One code for each stretch between edges, and a last one for missing values if any."""
+
+    column: str
+    edges: tuple[float, ...]
+    missing: bool = False
+    dates: bool = False
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        name, edges = _quoted(self.column), [self._spelled(edge) for edge in self.edges]
+        return (
+            f"{name} < {edges[0]}",
+            *(f"{low} <= {name} < {high}" for low, high in pairwise(edges)),
+            f"{name} >= {edges[-1]}",
+            *([condition(self.column, None)] if self.missing else []),
+        )
+
+    def encode(self, people: pl.DataFrame) -> Ints:
+        values = numbers(people.get_column(self.column))
+        codes = np.zeros(len(values), np.int64)
+        for edge in self.edges:
+            codes += values >= edge
+        codes[np.isnan(values)] = len(self.edges) + 1 if self.missing else UNSEEN
+        return codes
+
+    def _spelled(self, edge: float) -> str:
+        if not self.dates:
+            return f"{edge:.15g}"
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days=edge)
+        return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+Coder = Categories | Bands
+
+
+def condition(column: str, value: str | None) -> str:
+    """For example `sex = Female`. Different columns or values never give the same words."""
+    name = _quoted(column)
+    return f"{name} is missing" if value is None else f"{name} = {_quoted(value)}"
+
+
+def combine(coders: tuple[Coder, ...], codes: list[Ints], rows: int) -> Ints:
+    """One code for each combination of several columns' codes, in `itertools.product` order."""
+    combined, unseen = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
+    for coder, code in zip(coders, codes, strict=True):
+        combined *= len(coder.names)
+        combined += code
+        unseen |= code == UNSEEN
+    combined[unseen] = UNSEEN
+    return combined
+
+
+def _quoted(text: str) -> str:
+    plain = text and text == text.strip() and text.isprintable() and not re.search('["&=|]', text)
+    return text if plain else json.dumps(text, ensure_ascii=False)

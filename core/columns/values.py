@@ -1,0 +1,50 @@
+"""One spelling for each value, so that 2, 2.0 and "2" never become three groups."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats
+
+Kind = Literal["number", "text", "boolean", "date"]
+Value = bool | int | float | str
+
+SECONDS_A_DAY = 86_400
+
+
+def kind_of(dtype: pl.DataType) -> Kind:
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype.is_numeric():
+        return "number"
+    return "date" if dtype in (pl.Date, pl.Datetime) else "text"
+
+
+def labels(column: pl.Series) -> pl.Series:
+    """The values as text. A whole number has no decimals, and a missing value stays null."""
+    if not (column.dtype.is_float() or column.dtype.is_decimal()):
+        return column.cast(pl.String)
+    # Going through text gives a 32-bit 0.1 the label that it has in a CSV file.
+    column = column if column.dtype.is_float() else column.cast(pl.Float64)
+    text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return text.replace("-0", "0")
+
+
+def label(value: Value) -> str:
+    """The label of one value from a study file."""
+    return str(labels(pl.Series([value])).item())
+
+
+def loosely(text: str) -> str:
+    """What two labels share if they differ only in case, padding or a trailing ".0"."""
+    bare = text.strip().casefold()
+    whole, point, decimals = bare.partition(".")
+    return whole if point and whole.lstrip("-").isdigit() and not decimals.strip("0") else bare
+
+
+def numbers(column: pl.Series) -> Floats:
+    """The values as floats, with dates in days from 1970. A missing value is NaN."""
+    if kind_of(column.dtype) == "date":
+        column = column.dt.epoch("s") / SECONDS_A_DAY
+    return np.asarray(column.cast(pl.Float64).to_numpy(), np.float64)

@@ -1,0 +1,53 @@
+"""The failures that a user can act on, each with the exit code that the command line gives it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+
+class BetterworldError(Exception):
+    """A failure whose message names the cause and the cure."""
+
+    exit_code = 1
+
+
+class InputError(BetterworldError, ValueError):
+    """The data or the settings are wrong, so trying again would not help."""
+
+    exit_code = 2
+
+
+class NotLearnableError(BetterworldError):
+    """The transformation cannot be learned from recorded outcomes."""
+
+    exit_code = 3
+
+
+class DamageError(BetterworldError):
+    """A stored file is missing, or is no longer what was written."""
+
+    exit_code = 4
+
+
+class BetterworldWarning(UserWarning):
+    """The work went on, by a stated fallback."""
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Join names for a message that stays short however many there are."""
+    rest = iter(names)
+    shown = ", ".join(name if len(name) <= 80 else f"{name[:77]}..." for name in islice(rest, most))
+    hidden = sum(1 for _ in rest)
+    return f"{shown} and {hidden:,} more" if hidden else shown
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence, with its leading space, that offers the nearest known name; or nothing."""
+    spelled = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), spelled, n=1)
+    return f' Did you mean "{spelled[nearest[0]]}"?' if nearest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """For example "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,0 +1,32 @@
+"""Random numbers that depend on a row and a seed alone, never on batches or library versions."""
+
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betterworld.core.arrays import Floats, Ints
+
+
+def uniform(keys: Ints, seed: int, purpose: str) -> Floats:
+    """One draw from [0, 1) for each key. Draws for different purposes are independent."""
+    return (scramble(keys, seed, purpose) >> np.uint64(11)) * 2.0**-53
+
+
+def scramble(keys: Ints, seed: int, purpose: str) -> NDArray[np.uint64]:
+    """Map keys one to one onto numbers that look random."""
+    salt = _splitmix64(np.array([seed], np.uint64)) ^ np.uint64(crc32(purpose.encode()))
+    return _splitmix64(keys.astype(np.uint64) + _splitmix64(salt))
+
+
+def generator(seed: int, purpose: str, *indices: int) -> np.random.Generator:
+    """A stream of its own for one purpose, and within it for one repeat or part."""
+    return np.random.default_rng([seed, crc32(purpose.encode()), *indices])
+
+
+def _splitmix64(counter: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    bits = counter * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))

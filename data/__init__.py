@@ -1,0 +1,1 @@
+"""The bundled example: the Adult census table and its study file."""

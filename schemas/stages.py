@@ -1,0 +1,80 @@
+"""The Parquet files that the first four stages write."""
+
+import sys
+
+import pandera.polars as pa
+import polars as pl
+
+from betterworld.schemas.table import Table
+
+PREFIX = "x:"
+"""Stands before each of the user's columns, so that their names can never clash with ours."""
+
+_ROW = "Position in the input, from 0."
+_FINITE = sys.float_info.max
+
+
+class Outcomes(Table):
+    """One row per input row. The user's columns follow, each named `x:` and then its own name."""
+
+    row: pl.UInt64 = pa.Field(description=_ROW)
+    real_outcome: pl.Int8 = pa.Field(isin=(0, 1), description="1 if the outcome was favourable.")
+    weight: pl.Float64 = pa.Field(ge=0, le=_FINITE, description="`data.weight`, or 1.")
+    score: pl.Float64 = pa.Field(
+        ge=0, le=1, nullable=True, description="`data.score`, or null if the study has none."
+    )
+
+    class Config:
+        strict = False
+
+
+class Partition(Table):
+    """One row per input row: which side of the holdout it is on, and in which instantiation."""
+
+    row: pl.UInt64 = pa.Field(description=_ROW)
+    split: pl.String = pa.Field(isin=("train", "holdout"), description="`train` or `holdout`.")
+    instantiation: pl.UInt16 = pa.Field(
+        nullable=True, description="From 0 to ℓ − 1; null in the holdout."
+    )
+    person: pl.UInt64 = pa.Field(description="Rows with one `data.id` share this number.")
+    person_rows: pl.UInt32 = pa.Field(ge=1, description="How many rows this person has.")
+    outcome: pl.Int8 = pa.Field(
+        isin=(0, 1),
+        description="The outcome that Algorithm 1 sees: the recorded one, unless "
+        '`individual = "features"` froze an earlier one.',
+    )
+
+
+class Parameters(Table):
+    """One row per instantiation, group and parameter. Empty if the transformation is explicit."""
+
+    instantiation: pl.UInt16 = pa.Field(description="From 0 to ℓ − 1.")
+    group: pl.String = pa.Field(description="The group's name.")
+    parameter: pl.String = pa.Field(description="For parity: `rate`, `target`, `lift`, `slope`.")
+    value: pl.Float64 = pa.Field(
+        ge=-_FINITE,
+        le=_FINITE,
+        nullable=True,
+        description="The value that makes samples: learned from all other instantiations, or "
+        "from this one alone if labels are drawn.",
+    )
+    own_value: pl.Float64 = pa.Field(
+        ge=-_FINITE,
+        le=_FINITE,
+        nullable=True,
+        description="Learned from this instantiation alone. These are independent, so they "
+        "measure stability.",
+    )
+
+
+class Samples(Table):
+    """One row per input row: its outcome here, and in the better world."""
+
+    row: pl.UInt64 = pa.Field(description=_ROW)
+    real_outcome: pl.Int8 = pa.Field(isin=(0, 1), description="1 if the outcome was favourable.")
+    better_probability: pl.Float64 = pa.Field(
+        ge=0, le=1, description="τ(x, y), by parameters that did not see this row."
+    )
+    better_outcome: pl.Int8 = pa.Field(
+        isin=(0, 1), description="A coin that comes up 1 with `better_probability`."
+    )

@@ -1,0 +1,66 @@
+"""The study file's model."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from betterworld.core.cohorts import rule_columns
+from betterworld.schemas.study.data import Data
+from betterworld.schemas.study.gate import Gate
+from betterworld.schemas.study.section import Names, Section, Share
+from betterworld.schemas.study.transformation import Declared
+from betterworld.schemas.study.worldview import Worldview
+
+MOST_INSTANTIATIONS = 10_000
+
+
+class Sampling(Section):
+    instantiations: Literal["auto"] | Annotated[int, Field(ge=1, le=MOST_INSTANTIATIONS)] = "auto"
+    mu: Share = 0.05
+    rho: Share = 0.05
+    labels: Literal["expected", "drawn"] = "expected"
+    individual: Literal["row", "features"] = "row"
+
+
+class CohortSettings(Section):
+    columns: Names = ()
+    depth: Annotated[int, Field(ge=1, le=6)] = 2
+    named: dict[str, str] = Field(default_factory=dict)
+
+
+class Calibration(Section):
+    alpha: Annotated[float, Field(ge=0.005, le=0.5)] = 0.05
+    gamma: Share = 0.01
+    beta: Share = 0.05
+
+
+class ModelSettings(Section):
+    blind: Names = ()
+
+
+class Study(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    data: Data
+    transformation: Declared
+    sampling: Sampling = Sampling()
+    cohorts: CohortSettings = CohortSettings()
+    calibration: Calibration = Calibration()
+    model: ModelSettings = ModelSettings()
+    gate: Gate = Gate()
+    worldview: Worldview | None = None
+
+    @property
+    def cohort_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.transformation.columns, *self.cohorts.columns]))
+
+    @property
+    def mentioned_columns(self) -> dict[str, str]:
+        """Each column that a section other than `[data]` needs, with the key that asks for it."""
+        named = self.cohorts.named
+        return {
+            **dict.fromkeys(self.model.blind, "model.blind"),
+            **dict.fromkeys(self.worldview.columns if self.worldview else (), "[worldview]"),
+            **{c: f"cohorts.named.{name}" for name in named for c in rule_columns(name, named)},
+            **dict.fromkeys(self.cohorts.columns, "cohorts.columns"),
+            **dict.fromkeys(self.transformation.columns, "[transformation]"),
+        }

@@ -1,0 +1,108 @@
+"""From a TOML file to a study, or to a message that names the key at fault."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from betterworld.core.errors import InputError, listing, suggestion
+from betterworld.schemas.study import Study
+from betterworld.schemas.study.transformation import Custom, Declared
+
+M = TypeVar("M", bound=BaseModel)
+
+KINDS: dict[str, type[BaseModel]] = {
+    get_args(model.model_fields["kind"].annotation)[0]: model
+    for model in get_args(get_args(Declared)[0])
+}
+
+
+def load_study(source: str | Path | Mapping[str, Any]) -> Study:
+    """Read a study file, or the same keys as a mapping, and make its paths absolute."""
+    if isinstance(source, Mapping):
+        return _anchored(parse(Study, source), Path.cwd())
+    path = Path(source)
+    try:
+        keys = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(
+            f"{path} is not a study file, which is TOML saved as UTF-8: {error}. "
+            "`betterworld init DATA` prints one to start from."
+        ) from None
+    return _anchored(parse(Study, keys), path.absolute().parent)
+
+
+def parse(model: type[M], keys: Mapping[str, Any]) -> M:
+    """Validate settings, with every fault as one plain line."""
+    try:
+        return model.model_validate(keys)
+    except ValidationError as error:
+        faults: dict[str, list[str]] = {}
+        for details in error.errors():
+            key, complaint = _explained(model, details)
+            faults.setdefault(key, []).append(complaint)
+        lines = (f"{key}: {' Or: '.join(dict.fromkeys(said))}" for key, said in faults.items())
+        raise InputError("\n".join(lines)) from None
+
+
+def _explained(root: type[BaseModel], details: ErrorDetails) -> tuple[str, str]:
+    path, section = _located(root, details["loc"])
+    key = ".".join(path)
+    match details["type"]:
+        case "extra_forbidden":
+            known = [field.alias or name for name, field in section.model_fields.items()]
+            hint = suggestion(path[-1], known) or f" The keys here are {listing(known, 30)}."
+            return key, f"unknown key.{hint}"
+        case "missing":
+            return key, "this is required. Add it."
+        case "union_tag_invalid" | "union_tag_not_found":
+            tag = details.get("ctx", {}).get("tag")
+            found = f'there is no kind "{tag}".{suggestion(tag, KINDS)}' if tag else "missing."
+            return f"{key}.kind", f"{found} The kinds are {listing(KINDS)}."
+        case "value_error":
+            return key, f"{details['msg'].removeprefix('Value error, ')}."
+    return key, f"{details['msg'].replace('Input should', 'should')}, not {details['input']!r}."
+
+
+def _located(
+    section: type[BaseModel], location: tuple[int | str, ...]
+) -> tuple[list[str], type[BaseModel]]:
+    """The keys as the user wrote them, less pydantic's names for the members of a union."""
+    path: list[str] = []
+    for step in map(str, location):
+        if path[-1:] == ["transformation"] and step in KINDS:
+            section = KINDS[step]
+            continue
+        path.append(step)
+        if step not in section.model_fields:
+            break
+        annotation = section.model_fields[step].annotation
+        inner = [t for t in (annotation, *get_args(annotation)) if _is_section(t)]
+        if not inner:
+            break
+        section = inner[0]
+    return path, section
+
+
+def _is_section(annotation: Any) -> bool:
+    return hasattr(annotation, "model_fields")
+
+
+def _anchored(study: Study, folder: Path) -> Study:
+    def absolute(path: str) -> str:
+        return path if "://" in path else str(folder / Path(path).expanduser())
+
+    changes: dict[str, Any] = {
+        "data": study.data.model_copy(update={"path": absolute(study.data.path)})
+    }
+    if isinstance(custom := study.transformation, Custom):
+        source, _, name = custom.object.rpartition(":")
+        if source.endswith(".py"):
+            located = f"{absolute(source)}:{name}"
+            changes["transformation"] = custom.model_copy(update={"object": located})
+    return study.model_copy(update=changes)

@@ -1,0 +1,1 @@
+"""The stages: each reads, calls the core, validates and writes."""

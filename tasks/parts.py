@@ -1,0 +1,73 @@
+"""The same stretch of rows across the row-level stages: the unit of streaming and of Dask."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.columns.codebook import Codebook
+from betterworld.schemas.stages import PREFIX, Outcomes, Partition, Samples
+from betterworld.tasks.workspace import Stage, Workspace
+
+CODEBOOK = TypeAdapter(Codebook)
+_TABLES = {"outcomes.parquet": Outcomes, "partition.parquet": Partition, "samples.parquet": Samples}
+_HOME = {
+    column: name for name, table in reversed(_TABLES.items()) for column in table.__annotations__
+}
+
+
+def part_rows(columns: int) -> int:
+    """Wide tables get shorter parts, so that a part's memory stays about the same."""
+    return min(125_000, 4_000_000 // max(columns, 1))
+
+
+@dataclass(frozen=True)
+class Part:
+    sources: dict[str, Path | bytes]
+
+    def __reduce__(self) -> tuple[type["Part"], tuple[dict[str, bytes]]]:
+        # A part carries its bytes to a worker, which therefore needs no access to the store.
+        carried = {n: s.read_bytes() if isinstance(s, Path) else s for n, s in self.sources.items()}
+        return Part, (carried,)
+
+    def people(self, columns: Iterable[str]) -> pl.DataFrame:
+        """The user's columns, under their own names."""
+        names = {PREFIX + column: column for column in columns}
+        if not names:
+            return pl.DataFrame(height=len(self.series("real_outcome")))
+        return self._read("outcomes.parquet", list(names)).rename(names)
+
+    def series(self, column: str) -> pl.Series:
+        """One of our own columns, from whichever stage wrote it."""
+        return self._read(_HOME[column], [column]).to_series()
+
+    def floats(self, column: str) -> Floats:
+        return self.series(column).cast(pl.Float64).to_numpy()
+
+    def ints(self, column: str) -> Ints:
+        """A null, which marks the holdout in `instantiation`, becomes -1."""
+        return self.series(column).cast(pl.Int64).fill_null(-1).to_numpy()
+
+    def held_out(self) -> NDArray[np.bool_]:
+        return self.series("instantiation").is_null().to_numpy()
+
+    def _read(self, table: str, columns: list[str]) -> pl.DataFrame:
+        source: Any = self.sources[table]
+        return pl.read_parquet(source, columns=columns, glob=False, hive_partitioning=False)
+
+
+def parts(work: Workspace, *stages: Stage) -> list[Part]:
+    """Line up the parts of whichever row-level tables these stages wrote."""
+    files = {name: digest for stage in stages for name, digest in stage.files.items()}
+    paths = {name: found for name in _TABLES if (found := work.part_paths(files, name))}
+    return [Part(dict(zip(paths, row, strict=True))) for row in zip(*paths.values(), strict=True)]
+
+
+def codebook_of(work: Workspace, outcomes: Stage) -> Codebook:
+    return CODEBOOK.validate_json(work.read(outcomes, "columns.json"))
