@@ -1,1 +1,34 @@
-"""Risk scores that are multicalibrated to a corrected world that you declare."""
+"""Risk scores that are multicalibrated to a corrected world that you declare.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that scoring
+never pays for Prefect.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from betterworld.core.errors import BetterworldError as BetterworldError
+    from betterworld.core.errors import BetterworldWarning as BetterworldWarning
+    from betterworld.core.errors import DamageError as DamageError
+    from betterworld.core.errors import InputError as InputError
+    from betterworld.core.errors import NotLearnableError as NotLearnableError
+
+_HOMES = {
+    "BetterworldError": "core.errors",
+    "BetterworldWarning": "core.errors",
+    "DamageError": "core.errors",
+    "InputError": "core.errors",
+    "NotLearnableError": "core.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'betterworld' has no attribute {name!r}")
+    return getattr(import_module(f"betterworld.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -29,4 +29,5 @@ def _splitmix64(counter: NDArray[np.uint64]) -> NDArray[np.uint64]:
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))
+    bits ^= bits >> np.uint64(31)
+    return bits

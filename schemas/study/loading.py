@@ -82,7 +82,7 @@ def _located(
         if step not in section.model_fields:
             break
         annotation = section.model_fields[step].annotation
-        inner = [t for t in (annotation, *get_args(annotation)) if _is_section(t)]
+        inner: list[Any] = [t for t in (annotation, *get_args(annotation)) if _is_section(t)]
         if not inner:
             break
         section = inner[0]
