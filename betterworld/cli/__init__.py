@@ -1,1 +1,68 @@
-"""The command line."""
+"""The command line. Each command imports what it needs when called, so that all start quickly."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+from betterworld.cli.terminal import tell, warn
+from betterworld.core.errors import BetterworldError, BetterworldWarning
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command, and turn each failure that a user can act on into a line and a code."""
+    previous = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", BetterworldWarning)
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            app(arguments, prog_name="betterworld")
+    except BetterworldError as error:
+        tell(f"Error: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        tell(f"Error: {error}")
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    sys.exit(0)
+
+
+def _terminate(number: int, _: FrameType | None) -> NoReturn:
+    # Unwinding, unlike the default, removes drafts and stops child processes.
+    sys.exit(128 + number)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"betterworld {version('betterworld')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Risk scores that are multicalibrated to a corrected world that you declare.
+
+    Exit codes: 0 done; 2 bad input or settings; 3 the transformation cannot be learned; 4 the run
+    was held back, or a stored file is damaged; 1 anything else.
+    """
+
+
+# In the order of the help page.

@@ -1,0 +1,6 @@
+"""`python -m betterworld`."""
+
+from betterworld.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""manifest.json, which describes a run, and the events that record which run was current."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from betterworld.core.errors import DamageError, InputError
+
+FORMAT_VERSION = 1
+_UNSEALED = "0" * 64
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+RelativePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
+
+
+class _Record(BaseModel):
+    """Unknown keys are ignored, so that a later release may add some within one format."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class StageRecord(_Record):
+    cached: bool
+    seconds: float
+    facts: dict[str, Any]
+
+
+class Decision(_Record):
+    passed: bool
+    reasons: tuple[str, ...]
+    """Why the run was held back."""
+    compared_with: str | None = None
+    """The run that was current when the gate decided."""
+
+
+class Manifest(_Record):
+    format_version: int = FORMAT_VERSION
+    run: str
+    created: str
+    verdict: str
+    gate: Decision
+    study: dict[str, Any]
+    """Plain JSON, so that a run outlives any change to the study file's keys."""
+    versions: dict[str, str]
+    inputs: dict[str, Digest]
+    check: dict[str, Any]
+    warnings: tuple[str, ...]
+    stages: dict[str, StageRecord]
+    files: dict[RelativePath, Digest]
+    checksum: Digest = _UNSEALED
+    """The SHA-256 of the file as it would be with zeros here."""
+
+    def sealed(self) -> bytes:
+        blank = self.model_copy(update={"checksum": _UNSEALED})
+        content = f"{blank.model_dump_json(indent=2)}\n".encode()
+        return _with_checksum(content, _UNSEALED, hashlib.sha256(content).hexdigest())
+
+    @classmethod
+    def unsealed(cls, content: bytes, name: str) -> Self:
+        """Read a manifest, unless it is from a newer format or differs from what was written."""
+        refuse_newer(content, name)
+        try:
+            manifest = cls.model_validate_json(content)
+        except ValidationError:
+            raise DamageError(f"{name} is damaged: it is no longer a manifest.") from None
+        blank = _with_checksum(content, manifest.checksum, _UNSEALED)
+        if hashlib.sha256(blank).hexdigest() != manifest.checksum:
+            raise DamageError(f"{name} is damaged: it does not match its own checksum.")
+        return manifest
+
+
+class Event(_Record):
+    """One change of the current run."""
+
+    time: str
+    action: Literal["publish", "promote", "rollback"]
+    run: str
+    previous: str | None
+    user: str
+    note: str = ""
+
+
+def refuse_newer(content: bytes, name: str) -> None:
+    """Look at nothing but the version, since a newer format may have changed all the rest."""
+    try:
+        found = json.loads(content)["format_version"]
+    except (ValueError, KeyError, TypeError):
+        return
+    if isinstance(found, int) and found > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format_version {found}, from a newer release; this one reads format "
+            f"{FORMAT_VERSION}. Upgrade betterworld."
+        )
+
+
+def _with_checksum(content: bytes, old: str, new: str) -> bytes:
+    return new.encode().join(content.rsplit(old.encode(), 1))

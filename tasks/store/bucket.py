@@ -1,0 +1,159 @@
+"""A prefix on S3. The endpoint, region and keys come from boto3's own settings, never from ours."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from betterworld.core.errors import InputError
+
+_ADDRESS = re.compile(r"s3://(?P<bucket>[\w.-]+)(/(?P<prefix>.*))?")
+
+
+def is_remote(location: str) -> bool:
+    """Whether this is an S3 address. Any other address is refused unquoted: it may hold a key."""
+    if not re.match(r"\w{2,}://", location):
+        return False
+    if not _ADDRESS.fullmatch(location) or re.search(r"\?.*=", location):
+        raise InputError(
+            "An address must look like s3://bucket/path. Give keys and the endpoint through "
+            "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or an AWS profile."
+        )
+    return True
+
+
+class Bucket:
+    def __init__(self, address: str) -> None:
+        self.bucket, _, prefix = address.removeprefix("s3://").partition("/")
+        self.prefix = prefix.strip("/")
+
+    def name(self, key: str = "") -> str:
+        return f"s3://{self.bucket}/{self._full(key)}".rstrip("/")
+
+    def exists(self, key: str) -> bool:
+        try:
+            self._call("head_object", key)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def children(self, key: str) -> list[str]:
+        return self._list(key, Delimiter="/")
+
+    def keys(self, key: str) -> list[str]:
+        """Every file below a key, relative to it."""
+        return self._list(key)
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[IO[bytes]]:
+        with closing(self._call("get_object", key)["Body"]) as body, self._explained(key):
+            yield body
+
+    def read(self, key: str) -> bytes:
+        with self.open(key) as file:
+            return file.read()
+
+    def fetch(self, key: str, path: Path) -> None:
+        with self._explained(key):
+            self._client.download_file(self.bucket, self._full(key), str(path))
+
+    def put(self, path: Path, key: str) -> None:
+        with path.open("rb") as file, self._explained(key):
+            self._client.upload_fileobj(file, self.bucket, self._full(key))
+
+    def write(self, key: str, content: bytes) -> None:
+        self._call("put_object", key, Body=content)
+
+    def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
+        """Write a key only if it still holds `old`, where None stands for no file."""
+        try:
+            condition = {"IfNoneMatch": "*"}
+            if old is not None:
+                found = self._call("get_object", key)
+                with closing(found["Body"]) as body, self._explained(key):
+                    if body.read() != old:
+                        return False
+                condition = {"IfMatch": found["ETag"]}
+            self._call("put_object", key, Body=new, **condition)
+        except FileNotFoundError:
+            return False
+        except FileExistsError:
+            # When an answer is lost, boto3 asks again and meets its own first write.
+            return self.read(key) == new
+        return True
+
+    def put_tree(self, files: Mapping[str, Path], key: str) -> None:
+        """Upload in order, so that the last file's presence shows that all the others are there."""
+        for name, path in files.items():
+            self.put(path, f"{key}/{name}")
+
+    def remove(self, key: str) -> None:
+        self._call("delete_object", key)
+
+    def remove_tree(self, key: str) -> None:
+        for name in sorted(self.keys(key), key=lambda name: name != "manifest.json"):
+            self.remove(f"{key}/{name}")
+
+    def locked(self) -> AbstractContextManager[None]:
+        """S3 has no lock that a killed holder gives up. `swap` settles races instead."""
+        return nullcontext()
+
+    @cached_property
+    def _client(self) -> Any:
+        import boto3
+
+        return boto3.Session().client("s3")
+
+    def _full(self, key: str) -> str:
+        return "/".join(filter(None, (self.prefix, key)))
+
+    def _call(self, operation: str, key: str, **arguments: Any) -> Any:
+        with self._explained(key):
+            call = getattr(self._client, operation)
+            return call(Bucket=self.bucket, Key=self._full(key), **arguments)
+
+    def _list(self, key: str, **arguments: str) -> list[str]:
+        top = f"{self._full(key)}/".lstrip("/")
+        names = []
+        with self._explained(key):
+            pages = self._client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=self.bucket, Prefix=top, **arguments):
+                names += [f["Key"] for f in page.get("Contents", ()) if f["Key"][-1] != "/"]
+                names += [f["Prefix"][:-1] for f in page.get("CommonPrefixes", ())]
+        return sorted(name.removeprefix(top) for name in names)
+
+    @contextmanager
+    def _explained(self, key: str) -> Iterator[None]:
+        """Pass on only the kind of a failure, since botocore's words can quote a key or a URL."""
+        try:
+            from botocore import exceptions
+        except ImportError:
+            raise InputError('S3 needs the extra "s3": reinstall with [s3].') from None
+        name = self.name(key)
+        cure = "Check the bucket's name, and AWS_ACCESS_KEY_ID or the AWS profile."
+        try:
+            yield
+        except exceptions.ClientError as error:
+            code = error.response["Error"].get("Code", "")
+            status = error.response["ResponseMetadata"].get("HTTPStatusCode", 500)
+            if code in ("NoSuchKey", "404"):
+                raise FileNotFoundError(f"There is nothing at {name}.") from None
+            if status in (409, 412):
+                raise FileExistsError(f"{name} was changed by another writer.") from None
+            if status < 500 and status not in (408, 429) and code != "RequestTimeout":
+                raise InputError(f"S3 refused {name} ({code}). {cure}") from None
+            raise OSError(f"S3 failed on {name} ({code}). Try again.") from None
+        except (
+            exceptions.NoCredentialsError,
+            exceptions.PartialCredentialsError,
+            exceptions.ProfileNotFound,
+            exceptions.ParamValidationError,
+        ) as error:
+            raise InputError(f"Cannot ask S3 for {name} ({type(error).__name__}). {cure}") from None
+        except exceptions.BotoCoreError as error:
+            raise OSError(
+                f"Cannot reach {name} ({type(error).__name__}). Check the network and "
+                "AWS_ENDPOINT_URL."
+            ) from None
