@@ -1,7 +1,8 @@
 """The same stretch of rows across the row-level stages: the unit of streaming and of Dask."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from pydantic import TypeAdapter
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.randomness import uniform
 from betterworld.schemas.stages import PREFIX, Outcomes, Partition, Samples
-from betterworld.tasks.workspace import Stage, Workspace
+from betterworld.tasks.workspace import Stage, Workspace, in_threads
 
 CODEBOOK = TypeAdapter(Codebook)
 _TABLES = {"outcomes.parquet": Outcomes, "partition.parquet": Partition, "samples.parquet": Samples}
@@ -67,6 +69,19 @@ def parts(work: Workspace, *stages: Stage) -> list[Part]:
     files = {name: digest for stage in stages for name, digest in stage.files.items()}
     paths = {name: found for name in _TABLES if (found := work.part_paths(files, name))}
     return [Part(dict(zip(paths, row, strict=True))) for row in zip(*paths.values(), strict=True)]
+
+
+def sample_of_people(
+    table: Sequence[Part], columns: Iterable[str], rows: int, seed: int
+) -> pl.DataFrame:
+    """About this many rows, from all over the table."""
+    share, columns = ceil(rows / len(table)), list(columns)
+
+    def sampled(part: Part) -> pl.DataFrame:
+        luck = uniform(part.ints("row"), seed, "sample of people")
+        return part.people(columns).filter(luck < share / len(luck))
+
+    return pl.concat(in_threads(sampled, table))
 
 
 def codebook_of(work: Workspace, outcomes: Stage) -> Codebook:

@@ -1,0 +1,1 @@
+"""Algorithm 1 on a finite table: partition the people, learn parameters, generate samples."""

@@ -1,0 +1,62 @@
+"""Step 2 of Algorithm 1: better-world samples from recorded outcomes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.randomness import generator, uniform
+from betterworld.core.sampling.partition import HELD_OUT
+from betterworld.core.transformations.canonical import canonical, chord
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import Correction, Members, Parameters
+
+
+def better_probabilities(
+    correction: Correction,
+    members: Members,
+    outcome: Floats,
+    row: Ints,
+    instantiation: Ints,
+    learned: Sequence[Parameters],
+    *,
+    drawn: bool,
+    seed: int,
+) -> Floats:
+    """τ_π(x, y) for each row, by parameters that did not see it.
+
+    Drawn: one random instantiation other than the row's own, and one toss of τ's coins.
+    Expected: the parameters learned without the row's instantiation or, in the holdout, the
+    average over all; and the average over τ's coins.
+    """
+    if len(learned) == 1:
+        chosen = np.zeros(len(row), np.int64)
+    else:
+        chosen = _another(instantiation, len(learned), row, seed) if drawn else instantiation
+    coins = generator(seed, "coins", int(row[0]))
+    if isinstance(correction, Groupwise) and not (drawn and correction.randomised):
+        everyone = correction.everyone()
+        ends = np.array([chord(correction, everyone, [one], coins) for one in learned])
+        # HELD_OUT is -1, so it picks the average that is appended here.
+        ends = np.concatenate([ends, ends.mean(axis=0, keepdims=True)])
+        return np.asarray(ends[chosen, outcome.astype(np.int64), members.group])
+    better = np.empty(len(row))
+    for place in np.unique(chosen):
+        rows = chosen == place
+        these = members.take(rows), outcome[rows]
+        if drawn:
+            better[rows] = correction.apply(*these, learned[place], coins)
+        else:
+            sets = learned if place == HELD_OUT else [learned[place]]
+            better[rows] = canonical(correction, *these, sets, coins)
+    return better
+
+
+def better_outcomes(probability: Floats, row: Ints, seed: int) -> Ints:
+    """Step 2c: a Bernoulli draw."""
+    return (uniform(row, seed, "better outcome") < probability).astype(np.int64)
+
+
+def _another(own: Ints, count: int, row: Ints, seed: int) -> Ints:
+    choices = np.where(own == HELD_OUT, count, count - 1)
+    return (own + 1 + (uniform(row, seed, "instantiation") * choices).astype(np.int64)) % count

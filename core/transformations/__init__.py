@@ -1,0 +1,1 @@
+"""Corrective transformations (L, τ): the protocol, the built-in kinds, and custom code."""

@@ -1,0 +1,118 @@
+"""A user's own transformation, held to the protocol at every call."""
+
+import math
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats
+from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.groups import Groups
+from betterworld.core.transformations.protocol import Correction, LearnsFrom, Members, Parameters
+
+_ROUNDING = 1e-9
+
+
+class Custom(Correction):
+    """Wraps a plain function `(people, p)`, or an object that follows `Transformation`."""
+
+    def __init__(self, name: str, code: Any, groups: Groups, columns: tuple[str, ...]) -> None:
+        self.name, self.groups, self._columns = name, groups, columns
+        self._code = self._guarded(code) if isinstance(code, type) else code
+        if not (hasattr(self._code, "apply") or callable(self._code)):
+            raise self._fault("is neither a function (people, p) nor an object with `apply`.")
+        learns = hasattr(self._code, "learn")
+        self.learns_from = getattr(self._code, "learns_from", "outcomes" if learns else "nothing")
+        self.randomised = bool(getattr(self._code, "randomised", False))
+        if self.learns_from not in get_args(LearnsFrom):
+            raise self._fault('must set learns_from to "nothing", "outcomes" or "predictions".')
+        if self.learns_from != "nothing" and not (learns and hasattr(self._code, "apply")):
+            raise self._fault(f"learns from {self.learns_from}, so it needs `learn` and `apply`.")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self._columns
+
+    def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:
+        if self.learns_from == "nothing":
+            return {}
+        people, weight = members.people.clone(), members.weight.copy()
+        learned = self._guarded(self._code.learn, people, p.copy(), weight, rng)
+        try:
+            parameters = {
+                str(group): {str(name): float(value) for name, value in values.items()}
+                for group, values in learned.items()
+            }
+        except (AttributeError, TypeError, ValueError):
+            raise self._fault(
+                'must return {"group": {"parameter": number}} from `learn`.'
+            ) from None
+        if not all(math.isfinite(v) for values in parameters.values() for v in values.values()):
+            raise self._fault(
+                "learned a parameter that is NaN or infinite. Give `learn` an answer for a group "
+                "that has no rows, or one outcome value, in an instantiation."
+            )
+        return parameters
+
+    def apply(
+        self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        if not len(members):
+            return p
+        # Copies, because user code often edits its arguments in place.
+        people = members.people.clone()
+        if hasattr(self._code, "apply"):
+            own = {group: dict(values) for group, values in parameters.items()}
+            answer = self._guarded(self._code.apply, people, p.copy(), own, rng)
+        else:
+            answer = self._guarded(self._code, people, p.copy())
+        return self._probabilities(answer, len(p))
+
+    def _probabilities(self, answer: Any, rows: int) -> Floats:
+        try:
+            values = np.asarray(answer, np.float64)
+        except (TypeError, ValueError):
+            values = None
+        if values is None or values.shape != (rows,) or isinstance(answer, Mapping):
+            shape = f" of shape {values.shape}" if values is not None and values.ndim else ""
+            raise self._fault(
+                f"returned {type(answer).__name__}{shape} for {counted(rows, 'row')}. It must "
+                "return one number for each row."
+            )
+        if outside := int(np.sum(~(np.abs(values - 0.5) <= 0.5 + _ROUNDING))):
+            raise self._fault(
+                f"returned {counted(outside, 'value')} outside [0, 1], or NaN, for "
+                f"{counted(rows, 'row')}. It must return a probability for every p from 0 to 1."
+            )
+        return np.clip(values, 0, 1)
+
+    def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except (Exception, SystemExit) as error:
+            hint = ""
+            if isinstance(error, pl.exceptions.ColumnNotFoundError):
+                hint = (
+                    f" It is given the columns {listing(self._columns, 20)}. Name any other in "
+                    "data.features or cohorts.columns."
+                )
+            raise self._fault(f"raised {described(error)}{hint}") from error
+
+    def _fault(self, complaint: str) -> InputError:
+        return InputError(f"The transformation {self.name} {complaint}")
+
+
+def described(error: BaseException) -> str:
+    """An exception in the user's code, in one line: libraries print rows on the later ones."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = next((frame for frame in frames if not frame.filename.startswith("<")), None)
+    place = f" at line {own.lineno}" if own and "importlib" not in own.filename else ""
+    message = str(error).partition("\n")[0][:200].rstrip(".")
+    return (
+        f"{type(error).__name__}{place}: {message}."
+        if message
+        else f"{type(error).__name__}{place}."
+    )

@@ -1,0 +1,68 @@
+"""Kinds with nothing to learn. Each moves the selected people and leaves the others alone."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.groups import Selection
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import Members, Parameters
+
+
+@dataclass
+class _Explicit(Groupwise):
+    groups: Selection
+
+    @abstractmethod
+    def moved(self, p: Floats) -> Floats: ...
+
+    def curve(self, group: Ints, p: Floats, parameters: Parameters) -> Floats:
+        return np.where(group == 1, np.clip(self.moved(p), 0, 1), p)
+
+
+@dataclass
+class Affine(_Explicit):
+    """p ↦ intercept + slope · p. The defaults give the identity."""
+
+    intercept: float = 0.0
+    slope: float = 1.0
+
+    def moved(self, p: Floats) -> Floats:
+        return self.intercept + self.slope * p
+
+
+@dataclass
+class CappedBoost(_Explicit):
+    """p ↦ p + amount, held within [0, 1]. The cap is the bend that makes it unlearnable."""
+
+    amount: float
+
+    def moved(self, p: Floats) -> Floats:
+        return p + self.amount
+
+
+@dataclass
+class OddsRatio(_Explicit):
+    """Multiplies the odds. It fixes 0 and 1, so recorded outcomes show nothing of it."""
+
+    ratio: float
+
+    def moved(self, p: Floats) -> Floats:
+        return self.ratio * p / (1 - p + self.ratio * p)
+
+
+@dataclass
+class RandomAssignment(_Explicit):
+    """Gives 0 or 1 by an even coin (section 3.2): large-set stable, but not globally stable."""
+
+    randomised = True
+
+    def moved(self, p: Floats) -> Floats:
+        return np.full_like(p, 0.5)
+
+    def apply(
+        self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        return np.where(members.group == 1, rng.random(len(p)) < 0.5, p)

@@ -1,0 +1,100 @@
+"""The built-in kinds see a person only through their group, and learn only from sums.
+
+So they stream, any number of instantiations costs one pass, and a model can store them as a table.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
+from betterworld.core.transformations.protocol import Correction, Members, Parameters
+
+FEWEST_ROWS = 30
+"""A group with fewer effective training rows is too small to estimate."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Along the last axis but one: Σw, Σw², Σwp and Σwp². Along the last: the groups."""
+
+    sums: Floats
+
+    @classmethod
+    def of(
+        cls, group: Ints, p: Floats, weight: Floats, size: int, person_rows: Floats | float = 1.0
+    ) -> "Moments":
+        terms = (weight, person_rows * weight**2, weight * p, weight * p**2)
+        return cls(np.stack([sums_by(group, term, size) for term in terms]))
+
+    @property
+    def weight(self) -> Floats:
+        return self.sums[0]
+
+    @property
+    def effective_rows(self) -> Floats:
+        return ratio(self.sums[0] ** 2, self.sums[1])
+
+    @property
+    def rate(self) -> Floats:
+        return np.clip(ratio(self.sums[2], self.sums[0]), 0, 1)
+
+    @property
+    def positive_class_mean(self) -> Floats:
+        """E p² / E p: the mean score of those who succeed."""
+        return ratio(self.sums[3], self.sums[2], 1.0)
+
+    @property
+    def estimable(self) -> Mask:
+        return self.effective_rows >= FEWEST_ROWS - 1e-9
+
+    @property
+    def exemplary(self) -> Mask:
+        """Whether a rate is sound enough for others to be lifted to it."""
+        return self.estimable & (self.rate > 1e-12) & (self.rate < 1 - 1e-12)
+
+
+class Groupwise(Correction):
+    @abstractmethod
+    def curve(self, group: Ints, p: Floats, parameters: Parameters) -> Floats:
+        """τ_π(p) for members of these groups, averaged over any coins."""
+
+    def estimate(self, part: Moments, whole: Moments) -> dict[str, Floats]:
+        """Each parameter, by group, from `part`. Which groups are too small is read off `whole`,
+        so that it does not change with the number of instantiations."""
+        return {}
+
+    def cautions(self, whole: Moments, present: Mask) -> list[str]:
+        """What was done about groups that could not be estimated."""
+        return []
+
+    def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:
+        moments = Moments.of(members.group, p, members.weight, len(self.groups.names))
+        return self.named(self.estimate(moments, moments), moments.weight > 0)
+
+    def apply(
+        self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        return self.curve(members.group, p, parameters)
+
+    def expected(
+        self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        return self.curve(members.group, p, parameters)
+
+    def everyone(self) -> Members:
+        """One stand-in for each group."""
+        count = len(self.groups.names)
+        return Members(pl.DataFrame(height=count), np.arange(count), np.ones(count))
+
+    def named(self, estimates: dict[str, Floats], present: Mask) -> Parameters:
+        return {
+            self.groups.names[group]: {name: float(v[group]) for name, v in estimates.items()}
+            for group in np.flatnonzero(present & bool(estimates))
+        }
+
+    def lookup(self, parameters: Parameters, name: str, default: float) -> Floats:
+        """One parameter, by group."""
+        return np.array([parameters.get(g, {}).get(name, default) for g in self.groups.names])

@@ -1,0 +1,141 @@
+"""The learn stage: every instantiation's parameters, in one task."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.columns.coders import Bands
+from betterworld.core.errors import InputError, listing
+from betterworld.core.groups import Crossed, Groups
+from betterworld.core.sampling import learning
+from betterworld.core.sampling.partition import HELD_OUT, enough_instantiations
+from betterworld.core.transformations.groupwise import Groupwise, Moments
+from betterworld.core.transformations.protocol import Correction, Parameters
+from betterworld.schemas import stages
+from betterworld.schemas.study import Sampling
+from betterworld.tasks.parts import Part, codebook_of, parts, sample_of_people
+from betterworld.tasks.recipes import Recipe, correction_of
+from betterworld.tasks.workspace import Stage, Workspace, parquet
+
+MOST_PARAMETER_SETS = 1_000_000
+_ERROR_SAMPLE = 2_000
+
+
+def learn(
+    work: Workspace,
+    outcomes: Stage,
+    partition: Stage,
+    recipe: Recipe,
+    sampling: Sampling,
+    seed: int,
+) -> Stage:
+    """Learn one set of parameters for each instantiation (Algorithm 1, step 1)."""
+    correction = correction_of(recipe, codebook_of(work, outcomes))
+    table, count = parts(work, outcomes, partition), partition.facts["instantiations"]
+    drawn = sampling.labels == "drawn"
+    facts: dict[str, Any] = {
+        "instantiations": count,
+        "hoeffding_instantiations": enough_instantiations(sampling.mu, sampling.rho),
+        "mu": sampling.mu,
+        "parameter_error": 0.0,
+        "small_groups": [],
+    }
+    learned, warnings = learning.Learned([], []), _banded(correction.groups)
+    if correction.learns_from != "nothing":
+        sums, rows = _sums(work, table, correction.groups, count)
+        whole, present = Moments(sums.sum(axis=1)), rows > 0
+        if isinstance(correction, Groupwise):
+            learned = learning.learn_from_sums(correction, sums, present)
+            warnings += correction.cautions(whole, present)
+        else:
+            learned = _learn_from_rows(correction, table, count, seed)
+        some = correction.members(sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed))
+        rate = float(np.average(whole.rate, weights=whole.weight))
+        error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
+        small = np.flatnonzero(present & ~whole.estimable)
+        facts |= {
+            "parameter_error": error,
+            "small_groups": [correction.groups.names[group] for group in small],
+        }
+        warnings += _imprecision(error, sampling)
+    written = parquet(learning.as_table(learned.used(drawn), learned.own), stages.Parameters)
+    files = {"parameters.parquet": work.put(written)}
+    return Stage(files=files, facts=facts, warnings=tuple(warnings))
+
+
+def parameters_of(work: Workspace, parameters: Stage, column: str = "value") -> list[Parameters]:
+    table = work.table(parameters, "parameters.parquet")
+    return learning.from_table(table, parameters.facts["instantiations"], column)
+
+
+def _sums(
+    work: Workspace, table: Sequence[Part], groups: Groups, count: int
+) -> tuple[Floats, Ints]:
+    size = len(groups.names)
+    if count * size > MOST_PARAMETER_SETS:
+        raise InputError(
+            f"{count:,} instantiations of {size:,} groups make more than {MOST_PARAMETER_SETS:,} "
+            "sets of parameters. Lower sampling.instantiations."
+        )
+    sums, rows = np.zeros((4, count, size)), np.zeros(size, np.int64)
+    for more_sums, more_rows in work.map(partial(_part_sums, groups, count), table):
+        sums += more_sums
+        rows += more_rows
+    if not sums[0].any():
+        raise InputError("Every training row has a weight of 0. Check data.weight.")
+    return sums, rows
+
+
+def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints]:
+    size = len(groups.names)
+    group, instantiation = groups.assign(part.people(groups.columns)), part.ints("instantiation")
+    weight = part.floats("weight") * (instantiation != HELD_OUT)
+    cell = np.maximum(instantiation, 0) * size + group
+    outcome, person_rows = part.floats("outcome"), part.floats("person_rows")
+    moments = Moments.of(cell, outcome, weight, count * size, person_rows)
+    return moments.sums.reshape(-1, count, size), np.bincount(group, minlength=size)
+
+
+def _learn_from_rows(
+    correction: Correction, table: Sequence[Part], count: int, seed: int
+) -> learning.Learned:
+    """A custom learner may need any statistic, so it is given all its rows at once."""
+    instantiation = np.concatenate([part.ints("instantiation") for part in table])
+    trained = instantiation != HELD_OUT
+    people = pl.concat(part.people(correction.columns) for part in table).filter(trained)
+    weight, outcome = (
+        np.concatenate([part.floats(column) for part in table])[trained]
+        for column in ("weight", "outcome")
+    )
+    members = correction.members(people, weight)
+    return learning.learn_from_rows(
+        correction, members, outcome, instantiation[trained], count, seed
+    )
+
+
+def _banded(groups: Groups) -> list[str]:
+    coders = groups.coders if isinstance(groups, Crossed) else ()
+    return [
+        f'"{coder.column}" holds numbers, so its groups are the bands {listing(coder.names)}. If '
+        "the numbers are codes, add the column to data.categorical."
+        for coder in coders
+        if isinstance(coder, Bands)
+    ]
+
+
+def _imprecision(error: float | None, sampling: Sampling) -> list[str]:
+    if error is None:
+        return [
+            "With one instantiation, each training row's label comes from parameters that saw it, "
+            "and their error cannot be measured. Set sampling.instantiations to 2 or more."
+        ]
+    if error > sampling.mu:
+        return [
+            f"The learned correction is known only to within {error:.3f}, against mu = "
+            f"{sampling.mu:g}. More rows, or coarser groups, would tighten it."
+        ]
+    return []
