@@ -1,0 +1,1 @@
+"""The construct, observed and decision spaces, and the distortion between them."""

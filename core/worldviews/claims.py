@@ -1,0 +1,96 @@
+"""The assumptions and definitions of the framework, each as a test with three answers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from betterworld.core.arrays import Floats
+from betterworld.core.worldviews.entry import Entry, Finding
+from betterworld.core.worldviews.layout import Layout
+from betterworld.core.worldviews.maps import FLAT, NO_WITHIN, ONE_GROUP, Map
+from betterworld.core.worldviews.panel import Panel
+from betterworld.core.worldviews.skew import ROUNDING
+
+_OPPOSITE: dict[Finding, Finding] = {"supported": "refuted", "refuted": "supported"}
+
+
+def wysiwyg(measured: Map, limit: float) -> Entry:
+    """Assumption 6, for 95% of pairs. Under any noise the worst pair grows with the table."""
+    claim = Entry("wysiwyg", measured.source.name, measured.target.name, limit=limit)
+    if measured.source.flat or measured.target.flat:
+        return replace(claim, finding="undefined", note=FLAT)
+    value, exact = measured.distortion.p95, measured.exact and measured.distortion.exact
+    finding: Finding = "supported" if value <= limit else "refuted"
+    return replace(claim, value=value, finding=finding, exact=exact)
+
+
+def skewed(measure: str, measured: Map, panel: Panel, limit: float) -> Entry:
+    """Definitions 7 and 8: is the skew above the limit?
+
+    The skew of all groups at once shrinks with their number and hides a small one. So each group
+    is set against the reference at equal shares, and the clearest case decides.
+    """
+    claim = Entry(measure, measured.source.name, measured.target.name, limit=limit)
+    if len(panel.parts) == 1 or measured.source.flat:
+        why = ONE_GROUP if len(panel.parts) == 1 else FLAT
+        return replace(claim, finding="undefined", note=why)
+    others = range(1, len(panel.parts))
+    between = np.array([_change(measured, panel, group) for group in others]) / 4
+    chance = np.array([measured.chance_change(group) for group in others]) / 4
+    within = np.array([measured.within[0] + measured.within[group] for group in others]) / 2
+    finding, place = _judged(between, chance, limit * within + ROUNDING)
+    claim = replace(claim, group=panel.names[place + 1], reference=panel.names[0], finding=finding)
+    if not within[place]:
+        return replace(claim, note=NO_WITHIN)
+    value, floor = (float(part[place] / within[place]) for part in (between, chance))
+    return replace(claim, value=value, floor=floor, exact=measured.exact)
+
+
+def non_discrimination(measured: Map, panel: Panel, limit: float) -> Entry:
+    """Definition 5: is the skew from the construct to the decision at most the limit?"""
+    return _denied(skewed("non_discrimination", measured, panel, limit))
+
+
+def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
+    """Do the groups have the same construct? Statistical parity takes that for granted."""
+    claim = Entry("all_equal", construct.name, limit=limit)
+    if len(panel.parts) == 1:
+        return replace(claim, finding="undefined", note=ONE_GROUP)
+    others = range(1, len(panel.parts))
+    gaps = np.array([construct.apart[0, group] for group in others]) / construct.unit
+    chance = np.array([construct.shuffled[group].max() for group in others]) / construct.unit
+    finding, place = _judged(gaps, chance, limit)
+    return _denied(
+        replace(
+            claim,
+            group=panel.names[place + 1],
+            reference=panel.names[0],
+            value=float(gaps[place]),
+            floor=float(chance[place]),
+            finding=finding,
+            exact=panel.exact and construct.on_a_line,
+        )
+    )
+
+
+def _judged(sizes: Floats, floors: Floats, limits: Floats | float) -> tuple[Finding, int]:
+    """Whether some size is above its limit, allowing for its floor, and which one decides."""
+    least, most = (sizes - floors) / limits, (sizes + floors) / limits
+    if least.max() > 1:
+        return "supported", int(least.argmax())
+    return "refuted" if most.max() <= 1 else "inconclusive", int(most.argmax())
+
+
+def _denied(claim: Entry) -> Entry:
+    return replace(claim, finding=_OPPOSITE.get(claim.finding, claim.finding))
+
+
+def _change(measured: Map, panel: Panel, group: int) -> float:
+    """Distances have no sign, so two groups that swap places would seem not to have moved."""
+    source, target = measured.source, measured.target
+    part = panel.parts[0]
+    before, after = (end.space.axis[part] - end.means[0] for end in (source, target))
+    together = np.sign((panel.weight[part] * before * after).sum())
+    if source.lead(group) * target.lead(group) * together < 0:
+        return sum(end.apart[0, group] / end.unit for end in (source, target))
+    return measured.change(0, group)

@@ -1,0 +1,133 @@
+"""Everything that a run can measure about its spaces, and what it can only assume."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.errors import counted
+from betterworld.core.groups import Groups
+from betterworld.core.holdout import Scored
+from betterworld.core.worldviews import claims
+from betterworld.core.worldviews.adjusted import adjusted_entries
+from betterworld.core.worldviews.entry import Entry, SpaceName
+from betterworld.core.worldviews.layout import Layout, layout_entries, layout_of, shuffles_of
+from betterworld.core.worldviews.limits import MOST_COLUMNS
+from betterworld.core.worldviews.maps import map_entries, map_of
+from betterworld.core.worldviews.panel import FEWEST_PEOPLE, Panel, panel_of
+from betterworld.core.worldviews.rows import content_keys
+from betterworld.core.worldviews.spaces import Coordinate, Space, space_of
+
+_SCORES: tuple[SpaceName, ...] = ("real_score", "better_score")
+_OF_THE_CONSTRUCT = (
+    Entry("wysiwyg", "construct", "observed"),
+    Entry("structural_bias", "construct", "observed"),
+    Entry("structural_bias", "construct", "outcome"),
+    Entry("all_equal", "construct"),
+    *(Entry("non_discrimination", "construct", score) for score in _SCORES),
+)
+
+
+def evidence(
+    sample: Scored,
+    groups: Groups,
+    codebook: Codebook,
+    construct: Sequence[str],
+    observed: Sequence[str],
+    *,
+    distortion_limit: float,
+    skew_limit: float,
+    seed: int,
+) -> tuple[list[Entry], list[str]]:
+    """The claims, then the measures behind them; and warnings."""
+    wanted = [Coordinate.read(sample.people, codebook, name) for name in construct]
+    seen = [Coordinate.read(sample.people, codebook, name) for name in observed[:MOST_COLUMNS]]
+    own = (sample.score, sample.real_score, sample.real_outcome, sample.weight)
+    keys = content_keys([*own, *(column.values for column in wanted + seen)], len(sample), seed)
+
+    complete = np.ones(len(sample), np.bool_)
+    for column in wanted:
+        complete &= ~np.isnan(column.values)
+    panel, warnings = panel_of(sample, groups, complete, keys), []
+    why = "no column stands for the construct"
+    if lacking := int((~complete).sum()):
+        result = "The worldview's measures leave them out."
+        if panel is None:
+            result = "Too few are left to test the worldview, so it stays assumed."
+            why, wanted = "too few rows have the construct", []
+            panel = panel_of(sample, groups, np.ones_like(complete), keys)
+        warnings.append(
+            f"worldview.construct_columns lack a value in {lacking:,} of the "
+            f"{counted(len(sample), 'audited row')} at hand. {result}"
+        )
+    assumed = [replace(claim, finding="assumed", note=why) for claim in _OF_THE_CONSTRUCT]
+    if panel is None:
+        few = f"the audit has fewer than {FEWEST_PEOPLE} people"
+        direct = [Entry("direct_discrimination", "observed", score) for score in _SCORES]
+        untested = [*_OF_THE_CONSTRUCT, *direct] if wanted else direct
+        undefined = [replace(claim, finding="undefined", note=few) for claim in untested]
+        return undefined if wanted else assumed + undefined, warnings
+
+    shuffles = shuffles_of(panel, seed)
+    spaces = _spaces(sample, panel, wanted, seen, len(observed))
+    layouts = {name: layout_of(name, spaces[name], panel, shuffles, seed) for name in spaces}
+    found, measures = _tested(layouts, panel, distortion_limit, skew_limit, seed)
+    sizes = [
+        Entry("rows", "observed", None, name, value=len(part), exact=panel.exact)
+        for name, part in zip(panel.names, panel.parts, strict=True)
+    ]
+    described = [entry for layout in layouts.values() for entry in layout_entries(layout, panel)]
+    return [*([] if wanted else assumed), *found, *measures, *sizes, *described], warnings
+
+
+def _spaces(
+    sample: Scored, panel: Panel, wanted: list[Coordinate], seen: list[Coordinate], features: int
+) -> dict[SpaceName, Space]:
+    outcome = sample.real_outcome[panel.rows].astype(np.float64)
+
+    def made_of(columns: list[Coordinate]) -> Space:
+        kept = [replace(column, values=column.values[panel.rows]) for column in columns]
+        return space_of(kept, outcome, panel.weight)
+
+    recorded = Space.along(outcome, "1 if the recorded outcome is favourable")
+    observed = made_of(seen) if seen else recorded
+    if features > len(seen):
+        note = f"the first {len(seen)} of {features:,} features: {observed.note}"
+        observed = replace(observed, note=note)
+    spaces: dict[SpaceName, Space] = {"construct": made_of(wanted)} if wanted else {}
+    return spaces | {
+        "observed": observed,
+        "outcome": recorded,
+        "real_score": Space.along(sample.real_score[panel.rows], "the real-world score"),
+        "better_score": Space.along(sample.score[panel.rows], "the score under audit"),
+    }
+
+
+def _tested(
+    layouts: dict[SpaceName, Layout],
+    panel: Panel,
+    distortion_limit: float,
+    skew_limit: float,
+    seed: int,
+) -> tuple[list[Entry], list[Entry]]:
+    observed, scores = layouts["observed"], [layouts[name] for name in _SCORES]
+    maps = [map_of(observed, score, panel, seed) for score in scores]
+    found = [claims.skewed("direct_discrimination", each, panel, skew_limit) for each in maps]
+    adjusted = adjusted_entries(observed, scores, panel)
+    if construct := layouts.get("construct"):
+        outcome = layouts["outcome"]
+        seen, recorded, *decided = (
+            map_of(construct, target, panel, seed) for target in (observed, outcome, *scores)
+        )
+        found = [
+            claims.wysiwyg(seen, distortion_limit),
+            *(claims.skewed("structural_bias", m, panel, skew_limit) for m in (seen, recorded)),
+            claims.all_equal(construct, panel, skew_limit),
+            *(claims.non_discrimination(each, panel, skew_limit) for each in decided),
+            *found,
+        ]
+        maps = [seen, recorded, *decided, *maps]
+        lines = [target for target in (observed, outcome, *scores) if target.on_a_line]
+        adjusted = adjusted_entries(construct, lines, panel) + adjusted
+    return found, [entry for each in maps for entry in map_entries(each, panel)] + adjusted

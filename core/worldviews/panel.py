@@ -1,0 +1,72 @@
+"""The bounded sample of people, and the few groups, on which a run measures its spaces."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints, Mask, sums_by
+from betterworld.core.columns.coders import UNSEEN
+from betterworld.core.groups import Groups
+from betterworld.core.holdout import Scored
+from betterworld.core.worldviews.rows import members, spaced
+
+FEWEST_PEOPLE = 30
+"""In a group. Percentiles of fewer would say little, and would describe individuals."""
+MOST_GROUPS = 12
+MOST_PEOPLE = 40_000
+POOLED = "all smaller groups"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Rows of the audit's sample, group by group. The first group is the reference."""
+
+    rows: Ints
+    weight: Floats
+    names: tuple[str, ...]
+    parts: tuple[Ints, ...]
+    """Each group's places in `rows`."""
+    exact: bool
+    """False if a group was sampled, or a person had several rows."""
+
+    def pair(self, one: int, other: int) -> tuple[Ints, Mask]:
+        """The places of two groups' members, and which of them are in the first."""
+        places = np.concatenate([self.parts[one], self.parts[other]])
+        return places, np.arange(len(places)) < len(self.parts[one])
+
+
+def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints) -> Panel | None:
+    """None if no group has enough usable people, even when the small ones are pooled."""
+    rows = np.flatnonzero(usable & (sample.weight > 0))
+    if len(rows) < FEWEST_PEOPLE:
+        return None
+    weight, count = sample.weight[rows] / sample.weight.max(), len(rows)
+    if sample.person_rows.max() > 1:
+        # One row stands for each person, or the noise floors would count them many times.
+        order = np.argsort(keys[rows])
+        people = np.unique(sample.person[rows[order]], return_index=True, return_inverse=True)
+        rows, weight = rows[order][people[1]], sums_by(people[2], weight[order], len(people[0]))
+    group, keys = groups.assign(sample.people)[rows], keys[rows]
+
+    parts = members(group, keys)
+    large = [p for p in parts if len(p) >= FEWEST_PEOPLE and group[p[0]] != UNSEEN]
+    large = large[: MOST_GROUPS - (len(parts) > MOST_GROUPS)]
+    names = [groups.names[group[part[0]]] for part in large]
+    rest = np.flatnonzero(~np.isin(group, [group[part[0]] for part in large]))
+    if len(rest) >= FEWEST_PEOPLE:
+        large, names = [*large, rest[np.argsort(keys[rest])]], [*names, POOLED]
+    if not large:
+        return None
+
+    most = MOST_PEOPLE // len(large)
+    kept = [p if len(p) <= most else p[spaced(np.ones(len(p)), most)] for p in large]
+    weights = [weight[k] * (len(p) / len(k)) for k, p in zip(kept, large, strict=True)]
+    ends = list(accumulate(map(len, kept)))
+    return Panel(
+        rows[np.concatenate(kept)],
+        np.concatenate(weights),
+        tuple(names),
+        tuple(np.split(np.arange(ends[-1]), ends[:-1])),
+        exact=len(rows) == count and len(large[0]) <= most and len(large[-1]) <= most,
+    )

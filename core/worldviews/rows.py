@@ -1,0 +1,32 @@
+"""An order and samples that depend on what the rows hold, never on their places or group names."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.randomness import scramble
+
+
+def content_keys(columns: Iterable[Floats], rows: int, seed: int) -> Ints:
+    """A random-looking number for each row. Equal rows get equal numbers."""
+    keys = np.zeros(rows, np.int64)
+    for column in columns:
+        # Adding zero gives -0.0 the bits of 0.0.
+        keys = scramble(keys ^ (column + 0.0).view(np.int64), seed, "worldviews").view(np.int64)
+    return keys
+
+
+def members(group: Ints, keys: Ints) -> list[Ints]:
+    """Each group's rows in the order of their keys, and the groups from most rows to fewest."""
+    order = np.argsort(keys)
+    order = order[np.argsort(group[order], kind="stable")]
+    parts = np.split(order, np.flatnonzero(np.diff(group[order])) + 1)
+    return sorted(parts, key=lambda rows: (-len(rows), int(keys[rows].sum())))
+
+
+def spaced(weight: Floats, count: int) -> Ints:
+    """Rows at even steps of weight. Of rows in the order of their keys, that is a random sample
+    in which each row stands for the same weight."""
+    reach = np.cumsum(weight)
+    return np.searchsorted(reach, (np.arange(count) + 0.5) * (reach[-1] / count))

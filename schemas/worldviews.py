@@ -1,0 +1,63 @@
+"""The audit table `worldviews`."""
+
+import sys
+
+import pandera.polars as pa
+import polars as pl
+
+from betterworld.core.worldviews.entry import FINDINGS, MEASURES, SPACES
+from betterworld.schemas.table import Table
+
+_FINITE = sys.float_info.max
+
+
+class Worldviews(Table):
+    """One row per claim or measure, of one space or of the map from one space to another."""
+
+    measure: pl.String = pa.Field(
+        isin=MEASURES, description="Which claim or measure. The worldviews page lists them."
+    )
+    world: pl.String = pa.Field(
+        isin=("better", "real"),
+        nullable=True,
+        description="Whose score the row is about: `better` or `real`. Null if neither.",
+    )
+    source: pl.String = pa.Field(
+        isin=SPACES,
+        description="The space that is measured or mapped from: `construct`, `observed`, "
+        "`outcome`, `real_score` or `better_score`.",
+    )
+    target: pl.String = pa.Field(
+        isin=SPACES, nullable=True, description="The space mapped to. Null if there is no map."
+    )
+    group: pl.String = pa.Field(
+        nullable=True, description="The group measured, or the one that decided a claim."
+    )
+    reference: pl.String = pa.Field(
+        nullable=True, description="The group that `group` is compared with: the largest."
+    )
+    value: pl.Float64 = pa.Field(
+        ge=-_FINITE, le=_FINITE, nullable=True, description="Null if assumed or undefined."
+    )
+    floor: pl.Float64 = pa.Field(
+        ge=0,
+        le=_FINITE,
+        nullable=True,
+        description="The noise floor: a size that `value` passes by chance one time in twenty "
+        "when the groups do not differ.",
+    )
+    limit: pl.Float64 = pa.Field(
+        gt=0, le=_FINITE, nullable=True, description="What a claim's `value` is judged against."
+    )
+    finding: pl.String = pa.Field(
+        isin=FINDINGS,
+        description="For a claim `supported`, `refuted`, `inconclusive`, or `assumed` if no "
+        "column stands for the construct. Otherwise `measured`. Either may be `undefined`.",
+    )
+    exact: pl.Boolean = pa.Field(
+        nullable=True,
+        description="False if `value` comes from a seeded sample of the rows or pairs at hand.",
+    )
+    note: pl.String = pa.Field(
+        nullable=True, description="Why a value is missing, or what a space is made of."
+    )
