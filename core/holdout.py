@@ -8,6 +8,8 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask
 
+WORLDS = ("better", "real")
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -29,6 +31,15 @@ class Scored:
 
     def __len__(self) -> int:
         return len(self.score)
+
+    @property
+    def repeated(self) -> bool:
+        """Whether anybody has several rows."""
+        return bool((self.person_rows > 1).any())
+
+    def label(self, world: str) -> Floats:
+        """What the score is held against in one of the WORLDS."""
+        return self.better_label if world == "better" else self.real_outcome
 
     def filter(self, keep: Mask) -> Self:
         arrays = (getattr(self, field.name)[keep] for field in fields(self)[1:])

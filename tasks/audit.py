@@ -1,0 +1,151 @@
+"""Stage 6: judge the frozen score on rows that it has not seen."""
+
+import operator
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from betterworld.core.audit.calibration import Standard, calibration_tables
+from betterworld.core.audit.discovery import discover
+from betterworld.core.audit.groups import GroupTally, group_table
+from betterworld.core.audit.tally import Tally
+from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.columns.codebook import Codebook, Column
+from betterworld.core.groups import Groups
+from betterworld.core.holdout import Scored
+from betterworld.core.model import Model
+from betterworld.core.randomness import uniform
+from betterworld.schemas.audit import AUDIT_TABLES
+from betterworld.schemas.study import Study
+from betterworld.tasks.model_files import read_model
+from betterworld.tasks.parts import Part, codebook_of, parts
+from betterworld.tasks.recipes import cohorts_of, recipe_of, reported_groups
+from betterworld.tasks.workspace import Stage, Workspace, parquet
+
+MOST_SAMPLED_ROWS = 200_000
+_MOST_SAMPLED_VALUES = 16_000_000
+
+
+def audit(
+    work: Workspace,
+    outcomes: Stage,
+    partition: Stage,
+    parameters: Stage,
+    samples: Stage,
+    model: Stage | None,
+    study: Study,
+) -> Stage:
+    """Audit a model on the holdout or, with no model, `data.score` on every row."""
+    codebook, recipe = codebook_of(work, outcomes), recipe_of(study)
+    most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
+    expected_rows = outcomes.facts["rows"] * (study.data.holdout if model else 1)
+    plan = _Plan(
+        model=read_model(partial(work.read, model)).model if model else None,
+        columns=tuple(codebook.columns),
+        label="better_outcome" if study.sampling.labels == "drawn" else "better_probability",
+        cohorts=cohorts_of(recipe, study.cohorts, codebook),
+        groups=reported_groups(recipe, study.cohorts, codebook),
+        levels=Levels.for_alpha(study.calibration.alpha),
+        sampled_share=most_sampled / max(expected_rows, 1),
+        seed=study.seed,
+    )
+    every_part = parts(work, outcomes, partition, samples)
+    seen = reduce(operator.add, work.map(partial(_examine, plan), every_part))
+    sample = _at_most(Scored.concat(seen.sample), most_sampled, study.seed)
+
+    standard = Standard(**study.calibration.model_dump())
+    searched = _searched_columns(codebook, plan.cohorts, study)
+    tables = {
+        **calibration_tables(seen.tally, plan.cohorts.names, plan.levels, standard),
+        "groups": group_table(seen.audited, seen.real_world, plan.groups.names, standard.beta),
+        "discovered": discover(sample, searched, plan.cohorts, standard.beta, study.seed),
+    }
+    files = {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
+    warnings: list[str] = []
+
+    better = tables["summary"].row(0, named=True)
+    if not better["rows"]:
+        warnings.append(
+            "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
+        )
+    return Stage(
+        files={f"audit/{name}.parquet": work.put(content) for name, content in files.items()},
+        facts={key: value for key, value in better.items() if key != "world"}
+        | {"sampled_rows": len(sample), "discovered": tables["discovered"].height},
+        warnings=tuple(warnings),
+    )
+
+
+@dataclass(frozen=True)
+class _Plan:
+    model: Model | None
+    columns: tuple[str, ...]
+    label: str
+    cohorts: Cohorts
+    groups: Groups
+    levels: Levels
+    sampled_share: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Seen:
+    tally: Tally
+    audited: GroupTally
+    real_world: GroupTally | None
+    sample: list[Scored]
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        return _Seen(
+            self.tally + other.tally,
+            self.audited + other.audited,
+            self.real_world + other.real_world if self.real_world and other.real_world else None,
+            self.sample + other.sample,
+        )
+
+
+def _examine(plan: _Plan, part: Part) -> _Seen:
+    batch = _scored(plan, part)
+    return _Seen(
+        Tally.of(batch, plan.cohorts, plan.levels),
+        GroupTally.of(batch, batch.score, plan.groups),
+        GroupTally.of(batch, batch.real_score, plan.groups) if plan.model else None,
+        [batch.filter(uniform(batch.person, plan.seed, "audit sample") < plan.sampled_share)],
+    )
+
+
+def _scored(plan: _Plan, part: Part) -> Scored:
+    weight = part.floats("weight")
+    kept = (weight > 0) & (part.held_out() if plan.model else True)
+    people = part.people(plan.columns).filter(kept)
+    if plan.model:
+        prediction = plan.model.predict(people)
+        score, real_score = prediction.better, prediction.real
+    else:
+        score = real_score = part.floats("score")[kept]
+    return Scored(
+        people,
+        part.ints("person")[kept],
+        part.floats("person_rows")[kept],
+        weight[kept],
+        part.floats("real_outcome")[kept],
+        part.floats(plan.label)[kept],
+        score,
+        real_score,
+    )
+
+
+def _at_most(sample: Scored, rows: int, seed: int) -> Scored:
+    if len(sample) <= rows:
+        return sample
+    order = np.argsort(uniform(sample.person, seed, "audit sample"), kind="stable")
+    kept = np.zeros(len(sample), np.bool_)
+    kept[order[:rows]] = True
+    return sample.filter(kept)
+
+
+def _searched_columns(codebook: Codebook, cohorts: Cohorts, study: Study) -> dict[str, Column]:
+    """Not the worldview's columns, which may be measured along with the outcome."""
+    names = (*cohorts.columns, *study.model.blind, *codebook.features)
+    return {name: codebook.columns[name] for name in names}

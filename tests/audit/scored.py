@@ -1,0 +1,48 @@
+"""Audited rows made from plain arrays, for tests that know the truth."""
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.audit.calibration import Standard, calibration_tables
+from betterworld.core.audit.tally import Tally
+from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.columns.codebook import Survey
+from betterworld.core.holdout import Scored
+
+
+def scored(people, score, label, *, real=None, weight=None, person=None, real_score=None):
+    rows = len(score)
+    person = np.arange(rows) if person is None else person
+    return Scored(
+        pl.DataFrame(people) if len(people) else pl.DataFrame(height=rows),
+        person,
+        np.bincount(person)[person].astype(float),
+        np.ones(rows) if weight is None else weight,
+        np.asarray(label if real is None else real, float),
+        np.asarray(label, float),
+        np.asarray(score, float),
+        np.asarray(score if real_score is None else real_score, float),
+    )
+
+
+def codebook_for(people):
+    survey = Survey()
+    survey.add(people)
+    return survey.codebook(people.columns)[0]
+
+
+def cohorts_for(batch, columns=None):
+    return Cohorts(codebook_for(batch.people).coders(columns or batch.people.columns))
+
+
+def audited(batch, cohorts=None, alpha=0.05, gamma=0.01, beta=0.05):
+    """The better world's rows of `summary` (as a dict), `cohorts` and `cells`."""
+    cohorts, levels = cohorts or cohorts_for(batch), Levels.for_alpha(alpha)
+    tally = Tally.of(batch, cohorts, levels)
+    tables = calibration_tables(tally, cohorts.names, levels, Standard(alpha, gamma, beta))
+    summary, by_cohort, by_cell = (table.filter(world="better") for table in tables.values())
+    return summary.row(0, named=True), by_cohort, by_cell
+
+
+def coins(rng, chance):
+    return (rng.random(len(chance)) < chance).astype(float)
