@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from betterworld.core.errors import DamageError as DamageError
     from betterworld.core.errors import InputError as InputError
     from betterworld.core.errors import NotLearnableError as NotLearnableError
+    from betterworld.core.worldviews.distortion import distortion as distortion
+    from betterworld.core.worldviews.skew import group_skew as group_skew
 
 _HOMES = {
     "BetterworldError": "core.errors",
@@ -20,6 +22,8 @@ _HOMES = {
     "DamageError": "core.errors",
     "InputError": "core.errors",
     "NotLearnableError": "core.errors",
+    "distortion": "core.worldviews.distortion",
+    "group_skew": "core.worldviews.skew",
 }
 __all__ = list(_HOMES)
 

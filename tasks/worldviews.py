@@ -6,10 +6,10 @@ from dataclasses import asdict
 import polars as pl
 
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.groups import Groups
+from betterworld.core.groups import Crossed, Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.worldviews.evidence import evidence
-from betterworld.core.worldviews.limits import DISTORTION_LIMIT, SKEW_LIMIT
+from betterworld.core.worldviews.limits import Limits
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.transformation import (
     Affine,
@@ -78,20 +78,15 @@ def worldview_tables(
     sample: Scored, groups: Groups, codebook: Codebook, study: Study
 ) -> tuple[dict[str, bytes], list[str]]:
     """The table as Parquet, by its name, and warnings. A study with no worldview gets one too."""
-    stated = study.worldview
+    stated, declared = study.worldview, study.transformation
+    if isinstance(declared, StatisticalParity):
+        # Its groups are crossed with `within`, whose strata are meant to differ.
+        groups = Crossed(codebook.coders(declared.by))
     construct = stated.construct_columns if stated else ()
     named = stated.observed_columns if stated else ()
     observed = named or tuple(name for name in codebook.features if name not in groups.columns)
-    entries, warnings = evidence(
-        sample,
-        groups,
-        codebook,
-        construct,
-        observed,
-        distortion_limit=stated.distortion_limit if stated else DISTORTION_LIMIT,
-        skew_limit=stated.skew_limit if stated else SKEW_LIMIT,
-        seed=study.seed,
-    )
+    limits = stated.limits if stated else Limits()
+    entries, warnings = evidence(sample, groups, codebook, construct, observed, limits, study.seed)
     bias = {entry.finding for entry in entries if entry.measure == "structural_bias"}
     if stated and stated.belief == "wysiwyg" and "supported" in bias:
         warnings.append(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from betterworld.core.arrays import Floats
+from betterworld.core.worldviews.adjusted import NO_OVERLAP
 from betterworld.core.worldviews.entry import Entry, Finding
 from betterworld.core.worldviews.layout import Layout
 from betterworld.core.worldviews.maps import FLAT, NO_WITHIN, ONE_GROUP, Map
@@ -24,31 +25,34 @@ def wysiwyg(measured: Map, limit: float) -> Entry:
     return replace(claim, value=value, finding=finding, exact=exact)
 
 
-def skewed(measure: str, measured: Map, panel: Panel, limit: float) -> Entry:
-    """Definitions 7 and 8: is the skew above the limit?
-
-    The skew of all groups at once shrinks with their number and hides a small one. So each group
-    is set against the reference at equal shares, and the clearest case decides.
-    """
-    claim = Entry(measure, measured.source.name, measured.target.name, limit=limit)
-    if len(panel.parts) == 1 or measured.source.flat:
-        why = ONE_GROUP if len(panel.parts) == 1 else FLAT
-        return replace(claim, finding="undefined", note=why)
-    others = range(1, len(panel.parts))
-    between = np.array([_change(measured, panel, group) for group in others]) / 4
-    chance = np.array([measured.chance_change(group) for group in others]) / 4
-    within = np.array([measured.within[0] + measured.within[group] for group in others]) / 2
-    finding, place = _judged(between, chance, limit * within + ROUNDING)
-    claim = replace(claim, group=panel.names[place + 1], reference=panel.names[0], finding=finding)
-    if not within[place]:
-        return replace(claim, note=NO_WITHIN)
-    value, floor = (float(part[place] / within[place]) for part in (between, chance))
-    return replace(claim, value=value, floor=floor, exact=measured.exact)
+def structural_bias(measured: Map, panel: Panel, limit: float) -> Entry:
+    """Definition 7: is the skew from the construct to what is recorded above the limit?"""
+    return _skewed("structural_bias", measured, panel, limit)
 
 
 def non_discrimination(measured: Map, panel: Panel, limit: float) -> Entry:
     """Definition 5: is the skew from the construct to the decision at most the limit?"""
-    return _denied(skewed("non_discrimination", measured, panel, limit))
+    return _denied(_skewed("non_discrimination", measured, panel, limit))
+
+
+def direct_discrimination(adjusted: list[Entry], score: Layout, limit: float) -> Entry:
+    """Definition 8, for two people who differ only in their group.
+
+    They are at no distance in the observed space, so the gap between their scores is their
+    distortion. Over all pairs it would be large for any score, which flattens many dimensions.
+    """
+    claim = Entry("direct_discrimination", "observed", score.name, limit=limit)
+    gaps = [entry for entry in adjusted if entry.target == score.name]
+    known = [entry for entry in gaps if entry.finding == "measured"]
+    if not known:
+        return replace(claim, finding="undefined", note=NO_OVERLAP if gaps else ONE_GROUP)
+    sizes, floors = np.abs(np.array([(gap.value, gap.floor) for gap in known])).T / score.unit
+    finding, place = _judged(sizes, floors, limit)
+    if finding == "refuted" and len(known) < len(gaps):
+        finding, claim = "inconclusive", replace(claim, note=NO_OVERLAP)
+    value, floor, gap = float(sizes[place]), float(floors[place]), known[place]
+    claim = replace(claim, group=gap.group, reference=gap.reference, exact=gap.exact)
+    return replace(claim, value=value, floor=floor, finding=finding)
 
 
 def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
@@ -71,6 +75,25 @@ def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
             exact=panel.exact and construct.on_a_line,
         )
     )
+
+
+def _skewed(measure: str, measured: Map, panel: Panel, limit: float) -> Entry:
+    """The skew of all groups at once shrinks with their number and hides a small one. So each
+    group is set against the reference at equal shares, and the clearest case decides."""
+    claim = Entry(measure, measured.source.name, measured.target.name, limit=limit)
+    if len(panel.parts) == 1 or measured.source.flat:
+        why = ONE_GROUP if len(panel.parts) == 1 else FLAT
+        return replace(claim, finding="undefined", note=why)
+    others = range(1, len(panel.parts))
+    between = np.array([_change(measured, panel, group) for group in others]) / 4
+    chance = np.array([measured.chance_change(group) for group in others]) / 4
+    within = np.array([measured.within[0] + measured.within[group] for group in others]) / 2
+    finding, place = _judged(between, chance, limit * within + ROUNDING)
+    claim = replace(claim, group=panel.names[place + 1], reference=panel.names[0], finding=finding)
+    if not within[place]:
+        return replace(claim, note=NO_WITHIN)
+    value, floor = (float(part[place] / within[place]) for part in (between, chance))
+    return replace(claim, value=value, floor=floor, exact=measured.exact)
 
 
 def _judged(sizes: Floats, floors: Floats, limits: Floats | float) -> tuple[Finding, int]:

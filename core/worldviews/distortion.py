@@ -44,7 +44,7 @@ def distortion(
     Euclidean, and in the spaces' own units unless `normalise` divides each by its mean distance.
     This is ρ_f for the map at hand, not the least distortion of any map.
     """
-    before, after, weight = paired(source, target, weights)
+    before, after, weight = paired(source, target, weights, seed)
     rows = np.flatnonzero(weight)
     rows = rows[np.argsort(content_keys([*before.T, *after.T, weight], len(weight), seed)[rows])]
     before, after, weight = before[rows], after[rows], weight[rows]

@@ -13,7 +13,7 @@ from betterworld.core.worldviews import claims
 from betterworld.core.worldviews.adjusted import adjusted_entries
 from betterworld.core.worldviews.entry import Entry, SpaceName
 from betterworld.core.worldviews.layout import Layout, layout_entries, layout_of, shuffles_of
-from betterworld.core.worldviews.limits import MOST_COLUMNS
+from betterworld.core.worldviews.limits import MOST_COLUMNS, Limits
 from betterworld.core.worldviews.maps import map_entries, map_of
 from betterworld.core.worldviews.panel import FEWEST_PEOPLE, Panel, panel_of
 from betterworld.core.worldviews.rows import content_keys
@@ -27,6 +27,7 @@ _OF_THE_CONSTRUCT = (
     Entry("all_equal", "construct"),
     *(Entry("non_discrimination", "construct", score) for score in _SCORES),
 )
+_DIRECT = tuple(Entry("direct_discrimination", "observed", score) for score in _SCORES)
 
 
 def evidence(
@@ -35,9 +36,7 @@ def evidence(
     codebook: Codebook,
     construct: Sequence[str],
     observed: Sequence[str],
-    *,
-    distortion_limit: float,
-    skew_limit: float,
+    limits: Limits,
     seed: int,
 ) -> tuple[list[Entry], list[str]]:
     """The claims, then the measures behind them; and warnings."""
@@ -64,21 +63,26 @@ def evidence(
     assumed = [replace(claim, finding="assumed", note=why) for claim in _OF_THE_CONSTRUCT]
     if panel is None:
         few = f"the audit has fewer than {FEWEST_PEOPLE} people"
-        direct = [Entry("direct_discrimination", "observed", score) for score in _SCORES]
-        untested = [*_OF_THE_CONSTRUCT, *direct] if wanted else direct
-        undefined = [replace(claim, finding="undefined", note=few) for claim in untested]
-        return undefined if wanted else assumed + undefined, warnings
+        untested = _undefined(_OF_THE_CONSTRUCT, few) if wanted else assumed
+        return untested + _undefined(_DIRECT, few), warnings
 
     shuffles = shuffles_of(panel, seed)
     spaces = _spaces(sample, panel, wanted, seen, len(observed))
     layouts = {name: layout_of(name, spaces[name], panel, shuffles, seed) for name in spaces}
-    found, measures = _tested(layouts, panel, distortion_limit, skew_limit, seed)
+    found, measures = _tested(layouts, panel, limits, seed)
+    if not seen:
+        found = [*found[: -len(_DIRECT)], *_undefined(_DIRECT, "the study has no features")]
     sizes = [
         Entry("rows", "observed", None, name, value=len(part), exact=panel.exact)
         for name, part in zip(panel.names, panel.parts, strict=True)
     ]
+    sizes.append(Entry("left_out", "observed", value=panel.left_out))
     described = [entry for layout in layouts.values() for entry in layout_entries(layout, panel)]
     return [*([] if wanted else assumed), *found, *measures, *sizes, *described], warnings
+
+
+def _undefined(untested: Sequence[Entry], why: str) -> list[Entry]:
+    return [replace(claim, finding="undefined", note=why) for claim in untested]
 
 
 def _spaces(
@@ -105,26 +109,22 @@ def _spaces(
 
 
 def _tested(
-    layouts: dict[SpaceName, Layout],
-    panel: Panel,
-    distortion_limit: float,
-    skew_limit: float,
-    seed: int,
+    layouts: dict[SpaceName, Layout], panel: Panel, limits: Limits, seed: int
 ) -> tuple[list[Entry], list[Entry]]:
     observed, scores = layouts["observed"], [layouts[name] for name in _SCORES]
     maps = [map_of(observed, score, panel, seed) for score in scores]
-    found = [claims.skewed("direct_discrimination", each, panel, skew_limit) for each in maps]
     adjusted = adjusted_entries(observed, scores, panel)
+    found = [claims.direct_discrimination(adjusted, score, limits.gap) for score in scores]
     if construct := layouts.get("construct"):
         outcome = layouts["outcome"]
         seen, recorded, *decided = (
             map_of(construct, target, panel, seed) for target in (observed, outcome, *scores)
         )
         found = [
-            claims.wysiwyg(seen, distortion_limit),
-            *(claims.skewed("structural_bias", m, panel, skew_limit) for m in (seen, recorded)),
-            claims.all_equal(construct, panel, skew_limit),
-            *(claims.non_discrimination(each, panel, skew_limit) for each in decided),
+            claims.wysiwyg(seen, limits.distortion),
+            *(claims.structural_bias(each, panel, limits.skew) for each in (seen, recorded)),
+            claims.all_equal(construct, panel, limits.gap),
+            *(claims.non_discrimination(each, panel, limits.skew) for each in decided),
             *found,
         ]
         maps = [seen, recorded, *decided, *maps]

@@ -12,9 +12,11 @@ LARGEST = 1e150
 
 
 def paired(
-    source: ArrayLike, target: ArrayLike, weights: ArrayLike | None
+    source: ArrayLike, target: ArrayLike, weights: ArrayLike | None, seed: int
 ) -> tuple[Floats, Floats, Floats]:
     """Both spaces as rows by dimensions, and a weight for each row."""
+    if not 0 <= seed < 2**63:
+        raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
     before, after = _points("source", source), _points("target", target)
     weight = np.ones((len(before), 1)) if weights is None else _points("weights", weights)
     _expect_rows("target", len(after), len(before))

@@ -1,8 +1,16 @@
 """The defaults and bounds that a study's worldview shares with the statistics."""
 
-DISTORTION_LIMIT = 0.5
-"""ε of Assumption 6, in mean within-group distances."""
-SKEW_LIMIT = 0.1
-"""t of Definitions 5, 7 and 8."""
+from dataclasses import dataclass
+
 MOST_COLUMNS = 40
 """In one space."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    distortion: float = 0.5
+    """ε of Assumption 6, in mean within-group distances."""
+    skew: float = 0.1
+    """t of Definitions 5 and 7."""
+    gap: float = 0.1
+    """The largest gap between groups that counts as none, in mean within-group distances."""

@@ -27,6 +27,8 @@ class Panel:
     names: tuple[str, ...]
     parts: tuple[Ints, ...]
     """Each group's places in `rows`."""
+    left_out: int
+    """Rows that lack the construct, or whose groups are too small even when pooled."""
     exact: bool
     """False if a group was sampled, or a person had several rows."""
 
@@ -68,5 +70,6 @@ def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints) -> Panel 
         np.concatenate(weights),
         tuple(names),
         tuple(np.split(np.arange(ends[-1]), ends[:-1])),
-        exact=len(rows) == count and len(large[0]) <= most and len(large[-1]) <= most,
+        left_out=int((~usable).sum()) + (len(rest) if len(rest) < FEWEST_PEOPLE else 0),
+        exact=len(rows) == count and max(map(len, large)) <= most,
     )

@@ -63,7 +63,7 @@ def group_skew(
     divides each space by its mean within-group distance; turn it off if they share their units.
     Two groups that swap places have no skew, so look at their means as well.
     """
-    before, after, weight = paired(source, target, weights)
+    before, after, weight = paired(source, target, weights, seed)
     kept = weight > 0
     group = group_codes(groups, len(weight))[kept]
     before, after, weight = before[kept], after[kept], weight[kept]

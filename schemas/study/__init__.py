@@ -59,7 +59,7 @@ class Study(Section):
         named = self.cohorts.named
         return {
             **dict.fromkeys(self.model.blind, "model.blind"),
-            **dict.fromkeys(self.worldview.columns if self.worldview else (), "[worldview]"),
+            **dict.fromkeys(self.worldview.mentioned if self.worldview else (), "[worldview]"),
             **{c: f"cohorts.named.{name}" for name in named for c in rule_columns(name, named)},
             **dict.fromkeys(self.cohorts.columns, "cohorts.columns"),
             **dict.fromkeys(self.transformation.columns, "[transformation]"),

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from betterworld.core.worldviews.limits import DISTORTION_LIMIT, MOST_COLUMNS, SKEW_LIMIT
+from betterworld.core.worldviews.limits import MOST_COLUMNS, Limits
 from betterworld.schemas.study.section import Names, Section
 
 
@@ -13,8 +13,9 @@ class Worldview(Section):
     reason: str
     construct_columns: Names = ()
     observed_columns: Names = ()
-    distortion_limit: Annotated[float, Field(gt=0)] = DISTORTION_LIMIT
-    skew_limit: Annotated[float, Field(gt=0)] = SKEW_LIMIT
+    distortion_limit: Annotated[float, Field(gt=0)] = Limits.distortion
+    skew_limit: Annotated[float, Field(gt=0)] = Limits.skew
+    gap_limit: Annotated[float, Field(gt=0)] = Limits.gap
 
     @field_validator("reason")
     @classmethod
@@ -39,6 +40,15 @@ class Worldview(Section):
                     "be tested against itself. Keep it in one"
                 )
         return self
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.distortion_limit, self.skew_limit, self.gap_limit)
+
+    @property
+    def mentioned(self) -> tuple[str, ...]:
+        """Every column named here. Naming an observed one does not stop it being a feature."""
+        return (*self.construct_columns, *self.observed_columns)
 
     @property
     def columns(self) -> tuple[str, ...]:
