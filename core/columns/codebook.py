@@ -1,5 +1,6 @@
 """What training learns about each column, gathered a batch at a time."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
@@ -8,14 +9,15 @@ import polars as pl
 
 from betterworld.core.arrays import Floats
 from betterworld.core.columns.coders import Bands, Categories, Coder
-from betterworld.core.columns.values import Kind, kind_of, labels, numbers
-from betterworld.core.errors import InputError
+from betterworld.core.columns.values import Kind, folded, kind_of, labels, numbers
+from betterworld.core.errors import InputError, listing
 
 MOST_CATEGORIES = 10_000
 FEW_NUMBERS = 12
 """A numeric column with no more values than this is grouped by value, not cut into bands."""
 QUANTILES = (0.25, 0.5, 0.75)
 _KEPT_A_BATCH = 4_000
+_KEPT_BATCHES = 32
 
 
 @dataclass(frozen=True)
@@ -57,21 +59,33 @@ class Survey:
     _columns: dict[str, "_Seen"] = field(default_factory=dict)
 
     def add(self, people: pl.DataFrame) -> None:
-        self.rows += people.height
+        self.merge(self.of(people))
+
+    def of(self, people: pl.DataFrame) -> "Survey":
+        """The survey of one batch alone, for `merge`. Any thread may call this."""
+        columns = {}
         for column in people:
             kind = kind_of(column.dtype)
-            unordered = kind in ("text", "boolean") or column.name in self.categorical
-            self._columns.setdefault(column.name, _Seen(kind, unordered)).add(column)
+            exact = column.name in self.categorical
+            columns[column.name] = _Seen(kind, exact or kind in ("text", "boolean"), exact)
+            columns[column.name].see(column.alias("value"))
+        return Survey(self.categorical, people.height, columns)
+
+    def merge(self, later: "Survey") -> None:
+        self.rows += later.rows
+        for name, seen in later._columns.items():
+            if self._columns.setdefault(name, seen) is not seen:
+                self._columns[name].merge(seen)
 
     def codebook(self, features: Iterable[str]) -> tuple[Codebook, list[str]]:
-        """The codebook, and a warning for each feature that it leaves out."""
+        """The codebook, and a warning for each feature that it leaves out or respells."""
         columns = {name: seen.column(name) for name, seen in self._columns.items()}
         kept, warnings = [], []
         for name in features:
             seen = self._columns[name]
-            if not seen.categorical:
-                kept.append(name)
-            elif seen.values is None or len(seen.values) > max(self.rows / 2, 50):
+            if seen.values is not None and not seen.values:
+                warnings.append(f'Column "{name}" has no values, so the model leaves it out.')
+            elif seen.categorical and seen.names_people(self.rows):
                 # Its values would say who was in the table, and could not generalise.
                 count = f"over {MOST_CATEGORIES:,}" if seen.values is None else len(seen.values)
                 warnings.append(
@@ -81,6 +95,13 @@ class Survey:
                 )
             else:
                 kept.append(name)
+        for name, seen in self._columns.items():
+            if not seen.names_people(self.rows) and (respelled := seen.respelled()):
+                pairs = listing((f"{rare!r} as {usual!r}" for rare, usual in respelled.items()), 3)
+                warnings.append(
+                    f'Column "{name}" spells some values in several ways, so it is read with '
+                    f"{pairs}. To keep them apart, list it in data.categorical."
+                )
         return Codebook(columns, tuple(kept)), warnings
 
 
@@ -88,37 +109,71 @@ class Survey:
 class _Seen:
     kind: Kind
     categorical: bool
+    exact: bool
     missing: bool = False
-    values: set[str] | None = field(default_factory=set)
+    values: Counter[str] | None = None
+    """None once there are too many. Only the counts of categories are true."""
     sample: list[tuple[Floats, float]] = field(default_factory=list)
 
-    def add(self, column: pl.Series) -> None:
+    def see(self, column: pl.Series) -> None:
         present = (column.drop_nans() if column.dtype.is_float() else column).drop_nulls()
-        self.missing |= len(present) < len(column)
-        if self.values is not None:
-            self.values.update(labels(present.unique().head(MOST_CATEGORIES + 1)))
-            if len(self.values) > (MOST_CATEGORIES if self.categorical else FEW_NUMBERS):
-                self.values = None
-        if not self.categorical and len(present):
+        self.missing = len(present) < len(column)
+        if self.categorical:
+            values, counts = present.value_counts()
+            if len(values) <= MOST_CATEGORIES:
+                self.values = Counter(dict(zip(labels(values), counts, strict=True)))
+            return
+        ordered = np.sort(numbers(present))
+        if np.count_nonzero(ordered[1:] != ordered[:-1]) < FEW_NUMBERS:
+            self.values = Counter(labels(present.unique()))
+        if len(ordered):
             # Evenly spaced order statistics stand for the batch, whatever the order of its rows.
-            ordered = np.sort(numbers(present))
             kept = min(len(ordered), _KEPT_A_BATCH)
             picks = ((np.arange(kept) + 0.5) * len(ordered) / kept).astype(np.int64)
             self.sample.append((ordered[picks], len(ordered) / kept))
 
+    def merge(self, later: "_Seen") -> None:
+        self.missing |= later.missing
+        if self.values is not None and later.values is not None:
+            self.values.update(later.values)
+        most = MOST_CATEGORIES if self.categorical else FEW_NUMBERS
+        if later.values is None or len(self.values or ()) > most:
+            self.values = None
+        self.sample += later.sample
+        if len(self.sample) > _KEPT_BATCHES:
+            rows = sum(len(kept) * weight for kept, weight in self.sample)
+            shares = (np.arange(_KEPT_A_BATCH) + 0.5) / _KEPT_A_BATCH
+            self.sample = [(self._quantiles(shares), rows / _KEPT_A_BATCH)]
+
+    def names_people(self, rows: int) -> bool:
+        return self.values is None or len(self.values) > max(rows / 2, 50)
+
+    def respelled(self) -> dict[str, str]:
+        """Each rarer spelling of a value, such as "male" beside "Male", with the commonest."""
+        if self.exact or self.kind != "text" or self.values is None:
+            return {}
+        usual: dict[str, str] = {}
+        ranked = sorted(self.values.items(), key=lambda seen: (-seen[1], seen[0]))
+        return {v: first for v, _ in ranked if (first := usual.setdefault(folded(v), v)) != v}
+
     def column(self, name: str) -> Column:
         coder: Coder | None = None
         if self.values is not None:
-            ordered = sorted(self.values, key=float if self.kind == "number" else str)
+            values = self.values.keys() - self.respelled().keys()
+            ordered = sorted(sorted(values), key=float if self.kind == "number" else str)
             coder = Categories(name, (*ordered, *([None] if self.missing else [])))
         elif not self.categorical:
             coder = Bands(name, self._edges(), self.missing, dates=self.kind == "date")
         return Column(self.kind, self.categorical, coder)
 
-    def _edges(self) -> tuple[float, ...]:
+    def _quantiles(self, shares: Floats) -> Floats:
         values = np.concatenate([kept for kept, _ in self.sample])
         weights = np.concatenate([np.full(len(kept), weight) for kept, weight in self.sample])
-        cuts = np.quantile(values, QUANTILES, weights=weights, method="inverted_cdf")
+        return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
+
+    def _edges(self) -> tuple[float, ...]:
+        values = np.concatenate([kept for kept, _ in self.sample])
+        cuts = self._quantiles(np.array(QUANTILES))
         # A column that is mostly its least value is cut just above it, so that no band is empty.
         above = values[values > values.min()]
         cuts = np.unique(np.maximum(cuts, above.min()) if len(above) else cuts)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Ints
-from betterworld.core.columns.values import labels, loosely, numbers
+from betterworld.core.columns.values import folded, labels, loosely, numbers
 
 UNSEEN = -1
 """The code of a value that training did not hold."""
@@ -38,13 +39,17 @@ class Categories:
 
     def _respelled(self, text: pl.Series, codes: pl.Series) -> pl.Series:
         """Codes for strangers that can only be another spelling of one known value."""
-        spellings: dict[str, int] = {}
+        close, loose = self._spellings(folded), self._spellings(loosely)
+        strangers = text.filter(codes.is_null()).drop_nulls().unique().to_list()
+        found = [close.get(folded(s), loose.get(loosely(s), UNSEEN)) for s in strangers]
+        return text.replace_strict(strangers, found, default=None, return_dtype=pl.Int64)
+
+    def _spellings(self, spell: Callable[[str], str]) -> dict[str, int]:
+        codes: dict[str, int] = {}
         for code, value in enumerate(self.values):
             if value is not None:
-                spellings[loosely(value)] = UNSEEN if loosely(value) in spellings else code
-        strangers = text.filter(codes.is_null()).drop_nulls().unique().to_list()
-        found = [spellings.get(loosely(stranger), UNSEEN) for stranger in strangers]
-        return text.replace_strict(strangers, found, default=None, return_dtype=pl.Int64)
+                codes[spell(value)] = UNSEEN if spell(value) in codes else code
+        return codes
 
 
 @dataclass(frozen=True)
@@ -67,10 +72,12 @@ class Bands:
         )
 
     def encode(self, people: pl.DataFrame) -> Ints:
-        values = numbers(people.get_column(self.column))
+        column = people.get_column(self.column)
+        values = numbers(column)
         codes = np.zeros(len(values), np.int64)
         for edge in self.edges:
-            codes += values >= edge
+            # A 32-bit 0.7 is a little under 0.7, but belongs in the band that starts there.
+            codes += values >= (np.float32(edge) if column.dtype == pl.Float32 else edge)
         codes[np.isnan(values)] = len(self.edges) + 1 if self.missing else UNSEEN
         return codes
 

@@ -1,5 +1,7 @@
 """One spelling for each value, so that 2, 2.0 and "2" never become three groups."""
 
+import re
+import unicodedata
 from typing import Literal
 
 import numpy as np
@@ -23,6 +25,12 @@ def kind_of(dtype: pl.DataType) -> Kind:
 
 def labels(column: pl.Series) -> pl.Series:
     """The values as text. A whole number has no decimals, and a missing value stays null."""
+    # polars would take a name such as "^a$" for a pattern.
+    column = column.alias("")
+    if column.dtype == pl.Datetime:
+        return column.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
+    if column.dtype.is_decimal() and not getattr(column.dtype, "scale", None):
+        return column.cast(pl.String)
     if not (column.dtype.is_float() or column.dtype.is_decimal()):
         return column.cast(pl.String)
     # Going through text gives a 32-bit 0.1 the label that it has in a CSV file.
@@ -36,15 +44,20 @@ def label(value: Value) -> str:
     return str(labels(pl.Series([value])).item())
 
 
+def folded(text: str) -> str:
+    """What two labels share if they differ only in case, padding or the form of their letters."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def loosely(text: str) -> str:
-    """What two labels share if they differ only in case, padding or a trailing ".0"."""
-    bare = text.strip().casefold()
-    whole, point, decimals = bare.partition(".")
-    return whole if point and whole.lstrip("-").isdigit() and not decimals.strip("0") else bare
+    """Like `folded`, and blind to the zeros that a spreadsheet adds to a number or takes away."""
+    bare = folded(text)
+    number = re.fullmatch(r"(-?)0*([0-9]+)(?:[.,]([0-9]*?)0*)?", bare)
+    return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else bare
 
 
 def numbers(column: pl.Series) -> Floats:
     """The values as floats, with dates in days from 1970. A missing value is NaN."""
     if kind_of(column.dtype) == "date":
-        column = column.dt.epoch("s") / SECONDS_A_DAY
+        column = column.alias("").dt.epoch("s") / SECONDS_A_DAY
     return np.asarray(column.cast(pl.Float64).to_numpy(), np.float64)

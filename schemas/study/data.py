@@ -1,5 +1,9 @@
 """The `[data]` section: where the table is, how it is saved, and what its columns are for."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
 from betterworld.schemas.study.section import Names, Section, Share, Values
 
 
@@ -7,6 +11,30 @@ class Dialect(Section):
     """How a table is saved. A model keeps these keys, to read the files that it scores."""
 
     encoding: str = "utf-8"
+    separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+    column_names: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    missing: Values | None = None
+    sheet: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError(
+                f'there is no encoding "{encoding}". Common ones are utf-8, cp1252 and utf-16'
+            ) from None
+        return encoding
+
+    @field_validator("date_format")
+    @classmethod
+    def _names_a_day(cls, form: str | None) -> str | None:
+        if form is not None and not ("%d" in form and "%y" in form.lower()):
+            raise ValueError('write it with a day, a month and a year, like "%d/%m/%Y"')
+        return form
 
 
 class Data(Dialect):

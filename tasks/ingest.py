@@ -1,0 +1,172 @@
+"""The first stage: the user's table, checked and cut into parts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from betterworld.core.columns.codebook import Codebook, Column, Survey
+from betterworld.core.columns.outcome import MOST_OUTCOME_VALUES, check_outcomes, is_favourable
+from betterworld.core.columns.values import kind_of, labels, numbers
+from betterworld.core.errors import InputError, counted
+from betterworld.schemas.stages import PREFIX, Outcomes
+from betterworld.schemas.study.data import Data
+from betterworld.tasks.parts import CODEBOOK, part_rows
+from betterworld.tasks.reading.conversion import Piece
+from betterworld.tasks.reading.plan import Plan, plan_reading
+from betterworld.tasks.sources import Source, snapshot
+from betterworld.tasks.workspace import Stage, Workspace, in_threads, parquet
+
+FEWEST_ROWS = 20
+
+
+def ingest(
+    work: Workspace,
+    source: Source,
+    data: Data,
+    mentioned: dict[str, str],
+    hidden: tuple[str, ...],
+) -> Stage:
+    """Read the table. `mentioned` columns are kept too; `hidden` ones are not default features."""
+    with TemporaryDirectory(dir=work.folder, prefix="draft-") as folder:
+        work.progress("Opening the table")
+        plan = plan_reading(snapshot(source, Path(folder)), data, mentioned, hidden, Path(folder))
+        total = _Seen(Survey(plan.categorical))
+        files = work.put_parts("outcomes.parquet", _parts(work, plan, data, total))
+    warnings = [*plan.table.warnings(), *plan.warnings, *plan.converter.finish()]
+    warnings += _check(total, data)
+
+    codebook, left_out = total.survey.codebook(plan.features)
+    files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
+    hashes = np.concatenate(total.hashes)
+    hashes.sort()
+    facts = {
+        "rows": len(hashes),
+        "favourable_rows": total.counts["favourable"],
+        "empty_rows": plan.table.empty_rows,
+        "collision_rate": int(np.count_nonzero(hashes[1:] == hashes[:-1])) / len(hashes),
+        "dialect": plan.dialect.model_dump(mode="json", exclude_defaults=True),
+    }
+    return Stage(files=files, facts=facts, warnings=(*warnings, *left_out))
+
+
+@dataclass
+class _Seen:
+    """What one part, or all parts so far, showed."""
+
+    survey: Survey
+    outcomes: Counter[str | None] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
+    hashes: list[NDArray[np.uint64]] = field(default_factory=list)
+
+
+def _parts(work: Workspace, plan: Plan, data: Data, total: _Seen) -> Iterator[bytes]:
+    rows = part_rows(len(plan.kept))
+
+    def process(numbered: tuple[int, Piece]) -> tuple[bytes, _Seen]:
+        people = plan.converter.convert(numbered[1])
+        return _part(people, numbered[0] * rows, plan, data)
+
+    for part, seen in in_threads(process, enumerate(plan.table.pieces(plan.read, rows))):
+        total.survey.merge(seen.survey)
+        total.outcomes.update(seen.outcomes)
+        total.counts.update(seen.counts)
+        total.hashes += seen.hashes
+        _check_variety(len(total.outcomes), data)
+        work.progress(f"Read {counted(total.survey.rows, 'row')}")
+        yield part
+
+
+def _part(people: pl.DataFrame, start: int, plan: Plan, data: Data) -> tuple[bytes, _Seen]:
+    def frame(names: Iterable[str]) -> pl.DataFrame:
+        return pl.DataFrame([people.get_column(name) for name in names], height=people.height)
+
+    seen = _Seen(Survey(plan.categorical).of(frame(n for n in plan.kept if n != data.id)))
+    features = frame(plan.features)
+    hashes = features.hash_rows().to_numpy() if plan.features else np.zeros(len(people), np.uint64)
+    seen.hashes.append(hashes)
+
+    recorded = people.get_column(data.outcome).alias("value")
+    values, rows = recorded.value_counts()
+    _check_variety(len(values), data)
+    seen.outcomes.update(dict(zip(labels(values), rows, strict=True)))
+    good = [is_favourable(value, data.favourable) for value in labels(values)]
+    outcome = recorded.is_in(values.filter(pl.Series(good, dtype=pl.Boolean)).implode())
+
+    # Values that will be refused are counted and replaced, so that the count covers every part.
+    weight = numbers(people.get_column(data.weight)) if data.weight else np.ones(len(people))
+    score = numbers(people.get_column(data.score)) if data.score else np.zeros(len(people))
+    seen.counts.update(
+        favourable=int(outcome.sum()),
+        weighted=int(np.count_nonzero(weight > 0)),
+        bad_weight=int(np.count_nonzero(~(weight >= 0))),
+        no_score=int(np.count_nonzero(np.isnan(score))),
+        wide_score=int(np.count_nonzero((score < 0) | (score > 1))),
+        no_id=people.get_column(data.id).null_count() if data.id else 0,
+    )
+    scores = pl.Series("score", np.fmin(np.fmax(score, 0), 1))
+    ours = [
+        pl.Series("row", np.arange(start, start + len(people), dtype=np.uint64)),
+        outcome.fill_null(False).cast(pl.Int8).alias("real_outcome"),
+        pl.Series("weight", np.fmax(weight, 0)),
+        scores if data.score else scores.clear(len(people)),
+    ]
+    theirs = [people.get_column(name).alias(PREFIX + name) for name in plan.kept]
+    return parquet(pl.DataFrame(ours + theirs), Outcomes), seen
+
+
+def _check_variety(values: int, data: Data) -> None:
+    if values > MOST_OUTCOME_VALUES:
+        raise InputError(
+            f'Outcome column "{data.outcome}" has over {MOST_OUTCOME_VALUES:,} different values. '
+            "Set data.outcome to a column that records yes or no."
+        )
+
+
+def _check(total: _Seen, data: Data) -> list[str]:
+    counts = total.counts
+    if total.survey.rows < FEWEST_ROWS:
+        raise InputError(
+            f"The table has {counted(total.survey.rows, 'row')}, and learning needs at least "
+            f"{FEWEST_ROWS}. Check data.path."
+        )
+    warnings = check_outcomes(data.outcome, total.outcomes, data.favourable)
+    faults = {
+        "bad_weight": (
+            f'Weight column "{data.weight}" is negative or missing',
+            "Give each row a weight of 0 or more, or remove those rows.",
+        ),
+        "no_score": (
+            f'Score column "{data.score}" is missing or NaN',
+            "Score those rows with your model, or remove them.",
+        ),
+        "wide_score": (
+            f'Score column "{data.score}" is outside 0 to 1',
+            "It must be the probability of the favourable outcome: divide a percentage by 100, "
+            "or list it in data.features instead.",
+        ),
+        "no_id": (
+            f'Id column "{data.id}" is empty',
+            "Give each row its person's id, or remove data.id.",
+        ),
+    }
+    for fault, (problem, cure) in faults.items():
+        if counts[fault]:
+            raise InputError(f"{problem} in {counted(counts[fault], 'row')}. {cure}")
+    if not counts["weighted"]:
+        raise InputError(f'Weight column "{data.weight}" is 0 in every row. Remove data.weight.')
+    return warnings
+
+
+def _pared(codebook: Codebook, plan: Plan, data: Data, mentioned: Mapping[str, str]) -> Codebook:
+    """Without the values of columns that could say who was in the table."""
+    used = {*codebook.features, *mentioned}
+    columns = {n: c if n in used else replace(c, coder=None) for n, c in codebook.columns.items()}
+    if data.id:
+        columns[data.id] = Column(kind_of(plan.types[data.id]), categorical=True, coder=None)
+    return Codebook(columns, codebook.features)

@@ -1,0 +1,58 @@
+"""The one reader of people's tables, for training and for scoring."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from betterworld.core.columns.values import Kind
+from betterworld.schemas.study.data import Dialect
+from betterworld.tasks.parts import part_rows
+from betterworld.tasks.reading.conversion import Converter
+from betterworld.tasks.reading.sheet import Request, matched
+from betterworld.tasks.reading.spelling import Conventions
+from betterworld.tasks.reading.table import Table
+
+
+def read_batches(
+    files: Sequence[Path],
+    dialect: Dialect,
+    kinds: Mapping[str, Kind | None],
+    warn: Callable[[str], None],
+    told: Dialect | None = None,
+) -> Iterator[pl.DataFrame]:
+    """Just these columns, under these names, as these kinds; a kind of None is left as given.
+
+    `dialect` is how the training table was saved, and yields to what these files show. The keys
+    that were set in `told` describe these files, and replace it. There is at least one batch.
+    """
+    changes = told.model_dump(exclude_unset=True) if told else {}
+    remembered = frozenset(Dialect.model_fields) - set(changes)
+    dialect = dialect.model_copy(update=changes)
+    request = Request(dialect, dict.fromkeys(kinds, "the model"), remembered, scoring=True)
+    with TemporaryDirectory(prefix="betterworld-") as folder:
+        table = Table(files, request, Path(folder))
+        # Only an ambiguous number or date costs a second pass over the files.
+        spelled = [name for name, kind in kinds.items() if kind in ("number", "date")]
+        conventions = Conventions(request, lambda: table.tally(spelled), table.plain)
+        converter = Converter(kinds, request, conventions)
+        for piece in table.pieces(list(kinds), part_rows(len(kinds))):
+            batch = converter.convert(piece)
+            if not converter.faulty:
+                yield batch
+        for warning in (*converter.finish(), *table.warnings()):
+            warn(warning)
+
+
+def conform(
+    frame: pl.DataFrame, kinds: Mapping[str, Kind | None], dialect: Dialect | None = None
+) -> pl.DataFrame:
+    """What `read_batches` does, for a frame in memory."""
+    request = Request(dialect or Dialect(), dict.fromkeys(kinds, "the model"), scoring=True)
+    places = matched(frame.columns, request.needed, "The table")
+    cells = {name: frame.to_series(place).alias("") for name, place in places.items()}
+    converter = Converter(kinds, request, Conventions.of(cells, request))
+    conformed = converter.convert([(cells, frame.height)])
+    converter.finish()
+    return conformed

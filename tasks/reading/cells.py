@@ -1,0 +1,105 @@
+"""What a cell of text can be read as. Where there are two conventions, it gets two readings."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from betterworld.core.columns.values import Value, label
+from betterworld.tasks.reading.sheet import PADDING
+
+MARKERS = (
+    *("na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-", "--", "–"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+"""Missing values among numbers, dates and booleans. Among text they are values like any other."""
+
+TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0"), False),
+}
+MOMENT = pl.Datetime("us")
+
+_IN_DOUBT = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_SPACES = " '’"
+_CLOCKS = (
+    "",
+    " %H:%M:%S%.f",
+    " %H:%M",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+    " %H:%M:%S%.f%#z",
+    " %H:%M%#z",
+)
+_DAY = (
+    r"^([0-9]{1,4}|[A-Za-z]{3,9})[-/. ]+([0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+([0-9]{1,4})(?:[T ]+|$)"
+)
+_CALENDARS = {
+    r"^[0-9]{4} [0-9]": ("%Y %m %d", "%Y %m %d"),
+    r"^[0-9]+ [A-Za-z]+ [0-9]{4}": ("%d %B %Y", "%d %B %Y"),
+    r"^[A-Za-z]+ [0-9]+ [0-9]{4}": ("%B %d %Y", "%B %d %Y"),
+    r"^[0-9]{1,2} [0-9]+ [0-9]{4}": ("%d %m %Y", "%m %d %Y"),
+}
+
+
+def tidy(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
+    """Without padding, and null if empty or listed as missing."""
+    text = text.cast(pl.String).str.strip_chars(PADDING)
+    absent = text.is_in(["", *(label(value).strip() for value in missing or ())])
+    return text.set(absent, None) if absent.any() else text
+
+
+def is_marker(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().is_in(MARKERS).fill_null(False)
+
+
+def as_truths(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
+
+
+def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Read with a decimal point, and with a decimal comma. Null where a reading fails."""
+    plain = text.cast(pl.Float64, strict=False).fill_nan(None)
+    if plain.null_count() == text.null_count():
+        doubtful = text.str.contains(_IN_DOUBT)
+        whole = plain.set(text.str.contains(".", literal=True), None)
+        return plain, (plain * 1_000).round().zip_with(doubtful.fill_null(False), whole)
+    bare = (
+        text.str.normalize("NFKC")
+        .str.replace("−", "-", literal=True)
+        .str.replace(r"^([-+]?) ?[$€£¥₹] ?| ?[$€£¥₹]$", "$1")
+        .str.replace(r" ?%$", "e-2")
+    )
+    return _with_mark(bare, ".", ","), _with_mark(bare, ",", ".")
+
+
+def as_dates(text: pl.Series, form: str | None) -> tuple[pl.Series, pl.Series]:
+    """Read with the day before the month, and after it. Null where a reading fails."""
+    spaced = text.str.replace(_DAY, "$1 $2 $3 ").str.strip_suffix(" UTC").str.strip_chars_end()
+    spaced = spaced.set(~text.str.contains(_DAY).fill_null(False), None)
+    readings = [_parsed(text, form)] * 2 if form else [text.clear(len(text)).cast(MOMENT)] * 2
+    for shape, forms in _CALENDARS.items():
+        fits = spaced.str.contains(shape).fill_null(False)
+        if fits.any():
+            parsed = {each: _parsed(spaced.set(~fits, None), each) for each in set(forms)}
+            readings = [parsed[f].fill_null(r) for f, r in zip(forms, readings, strict=True)]
+    return readings[0], readings[1]
+
+
+def _with_mark(text: pl.Series, mark: str, other: str) -> pl.Series:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+"
+    fits = text.str.contains(
+        rf"^[-+]?(?:(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
+    )
+    digits = text.str.replace_all(f"[{other}{_SPACES}]", "").str.replace(mark, ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+
+
+def _parsed(text: pl.Series, day: str) -> pl.Series:
+    moments = text.clear(len(text)).cast(MOMENT)
+    for clock in ("",) if "%M" in day else _CLOCKS:
+        left = text.set(moments.is_not_null(), None)
+        if left.null_count() == len(left):
+            break
+        found = left.str.to_datetime(day + clock, time_unit="us", strict=False)
+        moments = moments.fill_null(found.dt.replace_time_zone(None))
+    return moments

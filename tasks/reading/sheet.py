@@ -1,0 +1,82 @@
+"""One file's table, whatever its format, and how a study's names are found in it."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from betterworld.core.errors import InputError, listing, suggestion
+from betterworld.schemas.study.data import Dialect
+
+MOST_COLUMNS = 10_000
+PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of the reader."""
+
+    dialect: Dialect
+    needed: Mapping[str, str] = field(default_factory=dict)
+    """Each column that must be there, with who asks for it."""
+    remembered: frozenset[str] = frozenset()
+    """The keys of `dialect` that describe an earlier file, and may not hold for this one."""
+    scoring: bool = False
+
+    def key(self, name: str) -> str:
+        """What the user sets to change one key of the dialect."""
+        return f"--{name.replace('_', '-')}" if self.scoring else f"data.{name}"
+
+
+@dataclass
+class Sheet:
+    """A table as its file holds it. A column with no name has the name ""."""
+
+    title: str
+    columns: list[str]
+    read: Callable[["Sheet", Sequence[int]], Iterator[tuple[list[pl.Series], int]]]
+    """Yields the cells at these places, and how many rows they span. Empty rows are left out."""
+    declared: list[pl.DataType] | None = None
+    """The columns' types, if the format records them."""
+    plain: bool = True
+    """False if this kind of file often comes from places where 1.234 is over a thousand."""
+    headed: bool = True
+    """False if the names do not come from the file."""
+    tab: str | None = None
+    """Which sheet this is, if it was chosen among several in a workbook."""
+    empty_rows: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> dict[str, int]:
+    """The place of each needed column: by its exact name, or else by its loose one."""
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for place, column in enumerate(columns):
+        exact.setdefault(column, []).append(place)
+        loose.setdefault(loose_name(column), []).append(place)
+    found = {name: exact.get(name) or loose.get(loose_name(name), []) for name in needed}
+    if absent := [name for name, places in found.items() if not places]:
+        named = [column for column in columns if column]
+        lacking = listing((f'"{name}" (for {needed[name]})' for name in absent), 20)
+        hint = suggestion(absent[0], set(named) - set(needed))
+        raise InputError(
+            f"{title} has no column {lacking}.{hint} Its columns are {listing(named, 30)}."
+        )
+    owners: dict[int, str] = {}
+    for name, places in found.items():
+        if len(places) > 1:
+            raise InputError(
+                f'{title} has {len(places)} columns named "{name}". Rename or remove all but one.'
+            )
+        if (other := owners.setdefault(places[0], name)) != name:
+            raise InputError(
+                f'"{other}" and "{name}" are the same column of {title}. Spell it one way.'
+            )
+    return {name: places[0] for name, places in found.items()}
+
+
+def loose_name(name: str) -> str:
+    """What two names share if they differ only in case, spacing or the form of their accents."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().strip(PADDING).split())
