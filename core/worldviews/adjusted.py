@@ -12,6 +12,7 @@ from betterworld.core.worldviews.panel import Panel
 
 _MOST_INFLATION = 100
 """Past this variance inflation the source all but names the group, and nobody is comparable."""
+FLOOR_ERRORS = 1.96
 NO_OVERLAP = "too few people of different groups are alike"
 
 
@@ -52,7 +53,7 @@ def adjusted_entries(source: Layout, targets: list[Layout], panel: Panel) -> lis
             about = ("adjusted_gap", source.name, target.name, group, panel.names[0])
             gap, error = float(fit.gaps[place, column]), float(fit.errors[place, column])
             if fit.known[place]:
-                entries.append(Entry(*about, gap, 1.96 * error, exact=panel.exact))
+                entries.append(Entry(*about, gap, FLOOR_ERRORS * error, exact=panel.exact))
             else:
                 entries.append(Entry(*about, finding="undefined", note=NO_OVERLAP))
     return entries
@@ -84,6 +85,6 @@ def _broken_lines(points: Floats, pieces: int) -> list[Floats]:
         if span := np.ptp(column):
             line = (column - column.min()) / span
             two_valued = ((line == 0) | (line == 1)).all()
-            knots = [] if two_valued else np.unique(np.quantile(line, bends))
+            knots = np.zeros(0) if two_valued else np.unique(np.quantile(line, bends))
             lines += [line, *(np.maximum(line - knot, 0) for knot in knots if 0 < knot < 1)]
     return lines

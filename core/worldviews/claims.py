@@ -3,15 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
-from betterworld.core.arrays import Floats
-from betterworld.core.worldviews.adjusted import NO_OVERLAP
+from betterworld.core.arrays import Floats, Mask
+from betterworld.core.worldviews.adjusted import FLOOR_ERRORS, NO_OVERLAP
 from betterworld.core.worldviews.entry import Entry, Finding
 from betterworld.core.worldviews.layout import Layout
 from betterworld.core.worldviews.maps import FLAT, NO_WITHIN, ONE_GROUP, Map
 from betterworld.core.worldviews.panel import Panel
 from betterworld.core.worldviews.skew import ROUNDING
 
+_CHANCE = 0.05
+"""Of passing a floor by luck, shared among the groups that a claim looks at."""
 _OPPOSITE: dict[Finding, Finding] = {"supported": "refuted", "refuted": "supported"}
 
 
@@ -25,14 +28,14 @@ def wysiwyg(measured: Map, limit: float) -> Entry:
     return replace(claim, value=value, finding=finding, exact=exact)
 
 
-def structural_bias(measured: Map, panel: Panel, limit: float) -> Entry:
+def structural_bias(measured: Map, adjusted: list[Entry], panel: Panel, limit: float) -> Entry:
     """Definition 7: is the skew from the construct to what is recorded above the limit?"""
-    return _skewed("structural_bias", measured, panel, limit)
+    return _skewed("structural_bias", measured, adjusted, panel, limit)
 
 
-def non_discrimination(measured: Map, panel: Panel, limit: float) -> Entry:
+def non_discrimination(measured: Map, adjusted: list[Entry], panel: Panel, limit: float) -> Entry:
     """Definition 5: is the skew from the construct to the decision at most the limit?"""
-    return _denied(_skewed("non_discrimination", measured, panel, limit))
+    return _denied(_skewed("non_discrimination", measured, adjusted, panel, limit))
 
 
 def direct_discrimination(adjusted: list[Entry], score: Layout, limit: float) -> Entry:
@@ -47,6 +50,7 @@ def direct_discrimination(adjusted: list[Entry], score: Layout, limit: float) ->
     if not known:
         return replace(claim, finding="undefined", note=NO_OVERLAP if gaps else ONE_GROUP)
     sizes, floors = np.abs(np.array([(gap.value, gap.floor) for gap in known])).T / score.unit
+    floors *= ndtri(1 - _CHANCE / 2 / len(known)) / FLOOR_ERRORS
     finding, place = _judged(sizes, floors, limit)
     if finding == "refuted" and len(known) < len(gaps):
         finding, claim = "inconclusive", replace(claim, note=NO_OVERLAP)
@@ -62,7 +66,7 @@ def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
         return replace(claim, finding="undefined", note=ONE_GROUP)
     others = range(1, len(panel.parts))
     gaps = np.array([construct.apart[0, group] for group in others]) / construct.unit
-    chance = np.array([construct.shuffled[group].max() for group in others]) / construct.unit
+    chance = _floors([construct.shuffled[group] for group in others]) / construct.unit
     finding, place = _judged(gaps, chance, limit)
     return _denied(
         replace(
@@ -77,7 +81,9 @@ def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
     )
 
 
-def _skewed(measure: str, measured: Map, panel: Panel, limit: float) -> Entry:
+def _skewed(
+    measure: str, measured: Map, adjusted: list[Entry], panel: Panel, limit: float
+) -> Entry:
     """The skew of all groups at once shrinks with their number and hides a small one. So each
     group is set against the reference at equal shares, and the clearest case decides."""
     claim = Entry(measure, measured.source.name, measured.target.name, limit=limit)
@@ -86,9 +92,14 @@ def _skewed(measure: str, measured: Map, panel: Panel, limit: float) -> Entry:
         return replace(claim, finding="undefined", note=why)
     others = range(1, len(panel.parts))
     between = np.array([_change(measured, panel, group) for group in others]) / 4
-    chance = np.array([measured.chance_change(group) for group in others]) / 4
+    chance = _floors([measured.chance_changes(group) for group in others]) / 4
     within = np.array([measured.within[0] + measured.within[group] for group in others]) / 2
-    finding, place = _judged(between, chance, limit * within + ROUNDING)
+    # Noise that treats everyone alike also shrinks a true gap between groups, which is skew too.
+    gaps = (entry for entry in adjusted if entry.target == measured.target.name)
+    uneven = np.array([gap.value is None or abs(gap.value) > (gap.floor or 0) for gap in gaps])
+    finding, place = _judged(between, chance, limit * within + ROUNDING, uneven)
+    if finding == "inconclusive" and between[place] - chance[place] > limit * within[place]:
+        claim = replace(claim, note="the groups fare alike at equal construct")
     claim = replace(claim, group=panel.names[place + 1], reference=panel.names[0], finding=finding)
     if not within[place]:
         return replace(claim, note=NO_WITHIN)
@@ -96,9 +107,19 @@ def _skewed(measure: str, measured: Map, panel: Panel, limit: float) -> Entry:
     return replace(claim, value=value, floor=floor, exact=measured.exact)
 
 
-def _judged(sizes: Floats, floors: Floats, limits: Floats | float) -> tuple[Finding, int]:
+def _floors(shuffled: list[Floats]) -> Floats:
+    """For each group, a prediction bound on the size of one more shuffle."""
+    draws = np.array(shuffled)
+    groups, count = draws.shape
+    errors = stdtrit(count - 1, 1 - _CHANCE / 2 / groups) * np.sqrt(1 + 1 / count)
+    return np.asarray(np.abs(draws.mean(axis=1)) + errors * draws.std(axis=1, ddof=1))
+
+
+def _judged(
+    sizes: Floats, floors: Floats, limits: Floats | float, eligible: Mask | bool = True
+) -> tuple[Finding, int]:
     """Whether some size is above its limit, allowing for its floor, and which one decides."""
-    least, most = (sizes - floors) / limits, (sizes + floors) / limits
+    least, most = eligible * (sizes - floors) / limits, (sizes + floors) / limits
     if least.max() > 1:
         return "supported", int(least.argmax())
     return "refuted" if most.max() <= 1 else "inconclusive", int(most.argmax())

@@ -120,14 +120,14 @@ def _tested(
         seen, recorded, *decided = (
             map_of(construct, target, panel, seed) for target in (observed, outcome, *scores)
         )
+        equal = adjusted_entries(construct, [observed, outcome, *scores], panel)
         found = [
             claims.wysiwyg(seen, limits.distortion),
-            *(claims.structural_bias(each, panel, limits.skew) for each in (seen, recorded)),
+            *(claims.structural_bias(each, equal, panel, limits.skew) for each in (seen, recorded)),
             claims.all_equal(construct, panel, limits.gap),
-            *(claims.non_discrimination(each, panel, limits.skew) for each in decided),
+            *(claims.non_discrimination(each, equal, panel, limits.skew) for each in decided),
             *found,
         ]
         maps = [seen, recorded, *decided, *maps]
-        lines = [target for target in (observed, outcome, *scores) if target.on_a_line]
-        adjusted = adjusted_entries(construct, lines, panel) + adjusted
+        adjusted = equal + adjusted
     return found, [entry for each in maps for entry in map_entries(each, panel)] + adjusted

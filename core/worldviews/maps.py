@@ -5,6 +5,7 @@ from math import comb
 
 import numpy as np
 
+from betterworld.core.arrays import Floats
 from betterworld.core.worldviews.distances import mean_distortion
 from betterworld.core.worldviews.distortion import Distortion, distortion_of
 from betterworld.core.worldviews.entry import Entry
@@ -31,10 +32,11 @@ class Map:
         before, after = (end.apart[one, other] / end.unit for end in (self.source, self.target))
         return abs(before - after)
 
-    def chance_change(self, group: int) -> float:
-        """The most that a group's distance from the reference changes when they are shuffled."""
-        before, after = (end.shuffled[group] / end.unit for end in (self.source, self.target))
-        return float(np.abs(before - after).max())
+    def chance_changes(self, group: int) -> Floats:
+        """How a group's distance from the reference changes, in each shuffle of the two."""
+        return self.target.shuffled[group] / self.target.unit - (
+            self.source.shuffled[group] / self.source.unit
+        )
 
 
 def map_of(source: Layout, target: Layout, panel: Panel, seed: int) -> Map:

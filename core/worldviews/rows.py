@@ -29,4 +29,5 @@ def spaced(weight: Floats, count: int) -> Ints:
     """Rows at even steps of weight. Of rows in the order of their keys, that is a random sample
     in which each row stands for the same weight."""
     reach = np.cumsum(weight)
-    return np.searchsorted(reach, (np.arange(count) + 0.5) * (reach[-1] / count))
+    steps: Floats = (np.arange(count) + 0.5) * (reach[-1] / count)
+    return np.searchsorted(reach, steps)

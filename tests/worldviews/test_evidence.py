@@ -106,6 +106,16 @@ def test_a_bias_in_the_outcome_alone_is_found():
     assert row(table, "structural_bias", target="outcome")["finding"] == "supported"
 
 
+def test_an_honest_outcome_is_not_called_biased_because_the_groups_truly_differ():
+    columns, second = admissions(0, penalty=0)
+    columns["ability"] = columns["ability"] - 1.5 * second
+    score = expit(columns["ability"] / 2)
+    table, _ = audited(columns, score, score, construct_columns="ability")
+    claim = row(table, "structural_bias", target="outcome")
+    assert claim["value"] - claim["floor"] > claim["limit"]
+    assert claim["finding"] == "inconclusive"
+
+
 def test_the_table_agrees_with_the_public_function():
     columns, second = admissions(0, penalty=0.8, rows=2_000)
     columns["group"][:300], weight = "C", np.random.default_rng(0).uniform(1, 5, 2_000)
@@ -190,7 +200,7 @@ def test_row_order_and_group_names_change_nothing_in_a_messy_table():
     outcome, order = score > 0.6, np.random.default_rng(0).permutation(3_000)
     keys = {"construct_columns": ["need", "grade"]}
     table, _ = audited(people, score, score**2, outcome, weight, **keys)
-    renamed = people.with_columns((99 - pl.col("group").cast(int)).cast(str))[order]
+    renamed = people.with_columns(group=(99 - pl.col("group").cast(int)).cast(str))[order]
     moved, _ = audited(
         renamed, score[order], score[order] ** 2, outcome[order], weight[order], **keys
     )
