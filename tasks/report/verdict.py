@@ -1,0 +1,31 @@
+"""The top of the page, and the record at its foot."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from betterworld.tasks.report.charts import Scale
+
+
+def section(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> dict[str, Any]:
+    summary = tables["summary"].row(by_predicate=pl.col("world") == "better", named=True)
+    return {
+        "summary": summary,
+        "scale": Scale.around([1.08 * summary["alpha_certified"], 2 * summary["alpha"]])
+        if summary["alpha_certified"] < 0.9
+        else Scale(step=0.2),
+        "discovered": tables["discovered"].height,
+        "gate": manifest.get("gate"),
+        "learnable": manifest["check"].get("learnable"),
+        "settings": list(_settings(manifest["study"])),
+    }
+
+
+def _settings(keys: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in keys.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{prefix}{key}.")
+        elif value not in (None, []):
+            yield prefix + key, json.dumps(value, ensure_ascii=False)
