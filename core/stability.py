@@ -1,0 +1,156 @@
+"""How far one run of a correction falls from the canonical predictor (Definitions 6 to 8)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil, sqrt
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri, stdtrit
+
+from betterworld.core.arrays import Floats, Ints, sums_by
+from betterworld.core.cohorts import EVERYONE
+from betterworld.core.randomness import generator
+from betterworld.core.sampling.learning import Learned
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import COIN_DRAWS, Correction, Members, Parameters
+
+MOST_CURVES = 12
+CURVE_POINTS = np.arange(21) / 20
+_ROWS = 4_000
+_COIN_ROWS = 20_000
+_MOST_CUSTOM_SETS = 32
+_NOTICEABLE_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A correction, what it learned, and the α and β that it is held to."""
+
+    correction: Correction
+    learned: Learned
+    drawn: bool
+    alpha: float
+    beta: float
+    seed: int
+
+
+def stability(runs: Runs, members: Members, p: Floats) -> pl.DataFrame:
+    """One line for everyone, and one for each group if there are several."""
+    present = np.unique(members.group)
+    rows, members = _thinned(members, _ROWS // len(present), runs.seed)
+    p, place = p[rows], np.searchsorted(present, members.group)
+    mass = sums_by(place, members.weight, len(present))
+
+    def means(values: Floats) -> Floats:
+        sums = sums_by(place, members.weight * values, len(present))
+        return np.append(sums.sum() / mass.sum(), sums / mass)
+
+    lines = len(present) + 1
+    canonical, spread, error = _learner(runs, members, p, lambda q: np.append(means(q), q))
+    distance, set_error = _coins(runs, members, p, means)
+    global_error = means(distance + error[lines:])
+    set_error = np.hypot(error[:lines], set_error)
+    measured = {
+        "share": np.append(1.0, mass / mass.sum()),
+        "real_mean": means(p),
+        "canonical_mean": canonical[:lines],
+        "part_spread": spread[:lines],
+        "coin_distance": means(distance),
+        "global_error": global_error,
+        "large_set_error": set_error,
+    }
+    names = [EVERYONE, *(runs.correction.groups.names[group] for group in present)]
+    table = pl.DataFrame({"group": names} | {k: v.clip(0, 1) for k, v in measured.items()})
+    table = table.fill_nan(None).with_columns(
+        globally_stable=pl.col("global_error") <= runs.alpha,
+        large_set_stable=pl.col("large_set_error") <= runs.alpha,
+        washed_out=means((distance > runs.alpha) * 1.0) >= _NOTICEABLE_SHARE,
+    )
+    return table.head(1) if names[1:] == [EVERYONE] else table
+
+
+def correction_curves(runs: Runs, members: Members) -> pl.DataFrame:
+    """The canonical τ(p) of the largest groups, with the learner's error around it."""
+    mass = np.bincount(members.group, members.weight)
+    shown = np.sort(np.argsort(-mass, kind="stable")[: min(MOST_CURVES, np.sum(mass > 0))])
+    each = 1 if isinstance(runs.correction, Groupwise) else 400 // len(shown)
+    _, members = _thinned(members.take(np.isin(members.group, shown)), each, runs.seed)
+    person, point = np.divmod(np.arange(len(members) * len(CURVE_POINTS)), len(CURVE_POINTS))
+    members = members.take(person)
+    cell = np.searchsorted(shown, members.group) * len(CURVE_POINTS) + point
+
+    def means(values: Floats) -> Floats:
+        return np.bincount(cell, members.weight * values) / np.bincount(cell, members.weight)
+
+    corrected, _, error = _learner(runs, members, CURVE_POINTS[point], means)
+    margin = np.nan_to_num(error)
+    return pl.DataFrame(
+        {
+            "group": [runs.correction.groups.names[g] for g in shown for _ in CURVE_POINTS],
+            "p": np.tile(CURVE_POINTS, len(shown)),
+            "corrected": corrected.clip(0, 1),
+            "lower": (corrected - margin).clip(0, 1),
+            "upper": (corrected + margin).clip(0, 1),
+        }
+    )
+
+
+def _learner(
+    runs: Runs, members: Members, p: Floats, statistic: Callable[[Floats], Floats]
+) -> tuple[Floats, Floats, Floats]:
+    """A statistic's canonical value, its spread between parts, and its whole-table error."""
+    correction, count = runs.correction, len(runs.learned.own)
+
+    def mean_and_spread(sets: Sequence[Parameters]) -> tuple[Floats, Floats]:
+        sets = sets if isinstance(correction, Groupwise) else sets[:_MOST_CUSTOM_SETS]
+        values = np.array(
+            [
+                statistic(correction.expected(members, p, one, generator(runs.seed, "coins")))
+                for one in sets
+            ]
+        )
+        return values.mean(axis=0), values.std(axis=0, ddof=min(len(sets) - 1, 1))
+
+    canonical, spread = mean_and_spread(runs.learned.own)
+    if count == 1:
+        unknown = spread + (0 if correction.learns_from == "nothing" else np.nan)
+        return canonical, unknown, unknown
+    error = spread / sqrt(count)
+    if not runs.drawn:
+        # A learner's own coins do not shrink with its rows, and show between these large fits.
+        canonical, floor = mean_and_spread(runs.learned.others)
+        error = np.maximum(error, floor)
+    return canonical, spread, error * stdtrit(count - 1, 1 - runs.beta / 2)
+
+
+def _coins(
+    runs: Runs, members: Members, p: Floats, means: Callable[[Floats], Floats]
+) -> tuple[Floats, Floats]:
+    """Each person's mean distance from their average answer, and the error of the sets' means.
+
+    Definition 8 averages over a population, so everyone is copied until the coins that each
+    person tosses alone cancel out, and only those that people share remain.
+    """
+    if not runs.correction.randomised:
+        return np.zeros(len(p)), means(np.zeros(len(p)))
+    copies = ceil(_COIN_ROWS / len(p))
+    rows = np.tile(np.arange(len(p)), copies)
+    crowd, rng = members.take(rows), generator(runs.seed, "stability")
+    parameters = runs.learned.used(runs.drawn)[0]
+    draws = np.array(
+        [runs.correction.apply(crowd, p[rows], parameters, rng) for _ in range(COIN_DRAWS)]
+    ).reshape(COIN_DRAWS, copies, -1)
+    sets = np.array([means(draw) for draw in draws.mean(axis=1)])
+    distance = np.abs(draws - draws.mean(axis=(0, 1))).mean(axis=(0, 1))
+    return distance, sets.std(axis=0, ddof=1) * ndtri(1 - runs.beta / 2)
+
+
+def _thinned(members: Members, each: int, seed: int) -> tuple[Ints, Members]:
+    """At most this many rows from each group, weighted to stand for all of it."""
+    order = np.lexsort((generator(seed, "thinning").random(len(members)), members.group))
+    group = members.group[order]
+    rows = order[np.arange(len(order)) - np.searchsorted(group, group) < max(each, 1)]
+    kept = members.take(rows)
+    whole, part = (np.bincount(m.group, m.weight)[kept.group] for m in (members, kept))
+    return rows, Members(kept.people, kept.group, kept.weight * whole / part)
