@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from betterworld.core.errors import NotLearnableError as NotLearnableError
     from betterworld.core.worldviews.distortion import distortion as distortion
     from betterworld.core.worldviews.skew import group_skew as group_skew
+    from betterworld.flows.launch import run as run
+    from betterworld.flows.result import RunResult as RunResult
 
 _HOMES = {
     "BetterworldError": "core.errors",
@@ -24,6 +26,8 @@ _HOMES = {
     "NotLearnableError": "core.errors",
     "distortion": "core.worldviews.distortion",
     "group_skew": "core.worldviews.skew",
+    "run": "flows.launch",
+    "RunResult": "flows.result",
 }
 __all__ = list(_HOMES)
 

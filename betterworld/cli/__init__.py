@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from betterworld.cli import schedules, training, upkeep
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
 
@@ -66,3 +67,13 @@ def _options(
 
 
 # In the order of the help page.
+app.command()(training.demo)
+app.command()(training.run)
+app.command()(upkeep.runs)
+app.command()(upkeep.verify)
+app.command()(upkeep.promote)
+app.command()(upkeep.rollback)
+app.command()(upkeep.prune)
+app.command()(schedules.serve)
+app.command()(schedules.deploy)
+app.command()(schedules.deploy_score)

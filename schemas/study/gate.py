@@ -1,7 +1,21 @@
 """The `[gate]` section: how far a new run may stand from the current one and be published."""
 
-from betterworld.schemas.study.section import Section
+from typing import Annotated
+
+from pydantic import Field
+
+from betterworld.schemas.study.section import Names, Probability, Section
+
+Limit = Annotated[float, Field(ge=0)]
 
 
 class Gate(Section):
-    pass
+    require_pass: bool = False
+    compare: bool = True
+    max_rows_lost: Probability = 0.3
+    max_rows_gained: Limit = 2.0
+    max_rate_change: Probability = 0.04
+    max_mix_change: Probability = 0.15
+    max_parameter_change: Limit = 0.1
+    max_score_change: Probability = 0.05
+    ignore: Names = ()

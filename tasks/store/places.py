@@ -9,6 +9,11 @@ Place = Folder | Bucket
 
 
 def place_at(location: str | Path) -> Place:
-    if is_remote(str(location)):
-        return Bucket(str(location))
-    return Folder(Path(location).expanduser().absolute())
+    name = absolute(location)
+    return Bucket(name) if is_remote(name) else Folder(Path(name))
+
+
+def absolute(location: str | Path) -> str:
+    """A path or an address that means the same from any working folder."""
+    name = str(location)
+    return name if is_remote(name) else str(Path(name).expanduser().absolute())

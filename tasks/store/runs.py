@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -70,6 +71,18 @@ def open_store(location: str | Path) -> Place:
     return place
 
 
+def store_to_write(location: str | Path) -> Place:
+    """A store, perhaps yet to be made, to which this release may add a run."""
+    store = place_at(location)
+    if store.exists(MANIFEST):
+        raise InputError(f"{store.name()} is one run, not a store. Give --out the store's folder.")
+    # Damage is for the gate to weigh; here only a newer format stops the run.
+    with suppress(DamageError):
+        for run in filter(None, [current_id(store), *run_ids(store)[-1:]]):
+            run_in(store, run)
+    return store
+
+
 def run_in(store: Place, run: str) -> StoredRun:
     return _run_at(store, f"runs/{run}/")
 
@@ -113,6 +126,18 @@ def id_in(store: Place, pointer: bytes | None) -> str | None:
     raise DamageError(
         f"{store.name(CURRENT)} is damaged: it names no run. `betterworld promote` rewrites it."
     )
+
+
+def digest_of(place: Place, key: str) -> str | None:
+    """The SHA-256 of a file of any size, or None if it is missing."""
+    digest = hashlib.sha256()
+    try:
+        with place.open(key) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except FileNotFoundError:
+        return None
+    return digest.hexdigest()
 
 
 def _run_at(place: Place, key: str) -> StoredRun:

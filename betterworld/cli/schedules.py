@@ -1,0 +1,107 @@
+"""`serve`, `deploy` and `deploy-score`."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from betterworld.cli.terminal import show
+from betterworld.cli.training import Dask, Out, StudyFile
+
+if TYPE_CHECKING:
+    from prefect.deployments.runner import RunnerDeployment
+
+_CRON = typer.Option(help='When to run: "0 2 * * *" is every night at two.')
+Zone = Annotated[str, typer.Option(help="The schedule's time zone, such as Europe/Paris.")]
+Name = Annotated[str | None, typer.Option(help="The deployment's name.  [default: from --out]")]
+Pool = Annotated[str, typer.Option(help="The work pool. It is created if it is new.")]
+
+
+def serve(
+    study: StudyFile,
+    out: Out,
+    cron: Annotated[str, _CRON],
+    timezone: Zone = "UTC",
+    name: Name = None,
+    dask: Dask = None,
+) -> None:
+    """Retrain on a schedule, on this machine, until stopped. Needs a Prefect server."""
+    from betterworld.flows.launch import checked_parameters
+
+    parameters = checked_parameters(study, out, dask)
+    with _on_server(quiet=False):
+        from betterworld.flows import schedules
+        from betterworld.flows.train import train
+
+        timing = schedules.Timing(cron, timezone)
+        deployment = schedules.describe(train, parameters, parameters["store"], timing, name)
+        show(f'Serving {deployment.full_name} at "{cron}" ({timezone}). Ctrl-C stops it.')
+        show("It keeps the study as it is now. Start it again after an edit.")
+        schedules.serve(deployment)
+
+
+def deploy(
+    study: StudyFile,
+    out: Out,
+    cron: Annotated[str | None, _CRON] = None,
+    timezone: Zone = "UTC",
+    pool: Pool = "betterworld",
+    name: Name = None,
+    dask: Dask = None,
+) -> None:
+    """Retrain on a schedule, on a Prefect worker. Deploy again after editing the study."""
+    from betterworld.flows.launch import flow_parameters
+    from betterworld.schemas.study.loading import load_study
+
+    # The data, the store and any custom code are the worker's to reach, so are not looked for.
+    parameters = flow_parameters(load_study(study), out, dask)
+    with _on_server(quiet=True):
+        from betterworld.flows import schedules
+        from betterworld.flows.train import train
+
+        timing = schedules.Timing(cron, timezone)
+        deployment = schedules.describe(train, parameters, parameters["store"], timing, name)
+        schedules.deploy(deployment, pool)
+    _show_deployed(deployment, cron, timezone, pool)
+
+
+def deploy_score(
+    store: Annotated[str, typer.Argument(metavar="STORE_OR_RUN")],
+    table: Annotated[str, typer.Argument(metavar="INPUT", help="A file, a folder or a glob.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where each run writes its scores.")],
+    cron: Annotated[str | None, _CRON] = None,
+    timezone: Zone = "UTC",
+    pool: Pool = "betterworld",
+    name: Name = None,
+    explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
+) -> None:
+    """Score a table on a schedule, on a Prefect worker, with whichever run is then current."""
+    from betterworld.tasks.store.places import absolute
+
+    places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
+    with _on_server(quiet=True):
+        from betterworld.flows import schedules
+        from betterworld.flows.score import score
+
+        timing, parameters = schedules.Timing(cron, timezone), {**places, "explain": explain}
+        deployment = schedules.describe(score, parameters, places["out"], timing, name)
+        schedules.deploy(deployment, pool)
+    _show_deployed(deployment, cron, timezone, pool)
+
+
+@contextmanager
+def _on_server(quiet: bool) -> Iterator[None]:
+    from betterworld.flows.server import imported_prefect, require_server
+
+    with imported_prefect(quiet):
+        require_server()
+        yield
+
+
+def _show_deployed(deployment: "RunnerDeployment", cron: str | None, zone: str, pool: str) -> None:
+    when = f'at "{cron}" ({zone})' if cron else "with no schedule"
+    show(f"Deployed {deployment.full_name} {when}.")
+    show(f"Start a worker: {shlex.join(['prefect', 'worker', 'start', '--pool', pool])}")
+    show(f"Run it now: {shlex.join(['prefect', 'deployment', 'run', deployment.full_name])}")

@@ -1,0 +1,72 @@
+"""Run a study here and now."""
+
+import errno
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from betterworld.core.errors import BetterworldError, InputError
+from betterworld.flows.cluster import check_cluster
+from betterworld.flows.progress import shown_progress
+from betterworld.flows.result import RunResult
+from betterworld.flows.server import Server
+from betterworld.schemas.study import Study
+from betterworld.schemas.study.loading import load_study
+from betterworld.tasks.recipes import recipe_of
+from betterworld.tasks.sources import list_files
+from betterworld.tasks.store.places import absolute
+from betterworld.tasks.store.runs import store_to_write
+
+
+def run(
+    study: str | Path | Mapping[str, Any],
+    out: str | Path,
+    *,
+    dask: str | int | None = None,
+    progress: bool = True,
+) -> RunResult:
+    """Learn and audit a model, keep it in the store `out`, and publish it if the gate allows.
+
+    `study` is a study file, or its keys as a mapping. `dask` is a scheduler's address or a number
+    of local workers. Progress and warnings go to standard error unless `progress` is false.
+    """
+    parameters = checked_parameters(study, out, None if dask is None else str(dask))
+    with shown_progress(progress) as shown, Server() as server:
+        with shown.step("starting"):
+            server.import_prefect()
+            from betterworld.flows.train import train
+
+            server.connect()
+        outcome = train(**parameters, return_state=True).result(raise_on_failure=False)
+    if isinstance(outcome, RunResult):
+        return outcome
+    if getattr(outcome, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise BetterworldError(
+            f"The disk is full, so the run stopped. Every earlier run in {parameters['store']} is "
+            "intact. Free some room, for example with `betterworld prune`, and run again."
+        ) from None
+    assert isinstance(outcome, BaseException)
+    raise outcome
+
+
+def checked_parameters(
+    source: str | Path | Mapping[str, Any], out: str | Path, dask: str | None
+) -> dict[str, Any]:
+    """Refuse whatever can be refused without Prefect, before the wait for it."""
+    study = load_study(source)
+    parameters = flow_parameters(study, out, dask)
+    list_files(study.data.path)
+    recipe_of(study)
+    store_to_write(out)
+    return parameters
+
+
+def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str, Any]:
+    """JSON that means the same in any folder, and holds no key or password."""
+    check_cluster(dask)
+    store, data = absolute(out), absolute(study.data.path)
+    if Path(store).is_relative_to(data):
+        raise InputError(
+            f"The store would be inside data.path, and be read as data. Put it outside {data}."
+        )
+    return {"study": study.model_dump(mode="json", exclude_none=True), "store": store, "dask": dask}

@@ -1,0 +1,21 @@
+"""The flow that scores a table with a store's current model."""
+
+from prefect import flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from betterworld.core.errors import counted
+from betterworld.tasks.caching import RETRIED
+from betterworld.tasks.scoring import score_file
+
+_score_file = task(score_file, name="score", cache_policy=NO_CACHE, persist_result=False, **RETRIED)
+
+
+@flow(name="betterworld-score", persist_result=False)
+def score(store: str, table: str, out: str, explain: bool = False) -> int:
+    """Score every row of a table with whichever run is current, and return how many there were."""
+    rows, warnings = _score_file(store, table, out, explain)
+    log = get_run_logger()
+    for warning in warnings:
+        log.warning(warning)
+    log.info(f"Scored {counted(rows, 'row')} into {out}.")
+    return rows

@@ -1,0 +1,70 @@
+"""Turn finished stages into a stored run, and make it current if the gate allows."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import PurePath
+
+import polars as pl
+
+from betterworld.core.errors import BetterworldError
+from betterworld.schemas.manifest import Manifest, StageRecord
+from betterworld.schemas.study import Study
+from betterworld.tasks.gate import gate
+from betterworld.tasks.report import render_report
+from betterworld.tasks.sources import Source
+from betterworld.tasks.store.history import make_current
+from betterworld.tasks.store.places import Place
+from betterworld.tasks.store.runs import MANIFEST, new_id, read_pointer
+from betterworld.tasks.workspace import Stage, Workspace
+
+STAGES = ("ingest", "partition", "learn", "generate", "fit", "audit")
+REPORT = "report.html"
+_MOST_RACES = 20
+
+
+def publish(
+    work: Workspace,
+    store: Place,
+    study: Study,
+    source: Source,
+    stages: Mapping[str, Stage],
+    records: Mapping[str, StageRecord],
+    versions: dict[str, str],
+) -> Manifest:
+    """A run is published only over the very run that its gate compared it with."""
+    for _ in range(_MOST_RACES):
+        with store.locked():
+            pointer = read_pointer(store)
+            decision, drift = gate(work, stages, study, store, pointer)
+            now, every = datetime.now(UTC), [*stages.values(), drift]
+            manifest = Manifest(
+                run=new_id(now),
+                created=now.isoformat(timespec="seconds"),
+                verdict=stages["audit"].facts["verdict"],
+                gate=decision,
+                study=study.model_dump(mode="json"),
+                versions=versions,
+                inputs=source.files,
+                check=stages["judge"].facts,
+                warnings=tuple(dict.fromkeys(w for stage in every for w in stage.warnings)),
+                stages={name: records[name] for name in STAGES},
+                files={name: digest for stage in every for name, digest in stage.files.items()},
+            )
+            page = render_report(manifest.model_dump(mode="json"), audit_tables(work, manifest))
+            manifest.files[REPORT] = work.put(page.encode())
+            files = {**manifest.files, MANIFEST: work.put(manifest.sealed())}
+            key = f"runs/{manifest.run}"
+            store.put_tree({name: work.path(digest) for name, digest in files.items()}, key)
+            if not decision.passed or make_current(store, manifest.run, pointer, "publish"):
+                return manifest
+            # Only in a bucket, which has no lock: another run got there first, so judge again.
+            store.remove_tree(key)
+    raise BetterworldError("Other runs kept changing the current one. Run again; all is cached.")
+
+
+def audit_tables(work: Workspace, manifest: Manifest) -> dict[str, pl.DataFrame]:
+    return {
+        PurePath(name).stem: pl.read_parquet(work.path(digest).read_bytes())
+        for name, digest in manifest.files.items()
+        if name.startswith("audit/")
+    }
