@@ -107,7 +107,6 @@ def _part(people: pl.DataFrame, start: int, plan: Plan, data: Data) -> tuple[byt
         bad_weight=int(np.count_nonzero(~(weight >= 0))),
         no_score=int(np.count_nonzero(np.isnan(score))),
         wide_score=int(np.count_nonzero((score < 0) | (score > 1))),
-        no_id=people.get_column(data.id).null_count() if data.id else 0,
     )
     scores = pl.Series("score", np.fmin(np.fmax(score, 0), 1))
     ours = [
@@ -149,10 +148,6 @@ def _check(total: _Seen, data: Data) -> list[str]:
             f'Score column "{data.score}" is outside 0 to 1',
             "It must be the probability of the favourable outcome: divide a percentage by 100, "
             "or list it in data.features instead.",
-        ),
-        "no_id": (
-            f'Id column "{data.id}" is empty',
-            "Give each row its person's id, or remove data.id.",
         ),
     }
     for fault, (problem, cure) in faults.items():

@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from betterworld.cli import schedules, training, upkeep
+from betterworld.cli.init import init
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
 
@@ -77,3 +78,4 @@ app.command()(upkeep.prune)
 app.command()(schedules.serve)
 app.command()(schedules.deploy)
 app.command()(schedules.deploy_score)
+app.command()(init)

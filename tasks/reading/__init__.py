@@ -30,7 +30,9 @@ def read_batches(
     changes = told.model_dump(exclude_unset=True) if told else {}
     remembered = frozenset(Dialect.model_fields) - set(changes)
     dialect = dialect.model_copy(update=changes)
-    request = Request(dialect, dict.fromkeys(kinds, "the model"), remembered, scoring=True)
+    request = Request(
+        dialect, dict.fromkeys(kinds, "the model"), remembered, scoring=True, flags=True
+    )
     with TemporaryDirectory(prefix="betterworld-") as folder:
         table = Table(files, request, Path(folder))
         # Only an ambiguous number or date costs a second pass over the files.

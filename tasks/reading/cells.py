@@ -43,9 +43,38 @@ _CALENDARS = {
 
 def tidy(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
     """Without padding, and null if empty or listed as missing."""
-    text = text.cast(pl.String).str.strip_chars(PADDING)
+    if text.dtype == pl.Categorical or (len(text) > 2_000 and text.head(1_000).n_unique() < 250):
+        distinct = text.unique().cast(pl.String)
+        if _tidied(distinct, missing).equals(distinct):
+            return text.cast(pl.String)
+    return _tidied(text.cast(pl.String), missing)
+
+
+def _tidied(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
+    text = text.str.strip_chars(PADDING)
     absent = text.is_in(["", *(label(value).strip() for value in missing or ())])
     return text.set(absent, None) if absent.any() else text
+
+
+def bare_numbers(text: pl.Series) -> pl.Series | None:
+    """The values, if every cell is empty or a finite number with a point and no other sign."""
+    empty = text.null_count() + (text == "").sum()
+    for dtype in pl.Int64, pl.Float64:
+        for cells in text.head(20), text:
+            values = cells.cast(dtype, strict=False)
+            if values.null_count() > empty:
+                break
+        else:
+            return values if values.is_finite().all() else None
+    return None
+
+
+def shows_point(text: pl.Series) -> bool:
+    """Whether one of these bare numbers has a point that cannot be grouping thousands."""
+    return any(
+        (cells.str.contains(".", literal=True) & ~cells.str.contains(_IN_DOUBT)).any()
+        for cells in (text.head(100), text)
+    )
 
 
 def is_marker(text: pl.Series) -> pl.Series:
@@ -58,11 +87,6 @@ def as_truths(text: pl.Series) -> pl.Series:
 
 def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Read with a decimal point, and with a decimal comma. Null where a reading fails."""
-    plain = text.cast(pl.Float64, strict=False).fill_nan(None)
-    if plain.null_count() == text.null_count():
-        doubtful = text.str.contains(_IN_DOUBT)
-        whole = plain.set(text.str.contains(".", literal=True), None)
-        return plain, (plain * 1_000).round().zip_with(doubtful.fill_null(False), whole)
     bare = (
         text.str.normalize("NFKC")
         .str.replace("−", "-", literal=True)

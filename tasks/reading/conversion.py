@@ -8,7 +8,16 @@ import polars as pl
 
 from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, labels
 from betterworld.core.errors import InputError, counted, listing
-from betterworld.tasks.reading.cells import MOMENT, as_dates, as_numbers, as_truths, is_marker, tidy
+from betterworld.tasks.reading.cells import (
+    MOMENT,
+    as_dates,
+    as_numbers,
+    as_truths,
+    bare_numbers,
+    is_marker,
+    shows_point,
+    tidy,
+)
 from betterworld.tasks.reading.kinds import TYPES
 from betterworld.tasks.reading.sheet import Request
 from betterworld.tasks.reading.spelling import Conventions, Question
@@ -43,7 +52,7 @@ class Converter:
             stretches = [cells[name] for cells, _ in piece]
             if len({stretch.dtype for stretch in stretches}) == 1:
                 stretches = [pl.concat(stretches, rechunk=True)]
-            elif dtype is None:
+            if dtype is None and (len(stretches) > 1 or stretches[0].dtype == pl.Categorical):
                 stretches = [labels(stretch) for stretch in stretches]
             converted = (s if dtype is None else self._column(name, s, dtype) for s in stretches)
             columns.append(pl.concat(converted).alias(name))
@@ -61,7 +70,11 @@ class Converter:
         cells, kind = _simplified(name, cells), kind_of(dtype)
         missing = self._request.dialect.missing
         if kind == "text":
-            return tidy(labels(cells), missing)
+            return tidy(cells if cells.dtype == pl.Categorical else labels(cells), missing)
+        if kind == "number" and cells.dtype == pl.String:
+            bare = bare_numbers(cells)
+            if bare is not None and (bare.dtype == pl.Int64 or shows_point(cells)):
+                cells = bare
         if kind_of(cells.dtype) != kind:
             values = self._parsed(name, tidy(labels(cells), missing), dtype)
         elif dtype.is_integer():
@@ -136,10 +149,14 @@ class Converter:
         )
 
 
+def is_readable(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
 def _simplified(name: str, cells: pl.Series) -> pl.Series:
-    """As numbers, text, booleans or moments in UTC."""
+    """With durations in days, and moments in UTC."""
     dtype = cells.dtype
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if not is_readable(dtype):
         raise InputError(
             f'Column "{name}" holds lists, records or bytes. Turn it into numbers or text, or '
             "list it in data.ignore."
@@ -148,4 +165,4 @@ def _simplified(name: str, cells: pl.Series) -> pl.Series:
         return cells.dt.total_microseconds() / (SECONDS_A_DAY * 1e6)
     if dtype == pl.Datetime:
         return cells.cast(MOMENT)
-    return cells.cast(pl.String) if kind_of(dtype) == "text" else cells
+    return cells

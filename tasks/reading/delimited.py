@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -149,8 +150,8 @@ def _read(
 def _check_fields(batch: Any, sheet: Sheet, separator: str) -> None:
     if not batch.num_rows:
         return
-    sizes = [pc.binary_length(column).to_numpy() for column in batch.columns]
-    if max(size.max() for size in sizes) > LONGEST_FIELD or sum(sizes).max() > LONGEST_ROW:
+    sizes = np.array([pc.binary_length(column).to_numpy() for column in batch.columns])
+    if sizes.max() > LONGEST_FIELD or sizes.sum(axis=0).max() > LONGEST_ROW:
         raise _too_long(sheet.title)
     for name, column in zip(sheet.columns, batch.columns, strict=True):
         if b"\n" not in bytes(column.buffers()[2] or b""):

@@ -63,15 +63,18 @@ def _open_parquet(path: Path, title: str) -> Sheet:
         return InputError(f"{title} is a damaged or unfinished Parquet file. Export it again.")
 
     try:
-        schema = pq.read_schema(path)
+        metadata = pq.read_metadata(path)
+        schema = metadata.schema.to_arrow_schema()
     except (pa.ArrowInvalid, OSError):
         raise damaged() from None
 
     def read(_: Sheet, places: Sequence[int]) -> Iterator[tuple[list[pl.Series], int]]:
         names = [schema.names[place] for place in places]
-        rows = part_rows(len(names))
+        rows, coded = part_rows(len(names)), _repetitive_text(metadata)
         try:
-            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            with pq.ParquetFile(
+                path, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False
+            ) as file:
                 for batch in file.iter_batches(rows, columns=names, use_threads=False):
                     yield [pl.Series(batch.column(name)) for name in names], batch.num_rows
         except (pa.ArrowInvalid, OSError):
@@ -80,6 +83,17 @@ def _open_parquet(path: Path, title: str) -> Sheet:
     # pandas saves a frame's unnamed index as a column.
     columns = ["" if name.startswith("__index_level_") else name for name in schema.names]
     return Sheet(title, columns, read, [_declared(field.type) for field in schema])
+
+
+def _repetitive_text(metadata: Any) -> list[int]:
+    """Columns stored in a few bytes a row, which are read fastest as codes into a dictionary."""
+    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
+    return [
+        place
+        for place in range(metadata.num_columns)
+        if metadata.schema.column(place).logical_type.type == "STRING"
+        and sum(g.column(place).total_uncompressed_size for g in groups) < 2 * metadata.num_rows
+    ]
 
 
 def _declared(arrow_type: Any) -> pl.DataType:

@@ -23,10 +23,12 @@ class Request:
     remembered: frozenset[str] = frozenset()
     """The keys of `dialect` that describe an earlier file, and may not hold for this one."""
     scoring: bool = False
+    flags: bool = False
+    """Whether the dialect is set by a command's options, and not in a study."""
 
     def key(self, name: str) -> str:
         """What the user sets to change one key of the dialect."""
-        return f"--{name.replace('_', '-')}" if self.scoring else f"data.{name}"
+        return f"--{name.replace('_', '-')}" if self.flags else f"data.{name}"
 
 
 @dataclass

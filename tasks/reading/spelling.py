@@ -11,7 +11,14 @@ import polars as pl
 from betterworld.core.columns.values import kind_of
 from betterworld.core.errors import InputError
 from betterworld.schemas.study.data import Dialect
-from betterworld.tasks.reading.cells import as_dates, as_numbers, is_marker, tidy
+from betterworld.tasks.reading.cells import (
+    as_dates,
+    as_numbers,
+    bare_numbers,
+    is_marker,
+    shows_point,
+    tidy,
+)
 from betterworld.tasks.reading.sheet import Request
 
 Question = Literal["decimal", "date_format"]
@@ -38,13 +45,20 @@ class Tally:
     @classmethod
     def of(cls, column: pl.Series, dialect: Dialect) -> Self:
         tally = cls()
-        if column.dtype != pl.String:
+        if column.dtype == pl.String and (bare := bare_numbers(column)) is not None:
+            whole = bare.dtype == pl.Int64
+            if whole or shows_point(column):
+                padded = column.filter(column.str.starts_with("0")).str.contains("^0[0-9]+$")
+                tally.cells.update({"code": int(padded.sum()), ".": int(not whole)})
+                column = bare
+        if kind_of(column.dtype) != "text":
             present = column.drop_nulls()
             tally.cells[kind_of(column.dtype)] = len(present)
             tally.cells["fraction"] = len(present) * column.dtype.is_float()
-            tally.numbers.update(present.unique().head(ENOUGH))
+            few = present.head(1_000).unique()
+            tally.numbers.update((few if len(few) >= ENOUGH else present.unique()).head(ENOUGH))
             return tally
-        text, counts = column.alias("value").value_counts()
+        text, counts = column.alias("value").cast(pl.String).value_counts()
         text = tidy(text, dialect.missing)
 
         def take(name: str, among: pl.Series, remove: bool = True) -> None:

@@ -62,7 +62,7 @@ class Table:
         tallies = {name: Tally() for name in names}
         # A pass that starts in the middle of another must not disturb its counts.
         sheets = [replace(s) for s in self.sheets if self.request.scoring or not s.declared]
-        pieces = self._pieces(sheets, names, part_rows(len(names)))
+        pieces = self._pieces(sheets, names, part_rows(len(names))) if sheets else ()
         for counted_piece in in_threads(count, pieces):
             for name, tally in counted_piece:
                 tallies[name].add(tally)

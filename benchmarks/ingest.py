@@ -1,0 +1,89 @@
+"""Time the ingest stage beside polars copying the same file, each in a process of its own.
+
+python benchmarks/ingest.py [--parquet-rows N] [--csv-rows N]
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from betterworld.schemas.study.data import Data
+from betterworld.tasks.ingest import ingest
+from betterworld.tasks.sources import fingerprint
+from betterworld.tasks.workspace import Workspace
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parquet-rows", type=int, default=10_000_000)
+    parser.add_argument("--csv-rows", type=int, default=5_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    print("| Input | Size | polars copy | ingest | Ratio | Peak memory of ingest |")
+    print("|---|---|---|---|---|---|")
+    for suffix, rows in ("parquet", options.parquet_rows), ("csv", options.csv_rows):
+        if not rows:
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / f"people.{suffix}"
+            alone(write_table, path, rows)
+            turns = [(alone(copy, path), alone(read, path)) for _ in range(options.repeats)]
+            copying = min(seconds for (seconds, _), _ in turns)
+            reading = min(seconds for _, (seconds, _) in turns)
+            peak = max(memory for _, (_, memory) in turns)
+            print(
+                f"| {rows:,} rows, {suffix} | {path.stat().st_size / 1e6:,.0f} MB "
+                f"| {copying:.1f} s | {reading:.1f} s | {reading / copying:.1f} | {peak:,.0f} MB |"
+            )
+
+
+def write_table(path, rows):
+    """Sixteen columns: an id, six of text, seven of numbers, a score and the outcome."""
+
+    def chunk(start):
+        size, random = min(500_000, rows - start), np.random.default_rng(start)
+        score = random.beta(2, 4, size)
+        columns = {"person": np.arange(start, start + size)}
+        for values in 2, 4, 6, 12, 40, 200:
+            names = pl.Series([f"category {value}" for value in range(values)])
+            columns[f"one_of_{values}"] = names.gather(random.integers(values, size=size))
+        columns |= {f"count_{top}": random.integers(top, size=size) for top in (8, 90, 50_000)}
+        columns |= {f"amount_{d}": random.normal(100, 30, size).round(d) for d in (1, 2, 3, 6)}
+        return pl.LazyFrame({**columns, "score": score, "repaid": random.random(size) < score})
+
+    table = pl.concat(chunk(start) for start in range(0, rows, 500_000))
+    table.sink_csv(path) if path.suffix == ".csv" else table.sink_parquet(path)
+
+
+def copy(path):
+    table = pl.scan_csv(path) if path.suffix == ".csv" else pl.scan_parquet(path)
+    table.sink_parquet(path.with_name("copy.parquet"))
+
+
+def read(path):
+    data = Data(path=str(path), outcome="repaid", id="person", score="score")
+    with tempfile.TemporaryDirectory() as folder:
+        ingest(Workspace(Path(folder)), fingerprint(data.path), data, {}, ())
+
+
+def alone(function, *arguments):
+    """Seconds taken, not counting imports, and the peak resident megabytes on Linux."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(measured, function, *arguments).result()
+
+
+def measured(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+if __name__ == "__main__":
+    main()
