@@ -39,7 +39,7 @@ def mapper_on(dask: str | None) -> Iterator[Mapper]:
         yield in_threads
         return
     check_cluster(dask)
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     with TemporaryDirectory(prefix="betterworld-dask-") as spill:
         if dask.isdecimal():

@@ -1,13 +1,12 @@
 """The flow that scores a table with a store's current model."""
 
 from prefect import flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
 
 from betterworld.core.errors import counted
-from betterworld.tasks.caching import RETRIED
+from betterworld.tasks.caching import UNCACHED
 from betterworld.tasks.scoring import score_file
 
-_score_file = task(score_file, name="score", cache_policy=NO_CACHE, persist_result=False, **RETRIED)
+_score_file = task(name="score", **UNCACHED)(score_file)
 
 
 @flow(name="betterworld-score", persist_result=False)

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 from betterworld.core.errors import BetterworldError, InputError
@@ -43,17 +44,22 @@ class Server:
 
         if FlowRunContext.get():
             return
-        if self._child is None or settings.get_current_settings().api.url:
+        if url := settings.get_current_settings().api.url or os.environ.get("PREFECT_API_URL"):
+            # The variable counts even if it was set after Prefect had read its settings.
+            self._stack.enter_context(settings.temporary_settings({settings.PREFECT_API_URL: url}))
+            if self._child:
+                self._child.kill()
             require_server()
             return
-        assert self._child.stdout
+        assert self._child is not None
+        assert self._child.stdout is not None
         if not (port := self._child.stdout.readline().strip()):
             last_words = (self._home / "server.log").read_text().strip().splitlines()[-1:]
             raise BetterworldError(
                 f"The local Prefect server did not start: {''.join(last_words)}. Check that the "
                 "temporary folder has room, or set PREFECT_API_URL to a running server."
             )
-        private = {
+        private: dict[Any, Any] = {
             settings.PREFECT_API_URL: f"http://127.0.0.1:{int(port)}/api",
             settings.PREFECT_API_AUTH_STRING: self._secret,
             settings.PREFECT_LOCAL_STORAGE_PATH: self._home / "results",

@@ -6,20 +6,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from prefect import flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
-from prefect.states import Failed, State
+from prefect import State, flow, get_run_logger, task
+from prefect.states import Failed
 
 from betterworld.core.errors import InputError, NotLearnableError, listing
 from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.cluster import mapper_on
 from betterworld.flows.progress import PROGRESS, Progress
 from betterworld.flows.result import RunResult
+from betterworld.schemas.manifest import Manifest
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.gate import Gate
 from betterworld.schemas.study.loading import load_study
 from betterworld.tasks.audit import audit
-from betterworld.tasks.caching import RETRIED, RETRY_DELAYS, StageRunner, is_lasting, versions
+from betterworld.tasks.caching import RETRY_DELAYS, UNCACHED, StageRunner, is_lasting, versions
 from betterworld.tasks.fit import fit
 from betterworld.tasks.generate import generate
 from betterworld.tasks.ingest import ingest
@@ -55,8 +55,8 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
             source = _ingest(runner, settings)
             _from_outcomes(runner, settings)
 
-        @task(name="publish", cache_policy=NO_CACHE, persist_result=False, **RETRIED)
-        def gate_and_publish() -> Any:
+        @task(name="publish", **UNCACHED)
+        def gate_and_publish() -> Manifest:
             return publish(work, place, settings, source, runner.stages, runner.records, versions())
 
         with progress.step("gate"):
@@ -93,7 +93,7 @@ def _ingest(runner: StageRunner, study: Study) -> Source:
             return source
 
 
-_fingerprint = task(fingerprint, cache_policy=NO_CACHE, persist_result=False, **RETRIED)
+_fingerprint = task(**UNCACHED)(fingerprint)
 
 
 def _from_outcomes(runner: StageRunner, study: Study) -> None:
@@ -101,15 +101,15 @@ def _from_outcomes(runner: StageRunner, study: Study) -> None:
     data = study.data.model_copy(update={"path": ""})
     study = study.model_copy(update={"data": data, "gate": Gate()})
     recipe, sampling, seed = recipe_of(study), study.sampling, study.seed
-    goals, outcomes = (study.cohorts, study.calibration), runner.stages["ingest"]
+    cohorts, calibration, outcomes = study.cohorts, study.calibration, runner.stages["ingest"]
 
-    runner.run(judge, outcomes, recipe, *goals, study.worldview, seed)
+    runner.run(judge, outcomes, recipe, cohorts, calibration, study.worldview, seed)
     split = runner.run(partition, outcomes, recipe, data, sampling, seed)
     parameters = runner.run(learn, outcomes, split, recipe, sampling, seed)
     samples = runner.run(generate, outcomes, split, parameters, recipe, sampling, seed)
-    so_far = (outcomes, split, parameters, samples)
-    model = runner.run(fit, *so_far, recipe, data, sampling, *goals, study.model, seed)
-    replace(runner, also=recipe).run(audit, *so_far, model, study)
+    fitting = (recipe, data, sampling, cohorts, calibration, study.model, seed)
+    model = runner.run(fit, outcomes, split, parameters, samples, *fitting)
+    replace(runner, also=recipe).run(audit, outcomes, split, parameters, samples, model, study)
 
 
 @contextmanager

@@ -14,10 +14,9 @@ from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
-from prefect import task
-from prefect.cache_policies import CachePolicy
+from prefect import State, task
+from prefect.cache_policies import NO_CACHE, CachePolicy
 from prefect.context import TaskRunContext
-from prefect.states import State
 from pydantic_core import to_json
 
 from betterworld.schemas.manifest import StageRecord
@@ -62,7 +61,7 @@ class StageRunner:
             persist_result=True,
             result_storage=self.work.folder / "results",
             result_serializer="json",
-            **RETRIED,
+            **_RETRIED,
         )
         def stage(upstream: list[Stage]) -> Stage:
             # Through JSON, so that a fresh stage and a cached one are the same to all that follows.
@@ -88,11 +87,13 @@ def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
     return isinstance(cause, OSError) and not is_lasting(cause)
 
 
-RETRIED: dict[str, Any] = {
+_RETRIED: dict[str, Any] = {
     "retries": len(RETRY_DELAYS),
     "retry_delay_seconds": RETRY_DELAYS,
     "retry_condition_fn": _may_pass,
 }
+UNCACHED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False, **_RETRIED}
+"""The options of a task that is not a stage."""
 
 
 def is_lasting(error: BaseException) -> bool:

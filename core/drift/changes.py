@@ -105,7 +105,8 @@ def parameter_changes(
         noise = scale * _noise(0.5, 0.5, (before.size, after.size), len(shared))
         if (fewest := min(len(side.own_values) for side in pair)) > 1:
             error = sqrt(sum(side.own_values.var(ddof=1) / len(side.own_values) for side in pair))
-            noise = max(noise, error * stdtrit(2 * fewest - 2, 1 - CHANCE / 2 / len(shared)))
+            errors = float(stdtrit(2 * fewest - 2, 1 - CHANCE / 2 / len(shared)))
+            noise = max(noise, errors * error)
         moved = abs(after.value - before.value)
         changes.append(
             Change("parameter", name, before.value, after.value, moved, noise, limit * scale)

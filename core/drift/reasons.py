@@ -27,7 +27,7 @@ _WORDS = {
 
 
 def reasons(changes: Iterable[Change]) -> list[str]:
-    """A sentence for each measure: its clearest change, the key behind it, and the other subjects."""
+    """A sentence for each measure: its clearest change, its key, and the other subjects."""
     exceeded = [change for change in changes if change.exceeded]
     said = []
     for measure, (words, key) in _WORDS.items():

@@ -30,7 +30,7 @@ def promote(store: Place, name: str, note: str = "") -> tuple[str, bool]:
         pointer, run, runs = read_pointer(store), PurePath(name).name, run_ids(store)
         if run not in runs:
             raise InputError(
-                f"{store.name()} has no run {run}. Its runs, newest first: {listing(runs[::-1], 5)}."
+                f"{store.name()} has no run {run}. Its newest are {listing(runs[::-1], 5)}."
             )
         with suppress(DamageError):
             if id_in(store, pointer) == run:
