@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from betterworld.core.worldviews.skew import group_skew as group_skew
     from betterworld.flows.launch import run as run
     from betterworld.flows.result import RunResult as RunResult
+    from betterworld.tasks.score_audit import AuditResult as AuditResult
+    from betterworld.tasks.score_audit import audit as audit
 
 _HOMES = {
     "BetterworldError": "core.errors",
@@ -24,6 +26,8 @@ _HOMES = {
     "DamageError": "core.errors",
     "InputError": "core.errors",
     "NotLearnableError": "core.errors",
+    "audit": "tasks.score_audit",
+    "AuditResult": "tasks.score_audit",
     "distortion": "core.worldviews.distortion",
     "group_skew": "core.worldviews.skew",
     "run": "flows.launch",

@@ -21,7 +21,9 @@ from betterworld.schemas.study import Study
 from betterworld.tasks.model_files import read_model
 from betterworld.tasks.parts import Part, codebook_of, parts
 from betterworld.tasks.recipes import cohorts_of, recipe_of, reported_groups
+from betterworld.tasks.stability import stability_tables
 from betterworld.tasks.workspace import Stage, Workspace, parquet
+from betterworld.tasks.worldviews import worldview_tables
 
 MOST_SAMPLED_ROWS = 200_000
 _MOST_SAMPLED_VALUES = 16_000_000
@@ -63,6 +65,12 @@ def audit(
     }
     files = {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
     warnings: list[str] = []
+    for more_files, more_warnings in (
+        stability_tables(work, outcomes, partition, parameters, sample, study),
+        worldview_tables(sample, plan.groups, codebook, study),
+    ):
+        files |= more_files
+        warnings += more_warnings
 
     better = tables["summary"].row(0, named=True)
     if not better["rows"]:

@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from betterworld.cli import schedules, training, upkeep
+from betterworld.cli.audit import audit
 from betterworld.cli.init import init
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
@@ -70,6 +71,7 @@ def _options(
 # In the order of the help page.
 app.command()(training.demo)
 app.command()(training.run)
+app.command()(audit)
 app.command()(upkeep.runs)
 app.command()(upkeep.verify)
 app.command()(upkeep.promote)

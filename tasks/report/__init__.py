@@ -11,13 +11,26 @@ from typing import Any
 import polars as pl
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from betterworld.tasks.report import calibration, changes, verdict, wording
+from betterworld.tasks.report import (
+    assumed,
+    calibration,
+    changes,
+    drift,
+    stability,
+    verdict,
+    wording,
+    worldviews,
+)
 
 Section = Callable[[Mapping[str, Any], Mapping[str, pl.DataFrame]], dict[str, Any] | None]
 
 _SECTIONS: tuple[tuple[str, str, Section], ...] = (
+    ("assumed", "What was assumed", assumed.section),
     ("changes", "What changed for whom", changes.section),
     ("calibration", "Where the score is off", calibration.section),
+    ("stability", "How steady the correction is", stability.section),
+    ("drift", "Since the last run", drift.section),
+    ("worldviews", "The worldview behind it", worldviews.section),
 )
 
 

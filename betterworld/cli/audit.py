@@ -1,0 +1,43 @@
+"""`audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from betterworld.cli.terminal import aligned, show, tell
+
+
+def audit(
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="The study file.")],
+    score: Annotated[
+        str,
+        typer.Option(metavar="COLUMN", help="Holds the probability of the favourable outcome."),
+    ],
+    out: Annotated[
+        str, typer.Option(metavar="FOLDER", help="Gets audit/, report.html and manifest.json.")
+    ] = "betterworld-audit",
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if the audit fails.")] = False,
+) -> None:
+    """Audit any score column against the declared world. Trains nothing."""
+    from betterworld.flows.summary import MOST_GROUPS, verdict_line
+    from betterworld.tasks import score_audit
+
+    tell("Auditing every row")
+    result = score_audit.audit(study, score, out)
+    groups = result.tables["groups"].unique("group", keep="first", maintain_order=True)
+    largest = groups.sort("rows", descending=True, maintain_order=True).head(MOST_GROUPS + 1)
+    columns = largest.select("group", "rows", "real_rate", "better_rate", "mean_score")
+    lines = [(name, f"{n:,}", *(f"{r:.3f}" for r in rates)) for name, n, *rates in columns.rows()]
+    heading = ("group", "rows", "recorded rate", "better-world rate", "mean score")
+    show(f"\n{aligned([heading, *lines[1:], *lines[:1]])}\n")
+
+    summary = result.tables["summary"].filter(world="better").row(0, named=True)
+    show(verdict_line(summary).replace("held-out rows", "rows"))
+    show(
+        f"Cohorts flagged: {summary['cohorts_flagged']:,} of {summary['cohorts']:,}. "
+        f"Unlisted subgroups found: {result.tables['discovered'].height}."
+    )
+    show(f"Report: {Path(out) / 'report.html'}")
+    if strict and result.verdict == "fail":
+        raise typer.Exit(4)
