@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from betterworld.flows.result import RunResult as RunResult
     from betterworld.tasks.score_audit import AuditResult as AuditResult
     from betterworld.tasks.score_audit import audit as audit
+    from betterworld.tasks.scoring import Scorer as Scorer
+    from betterworld.tasks.scoring import load as load
 
 _HOMES = {
     "BetterworldError": "core.errors",
@@ -30,6 +32,8 @@ _HOMES = {
     "AuditResult": "tasks.score_audit",
     "distortion": "core.worldviews.distortion",
     "group_skew": "core.worldviews.skew",
+    "load": "tasks.scoring",
+    "Scorer": "tasks.scoring",
     "run": "flows.launch",
     "RunResult": "flows.result",
 }

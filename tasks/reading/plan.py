@@ -53,7 +53,7 @@ def plan_reading(
     else:
         offered = list(data.features)
     features = [name for name in offered if loose_name(name) not in ignored]
-    kept = list(dict.fromkeys([*features, *mentioned, *([data.id] if data.id else [])]))
+    kept = list(dict.fromkeys([*features, *mentioned, *filter(None, [data.id, data.score])]))
     codes = [name for name in kept if loose_name(name) in categorical]
 
     names = list(dict.fromkeys([*kept, *roles]))

@@ -1,0 +1,63 @@
+"""How fitting sees the training rows: a batch at a time, wherever the batches are."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Protocol, TypeVar
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.randomness import uniform
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Batch:
+    people: pl.DataFrame
+    person: Ints
+    person_rows: Floats
+    weight: Floats
+    label: Floats
+
+    def filter(self, keep: Mask) -> "Batch":
+        if keep.all():
+            return self
+        arrays = (getattr(self, field.name)[keep] for field in fields(self)[1:])
+        return Batch(self.people.filter(keep), *arrays)
+
+    @classmethod
+    def concat(cls, batches: Sequence["Batch"]) -> "Batch":
+        arrays = (np.concatenate([getattr(b, f.name) for b in batches]) for f in fields(cls)[1:])
+        return cls(pl.concat(batch.people for batch in batches), *arrays)
+
+    @property
+    def evidence(self) -> Floats:
+        """The weights, scaled to add up to the effective number of independent rows."""
+        return self.weight * float(self.weight.sum() / (self.person_rows @ self.weight**2))
+
+
+class Examples(Protocol):
+    """The training rows, with one kind of label."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
+        """Apply a function that can be pickled to each batch, and yield the results in order."""
+
+
+def luck(batch: Batch, seed: int) -> Floats:
+    """Samples take the people with the least of this, so a smaller one lies within a larger."""
+    return uniform(batch.person, seed, "training sample")
+
+
+def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
+    """About this many rows, or all if there are fewer."""
+    return Batch.concat(list(examples.map(partial(_luckiest, rows / examples.rows, seed), columns)))
+
+
+def _luckiest(share: float, seed: int, batch: Batch) -> Batch:
+    return batch.filter(luck(batch, seed) < share)

@@ -1,0 +1,105 @@
+"""The multicalibration loop (Hébert-Johnson et al. 2018): while a cell is off, patch it.
+
+As printed, the loop patches any cell that looks off, and so fits noise. Here a cell is patched
+only if its error would be surprising from a calibrated score, given how many cells are tested.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import log
+
+import numpy as np
+from scipy.special import expit, rel_entr
+
+from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
+from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.model.cells import Cells
+from betterworld.core.model.predictor import logit
+from betterworld.core.model.terms import Term, families, heaviest, membership
+
+BINS_A_LEVEL = 4
+MOST_PATCHES = 300
+_MOST_TERMS = 20_000
+_LARGEST_SHIFT = 3.0
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Shift the logit of the cohort's members whose score, so far, is in one of these levels."""
+
+    term: Term
+    first_level: int
+    last_level: int
+    shift: float
+
+    def apply(self, score: Floats, inside: Mask, levels: Levels) -> Floats:
+        rows = np.flatnonzero(inside)
+        level = levels.index(score[rows])
+        rows = rows[(level >= self.first_level) & (level <= self.last_level)]
+        patched = score.copy()
+        patched[rows] = expit(logit(score[rows]) + self.shift)
+        return patched
+
+
+def replay(
+    patches: Sequence[Patch], score: Floats, atoms: Ints, atom: Ints, levels: Levels
+) -> Iterator[Floats]:
+    """The scores after each patch in turn."""
+    for patch in patches:
+        score = patch.apply(score, _inside(patch.term, atoms)[atom], levels)
+        yield score
+
+
+def find_patches(
+    cells: Cells, cohorts: Cohorts, alpha: float, gamma: float, beta: float
+) -> tuple[Patch, ...]:
+    """`cells` hold better-world scores and labels, in bins that subdivide the levels."""
+    if not len(cells.atom):
+        return ()
+    levels, mass = Levels.for_alpha(alpha), cells.by_atom(cells.weight)
+    listed = [f for depth in range(cohorts.depth + 1) for f in families(cohorts, depth)]
+    # Half of γ, since a cohort that is just too small here may be large enough in the holdout.
+    terms = heaviest(listed, cells.atoms, mass, mass.sum() * gamma / 2, _MOST_TERMS)
+    member = membership(terms, cells.atoms).T.tocsr()
+    first, last = _stretches(levels.count)
+    threshold = log(2 * len(terms) * len(first) / beta)
+
+    score, patches = cells.score, list[Patch]()
+    while len(patches) < MOST_PATCHES:
+        place = cells.atom * levels.count + levels.index(score)
+
+        def totals(values: Floats, place: Ints = place) -> Floats:
+            by_level = sums_by(place, values, len(mass) * levels.count).reshape(len(mass), -1)
+            running = np.pad(np.cumsum(member @ by_level, axis=1), ((0, 0), (1, 0)))
+            return np.asarray(running[:, last + 1] - running[:, first])
+
+        weight = totals(cells.weight)
+        said = np.clip(ratio(totals(cells.weight * score), weight), 1e-9, 1 - 1e-9)
+        seen = np.clip(ratio(totals(cells.sums[2]), weight), 0, 1)
+        rows = ratio(weight**2, totals(cells.sums[3]))
+        evidence = rows * (rel_entr(seen, said) + rel_entr(1 - seen, 1 - said))
+        evidence[np.abs(seen - said) < alpha / 10] = 0
+        worst = term, stretch = np.unravel_index(evidence.argmax(), evidence.shape)
+        if evidence[worst] < threshold:
+            break
+        # Half a row of each outcome keeps a cell with no successes from being sent to 0.
+        goal = (seen[worst] * rows[worst] + 0.5) / (rows[worst] + 1)
+        shift = float(np.clip(logit(goal) - logit(said[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT))
+        patches.append(Patch(terms[term], int(first[stretch]), int(last[stretch]), shift))
+        score = patches[-1].apply(score, _inside(terms[term], cells.atoms)[cells.atom], levels)
+    return tuple(patches)
+
+
+def _stretches(count: int) -> tuple[Ints, Ints]:
+    """Single levels, then pairs, fours and so on up to all: a wide error is easier to see whole."""
+    widths = (2**power for power in range((count - 1).bit_length() + 1))
+    ends = {(s, min(s + width, count) - 1) for width in widths for s in range(0, count, width)}
+    first, last = np.array(sorted(ends)).T
+    return first, last
+
+
+def _inside(term: Term, atoms: Ints) -> Mask:
+    inside = np.ones(atoms.shape[1], np.bool_)
+    for line, code in term:
+        inside &= atoms[line] == code
+    return inside

@@ -1,0 +1,63 @@
+"""The cohorts that a model adjusts, each a set of conditions on the cohort codes."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from betterworld.core.arrays import Floats, Ints, sums_by
+from betterworld.core.cohorts import EVERYONE, Cohorts
+from betterworld.core.columns.coders import UNSEEN
+from betterworld.core.model.cells import distinct
+
+Term = tuple[tuple[int, int], ...]
+"""Pairs of a line of `Cohorts.encode` and the code required on it. No pairs means everyone."""
+Family = tuple[int, ...]
+
+
+def families(cohorts: Cohorts, depth: int) -> list[Family]:
+    """The sets of lines behind cohorts of exactly this many conditions. A rule counts as one."""
+    lines = len(cohorts.coders) + (len(cohorts.named) if depth == 1 else 0)
+    return list(combinations(range(lines), depth))
+
+
+def heaviest(
+    among: Iterable[Family], atoms: Ints, weight: Floats, least: float, most: int
+) -> list[Term]:
+    """At most `most` cohorts of these families, heaviest first, that weigh at least `least`."""
+    found: list[tuple[float, Term]] = []
+    for family in among:
+        values, place = distinct(atoms[list(family)])
+        mass = sums_by(place, weight, values.shape[1])
+        enough = np.flatnonzero((mass >= least) & (values != UNSEEN).all(axis=0))
+        for kept in enough[np.argsort(-mass[enough], kind="stable")[:most]]:
+            found.append((-mass[kept], tuple(zip(family, values[:, kept].tolist(), strict=True))))
+    return [term for _, term in sorted(found)[:most]]
+
+
+def membership(terms: Sequence[Term], atoms: Ints) -> sparse.csr_array:
+    """A row for each atom and a column for each term, with 1 where the atom is in the cohort."""
+    by_family: dict[Family, list[int]] = {}
+    for column, term in enumerate(terms):
+        by_family.setdefault(family_of(term), []).append(column)
+    rows, columns = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for family, members in by_family.items():
+        wanted = np.array([[code for _, code in terms[m]] for m in members], np.int64).T
+        values, place = distinct(np.hstack([wanted, atoms[list(family)]]))
+        column_of = np.full(values.shape[1], -1)
+        column_of[place[: len(members)]] = members
+        found = column_of[place[len(members) :]]
+        rows.append(np.flatnonzero(found >= 0))
+        columns.append(found[rows[-1]])
+    where = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.ones(len(where[0])), where), shape=(atoms.shape[1], len(terms)))
+
+
+def family_of(term: Term) -> Family:
+    return tuple(line for line, _ in term)
+
+
+def name_of(term: Term, cohorts: Cohorts) -> str:
+    names = [*(coder.names for coder in cohorts.coders), *((name,) for name in cohorts.named)]
+    return " & ".join(names[line][code] for line, code in term) or EVERYONE

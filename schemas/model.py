@@ -1,0 +1,23 @@
+"""model/model.json: all that scoring needs, apart from the trees that lie beside it as text."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from betterworld.core.columns.values import Kind
+from betterworld.core.model import Model
+from betterworld.schemas.study.data import Dialect
+
+
+class SavedModel(BaseModel):
+    """The field names of `Model` and its parts are the stored format: renaming one breaks it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format_version: Literal[1] = 1
+    id: str | None
+    """The column that names a person, which scoring passes through."""
+    kinds: dict[str, Kind]
+    """The columns that scoring needs."""
+    dialect: Dialect
+    model: Model

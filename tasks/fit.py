@@ -1,0 +1,163 @@
+"""The fit stage: a real-world predictor, the correction, and multicalibration."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.cohorts import Levels
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.errors import InputError, listing
+from betterworld.core.groups import Groups, Selection
+from betterworld.core.model import Model
+from betterworld.core.model.chords import ChordTable, ChordTrees
+from betterworld.core.model.examples import Batch, sample
+from betterworld.core.model.features import Feature
+from betterworld.core.model.fitting import Plan, fit_predictor, patched
+from betterworld.core.model.patches import MOST_PATCHES
+from betterworld.core.model.predictor import LearnedScore
+from betterworld.core.randomness import generator
+from betterworld.core.transformations.canonical import chord
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import Correction, Parameters
+from betterworld.schemas.model import SavedModel
+from betterworld.schemas.study import Calibration, CohortSettings, ModelSettings, Sampling
+from betterworld.schemas.study.data import Data, Dialect
+from betterworld.tasks.learn import parameters_of
+from betterworld.tasks.model_files import write_model
+from betterworld.tasks.parts import Part, codebook_of, parts
+from betterworld.tasks.recipes import Recipe, cohorts_of, correction_of
+from betterworld.tasks.workspace import Stage, Workspace
+
+R = TypeVar("R")
+
+_IMITATED_ROWS = 50_000
+
+
+def fit(
+    work: Workspace,
+    outcomes: Stage,
+    partition: Stage,
+    parameters: Stage,
+    samples: Stage,
+    recipe: Recipe,
+    data: Data,
+    sampling: Sampling,
+    cohorts: CohortSettings,
+    calibration: Calibration,
+    model: ModelSettings,
+    seed: int,
+) -> Stage:
+    """Learn a predictor that is multicalibrated against the better-world samples."""
+    if data.score in model.blind:
+        raise InputError(f'model.blind names "{data.score}", which is data.score. Remove one.')
+    codebook = codebook_of(work, outcomes)
+    correction = correction_of(recipe, codebook)
+    table, rows = parts(work, outcomes, partition, samples), partition.facts["train_rows"]
+    label = "better_outcome" if sampling.labels == "drawn" else "better_probability"
+    real, better = (_Training(work, table, rows, name) for name in ("outcome", label))
+    visible = cohorts_of(recipe, cohorts, codebook).without(model.blind)
+    features = tuple(Feature.of(n, codebook) for n in codebook.features if n not in model.blind)
+    plan = Plan(visible, features, data.score, seed)
+
+    # Sums in a threaded BLAS round differently with the number of threads.
+    with threadpool_limits(1, "blas"):
+        work.progress("Following the correction")
+        learned = parameters_of(work, parameters)
+        stored = _as_data(correction, learned, real, codebook, model.blind, data.id, seed)
+        lines = [coder.column for coder in visible.coders]
+        is_exact = stored is not None and correction.learns_from != "nothing"
+        exact = tuple(sorted(map(lines.index, correction.groups.columns))) if is_exact else ()
+        work.progress("Fitting the real-world predictor")
+        predictor = fit_predictor(real, plan, exact)
+        if stored is None:
+            work.progress("Fitting the better-world predictor")
+        levels = Levels.for_alpha(calibration.alpha)
+        fitted = Model(visible, levels, predictor, stored or fit_predictor(better, plan))
+        work.progress("Multicalibrating")
+        fitted = patched(fitted, better, plan, **calibration.model_dump())
+
+    saved = SavedModel(
+        id=None if data.id in model.blind else data.id,
+        kinds={name: codebook.columns[name].kind for name in fitted.columns},
+        dialect=Dialect(**outcomes.facts["dialect"]),
+        model=fitted,
+    )
+    base = predictor.base
+    return Stage(
+        files={name: work.put(content) for name, content in write_model(saved).items()},
+        facts={
+            "start": base.kind,
+            "trees": isinstance(base, LearnedScore) and base.forest is not None,
+            "correction": stored.kind if stored else "labels",
+            "cohort_effects": len(predictor.effects.terms),
+            "patches": len(fitted.patches),
+        },
+        warnings=tuple(_cautions(fitted, stored is None, model.blind)),
+    )
+
+
+@dataclass(frozen=True)
+class _Training:
+    work: Workspace
+    table: Sequence[Part]
+    rows: int
+    label: str
+
+    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
+        return self.work.map(partial(_on_batch, function, columns, self.label), self.table)
+
+
+def _on_batch(function: Callable[[Batch], R], columns: Sequence[str], label: str, part: Part) -> R:
+    numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
+    batch = Batch(part.people(columns), part.ints("person"), *numbers)
+    return function(batch.filter(~part.held_out() & (batch.weight > 0)))
+
+
+def _as_data(
+    correction: Correction,
+    learned: Sequence[Parameters],
+    training: _Training,
+    codebook: Codebook,
+    blind: Sequence[str],
+    id_: str | None,
+    seed: int,
+) -> ChordTable | ChordTrees | None:
+    """The correction in a form that scoring can apply, or None if it hangs on unseen columns."""
+    coins, groups = generator(seed, "stored correction"), correction.groups
+    if any(column in blind for column in groups.columns):
+        return None
+    if isinstance(correction, Groupwise):
+        low, high = chord(correction, correction.everyone(), learned, coins)
+        mass = np.sum(list(training.map(partial(_mass, groups), groups.columns)), axis=0)
+        known = [not learned[0] or name in learned[0] for name in groups.names]
+        return ChordTable.of(groups, low, high, mass, np.array(known))
+    people = sample(training, correction.columns, _IMITATED_ROWS, seed).people
+    low, high = chord(correction, correction.members(people), learned, coins)
+    usable = [n for n, c in codebook.columns.items() if c.coder and n not in (*blind, id_)]
+    if np.ptp(low) + np.ptp(high) < 1e-9:
+        return ChordTable.of(Selection(), low[:2], high[:2], np.ones(2), np.ones(2, np.bool_))
+    features = tuple(Feature.of(name, codebook) for name in usable)
+    return ChordTrees.of(features, people, low, high) if features else None
+
+
+def _mass(groups: Groups, batch: Batch) -> Floats:
+    return sums_by(groups.assign(batch.people), batch.weight, len(groups.names))
+
+
+def _cautions(model: Model, from_labels: bool, blind: Sequence[str]) -> Iterator[str]:
+    if from_labels:
+        why = f"Without {listing(blind)}, scoring" if blind else "Scoring runs no custom code, and"
+        yield (
+            f"{why} cannot apply the correction itself, so the model learns it from the "
+            "better-world samples. The audit's `groups` table shows how much of it survived."
+        )
+    if len(model.patches) == MOST_PATCHES:
+        yield (
+            f"Multicalibration stopped at its limit of {MOST_PATCHES} patches. A larger "
+            "calibration.alpha or gamma asks for fewer."
+        )
