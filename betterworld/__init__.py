@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from betterworld.core.errors import DamageError as DamageError
     from betterworld.core.errors import InputError as InputError
     from betterworld.core.errors import NotLearnableError as NotLearnableError
+    from betterworld.core.transformations.protocol import Transformation as Transformation
     from betterworld.core.worldviews.distortion import distortion as distortion
     from betterworld.core.worldviews.skew import group_skew as group_skew
     from betterworld.flows.launch import run as run
     from betterworld.flows.result import RunResult as RunResult
+    from betterworld.schemas.check import CheckResult as CheckResult
+    from betterworld.tasks.checking.check import check as check
     from betterworld.tasks.score_audit import AuditResult as AuditResult
     from betterworld.tasks.score_audit import audit as audit
     from betterworld.tasks.scoring import Scorer as Scorer
@@ -30,6 +33,9 @@ _HOMES = {
     "NotLearnableError": "core.errors",
     "audit": "tasks.score_audit",
     "AuditResult": "tasks.score_audit",
+    "check": "tasks.checking.check",
+    "CheckResult": "schemas.check",
+    "Transformation": "core.transformations.protocol",
     "distortion": "core.worldviews.distortion",
     "group_skew": "core.worldviews.skew",
     "load": "tasks.scoring",

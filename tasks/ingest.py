@@ -47,6 +47,7 @@ def ingest(
     hashes.sort()
     facts = {
         "rows": len(hashes),
+        "id": data.id,
         "favourable_rows": total.counts["favourable"],
         "empty_rows": plan.table.empty_rows,
         "collision_rate": int(np.count_nonzero(hashes[1:] == hashes[:-1])) / len(hashes),

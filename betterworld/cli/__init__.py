@@ -12,6 +12,7 @@ import typer
 
 from betterworld.cli import schedules, training, upkeep
 from betterworld.cli.audit import audit
+from betterworld.cli.check import check
 from betterworld.cli.init import init
 from betterworld.cli.scoring import score
 from betterworld.cli.terminal import tell, warn
@@ -72,6 +73,7 @@ def _options(
 # In the order of the help page.
 app.command()(training.demo)
 app.command()(training.run)
+app.command()(check)
 app.command()(score)
 app.command()(audit)
 app.command()(upkeep.runs)

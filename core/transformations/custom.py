@@ -91,7 +91,9 @@ class Custom(Correction):
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return function(*arguments)
+            # A logit of 0 or 1 on the way is harmless, and the answer itself is checked.
+            with np.errstate(all="ignore"):
+                return function(*arguments)
         except (Exception, SystemExit) as error:
             hint = ""
             if isinstance(error, pl.exceptions.ColumnNotFoundError):

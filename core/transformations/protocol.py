@@ -19,23 +19,16 @@ COIN_DRAWS = 32
 
 
 class Transformation(Protocol):
-    """What a custom object provides. Only `apply` is required.
+    """What a custom object provides. It need not inherit from this. Beside `apply` it may have:
 
-    `learns_from` defaults to "outcomes" if there is a `learn` and to "nothing" otherwise, and
-    `randomised` to False. All randomness must come from `rng`.
+    - `learn(people, p, weight, rng)`, the learner L, which returns the parameters as
+      `{"group": {"name": number}}` and keeps nothing on the object;
+    - `learns_from`: "outcomes", the default if there is a `learn`, or "predictions" if `learn`
+      is meant to see probabilities;
+    - `randomised = True`, if `apply` tosses coins.
+
+    Every random number must come from `rng`.
     """
-
-    @property
-    def learns_from(self) -> LearnsFrom: ...
-
-    @property
-    def randomised(self) -> bool:
-        """Whether `apply` tosses coins."""
-
-    def learn(
-        self, people: pl.DataFrame, p: Floats, weight: Floats, rng: np.random.Generator
-    ) -> Parameters:
-        """The learner L. `p` holds outcomes, or probabilities if it learns from predictions."""
 
     def apply(
         self, people: pl.DataFrame, p: Floats, parameters: Parameters, rng: np.random.Generator
@@ -56,7 +49,8 @@ class Members:
 
     def take(self, rows: Ints | Mask) -> "Members":
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        return Members(self.people[places], self.group[places], self.weight[places])
+        people = self.people[places] if self.people.width else pl.DataFrame(height=len(places))
+        return Members(people, self.group[places], self.weight[places])
 
 
 class Correction(ABC):

@@ -1,0 +1,70 @@
+"""With nothing to learn, a person's τ is a curve in p, and it is robust where it is straight."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.learnability.finding import TOLERANCE, Finding, Witness
+from betterworld.core.randomness import generator
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import Correction, Members, Parameters
+
+_STEP = 0.005
+_NEAR_AN_END = np.array([1e-6, 1e-4, 1e-3])
+GRID = np.sort(np.concatenate([np.arange(201) / 200, _NEAR_AN_END, 1 - _NEAR_AN_END]))
+_SCATTERED_POINTS = 24
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Each different curve once, along GRID, and for each person the place of theirs."""
+
+    values: Floats
+    place: Ints
+
+    @classmethod
+    def of(
+        cls, correction: Correction, members: Members, parameters: Parameters, seed: int
+    ) -> "Curves":
+        place = np.arange(len(members))
+        if isinstance(correction, Groupwise):
+            members, place = correction.everyone(), members.group
+        values = _answers(correction, members, np.tile(GRID, (len(members), 1)), parameters, seed)
+        mixture = np.einsum("ij,j", values, generator(0, "mixture").random(len(GRID)))
+        _, first, same = np.unique(mixture, return_index=True, return_inverse=True)
+        return cls(values[first], same[place])
+
+
+def widest_bend(correction: Correction, members: Members, seed: int) -> Finding:
+    """The largest distance between anyone's curve and its chord."""
+    # Points off the grid too, for a ripple that happens to share its spacing.
+    scattered = generator(seed, "scatter").random((len(members), _SCATTERED_POINTS)).round(4)
+    p = np.hstack([np.tile(GRID, (len(members), 1)), scattered])
+    answers = _answers(correction, members, p, {}, seed)
+    low, high = answers[:, :1], answers[:, len(GRID) - 1 : len(GRID)]
+    gaps = np.abs(answers - low - (high - low) * p).round(12)
+    person, point = np.unravel_index(gaps.argmax(), gaps.shape)
+
+    around = p[person, point] + np.linspace(-_STEP, _STEP, 101)
+    near = np.append(p[person, point], around.clip(0, 1).round(4))
+    copies = members.take(np.full(len(near), person))
+    curve = correction.apply(copies, near, {}, generator(seed, "coins"))
+    chord = low[person] + (high[person] - low[person]) * near
+    gaps = np.abs(curve - chord).round(12)
+    worst = gaps.argmax()
+    group = correction.groups.names[members.group[person]]
+    return Finding(
+        "no" if gaps[worst] > TOLERANCE else "yes",
+        Witness(group, float(near[worst]), float(curve[worst]), float(chord[worst])),
+        move=float(np.abs(answers - p).max()),
+    )
+
+
+def _answers(
+    correction: Correction, members: Members, p: Floats, parameters: Parameters, seed: int
+) -> Floats:
+    """The same coins at every point, so that each line is a curve that τ could really follow."""
+    return np.column_stack(
+        [correction.expected(members, at, parameters, generator(seed, "coins")) for at in p.T]
+    )

@@ -1,0 +1,37 @@
+"""Decide by what a correction does, never by what it is called."""
+
+from collections.abc import Mapping
+
+from betterworld.core.columns.coders import Coder
+from betterworld.core.errors import InputError
+from betterworld.core.learnability.conduct import columns_read, misconduct, whole_table_finding
+from betterworld.core.learnability.curves import widest_bend
+from betterworld.core.learnability.finding import Finding
+from betterworld.core.learnability.search import search
+from betterworld.core.learnability.worlds import Laboratory
+from betterworld.core.transformations.custom import Custom
+from betterworld.core.transformations.protocol import Correction, Members
+
+
+def decide(
+    correction: Correction, members: Members, coders: Mapping[str, Coder], seed: int
+) -> tuple[Finding, tuple[Coder, ...]]:
+    """Probe the correction on these people. Also return the coders of the columns it reads."""
+    divisions = [(correction.groups.names, members.group)]
+    read: tuple[Coder, ...] = ()
+    complaint = None
+    if isinstance(correction, Custom):
+        rough = Laboratory(correction, members, divisions, seed)
+        complaint = misconduct(rough)
+        if complaint and correction.learns_from != "nothing":
+            raise InputError(complaint)
+        read = tuple(coders[column] for column in columns_read(rough) if column in coders)
+        divisions += [(coder.names, coder.encode(members.people)) for coder in read]
+    if complaint:
+        finding = whole_table_finding(Laboratory(correction, members, divisions, seed))
+        if finding is None:
+            raise InputError(complaint)
+        return finding, read
+    if correction.learns_from == "nothing" and not correction.randomised:
+        return widest_bend(correction, members, seed), read
+    return search(Laboratory(correction, members, divisions, seed)), read

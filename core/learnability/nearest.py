@@ -1,0 +1,53 @@
+"""The straight line that is nearest to a bent correction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from betterworld.core.arrays import Floats, Mask
+from betterworld.core.learnability.curves import GRID, Curves
+
+_THOUSANDTHS = np.arange(1001) / 1000
+
+
+@dataclass(frozen=True)
+class Line:
+    """`distance` is the most that anyone's answer changes if the line replaces their curve."""
+
+    intercept: float
+    slope: float
+    distance: float
+    shared: bool
+    """Whether everyone selected had the same curve."""
+
+
+def nearest_line(curves: Curves, selected: Mask, outcome: Floats, weight: Floats) -> Line:
+    """Least squares among lines that keep to [0, 1], where the selected people are likely to be.
+
+    Their probabilities are unknown, so take the beta distribution with their recorded rate as its
+    mean that is flat when that rate is ½. The chord would not do: an odds ratio's is the identity.
+    """
+    mass = np.bincount(curves.place[selected], weight[selected], len(curves.values))
+    curve = np.average(curves.values, axis=0, weights=mass)
+    rate = np.clip(np.average(outcome[selected], weights=weight[selected]), 0.02, 0.98)
+    edges = np.concatenate([[0], (GRID[1:] + GRID[:-1]) / 2, [1]])
+    likely = np.diff(betainc(2 * rate, 2 * (1 - rate), edges))
+
+    # A line is its values at 0 and at 1, and each is tried to three decimals.
+    low, high = _THOUSANDTHS[:, None], _THOUSANDTHS
+    left, right = 1 - GRID, GRID
+    loss = (
+        low * (low * np.sum(likely * left**2) - 2 * np.sum(likely * left * curve))
+        + high * (high * np.sum(likely * right**2) - 2 * np.sum(likely * right * curve))
+        + 2 * low * high * np.sum(likely * left * right)
+    )
+    start, end = (float(_THOUSANDTHS[i]) for i in np.unravel_index(loss.argmin(), loss.shape))
+    own = curves.values[mass > 0]
+    distance = float(np.abs(own - start * left - end * right).max())
+    return Line(start, round(end - start, 3), distance, len(own) == 1)
+
+
+def moved(curves: Curves) -> Mask:
+    """The people whom the correction changes at all."""
+    return np.asarray((np.abs(curves.values - GRID).max(axis=1) > 1e-9)[curves.place])

@@ -1,0 +1,50 @@
+"""What `check` answers, in Python and as JSON."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from betterworld.core.learnability.bounds import Bound
+from betterworld.core.learnability.finding import TOLERANCE, Learnable, Witness
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Nearest(_Answer):
+    """The nearest correction that can be learned."""
+
+    toml: str
+    """A whole `[transformation]` section, to replace the study's."""
+    note: str
+    distance: float | None = None
+    """The most that it changes anyone's answer, where that can be said."""
+
+
+class StabilityVerdict(_Answer):
+    """Definitions 7 and 8 at the study's α and β. None if one instantiation cannot tell."""
+
+    globally_stable: bool | None
+    large_set_stable: bool | None
+    global_error: float | None
+    large_set_error: float | None
+    """The worst among everyone and the groups with a share of at least γ."""
+    washed_out: bool
+
+
+class CheckResult(_Answer):
+    """Can the correction be learned from recorded outcomes, and is it stable?"""
+
+    learnable: Learnable
+    gap: float
+    """The most that the answers of two worlds with the same data were seen to differ."""
+    tolerance: float = TOLERANCE
+    witness: Witness | None = None
+    """Those two worlds, unless the answer is "yes"."""
+    bounds: tuple[Bound, ...] = Field(default=(), exclude_if=lambda bounds: not bounds)
+    """For a refused correction that learns nothing, each cohort's better-world rate."""
+    confidence: float | None = Field(default=None, exclude_if=lambda level: level is None)
+    """The chance that all the bounds hold together: 1 − β."""
+    nearest: Nearest | None = None
+    stability: StabilityVerdict | None = None
+    """Not measured for a refused correction."""
+    warnings: tuple[str, ...] = ()
