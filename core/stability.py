@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from betterworld.core.arrays import Floats, Ints, sums_by
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.randomness import generator
-from betterworld.core.sampling.learning import Learned
+from betterworld.core.sampling.learning import Learned, distinct_fits
 from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import COIN_DRAWS, Correction, Members, Parameters
 
@@ -65,7 +65,7 @@ def stability(runs: Runs, members: Members, p: Floats) -> pl.DataFrame:
     table = table.fill_nan(None).with_columns(
         globally_stable=pl.col("global_error") <= runs.alpha,
         large_set_stable=pl.col("large_set_error") <= runs.alpha,
-        washed_out=means((distance > runs.alpha) * 1.0) >= _NOTICEABLE_SHARE,
+        washed_out=means(np.where(distance > runs.alpha, 1.0, 0.0)) >= _NOTICEABLE_SHARE,
     )
     return table.head(1) if names[1:] == [EVERYONE] else table
 
@@ -119,7 +119,7 @@ def _learner(
     error = spread / sqrt(count)
     if not runs.drawn:
         # A learner's own coins do not shrink with its rows, and show between these large fits.
-        canonical, floor = mean_and_spread(runs.learned.others)
+        canonical, floor = mean_and_spread(distinct_fits(correction, runs.learned.others))
         error = np.maximum(error, floor)
     return canonical, spread, error * stdtrit(count - 1, 1 - runs.beta / 2)
 

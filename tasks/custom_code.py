@@ -5,17 +5,22 @@ import importlib
 import sys
 import sysconfig
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
+
+import cloudpickle
 
 from betterworld.core.errors import InputError, suggestion
-from betterworld.core.transformations.custom import described
+from betterworld.core.transformations.custom import Custom, described
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_FROM_A_FILE = "betterworld_custom"
 _importing = threading.Lock()
-_user_modules: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -27,54 +32,102 @@ class Loaded:
 
 def load_object(reference: str) -> Loaded:
     source, _, name = reference.rpartition(":")
-    with _importing:
-        try:
-            module, files = _imported(source)
-        except (Exception, SystemExit) as error:
-            raise InputError(
-                f"The transformation {reference} failed to import: {described(error)} "
-                "Fix it, or transformation.object."
-            ) from None
+    try:
+        with _importing, _afresh(source) as imported:
+            module = _run(source) if source.endswith(".py") else importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"The transformation {reference} failed to import: {described(error)} "
+            "Fix it, or transformation.object."
+        ) from error
     if not hasattr(module, name):
         raise InputError(
             f'The transformation {reference} does not exist: {source} defines no "{name}".'
             f"{suggestion(name, dir(module))}"
         )
+    homes = (
+        sys.modules.get(getattr(v, "__module__", None) or "", v) for v in vars(module).values()
+    )
+    files = {m.__file__ for m in (module, *imported, *filter(_is_users, homes)) if m.__file__}
     digests = sorted(hashlib.sha256(Path(file).read_bytes()).digest() for file in files)
     return Loaded(getattr(module, name), hashlib.sha256(b"".join(digests)).hexdigest())
 
 
-def _imported(source: str) -> tuple[ModuleType, set[str]]:
-    # A long-lived process must see edits, so forget what the last import brought in.
-    while _user_modules:
-        sys.modules.pop(_user_modules.pop(), None)
+class Portable(Custom):
+    """Takes the user's own code along to a worker, which needs only the libraries it imports."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        try:
+            return vars(self) | {"_code": cloudpickle.dumps(self._code)}
+        except Exception as error:
+            raise self._fault(
+                f"cannot be sent to a worker: {described(error)} Keep open files, connections "
+                "and locks out of it, or run without Dask."
+            ) from error
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        try:
+            code = cloudpickle.loads(state["_code"])
+        except (ImportError, AttributeError) as error:
+            # Raised here, it would be lost among the cluster's own errors.
+            code = partial(_stranded, str(error))
+        vars(self).update(state, _code=code)
+
+
+def _stranded(reason: str, *_: object) -> NoReturn:
+    raise ImportError(f"a worker cannot rebuild it ({reason}). Install that on every worker")
+
+
+@contextmanager
+def _afresh(source: str) -> Iterator[list[ModuleType]]:
+    """Import the user's modules from their files, and then forget them and yield them.
+
+    So a long-lived process sees every edit, and cloudpickle, which finds no module to refer to,
+    sends the code itself.
+    """
+    from_file = source.endswith(".py")
+    folder = Path(source).parent if from_file else Path.cwd()
+
+    def nearby(name: str) -> bool:
+        top = name.partition(".")[0]
+        beside = (folder / top).is_dir() or (folder / f"{top}.py").is_file()
+        return beside or (not from_file and top == source.partition(".")[0])
+
+    held = {n: m for n, m in sys.modules.copy().items() if _is_users(m) and nearby(n)}
+    held.pop("__main__", None)
+    for name in held:
+        del sys.modules[name]
     importlib.invalidate_caches()
-    folder = str(Path(source).parent if source.endswith(".py") else Path.cwd())
     before, bytecode = set(sys.modules), sys.dont_write_bytecode
-    sys.path.append(folder)
+    imported: list[ModuleType] = []
+    sys.path.append(str(folder))
     # Bytecode is matched to its source by size and by the second, which a quick edit can keep.
     sys.dont_write_bytecode = True
     try:
-        module = _run(source) if source.endswith(".py") else importlib.import_module(source)
+        yield imported
     finally:
-        sys.path.remove(folder)
+        sys.path.remove(str(folder))
         sys.dont_write_bytecode = bytecode
-        fresh = {name for name in set(sys.modules) - before if _is_users(sys.modules[name])}
-        _user_modules.update(fresh)
-    used = (sys.modules.get(getattr(v, "__module__", None) or "", v) for v in vars(module).values())
-    own = [m for m in (*used, *(sys.modules[name] for name in fresh)) if _is_users(m)]
-    return module, {m.__file__ for m in (module, *own) if m.__file__}
+        fresh = (n for n in set(sys.modules) - before if _is_users(sys.modules[n]))
+        imported += [sys.modules.pop(name) for name in list(fresh)]
+        sys.modules.pop(_FROM_A_FILE, None)
+        sys.modules.update(held)
 
 
 def _run(path: str) -> ModuleType:
-    module = sys.modules["betterworld_custom"] = ModuleType("betterworld_custom")
+    module = sys.modules[_FROM_A_FILE] = ModuleType(_FROM_A_FILE)
     module.__file__ = path
     exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
     return module
 
 
 def _is_users(module: object) -> bool:
-    if not isinstance(module, ModuleType) or module.__name__.split(".")[0] == "betterworld":
+    if not isinstance(module, ModuleType):
         return False
-    file = vars(module).get("__file__") or ""
-    return file.endswith(".py") and not file.startswith(_INSTALLED) and "-packages" not in file
+    # Not by attribute, which would wake a lazy module.
+    known = object.__getattribute__(module, "__dict__")
+    file, ours = (
+        known.get("__file__") or "",
+        known.get("__name__", "").split(".")[0] == "betterworld",
+    )
+    return file.endswith(".py") and not (ours or file.startswith(_INSTALLED) or "-packages" in file)

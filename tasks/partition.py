@@ -43,7 +43,9 @@ def partition(
     _require_enough(dealt, count, data.holdout)
     instantiation = dealt[person]
     if sampling.individual == "features":
-        features = np.concatenate(list(in_threads(partial(_hashes, codebook.features), table)))
+        # τ tells groups apart, so their columns are part of x even where the model ignores them.
+        vector = tuple(dict.fromkeys([*codebook.features, *recipe.declared.columns]))
+        features = np.concatenate(list(in_threads(partial(_hashes, vector), table)))
         outcome = frozen(outcome, features, instantiation)
 
     def written(place: int) -> bytes:
@@ -97,7 +99,7 @@ def _hashes(features: tuple[str, ...], part: Part) -> NDArray[np.uint64]:
 
 def _require_enough(dealt: NDArray[np.int16], count: int, holdout: float) -> None:
     trained = int(np.sum(dealt != HELD_OUT))
-    if trained == len(dealt) or trained < 2:
+    if (holdout and trained == len(dealt)) or trained < 2:
         raise InputError(
             f"With data.holdout = {holdout:g}, {trained:,} of {len(dealt):,} people would be left "
             "for training. Change it, bring more rows, or check that data.id names a person."

@@ -17,12 +17,11 @@ from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.core.groups import Crossed, Groups, Selection
 from betterworld.core.transformations import explicit
 from betterworld.core.transformations.balance import PositiveClassBalance
-from betterworld.core.transformations.custom import Custom
 from betterworld.core.transformations.parity import StatisticalParity
 from betterworld.core.transformations.protocol import Correction
 from betterworld.schemas.study import CohortSettings, Study
 from betterworld.schemas.study import transformation as kinds
-from betterworld.tasks.custom_code import load_object
+from betterworld.tasks.custom_code import Portable, load_object
 
 
 class Recipe(BaseModel):
@@ -70,7 +69,7 @@ def correction_of(recipe: Recipe, codebook: Codebook) -> Correction:
     name = Path(declared.object).name
     if loaded.digest != recipe.code:
         raise InputError(f"The transformation {name} was edited during the run. Run it again.")
-    return Custom(name, loaded.code, groups, tuple(codebook.columns))
+    return Portable(name, loaded.code, groups, tuple(codebook.columns))
 
 
 def groups_of(recipe: Recipe, codebook: Codebook) -> Groups:
@@ -107,7 +106,7 @@ def _listed(key: str, column: str, values: tuple[Value, ...], codebook: Codebook
         if code == UNSEEN:
             hint = suggestion(value, known) or f" Its values are {listing(known)}."
             raise InputError(f'transformation.{key}: column "{column}" has no "{value}".{hint}')
-    return Categories(column, tuple(known[code] for code in sorted(set(codes))))
+    return coder.only(set(codes))
 
 
 def _reference(declared: kinds.StatisticalParity, codebook: Codebook) -> Mask | None:

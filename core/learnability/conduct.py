@@ -92,7 +92,7 @@ def whole_table_finding(lab: Laboratory) -> Finding | None:
     for world in lab.worlds:
         p = world.draw(person, rng)
         chance = lab.correction.apply(crowd, p, {}, rng)
-        certain = lab.correction.apply(crowd, (rng.random(len(p)) < p) * 1.0, {}, rng)
+        certain = lab.correction.apply(crowd, np.where(rng.random(len(p)) < p, 1.0, 0.0), {}, rng)
         cell = (crowd.group * 2 + world.inside[person]) * 11 + (p * 10).astype(np.int64)
         rows = np.maximum(np.bincount(cell), 1)
         means = [np.bincount(cell, values) / rows for values in (p, chance, certain)]
@@ -112,12 +112,12 @@ def _learned(lab: Laboratory, crowd: Members, variant: int) -> Parameters:
     _, person, copy = lab.crowd
     rng = generator(lab.seed, "conduct", variant)
     rate = rng.integers(2, 9, len(lab.members)) + 9 * ((lab.members.group + variant) % 2)
-    return lab.correction.learn(crowd, (copy < rate[person]) * 1.0, rng)
+    return lab.correction.learn(crowd, np.where(copy < rate[person], 1.0, 0.0), rng)
 
 
 def _without(members: Members, hidden: list[str]) -> Members:
     kept = [column for column in members.people if column.name not in hidden]
-    return replace(members, people=pl.DataFrame(kept, height=len(members)))
+    return replace(members, people=pl.DataFrame(kept or None, height=len(members)))
 
 
 def _differ(one: Floats, other: Floats) -> bool:

@@ -61,7 +61,7 @@ class World:
 
     def outcomes(self, person: Ints, copy: Ints) -> Floats:
         theirs, others = (round(_SPREADS[name].sum()) for name in (self.theirs, self.others))
-        return (copy < np.where(self.inside[person], theirs, others)).astype(np.float64)
+        return np.where(copy < np.where(self.inside[person], theirs, others), 1.0, 0.0)
 
 
 @dataclass

@@ -6,6 +6,7 @@ import numpy as np
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.randomness import generator, uniform
+from betterworld.core.sampling.learning import distinct_fits
 from betterworld.core.sampling.partition import HELD_OUT
 from betterworld.core.transformations.canonical import canonical, chord
 from betterworld.core.transformations.groupwise import Groupwise
@@ -31,8 +32,11 @@ def better_probabilities(
     """
     if len(learned) == 1:
         chosen = np.zeros(len(row), np.int64)
+    elif drawn:
+        chosen = _another(instantiation, len(learned), row, seed)
     else:
-        chosen = _another(instantiation, len(learned), row, seed) if drawn else instantiation
+        learned = distinct_fits(correction, learned)
+        chosen = np.where(instantiation == HELD_OUT, HELD_OUT, instantiation % len(learned))
     coins = generator(seed, "coins", int(row[0]))
     if isinstance(correction, Groupwise) and not (drawn and correction.randomised):
         everyone = correction.everyone()

@@ -12,6 +12,10 @@ from betterworld.core.randomness import generator
 from betterworld.core.transformations.groupwise import Groupwise, Moments
 from betterworld.core.transformations.protocol import Correction, Members, Parameters
 
+MOST_FOLDS = 20
+"""A custom learner reads rows, so leaving out each of ℓ parts would read the table ℓ times. Past
+this many, instantiation i is left out together with the others that equal it modulo this."""
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -48,14 +52,23 @@ def learn_from_rows(
     count: int,
     seed: int,
 ) -> Learned:
-    """A learner that asks for predictions is given outcomes too, as the fictitious p** (step 1d)."""
+    """A learner that asks for predictions gets outcomes too, as the fictitious p** (step 1d)."""
 
     def on(rows: Mask, purpose: str, place: int) -> Parameters:
         return correction.learn(members.take(rows), outcome[rows], generator(seed, purpose, place))
 
     own = [on(instantiation == i, "own", i) for i in range(count)]
-    others = [on(instantiation != i, "others", i) for i in range(count)] if count > 1 else own
-    return Learned(own, others)
+    if count == 1:
+        return Learned(own, own)
+    fold = instantiation % MOST_FOLDS
+    others = [on(fold != i, "others", i) for i in range(min(count, MOST_FOLDS))]
+    return Learned(own, [others[i % MOST_FOLDS] for i in range(count)])
+
+
+def distinct_fits(correction: Correction, others: Sequence[Parameters]) -> Sequence[Parameters]:
+    """Each of the fits that left rows out, once. Instantiation i uses the one at i modulo their
+    number."""
+    return others if isinstance(correction, Groupwise) else others[:MOST_FOLDS]
 
 
 def parameter_error(
@@ -74,16 +87,17 @@ def parameter_error(
 
         return np.array([(1 - rate) * at(0, one) + rate * at(1, one) for one in sets])
 
-    others = answers(learned.others)
-    bias, spread = np.zeros(len(members)), np.sqrt((count - 1) * others.var(axis=0))  # jackknife
+    others = answers(distinct_fits(correction, learned.others))
+    freedom = len(others) - 1
+    bias, spread = np.zeros(len(members)), np.sqrt(freedom * others.var(axis=0))  # jackknife
     if drawn:
-        own = answers(learned.own)
+        own, freedom = answers(learned.own), count - 1
         bias = np.abs(own.mean(axis=0) - others.mean(axis=0))
         spread = own.std(axis=0, ddof=1) / np.sqrt(count)
     low, high = 0.0, 1.0
     for _ in range(20):
         error = (low + high) / 2
-        beyond = 2 * stdtr(count - 1, -(error - bias) / np.maximum(spread, 1e-12))
+        beyond = 2 * stdtr(freedom, -(error - bias) / np.maximum(spread, 1e-12))
         low, high = (error, high) if np.minimum(beyond, 1).mean() > rho else (low, error)
     return round(high, 5)
 

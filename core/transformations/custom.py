@@ -14,6 +14,7 @@ from betterworld.core.groups import Groups
 from betterworld.core.transformations.protocol import Correction, LearnsFrom, Members, Parameters
 
 _ROUNDING = 1e-9
+_NOT_THE_USERS = ("betterworld", "cloudpickle", "contextlib", "importlib", "pathlib")
 
 
 class Custom(Correction):
@@ -109,9 +110,12 @@ class Custom(Correction):
 
 def described(error: BaseException) -> str:
     """An exception in the user's code, in one line: libraries print rows on the later ones."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    own = next((frame for frame in frames if not frame.filename.startswith("<")), None)
-    place = f" at line {own.lineno}" if own and "importlib" not in own.filename else ""
+    lines = (
+        line
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).split(".")[0] not in _NOT_THE_USERS
+    )
+    place = f" at line {line}" if (line := next(lines, None)) else ""
     message = str(error).partition("\n")[0][:200].rstrip(".")
     return (
         f"{type(error).__name__}{place}: {message}."

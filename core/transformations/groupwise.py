@@ -31,7 +31,7 @@ class Moments:
 
     @property
     def weight(self) -> Floats:
-        return self.sums[0]
+        return np.asarray(self.sums[0])
 
     @property
     def effective_rows(self) -> Floats:

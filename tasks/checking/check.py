@@ -5,11 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import ratio
 from betterworld.core.stability import stability
+from betterworld.core.transformations.groupwise import Moments
 from betterworld.schemas.check import CheckResult, StabilityVerdict
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
@@ -57,9 +56,7 @@ def _stability(work: Workspace, outcomes: Stage, parameters: Stage, study: Study
     columns = runs.correction.columns
     rows = recorded_rows(parts(work, outcomes), columns, _STABILITY_ROWS, None, study.seed)
     members = runs.correction.members(rows.people, rows.weight)
-    rate = ratio(
-        *(np.bincount(members.group, w) for w in (rows.weight * rows.outcome, rows.weight))
-    )
+    rate = Moments.of(members.group, rows.outcome, rows.weight, members.group.max() + 1).rate
     return stability(runs, members, rate[members.group] if rows.score is None else rows.score)
 
 
