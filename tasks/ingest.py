@@ -85,7 +85,8 @@ def _parts(work: Workspace, plan: Plan, data: Data, total: _Seen) -> Iterator[by
 
 def _part(people: pl.DataFrame, start: int, plan: Plan, data: Data) -> tuple[bytes, _Seen]:
     def frame(names: Iterable[str]) -> pl.DataFrame:
-        return pl.DataFrame([people.get_column(name) for name in names], height=people.height)
+        columns = [people.get_column(name) for name in names]
+        return pl.DataFrame(columns or None, height=people.height)
 
     seen = _Seen(Survey(plan.categorical).of(frame(n for n in plan.kept if n != data.id)))
     features = frame(plan.features)

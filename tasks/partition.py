@@ -83,7 +83,7 @@ def _persons(table: list[Part], id_: str | None, rows: int) -> tuple[NDArray[np.
     """Number people in the order of their ids, so that the order of the rows does not matter."""
     if id_ is None:
         return np.arange(rows, dtype=np.uint32), []
-    ids = pl.concat(part.people([id_]).to_series() for part in table)
+    ids = pl.concat(part.people([id_]).to_series() for part in table).alias("id")
     ranks = ids.rank("dense") - 1
     if not (missing := ids.null_count()):
         return ranks.to_numpy(), []

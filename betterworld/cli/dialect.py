@@ -1,8 +1,11 @@
 """The options that say how a table is saved, for commands that have no study file to say it."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from betterworld.schemas.study.data import Dialect
 
 Encoding = Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")]
 Separator = Annotated[str | None, typer.Option(help="The character between fields.")]
@@ -17,10 +20,26 @@ Missing = Annotated[
 SheetName = Annotated[str | None, typer.Option(help="The workbook's sheet to read.")]
 
 
-def dialect_keys(column_names: str | None, **options: object) -> dict[str, object]:
-    """The options that were given, as a study's keys."""
-    if column_names is not None:
-        options["column_names"] = [name.strip() for name in column_names.split(",")]
-    if options.get("separator") == r"\t":
-        options["separator"] = "\t"
-    return {key: value for key, value in options.items() if value is not None}
+def told(
+    encoding: Encoding,
+    separator: Separator,
+    decimal: Decimal,
+    date_format: DateFormat,
+    column_names: ColumnNames,
+    missing: Missing,
+    sheet: SheetName,
+) -> "Dialect":
+    """A dialect in which only the options that were given are set."""
+    from betterworld.schemas.study.data import Dialect
+    from betterworld.schemas.study.loading import parse
+
+    keys = {
+        "encoding": encoding,
+        "separator": "\t" if separator == r"\t" else separator,
+        "decimal": decimal,
+        "date_format": date_format,
+        "column_names": column_names and [name.strip() for name in column_names.split(",")],
+        "missing": missing,
+        "sheet": sheet,
+    }
+    return parse(Dialect, {key: value for key, value in keys.items() if value})

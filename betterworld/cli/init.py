@@ -20,20 +20,10 @@ def init(
     sheet: dialect.SheetName = None,
 ) -> None:
     """Print a commented study file for a table."""
-    from betterworld.schemas.study.data import Dialect
-    from betterworld.schemas.study.loading import parse
     from betterworld.tasks.starter import starter_study
 
-    keys = dialect.dialect_keys(
-        column_names,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        date_format=date_format,
-        missing=missing,
-        sheet=sheet,
-    )
-    study, warnings = starter_study(data, parse(Dialect, keys), outcome)
+    told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
+    study, warnings = starter_study(data, told, outcome)
     for warning in warnings:
         warn(warning)
     # TOML is UTF-8, whatever the terminal's encoding.

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from betterworld.cli import dialect
 from betterworld.cli.terminal import show, warn
 from betterworld.core.errors import counted
 
@@ -15,11 +16,19 @@ def score(
     explain: Annotated[
         bool, typer.Option("--explain", help="Also split each score into its causes.")
     ] = False,
+    encoding: dialect.Encoding = None,
+    separator: dialect.Separator = None,
+    decimal: dialect.Decimal = None,
+    date_format: dialect.DateFormat = None,
+    column_names: dialect.ColumnNames = None,
+    missing: dialect.Missing = None,
+    sheet: dialect.SheetName = None,
 ) -> None:
     """Score new rows with a store's current model, or with the given run's."""
     from betterworld.tasks.scoring import score_file
 
-    rows, warnings = score_file(store_or_run, table, out, explain)
+    told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
+    rows, warnings = score_file(store_or_run, table, out, explain, told)
     for warning in warnings:
         warn(warning)
     show(f"Scored {counted(rows, 'row')} into {out}")

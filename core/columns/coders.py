@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -24,6 +24,8 @@ class Categories:
 
     column: str
     values: tuple[str | None, ...]
+    apart: tuple[str, ...] = ()
+    """Values that look like respellings of these, but that training held to be different."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -37,11 +39,22 @@ class Categories:
             codes = codes.fill_null(self._respelled(text, codes))
         return codes.fill_null(len(known) if None in self.values else UNSEEN).to_numpy()
 
+    def only(self, codes: Collection[int]) -> "Categories":
+        """A coder to which every other value is UNSEEN."""
+        known = [value for value in self.values if value is not None]
+        kept = tuple(value for code, value in enumerate(known) if code in codes)
+        alike = set(map(loosely, kept))
+        apart = tuple(value for value in known if value not in kept and loosely(value) in alike)
+        return Categories(self.column, kept, apart)
+
     def _respelled(self, text: pl.Series, codes: pl.Series) -> pl.Series:
         """Codes for strangers that can only be another spelling of one known value."""
         close, loose = self._spellings(folded), self._spellings(loosely)
         strangers = text.filter(codes.is_null()).drop_nulls().unique().to_list()
         found = [close.get(folded(s), loose.get(loosely(s), UNSEEN)) for s in strangers]
+        found = [
+            UNSEEN if s in self.apart else code for s, code in zip(strangers, found, strict=True)
+        ]
         return text.replace_strict(strangers, found, default=None, return_dtype=pl.Int64)
 
     def _spellings(self, spell: Callable[[str], str]) -> dict[str, int]:

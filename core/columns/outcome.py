@@ -49,7 +49,7 @@ def check_outcomes(
 
 
 def _meaning(value: str) -> str:
-    bare = loosely(value).removesuffix(".")
+    bare = loosely(value)
     return _TRUTHS.get(bare, bare)
 
 

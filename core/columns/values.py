@@ -45,14 +45,14 @@ def label(value: Value) -> str:
 
 
 def folded(text: str) -> str:
-    """What two labels share if they differ only in case, padding or the form of their letters."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    """What two labels share if they differ only in case, padding, letter forms or a full stop."""
+    return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".")
 
 
 def loosely(text: str) -> str:
     """Like `folded`, and blind to the zeros that a spreadsheet adds to a number or takes away."""
     bare = folded(text)
-    number = re.fullmatch(r"(-?)0*([0-9]+)(?:[.,]([0-9]*?)0*)?", bare)
+    number = re.fullmatch(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*?)0*)?", bare)
     return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else bare
 
 

@@ -9,9 +9,9 @@ import polars as pl
 from betterworld.core.columns.values import Kind
 from betterworld.schemas.study.data import Dialect
 from betterworld.tasks.parts import part_rows
+from betterworld.tasks.reading.conventions import Conventions
 from betterworld.tasks.reading.conversion import Converter
 from betterworld.tasks.reading.sheet import Request, matched
-from betterworld.tasks.reading.spelling import Conventions
 from betterworld.tasks.reading.table import Table
 
 

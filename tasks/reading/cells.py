@@ -19,7 +19,7 @@ TRUTHS = {
 }
 MOMENT = pl.Datetime("us")
 
-_IN_DOUBT = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+IN_DOUBT = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _SPACES = " '’"
 _CLOCKS = (
     "",
@@ -42,7 +42,7 @@ _CALENDARS = {
 
 
 def tidy(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
-    """Without padding, and null if empty or listed as missing."""
+    """Without padding, with accents in one form, and null if empty or listed as missing."""
     if text.dtype == pl.Categorical or (len(text) > 2_000 and text.head(1_000).n_unique() < 250):
         distinct = text.unique().cast(pl.String)
         if _tidied(distinct, missing).equals(distinct):
@@ -52,6 +52,8 @@ def tidy(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
 
 def _tidied(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
     text = text.str.strip_chars(PADDING)
+    if not text.str.len_bytes().equals(text.str.len_chars()):
+        text = text.str.normalize("NFC")
     absent = text.is_in(["", *(label(value).strip() for value in missing or ())])
     return text.set(absent, None) if absent.any() else text
 
@@ -72,7 +74,7 @@ def bare_numbers(text: pl.Series) -> pl.Series | None:
 def shows_point(text: pl.Series) -> bool:
     """Whether one of these bare numbers has a point that cannot be grouping thousands."""
     return any(
-        (cells.str.contains(".", literal=True) & ~cells.str.contains(_IN_DOUBT)).any()
+        (cells.str.contains(".", literal=True) & ~cells.str.contains(IN_DOUBT)).any()
         for cells in (text.head(100), text)
     )
 

@@ -6,7 +6,7 @@ from threading import Lock
 
 import polars as pl
 
-from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, labels
+from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, label, labels
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.tasks.reading.cells import (
     MOMENT,
@@ -18,9 +18,10 @@ from betterworld.tasks.reading.cells import (
     shows_point,
     tidy,
 )
+from betterworld.tasks.reading.conventions import Conventions
 from betterworld.tasks.reading.kinds import TYPES
 from betterworld.tasks.reading.sheet import Request
-from betterworld.tasks.reading.spelling import Conventions, Question
+from betterworld.tasks.reading.tally import Question
 
 Piece = Sequence[tuple[Mapping[str, pl.Series], int]]
 """Stretches of cells that follow one another, each with its number of rows."""
@@ -54,9 +55,12 @@ class Converter:
                 stretches = [pl.concat(stretches, rechunk=True)]
             if dtype is None and (len(stretches) > 1 or stretches[0].dtype == pl.Categorical):
                 stretches = [labels(stretch) for stretch in stretches]
-            converted = (s if dtype is None else self._column(name, s, dtype) for s in stretches)
-            columns.append(pl.concat(converted).alias(name))
-        return pl.DataFrame(columns, height=sum(rows for _, rows in piece))
+            if dtype is not None:
+                stretches = [self._column(name, stretch, dtype) for stretch in stretches]
+                if len({stretch.dtype for stretch in stretches}) > 1:
+                    stretches = [stretch.cast(dtype) for stretch in stretches]
+            columns.append(pl.concat(stretches).alias(name))
+        return pl.DataFrame(columns or None, height=sum(rows for _, rows in piece))
 
     def finish(self) -> list[str]:
         """The warnings; or the error, now that its counts cover the whole table."""
@@ -77,17 +81,13 @@ class Converter:
                 cells = bare
         if kind_of(cells.dtype) != kind:
             values = self._parsed(name, tidy(labels(cells), missing), dtype)
-        elif dtype.is_integer():
-            values = cells.cast(dtype, strict=False)
-            if values.null_count() > cells.null_count():
-                self._reject(name, cells.filter(values.is_null()).drop_nulls())
         else:
-            # Widening would move a 32-bit value off the edge of the band that it trained in.
-            keep = cells.dtype == pl.Float32 and self._request.scoring
-            values = cells if keep else cells.cast(dtype)
+            values = (
+                cells if self._request.scoring and _needs_its_type(cells) else cells.cast(dtype)
+            )
         if kind == "number" and missing:
             listed = (
-                pl.Series(list(map(str, missing))).cast(values.dtype, strict=False).drop_nulls()
+                pl.Series(list(map(label, missing))).cast(values.dtype, strict=False).drop_nulls()
             )
             values = values.set(values.is_in(listed.implode()).fill_null(False), None)
         if values.dtype.is_float() and not values.is_finite().all():
@@ -151,6 +151,13 @@ class Converter:
 
 def is_readable(dtype: pl.DataType) -> bool:
     return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
+def _needs_its_type(cells: pl.Series) -> bool:
+    """As 64-bit floats, a long code would lose digits and a 32-bit value could change its band."""
+    if cells.dtype == pl.Int64:
+        return bool(((cells >= 10**15) | (cells <= -(10**15))).any())
+    return cells.dtype == pl.Float32
 
 
 def _simplified(name: str, cells: pl.Series) -> pl.Series:

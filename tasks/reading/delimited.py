@@ -45,13 +45,12 @@ def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sh
     candidates = [given] if given else []
     if not given or "separator" in request.remembered:
         candidates += SEPARATORS
-    splits = [(separator, *_top(lines, separator)) for separator in candidates]
-    if not any(rows for _, rows, _ in splits) and lines:
+    splits = {separator: _top(lines, separator) for separator in candidates}
+    if lines and not any(rows for rows, _ in splits.values()):
         raise _too_long(title)
-    found = [
-        (find_header(rows, request), separator, rows, ends) for separator, rows, ends in splits
-    ]
-    header, separator, rows, ends = max(found, key=lambda way: _likelihood(way[0], way[1]))
+    headers = {separator: find_header(rows, request) for separator, (rows, _) in splits.items()}
+    separator = _likeliest(headers)
+    header, (rows, ends) = headers[separator], splits[separator]
 
     names = column_names(header, request, title)
     body = [row for row in rows[header.start :] if "".join(row).strip(PADDING)]
@@ -65,9 +64,17 @@ def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sh
     return Sheet(title, names, read, plain=separator == ",", headed=bool(header.names), notes=notes)
 
 
-def _likelihood(header: Header, separator: str) -> tuple[int, int, bool]:
-    # Spaces and commas occur inside values, so they can split rows evenly by chance.
-    return *header.fit, separator not in " ,"
+def _likeliest(headers: dict[str, Header]) -> str:
+    """The separator that finds the most needed names or, among equals, splits the rows evenly."""
+    evenest = max(header.even_rows for header in headers.values())
+
+    def likelihood(separator: str) -> tuple[int, bool, bool, int]:
+        header = headers[separator]
+        # Spaces and commas occur inside values, so they can split rows evenly by chance.
+        width = header.width + 2 * (separator != ",") if header.even_rows else 0
+        return header.hits, header.even_rows >= 0.8 * evenest, separator != " ", width
+
+    return max(headers, key=likelihood)
 
 
 def _as_utf8(path: Path, encoding: str, copy: Path) -> Path:

@@ -22,8 +22,10 @@ class Header:
     """The place of the first row after the header."""
     above: int
     """How many rows with text in them come before the table."""
-    fit: tuple[int, int]
-    """How many needed names it holds, and how many rows have the usual width."""
+    hits: int
+    """How many of the expected names it holds; -1 for an empty file."""
+    even_rows: int
+    """How many rows have the usual number of fields, if the header has too and that is over 1."""
     width: int
 
 
@@ -33,22 +35,27 @@ def find_header(top: Sequence[Sequence[str]], request: Request) -> Header:
     filled = [len(set(row) - {""}) for row in rows]
     widths = Counter(len(row) for row, cells in zip(rows, filled, strict=True) if cells)
     width, agreeing = max(widths.items(), key=lambda seen: (seen[1], seen[0]), default=(0, 0))
-    regular = agreeing if width > 1 else 0
 
     def at(place: int, hits: int, named: bool = True) -> Header:
-        above = sum(map(bool, filled[:place]))
-        if not named:
-            return Header([], place, above, (hits, regular), len(rows[place]))
-        return Header(rows[place], place + 1, above, (hits, regular), len(rows[place]))
+        above, fields = sum(map(bool, filled[:place])), len(rows[place])
+        even = agreeing if min(width, fields) > 1 and abs(fields - width) <= 1 else 0
+        return Header(rows[place] if named else [], place + named, above, hits, even, fields)
 
     if not widths:
-        return Header([], len(rows), 0, (-1, 0), 0)
+        return Header([], len(rows), 0, -1, 0, 0)
     given = request.dialect.column_names
-    needed = {loose_name(name) for name in request.needed or given or ()}
-    hits = [len(needed.intersection(map(loose_name, row))) for row in rows]
-    best = max(range(len(rows)), key=lambda place: (hits[place], filled[place]))
-    if hits[best] > (len(needed) / 2 if given else 0):
-        return at(best, hits[best])
+    known = {loose_name(name) for name in (*request.needed, *(given or ()))}
+    hits = [len(known.intersection(map(loose_name, row))) for row in rows]
+    if given:
+        # A value such as "y" may also be a column's name, so one match does not make a header.
+        enough = max(len(request.needed), 3)
+        hits = [
+            n if n > cells / 2 or n >= enough else 0 for n, cells in zip(hits, filled, strict=True)
+        ]
+    if most := max(hits):
+        tied = [place for place, count in enumerate(hits) if count == most]
+        fullest = max(filled[place] for place in tied)
+        return at(next(place for place in tied if filled[place] > fullest * 2 / 3), most)
     if given:
         # Only a lone title is passed over, so that a short first row is reported as one.
         fewest = min(2, max(sum(map(bool, row)) for row in rows))

@@ -8,7 +8,7 @@ from betterworld.core.columns.codebook import FEW_NUMBERS
 from betterworld.core.columns.values import Kind, kind_of
 from betterworld.core.errors import InputError
 from betterworld.tasks.reading.cells import MOMENT
-from betterworld.tasks.reading.spelling import Tally
+from betterworld.tasks.reading.tally import Tally
 
 TYPES: dict[Kind, pl.DataType] = {
     "number": pl.Float64(),
@@ -62,6 +62,8 @@ def _declared(name: str, types: list[pl.DataType], fractions: bool, is_code: boo
         )
     if kinds != {"number"}:
         return TYPES[kinds.pop()] if len(kinds) == 1 else pl.String()
+    if any(dtype in (pl.UInt64, pl.Int128) for dtype in types):
+        return pl.String() if is_code else pl.Float64()
     if not fractions and all(dtype.is_integer() for dtype in types):
         return pl.Int64()
     return pl.Float32() if not fractions and set(types) == {pl.Float32()} else pl.Float64()

@@ -6,10 +6,10 @@ from betterworld.core.columns.roles import MOST_CODES, Profile
 from betterworld.core.columns.values import kind_of, labels
 from betterworld.core.errors import InputError
 from betterworld.tasks.parts import part_rows
+from betterworld.tasks.reading.conventions import Conventions
 from betterworld.tasks.reading.conversion import Converter, is_readable
 from betterworld.tasks.reading.kinds import decide_type
 from betterworld.tasks.reading.sheet import Request
-from betterworld.tasks.reading.spelling import Conventions
 from betterworld.tasks.reading.table import Table
 
 

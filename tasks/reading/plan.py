@@ -8,11 +8,12 @@ import polars as pl
 
 from betterworld.core.errors import InputError, suggestion
 from betterworld.schemas.study.data import Data, Dialect
+from betterworld.tasks.reading.conventions import Conventions
 from betterworld.tasks.reading.conversion import Converter
 from betterworld.tasks.reading.kinds import decide_type
 from betterworld.tasks.reading.sheet import Request, loose_name
-from betterworld.tasks.reading.spelling import Conventions, Tally
 from betterworld.tasks.reading.table import Table
+from betterworld.tasks.reading.tally import Tally
 
 
 @dataclass(frozen=True)

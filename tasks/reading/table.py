@@ -11,7 +11,7 @@ from betterworld.tasks.parts import part_rows
 from betterworld.tasks.reading.conversion import Piece
 from betterworld.tasks.reading.formats import open_sheet
 from betterworld.tasks.reading.sheet import PADDING, Request, Sheet, loose_name, matched
-from betterworld.tasks.reading.spelling import Tally
+from betterworld.tasks.reading.tally import Tally
 from betterworld.tasks.workspace import in_threads
 
 

@@ -1,5 +1,6 @@
 """Read one sheet of an Excel or OpenDocument workbook."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from functools import partial
@@ -11,6 +12,7 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from betterworld.core.errors import InputError, listing
+from betterworld.tasks.reading.cells import IN_DOUBT
 from betterworld.tasks.reading.header import TOP_ROWS, column_names, find_header, remarks
 from betterworld.tasks.reading.sheet import PADDING, Request, Sheet, loose_name
 
@@ -30,7 +32,12 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
                     )
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             pages = [workbook.get_sheet_by_name(name) for name in _names(workbook, title, request)]
-    except (CalamineError, BadZipFile):
+    except (CalamineError, BadZipFile) as error:
+        if "Cell limit" in str(error):
+            raise InputError(
+                f"A sheet of {title} spans over 100 million cells, which is the limit. Delete any "
+                "stray cell far from the table, or save the table as CSV."
+            ) from None
         raise InputError(
             f"{title} is damaged, is locked with a password, or is an archive and not a workbook. "
             "Save the table again as .xlsx or CSV."
@@ -38,10 +45,10 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
 
     tops = [[list(map(_text, row)) for row in islice(_rows(page), TOP_ROWS)] for page in pages]
     headers = [find_header(top, request) for top in tops]
-    best = max(range(len(pages)), key=lambda p: (headers[p].fit[0], _size(pages[p])))
+    best = max(range(len(pages)), key=lambda p: (headers[p].hits, _size(pages[p])))
     header = headers[best]
-    alike = [page.name for page, h in zip(pages, headers, strict=True) if h.fit[0] == header.fit[0]]
-    if len(alike) > 1 and header.fit[0] >= len(request.needed) > 0:
+    alike = [page.name for page, h in zip(pages, headers, strict=True) if h.hits == header.hits]
+    if len(alike) > 1 and header.hits >= len(request.needed) > 0:
         raise InputError(
             f"Several sheets of {title} hold these columns: {listing(alike)}. "
             f"Choose one with {request.key('sheet')}."
@@ -86,7 +93,6 @@ def _read(
 
 
 def _column(cells: list[object]) -> pl.Series:
-    """Numbers stay numbers if they can, since as text 1.234 would be in doubt."""
     if all(type(cell) in (float, int) or cell == "" for cell in cells):
         values = pl.Series([None if cell == "" else cell for cell in cells], dtype=pl.Float64)
         whole = ((values == values.round()) & (values.abs() < 2**53)).all()
@@ -98,5 +104,6 @@ def _text(cell: object) -> str:
     if isinstance(cell, timedelta):
         cell = cell / timedelta(days=1)
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        # A fourth decimal shows that the point of 1.234 does not group thousands.
+        return repr(cell).removesuffix(".0") + "0" * bool(re.match(IN_DOUBT, repr(cell)))
     return cell.isoformat() if isinstance(cell, date) else str(cell)
