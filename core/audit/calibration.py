@@ -8,7 +8,7 @@ import polars as pl
 
 from betterworld.core.arrays import sums_by
 from betterworld.core.audit.flags import bias_chance, kuiper_chance
-from betterworld.core.audit.intervals import bias_columns
+from betterworld.core.audit.intervals import bias_columns, large_sample_noise
 from betterworld.core.audit.sums import Sums
 from betterworld.core.audit.tally import Tally
 from betterworld.core.audit.verdict import Errors, Evidence, verdict
@@ -49,8 +49,8 @@ def _world_tables(
     cohort_share = np.minimum(cohorts["weight"] / cohorts["weight"][:1], 1)
     by_cell, by_cohort = bias_columns(cells, world, risk), bias_columns(cohorts, world, risk)
     evidence = Evidence(
-        Errors.between(by_cohort["lower"], by_cohort["upper"]),
-        Errors.between(by_cell["lower"], by_cell["upper"]),
+        Errors.of(by_cohort, large_sample_noise(cohorts, risk)),
+        Errors.of(by_cell, large_sample_noise(cells, risk)),
         owner,
         cell_share,
     )
@@ -94,7 +94,7 @@ def _world_tables(
 
 
 def _summary(cohorts: pl.DataFrame, evidence: Evidence, alpha: float) -> pl.DataFrame:
-    judged, evidence = cohorts.filter("judged"), evidence.of(cohorts["judged"].to_numpy())
+    judged, evidence = cohorts.filter("judged"), evidence[cohorts["judged"].to_numpy()]
     rows = cohorts["rows"][0] if cohorts.height else 0
     nothing_known = 0.0 if rows else 1.0
     refuted, certified = evidence.refuted(), evidence.certified()

@@ -7,6 +7,8 @@ from betterworld.core.arrays import Floats
 from betterworld.core.audit.sums import HEAVIEST, Sums
 
 _HALVINGS = 32
+_STRAY = 2.0
+"""Standard deviations by which the worst of many estimates strays."""
 
 
 def bias_columns(sums: Sums, world: str, risk: float) -> dict[str, Floats]:
@@ -27,6 +29,15 @@ def bias_columns(sums: Sums, world: str, risk: float) -> dict[str, Floats]:
         "lower": score - np.minimum(high, label + margin),
         "upper": score - np.maximum(low, label - margin),
     }
+
+
+def large_sample_noise(sums: Sums, risk: float) -> Floats:
+    """How far from the truth an interval's far end tends to lie, by the normal approximation.
+
+    A small cell's interval is cramped by 0 and 1, so scaling it would promise a pass too early.
+    """
+    deviations = np.sqrt(2 * np.log(4 * max(len(sums), 1) / risk)) + _STRAY
+    return np.asarray(deviations * np.sqrt(sums["variance"]) / sums["weight"])
 
 
 def kl_interval(mean: Floats, size: Floats, risk: float) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """From intervals for cells and cohorts to the tolerances that a score meets and misses."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import ceil, floor, log10
 
 import numpy as np
@@ -17,14 +18,21 @@ class Errors:
 
     least: Floats
     most: Floats
+    noise: Floats
+    """What chance adds to `most`, in a form that shrinks with the root of the rows."""
 
     @classmethod
-    def between(cls, lower: Floats, upper: Floats) -> "Errors":
-        return cls(np.maximum(np.maximum(lower, -upper), 0), np.maximum(-lower, upper))
+    def of(cls, bias: Mapping[str, Floats], noise: Floats) -> "Errors":
+        lower, upper = bias["lower"], bias["upper"]
+        least, most = np.maximum(np.maximum(lower, -upper), 0), np.maximum(-lower, upper)
+        return cls(least, most, np.maximum(noise, most - least))
 
-    def most_after(self, growth: float) -> Floats:
-        """`most` with this many times the rows, if all that is beyond `least` is noise."""
-        return np.asarray(self.least + (self.most - self.least) / np.sqrt(growth))
+    def grown(self, growth: float) -> "Errors":
+        """With this many times the rows, if all that is beyond `least` is noise."""
+        return replace(self, most=self.least + self.noise / np.sqrt(growth))
+
+    def __getitem__(self, kept: Mask) -> "Errors":
+        return Errors(self.least[kept], self.most[kept], self.noise[kept])
 
 
 @dataclass(frozen=True)
@@ -41,30 +49,28 @@ class Evidence:
         by_level = passing_alpha(self.owner, self.cells.least, self.share)
         return np.maximum(self.cohorts.least, by_level)
 
-    def certified(self, growth: float = 1) -> Floats:
+    def certified(self) -> Floats:
         """For each cohort, the α at which both definitions are shown to hold."""
-        by_level = passing_alpha(self.owner, self.cells.most_after(growth), self.share)
-        return np.maximum(self.cohorts.most_after(growth), by_level)
+        by_level = passing_alpha(self.owner, self.cells.most, self.share)
+        return np.maximum(self.cohorts.most, by_level)
 
-    def of(self, kept: Mask) -> "Evidence":
+    def __getitem__(self, kept: Mask) -> "Evidence":
         cells = np.repeat(kept, np.diff(starts(self.owner), append=len(self.owner)))
-        return Evidence(
-            Errors(self.cohorts.least[kept], self.cohorts.most[kept]),
-            Errors(self.cells.least[cells], self.cells.most[cells]),
-            self.owner[cells],
-            self.share[cells],
-        )
+        return Evidence(self.cohorts[kept], self.cells[cells], self.owner[cells], self.share[cells])
 
     def rows_needed(self, rows: int, alpha: float) -> int | None:
         """Rows that would certify α, rounded up to two digits; None if no number would."""
+
+        def passes(doublings: float) -> bool:
+            cohorts, cells = (errors.grown(2**doublings) for errors in (self.cohorts, self.cells))
+            return bool(replace(self, cohorts=cohorts, cells=cells).certified().max() <= alpha)
+
         low, high = 0.0, float(_MOST_DOUBLINGS)
-        if not rows or self.certified(2**high).max() > alpha:
+        if not rows or not passes(high):
             return None
         while high - low > 0.02:
             middle = (low + high) / 2
-            low, high = (
-                (low, middle) if self.certified(2**middle).max() <= alpha else (middle, high)
-            )
+            low, high = (low, middle) if passes(middle) else (middle, high)
         unit: int = 10 ** max(floor(log10(rows * 2**high)) - 1, 0)
         return ceil(rows * 2**high / unit) * unit
 

@@ -79,4 +79,6 @@ def _reliability(cells: pl.DataFrame, title: str, note: str, world: str) -> Pane
         ).iter_rows()
     ]
     rate = "better-world rate" if world == "better" else "recorded rate"
-    return Panel(title, [Series(points, dots=True)], "score", rate, note)
+    highest = max((max(score, mark.value) for score, mark in points), default=1)
+    scale = Scale(step=0.5) if highest > 0.2 else Scale.around([1.25 * highest])
+    return Panel(title, [Series(points, dots=True)], "score", rate, note, scale, scale)

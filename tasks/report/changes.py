@@ -10,7 +10,7 @@ from betterworld.tasks.report.charts import DotChart, Mark, Panel, Row, Scale, S
 from betterworld.tasks.report.wording import LEAST_ROWS_SHOWN, number, percent
 
 _MOST_GROUPS = 24
-_MOST_PANELS = 9
+_MOST_PANELS = 8
 _FOUR_FIFTHS = 0.8
 
 Record = dict[str, Any]
@@ -27,13 +27,16 @@ def section(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> 
     shown = table.filter(pl.col("group").is_in(largest.implode()))
     threshold = _typical_threshold(table)
     audited = shown.filter(score="audited", threshold=threshold).to_dicts()
+    audited.sort(key=lambda group: group["group"] == EVERYONE)
     real = {g["group"]: g for g in shown.filter(score="real_world", threshold=threshold).to_dicts()}
     compared = [group["group"] for group in audited if group["group"] != EVERYONE]
     return {
         "groups": [(group, real.get(group["group"])) for group in audited],
         "rates": _rates(audited, real),
         "threshold": threshold,
-        "impacts": [_impact(shown, name) for name in largest if name in compared][:_MOST_PANELS]
+        "impacts": [
+            _impact(shown, name) for name in compared if name in largest[: _MOST_PANELS + 1]
+        ]
         if len(compared) > 1
         else [],
         "blind": manifest["study"]["model"]["blind"] if real else [],

@@ -6,13 +6,18 @@ from typing import Any
 
 import polars as pl
 
+from betterworld.tasks.report.assumed import declaration
 from betterworld.tasks.report.charts import Scale
 
 
 def section(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> dict[str, Any]:
     summary = tables["summary"].row(by_predicate=pl.col("world") == "better", named=True)
+    judged = tables["cohorts"].filter(world="better", judged=True)
+    within = judged.filter(pl.max_horizontal(-pl.col("lower"), "upper") <= summary["alpha"])
     return {
         "summary": summary,
+        "declaration": declaration(manifest["study"]["transformation"]),
+        "right_on_average": within.height,
         "scale": Scale.around([1.08 * summary["alpha_certified"], 2 * summary["alpha"]])
         if summary["alpha_certified"] < 0.9
         else Scale(step=0.2),

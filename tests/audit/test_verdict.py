@@ -96,10 +96,10 @@ def test_a_true_score_is_inconclusive_on_few_rows_and_passes_on_the_rows_it_asks
     def summary_at(rows, seed):
         rng = np.random.default_rng(seed)
         score = rng.beta(2, 2, rows)
-        batch = scored({"half": rng.random(rows) < 0.5}, score, coins(rng, score))
+        batch = scored({"tenth": rng.random(rows) < 0.1}, score, coins(rng, score))
         return audited(batch, alpha=0.1)[0]
 
-    first = summary_at(3_000, 0)
+    first = summary_at(1_000, 0)
     assert first["verdict"] == "inconclusive"
     assert summary_at(first["rows_needed"], 1)["verdict"] == "pass"
     assert summary_at(first["rows_needed"] // 4, 2)["verdict"] == "inconclusive"
