@@ -126,12 +126,18 @@ def rule_columns(name: str, named: dict[str, str]) -> list[str]:
 
 def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
     try:
-        return pl.sql_expr(named[name])
+        rule = pl.sql_expr(named[name])
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"cohorts.named.{name} is not an SQL condition ({error}). Write it like "
             "\"age < 30 AND housing = 'rent'\"."
         ) from None
+    if not rule.meta.is_row_separable():
+        raise InputError(
+            f"cohorts.named.{name} depends on other rows, so a person's cohort would change with "
+            "the file that they are in. Write the number itself in place of AVG, MAX or the like."
+        )
+    return rule
 
 
 def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:

@@ -5,25 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
-from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.cohorts import Levels
-from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError, listing
-from betterworld.core.groups import Groups, Selection
 from betterworld.core.model import Model
-from betterworld.core.model.chords import ChordTable, ChordTrees
 from betterworld.core.model.examples import Batch, sample
 from betterworld.core.model.features import Feature
 from betterworld.core.model.fitting import Plan, fit_predictor, patched
 from betterworld.core.model.patches import MOST_PATCHES
 from betterworld.core.model.predictor import LearnedScore
-from betterworld.core.randomness import generator
-from betterworld.core.transformations.canonical import chord
-from betterworld.core.transformations.groupwise import Groupwise
-from betterworld.core.transformations.protocol import Correction, Parameters
+from betterworld.core.model.stored_correction import stored_correction
 from betterworld.schemas.model import SavedModel
 from betterworld.schemas.study import Calibration, CohortSettings, ModelSettings, Sampling
 from betterworld.schemas.study.data import Data, Dialect
@@ -35,7 +28,7 @@ from betterworld.tasks.workspace import Stage, Workspace
 
 R = TypeVar("R")
 
-_IMITATED_ROWS = 50_000
+_SOME_ROWS = 50_000
 
 
 def fit(
@@ -62,16 +55,19 @@ def fit(
     real, better = (_Training(work, table, rows, name) for name in ("outcome", label))
     visible = cohorts_of(recipe, cohorts, codebook).without(model.blind)
     features = tuple(Feature.of(n, codebook) for n in codebook.features if n not in model.blind)
-    plan = Plan(visible, features, data.score, seed)
 
     # Sums in a threaded BLAS round differently with the number of threads.
     with threadpool_limits(1, "blas"):
         work.progress("Following the correction")
         learned = parameters_of(work, parameters)
-        stored = _as_data(correction, learned, real, codebook, model.blind, data.id, seed)
+        some = sample(real, [*correction.columns, *filter(None, [data.score])], _SOME_ROWS, seed)
+        stored = stored_correction(correction, learned, some, codebook, model.blind, seed)
         lines = [coder.column for coder in visible.coders]
-        is_exact = stored is not None and correction.learns_from != "nothing"
-        exact = tuple(sorted(map(lines.index, correction.groups.columns))) if is_exact else ()
+        was_learned = stored is not None and correction.learns_from != "nothing"
+        exact = tuple(
+            n for n, c in enumerate(lines) if was_learned and c in correction.groups.columns
+        )
+        plan = Plan(visible, features, data.score, some, seed)
         work.progress("Fitting the real-world predictor")
         predictor = fit_predictor(real, plan, exact)
         if stored is None:
@@ -113,40 +109,12 @@ class _Training:
 
 
 def _on_batch(function: Callable[[Batch], R], columns: Sequence[str], label: str, part: Part) -> R:
-    numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
-    batch = Batch(part.people(columns), part.ints("person"), *numbers)
-    return function(batch.filter(~part.held_out() & (batch.weight > 0)))
-
-
-def _as_data(
-    correction: Correction,
-    learned: Sequence[Parameters],
-    training: _Training,
-    codebook: Codebook,
-    blind: Sequence[str],
-    id_: str | None,
-    seed: int,
-) -> ChordTable | ChordTrees | None:
-    """The correction in a form that scoring can apply, or None if it hangs on unseen columns."""
-    coins, groups = generator(seed, "stored correction"), correction.groups
-    if any(column in blind for column in groups.columns):
-        return None
-    if isinstance(correction, Groupwise):
-        low, high = chord(correction, correction.everyone(), learned, coins)
-        mass = np.sum(list(training.map(partial(_mass, groups), groups.columns)), axis=0)
-        known = [not learned[0] or name in learned[0] for name in groups.names]
-        return ChordTable.of(groups, low, high, mass, np.array(known))
-    people = sample(training, correction.columns, _IMITATED_ROWS, seed).people
-    low, high = chord(correction, correction.members(people), learned, coins)
-    usable = [n for n, c in codebook.columns.items() if c.coder and n not in (*blind, id_)]
-    if np.ptp(low) + np.ptp(high) < 1e-9:
-        return ChordTable.of(Selection(), low[:2], high[:2], np.ones(2), np.ones(2, np.bool_))
-    features = tuple(Feature.of(name, codebook) for name in usable)
-    return ChordTrees.of(features, people, low, high) if features else None
-
-
-def _mass(groups: Groups, batch: Batch) -> Floats:
-    return sums_by(groups.assign(batch.people), batch.weight, len(groups.names))
+    ours = part.frame("instantiation", "person", "person_rows", "weight", label)
+    kept = ours["instantiation"].is_not_null() & (ours["weight"] > 0)
+    _, person, *numbers = ours.filter(kept)
+    arrays = (column.cast(pl.Float64).to_numpy() for column in numbers)
+    people = part.people(dict.fromkeys(columns)).filter(kept)
+    return function(Batch(people, person.cast(pl.Int64).to_numpy(), *arrays))
 
 
 def _cautions(model: Model, from_labels: bool, blind: Sequence[str]) -> Iterator[str]:

@@ -49,6 +49,12 @@ class Part:
         """One of our own columns, from whichever stage wrote it."""
         return self._read(_HOME[column], [column]).to_series()
 
+    def frame(self, *columns: str) -> pl.DataFrame:
+        """Several of our own columns, in this order, with one read of each file."""
+        homes = dict.fromkeys(_HOME[column] for column in columns)
+        read = (self._read(home, [c for c in columns if _HOME[c] == home]) for home in homes)
+        return pl.DataFrame([series for frame in read for series in frame]).select(columns)
+
     def floats(self, column: str) -> Floats:
         return self.series(column).cast(pl.Float64).to_numpy()
 

@@ -6,13 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.audit import audit
-from betterworld.tasks.fit import fit
-from betterworld.tasks.generate import generate
-from betterworld.tasks.ingest import ingest
-from betterworld.tasks.learn import learn
-from betterworld.tasks.partition import partition
-from betterworld.tasks.recipes import recipe_of
+from betterworld.tasks.in_process import run_stages
 from betterworld.tasks.scoring import load
 from betterworld.tasks.sources import fingerprint
 from betterworld.tasks.workspace import Stage, Workspace
@@ -43,18 +37,9 @@ def train(keys, folder, *, audited=True):
         frame.write_parquet(folder / "input.parquet")
         keys = keys | {"data": keys["data"] | {"path": str(folder / "input.parquet")}}
     study, work = load_study(keys), Workspace(folder / "work")
-    recipe, data, sampling, seed = recipe_of(study), study.data, study.sampling, study.seed
-    hidden = study.worldview.columns if study.worldview else ()
-    done = [ingest(work, fingerprint(data.path), data, study.mentioned_columns, hidden)]
-    done.append(partition(work, *done, recipe, data, sampling, seed))
-    done.append(learn(work, *done, recipe, sampling, seed))
-    done.append(generate(work, *done, recipe, sampling, seed))
-    settings = study.cohorts, study.calibration, study.model
-    done.append(fit(work, *done, recipe, data, sampling, *settings, seed))
-    if audited:
-        done.append(audit(work, *done, study))
-    for name, digest in (file for stage in done for file in stage.files.items()):
+    without = ["judge"] if audited else ["judge", "audit"]
+    stages = dict(run_stages(work, fingerprint(study.data.path), study, without))
+    for name, digest in (file for stage in stages.values() for file in stage.files.items()):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(work.path(digest).read_bytes())
-    names = ("ingest", "partition", "learn", "generate", "fit", "audit")
-    return Trained(folder, dict(zip(names, done, strict=False)))
+    return Trained(folder, stages)

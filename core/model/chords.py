@@ -59,20 +59,13 @@ class ChordTrees:
     def of(
         cls, features: tuple[Feature, ...], people: pl.DataFrame, low: Floats, high: Floats
     ) -> "ChordTrees | None":
-        """None if these columns do not determine the ends, as judged on rows held back."""
-
-        def imitated(used: tuple[Feature, ...], rows: Mask) -> ChordTrees:
-            matrix = matrix_of(used, people.filter(rows))
-            return cls(used, imitate(used, matrix, low[rows]), imitate(used, matrix, high[rows]))
-
-        tested = np.arange(people.height) % 5 == 0
-        trial = imitated(features, ~tested)
-        misses = np.array(trial.ends(people.filter(tested))) - [low[tested], high[tested]]
-        if np.abs(misses).mean() > _CLOSE_ENOUGH:
-            return None
-        # Fitted again, so that scoring asks only for the columns that the code turned out to read.
-        lines = sorted({*trial.low.lines_used, *trial.high.lines_used})
-        return imitated(tuple(features[line] for line in lines) or features, np.ones_like(tested))
+        """None if trees cannot follow the ends, as judged on rows held back."""
+        matrix, tested = matrix_of(features, people), np.arange(people.height) % 5 == 0
+        for end in (low, high):
+            trial = imitate(features, matrix[:, ~tested], end[~tested])
+            if np.abs(trial.predict(matrix[:, tested]) - end[tested]).mean() > _CLOSE_ENOUGH:
+                return None
+        return cls(features, imitate(features, matrix, low), imitate(features, matrix, high))
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -33,6 +33,8 @@ class Plan:
     cohorts: Cohorts
     features: tuple[Feature, ...]
     score: str | None
+    some: Batch
+    """A sample of the training rows, which must hold `score`."""
     seed: int
 
 
@@ -40,8 +42,7 @@ def fit_predictor(examples: Examples, plan: Plan, exact: Family = ()) -> Predict
     """See `fit_effects` for `exact`."""
     if plan.score is not None:
         given = GivenScore(plan.score)
-        some = sample(examples, given.columns, 20_000, plan.seed)
-        return Predictor(given, _effects(examples, plan, given, some, exact))
+        return Predictor(given, _effects(examples, plan, given, plan.some, exact))
     columns = [feature.column for feature in plan.features]
     rows = min(SMOOTH_ROWS, TREE_VALUES // max(len(columns), 1))
     some = sample(examples, columns, rows, plan.seed)

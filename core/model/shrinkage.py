@@ -47,6 +47,7 @@ class Posterior:
     """With the variances that the evidence chose, to start a later fit from."""
     residual: Floats
     curvature: Floats
+    """These two belong to the same quadratic approximation as `covariance`."""
 
 
 def regress(
@@ -65,8 +66,9 @@ def regress(
     coefficients, logit = start, design.logits(start)
     fitted = loss(logit)
     for number in range(_MOST_STEPS):
-        p = expit(logit)
-        gradient, hessian = design.derivatives(weight * (label - p), weight * p * (1 - p))
+        expanded_at, p = logit, expit(logit)
+        residual, curvature = weight * (label - p), weight * p * (1 - p)
+        gradient, hessian = design.derivatives(residual, curvature)
         pull = hessian @ coefficients + gradient
         for _ in range(2):
             covariance = _inverse(hessian + np.diag(1 / variance))
@@ -91,12 +93,12 @@ def regress(
             used = variance = np.where(members, _NOTHING, variance)
             covariance = _inverse(hessian + np.diag(1 / variance))
             coefficients = goal = covariance @ pull
-    p = expit(design.logits(coefficients))
+    residual -= curvature * (design.logits(coefficients) - expanded_at)
     chosen = [
         Prior(_NOTHING) if v == _NOTHING else Prior(float(v), old.kind, old.block)
         for v, old in zip(variance, priors, strict=True)
     ]
-    return Posterior(coefficients, covariance, chosen, weight * (label - p), weight * p * (1 - p))
+    return Posterior(coefficients, covariance, chosen, residual, curvature)
 
 
 def _log_bayes_factor(mean: Floats, covariance: Floats, variance: Floats, members: Mask) -> float:

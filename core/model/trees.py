@@ -29,10 +29,6 @@ class Forest:
         moves = self._booster.predict(matrix.T, raw_score=True, num_threads=1)
         return np.asarray(moves, np.float64)
 
-    @property
-    def lines_used(self) -> list[int]:
-        return [int(line) for line in np.flatnonzero(self._booster.feature_importance())]
-
     @cached_property
     def _booster(self) -> "lightgbm.Booster":
         import lightgbm

@@ -1,0 +1,74 @@
+"""Faults in a study file, and the limits on what it may ask for."""
+
+import polars as pl
+import pytest
+
+from betterworld import InputError
+from betterworld.core.cohorts import Cohorts
+from betterworld.core.columns.coders import Categories
+from betterworld.core.groups import Crossed
+from betterworld.schemas.study.loading import load_study
+
+DATA = '[data]\npath = "t.csv"\noutcome = "y"\n'
+IDENTITY = '[transformation]\nkind = "identity"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (DATA + "holdot = 0.1\n" + IDENTITY, 'data.holdot: unknown key. Did you mean "holdout"?'),
+        (DATA + IDENTITY + "[cohort]\n", 'cohort: unknown key. Did you mean "cohorts"?'),
+        (DATA + "holdout = 25\n" + IDENTITY, "data.holdout: should be less than 1, not 25."),
+        (DATA, "transformation: this is required."),
+        (DATA + '[transformation]\nkind = "afine"', 'Did you mean "affine"?'),
+        (DATA + '[transformation]\nkind = "odds_ratio"', "transformation.ratio: this is required."),
+        (DATA + IDENTITY + "[calibration]\nalpha = nan", "calibration.alpha: should be a finite"),
+        (DATA + "[transformation", "is not a study file"),
+    ],
+)
+def test_a_fault_names_its_key_and_the_cure(text, message, tmp_path):
+    (tmp_path / "study.toml").write_text(text)
+    with pytest.raises(InputError) as raised:
+        load_study(tmp_path / "study.toml")
+    assert message in str(raised.value)
+
+
+def test_paths_are_relative_to_a_file_saved_as_windows_saves_it(tmp_path):
+    (tmp_path / "study.toml").write_text(DATA + IDENTITY, "utf-8-sig", newline="\r\n")
+    assert load_study(tmp_path / "study.toml").data.path == str(tmp_path / "t.csv")
+
+
+def coders(columns, values):
+    return tuple(Categories(f"c{n}", tuple(map(str, range(values)))) for n in range(columns))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: Cohorts(coders(2, 1_000)), "1,002,001 cohorts; the limit is 100,000. Lower"),
+        (lambda: Cohorts(coders(500, 2), depth=6), "the limit is 1,000. Lower cohorts.depth"),
+        (lambda: Crossed(coders(3, 100)), "1,000,000 groups; the limit is 10,000"),
+    ],
+)
+def test_too_many_cohorts_or_groups_are_refused_before_any_is_made(build, message):
+    with pytest.raises(InputError, match=message):
+        build()
+
+
+def test_every_cohort_holds_the_people_that_its_name_says():
+    people = pl.DataFrame(
+        {"c0": ["0", "1", "1", "9"], "c1": ["1", "1", "0", "0"], "n": [1, 5, None, 7]}
+    )
+    cohorts = Cohorts(coders(2, 2), named={"high": "n > 4"})
+    families = list(cohorts.memberships(cohorts.encode(people)))
+    assert [[cohorts.names[f[row]] for f in families if f[row] >= 0] for row in (1, 2, 3)] == [
+        ["everyone", "c0 = 1", "c1 = 1", "c0 = 1 & c1 = 1", "high"],
+        ["everyone", "c0 = 1", "c1 = 0", "c0 = 1 & c1 = 0"],
+        ["everyone", "c1 = 0", "high"],
+    ]
+
+
+@pytest.mark.parametrize("rule", ["n >", "n + 1", "n = 'many'", "n > AVG(n)", "SUM(n) > 1"])
+def test_a_named_cohort_must_be_a_condition_on_one_row(rule):
+    with pytest.raises(InputError, match=r"cohorts\.named\.odd"):
+        Cohorts(named={"odd": rule}).encode(pl.DataFrame({"n": [1, 2, 3, 4]}))
