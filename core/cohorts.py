@@ -126,18 +126,12 @@ def rule_columns(name: str, named: dict[str, str]) -> list[str]:
 
 def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
     try:
-        rule = pl.sql_expr(named[name])
+        return pl.sql_expr(named[name])
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"cohorts.named.{name} is not an SQL condition ({error}). Write it like "
             "\"age < 30 AND housing = 'rent'\"."
         ) from None
-    if not rule.meta.is_row_separable():
-        raise InputError(
-            f"cohorts.named.{name} depends on other rows, so a person's cohort would change with "
-            "the file that they are in. Write the number itself in place of AVG, MAX or the like."
-        )
-    return rule
 
 
 def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
@@ -151,5 +145,10 @@ def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
         raise InputError(
             f'cohorts.named.{name} = "{named[name]}" does not give true or false for each row. '
             "Compare numeric columns with numbers, and text columns with 'quoted text'."
+        )
+    if not rule.meta.is_row_separable(schema=people.schema):
+        raise InputError(
+            f"cohorts.named.{name} depends on other rows, so a person's cohort would change with "
+            "the file that they are in. Write the number itself in place of AVG, MAX or the like."
         )
     return answer.fill_null(False).to_numpy()

@@ -1,5 +1,7 @@
 """The fit against known truth."""
 
+from itertools import product
+
 import lightgbm
 import numpy as np
 import polars as pl
@@ -43,18 +45,22 @@ def boosted_then_transformed(table, test):
 
 
 def test_from_features_it_beats_boosting_followed_by_the_transformation(tmp_path):
-    ratios = {}
-    for world in ("pairwise", "pockets"):
-        table, test = worlds.population(world, 100_000, 5), worlds.population(world, 60_000, 5, 1)
-        run, truth = fitted(table, tmp_path / world), worlds.better_truth(test)
+    ratios = []
+    for world, law in product(("pairwise", "pockets"), (5, 6)):
+        table, test = (
+            worlds.population(world, 100_000, law),
+            worlds.population(world, 60_000, law, 1),
+        )
+        run, truth = fitted(table, tmp_path), worlds.better_truth(test)
         trained = table.filter(run.table("partition")["split"] == "train")
         ours = worlds.errors(test, better(run, test), truth)
         theirs = worlds.errors(test, boosted_then_transformed(trained, test), truth)
-        ratios[world] = {measure: ours[measure] / theirs[measure] for measure in ours}
+        ratios.append([ours[measure] / theirs[measure] for measure in ("rmse", "worst_cohort")])
+    rmse, worst_cohort = np.array(ratios).T
     # The worst of 200 cohorts is mostly luck in any one sample, so it is judged on average.
-    assert np.mean([ratio["worst_cohort"] for ratio in ratios.values()]) <= 0.7
-    assert ratios["pockets"]["worst_cohort"] <= 0.85
-    assert max(ratio["rmse"] for ratio in ratios.values()) <= 0.95
+    assert worst_cohort.mean() <= 0.7
+    assert worst_cohort[2:].mean() <= 0.85
+    assert rmse.max() <= 0.95
 
 
 @pytest.mark.parametrize("rows", [1_000, 40_000])
