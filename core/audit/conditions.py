@@ -35,7 +35,7 @@ class Conditions:
 
     def encode(self, people: pl.DataFrame) -> NDArray[np.uint8]:
         """A value that the coder does not know takes the last place."""
-        return (self.coder.encode(people) % self.meets.shape[1]).astype(np.uint8)
+        return np.asarray(self.coder.encode(people) % self.meets.shape[1], np.uint8)
 
 
 def _values(coder: Categories, sample: Scored) -> Conditions | None:
@@ -48,8 +48,14 @@ def _values(coder: Categories, sample: Scored) -> Conditions | None:
         return None
     kept = Categories(coder.column, common)
     equals = np.eye(len(common), len(common) + 1, dtype=np.bool_)
-    names = (*kept.names, *(f"not {name}" for name in kept.names))
+    names = (*kept.names, *(_negated(coder.column, value) for value in common))
     return Conditions(kept, names, np.vstack([equals, ~equals]))
+
+
+def _negated(column: str, value: str | None) -> str:
+    name = condition(column, None).removesuffix(" is missing")
+    rest = condition(column, value).removeprefix(f"{name} ")
+    return f"{name} is not missing" if value is None else f"{name} !{rest}"
 
 
 def _thresholds(name: str, column: Column, sample: Scored) -> Conditions | None:

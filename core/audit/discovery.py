@@ -42,7 +42,8 @@ def discover(
 
     terms = row_terms(fresh)
     pieces = [Sums.of(np.zeros(0, np.int64), {name: t[:0] for name, t in terms.items()})]
-    names, directions, novel = [], [], []
+    names: list[str] = []
+    directions, novel = [], []
     for rule, direction in searching.rules():
         rows = confirming.rows(rule)
         if confirming.people[rows].sum() >= FEW_PEOPLE:

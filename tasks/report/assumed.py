@@ -36,7 +36,7 @@ def declaration(keys: Mapping[str, Any]) -> str:
                 if keys["strength"] == 1
                 else f"goes {percent(keys['strength'], 0)} of the way to"
             )
-            return f"Each group, by {by}, {moves} {_target(keys)}{among}."
+            return f"People are grouped by {by}. Each group {moves} {_target(keys)}{among}."
         case "random_assignment":
             return f"For {whom}, a coin decides the outcome."
         case "capped_boost":

@@ -45,6 +45,14 @@ def test_a_pocket_is_found_behind_a_larger_error_in_a_listed_cohort():
     ]
 
 
+def test_a_rule_can_leave_one_value_out():
+    rng = np.random.default_rng(7)
+    people, score = population(rng, 40_000)
+    pocket = (people["region"] != "east") & (people["age"] >= 60)
+    table = found(people, score, coins(rng, score - 0.25 * pocket.to_numpy()))
+    assert table["rule"].to_list() == ["region != east & age >= 60"]
+
+
 @pytest.mark.parametrize("rows_each", [1, 20])
 def test_nothing_is_discovered_in_a_true_score_even_if_people_repeat(rows_each):
     rng, alarms = np.random.default_rng(4), 0
