@@ -1,6 +1,5 @@
 """Run a study here and now."""
 
-import errno
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.tasks.recipes import recipe_of
 from betterworld.tasks.sources import list_files
+from betterworld.tasks.store.folder import is_disk_full
 from betterworld.tasks.store.places import absolute
 from betterworld.tasks.store.runs import store_to_write
 
@@ -40,12 +40,12 @@ def run(
         outcome = train(**parameters, return_state=True).result(raise_on_failure=False)
     if isinstance(outcome, RunResult):
         return outcome
-    if getattr(outcome, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    assert isinstance(outcome, BaseException)
+    if is_disk_full(outcome):
         raise BetterworldError(
             f"The disk is full, so the run stopped. Every earlier run in {parameters['store']} is "
             "intact. Free some room, for example with `betterworld prune`, and run again."
         ) from None
-    assert isinstance(outcome, BaseException)
     raise outcome
 
 

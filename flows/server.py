@@ -32,8 +32,15 @@ class Server:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        from httpx import HTTPError
+
         self._stack.close()
+        if isinstance(error, HTTPError):
+            raise BetterworldError(
+                f"The Prefect server failed during the run ({type(error).__name__}). The store is "
+                "intact, and `betterworld runs` shows whether the run reached it."
+            ) from None
 
     def import_prefect(self) -> None:
         self._stack.enter_context(imported_prefect(quiet=True))

@@ -19,7 +19,7 @@ from betterworld.schemas.study import Study
 from betterworld.schemas.study.gate import Gate
 from betterworld.schemas.study.loading import load_study
 from betterworld.tasks.audit import audit
-from betterworld.tasks.caching import RETRY_DELAYS, UNCACHED, StageRunner, is_lasting, versions
+from betterworld.tasks.caching import RETRY_DELAYS, UNCACHED, StageRunner, versions
 from betterworld.tasks.fit import fit
 from betterworld.tasks.generate import generate
 from betterworld.tasks.ingest import ingest
@@ -30,6 +30,7 @@ from betterworld.tasks.publish import audit_tables, publish
 from betterworld.tasks.recipes import recipe_of
 from betterworld.tasks.sources import InputChangedError, Source, fingerprint
 from betterworld.tasks.store.cache import Cache
+from betterworld.tasks.store.folder import is_disk_full
 from betterworld.tasks.store.runs import store_to_write
 from betterworld.tasks.store.scratch import scratch_folder
 from betterworld.tasks.workspace import Workspace
@@ -118,7 +119,7 @@ def _shared_afterwards(runner: StageRunner) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if not isinstance(error, InputError | NotLearnableError) and not is_lasting(error):
+        if not isinstance(error, InputError | NotLearnableError) and not is_disk_full(error):
             with suppress(OSError):
                 runner.cache.save()
         raise

@@ -1,6 +1,5 @@
 """Run a stage function as a Prefect task, with Prefect's caching and retries."""
 
-import errno
 import hashlib
 import platform
 import re
@@ -17,16 +16,17 @@ from typing import Any, Concatenate, ParamSpec
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE, CachePolicy
 from prefect.context import TaskRunContext
+from prefect.runtime import task_run
 from pydantic_core import to_json
 
 from betterworld.schemas.manifest import StageRecord
 from betterworld.tasks.store.cache import Cache
+from betterworld.tasks.store.folder import is_disk_full
 from betterworld.tasks.workspace import Stage, Workspace
 
 P = ParamSpec("P")
 
 RETRY_DELAYS = [1.0, 4.0, 15.0]
-_LASTING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 @dataclass
@@ -64,6 +64,8 @@ class StageRunner:
             **_RETRIED,
         )
         def stage(upstream: list[Stage]) -> Stage:
+            if (attempt := task_run.get_run_count()) > 1:
+                self.say(f"{name} failed on input or output. This is attempt {attempt}.")
             # Through JSON, so that a fresh stage and a cached one are the same to all that follows.
             made = function(self.work, *arguments, **keywords)
             return Stage.model_validate_json(made.model_dump_json())
@@ -84,7 +86,7 @@ def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
     """Only a failure of input or output may pass by itself, and a full disk will not."""
     error = state.data
     cause = error if isinstance(error, OSError) else getattr(error, "__cause__", None)
-    return isinstance(cause, OSError) and not is_lasting(cause)
+    return isinstance(cause, OSError) and not is_disk_full(cause)
 
 
 _RETRIED: dict[str, Any] = {
@@ -94,10 +96,6 @@ _RETRIED: dict[str, Any] = {
 }
 UNCACHED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False, **_RETRIED}
 """The options of a task that is not a stage."""
-
-
-def is_lasting(error: BaseException) -> bool:
-    return getattr(error, "errno", None) in _LASTING
 
 
 @cache

@@ -1,5 +1,6 @@
 """A store on a disk: hard links keep equal files once, and renames make changes whole."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -106,6 +107,12 @@ class Folder:
 
     def _draft_name(self) -> Path:
         return self.root / DRAFTS / f"draft-{uuid4().hex}"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """By its words, since polars gives its errors no number."""
+    reasons = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return isinstance(error, OSError) and any(reason in str(error) for reason in reasons)
 
 
 def _link(source: Path, target: Path) -> None:

@@ -32,9 +32,8 @@ def promote(store: Place, name: str, note: str = "") -> tuple[str, bool]:
             raise InputError(
                 f"{store.name()} has no run {run}. Its newest are {listing(runs[::-1], 5)}."
             )
-        with suppress(DamageError):
-            if id_in(store, pointer) == run:
-                return run, False
+        if _readable_current(store, pointer) == run:
+            return run, False
         _point_at(store, run, pointer, "promote", note)
     return run, True
 
@@ -43,9 +42,7 @@ def rollback(store: Place, note: str = "") -> str:
     """Go back to the run that was current before this one, and return its id."""
     with store.locked():
         pointer, runs = read_pointer(store), run_ids(store)
-        with suppress(DamageError):
-            if current := id_in(store, pointer):
-                run_in(store, current)  # Refuses a newer format.
+        _readable_current(store, pointer)
         run = next((run for run in fallbacks(store) if run in runs), None)
         if run is None:
             raise InputError(
@@ -79,6 +76,15 @@ def prune(store: Place, keep: int, dry_run: bool = False) -> list[str]:
         trim_cache(store, {d for run in files if run not in doomed for d in files[run].values()})
         sweep(store)
     return doomed
+
+
+def _readable_current(store: Place, pointer: bytes | None) -> str | None:
+    """A damaged current run may be replaced, but one from a newer format is refused."""
+    with suppress(DamageError):
+        if current := id_in(store, pointer):
+            run_in(store, current)
+            return current
+    return None
 
 
 def _point_at(

@@ -12,7 +12,7 @@ from betterworld.core.errors import DamageError
 from betterworld.schemas.drift import Drift
 from betterworld.schemas.manifest import Decision
 from betterworld.schemas.study import Study
-from betterworld.tasks.comparison import compare
+from betterworld.tasks.gate.comparison import compare
 from betterworld.tasks.store.places import Place
 from betterworld.tasks.store.runs import id_in, run_in
 from betterworld.tasks.workspace import Stage, Workspace, parquet

@@ -1,0 +1,147 @@
+import io
+import json
+import os
+import shutil
+
+import boto3
+import polars as pl
+import pytest
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+import betterworld
+from betterworld.tasks.sources import list_files
+from betterworld.tasks.store import open_run, upkeep
+from betterworld.tasks.store.places import place_at
+from tests.operations.lending import applicants, write_study
+from tests.operations.services import eventually, free_ports, running
+
+KEY, SECRET = "key-made-for-this-test", "secret-made-for-this-test"
+
+
+@pytest.fixture(scope="module")
+def s3(prefect_server, tmp_path_factory):
+    if not (weed := shutil.which("weed")):
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("The S3 tests need SeaweedFS: `weed` is not on PATH.")
+    folder = tmp_path_factory.mktemp("s3")
+    keys = [{"accessKey": KEY, "secretKey": SECRET}]
+    user = {"name": "test", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+    (folder / "users.json").write_text(json.dumps({"identities": [user]}))
+    names = [f"{p}.port{g}" for p in ("s3", "master", "volume", "filer") for g in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    command = [
+        *(weed, "server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
+        *("-master.telemetry=false", "-s3.port.iceberg=0", "-s3.config=users.json"),
+        *("-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"),
+        *("-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0"),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+    with running(command, folder / "log", cwd=folder), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_ACCESS_KEY_ID", KEY)
+        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        client = boto3.Session().client("s3", config=Config(retries={"total_max_attempts": 1}))
+        starting = (BotoCoreError, ClientError)
+        eventually(lambda: client.create_bucket(Bucket="lender"), folder / "log", starting)
+        eventually(lambda: client.put_object(Bucket="lender", Key="up"), folder / "log", starting)
+        yield client
+
+
+def upload(s3, key, table):
+    table.write_parquet(content := io.BytesIO())
+    s3.put_object(Bucket="lender", Key=key, Body=content.getvalue())
+
+
+def download(s3, key):
+    return s3.get_object(Bucket="lender", Key=key)["Body"].read()
+
+
+def test_a_store_and_its_input_on_s3_live_a_whole_life(s3, store, tmp_path, cli):
+    upload(s3, "in/part-0.parquet", applicants().head(1_000))
+    upload(s3, "in/part-1.parquet", applicants().tail(2_000))
+    s3.put_object(Bucket="lender", Key="in/_SUCCESS")
+    study, remote = write_study(tmp_path, path="s3://lender/in"), "s3://lender/models/a"
+    said = [cli("run", study, "--out", remote) for _ in range(2)]
+    assert [ended.code for ended in said] == [0, 0]
+    second = open_run(remote)
+    assert all(stage.cached for stage in second.manifest.stages.values())
+
+    said.append(cli("score", remote, "s3://lender/in/*.parquet", "--out", "s3://lender/s.parquet"))
+    scores = pl.read_parquet(download(s3, "s.parquet"))
+    assert scores.equals(betterworld.load(store).score(applicants()))
+
+    upload(s3, "in/part-1.parquet", applicants(2_000, shift=2))
+    said.append(cli("run", study, "--out", remote))
+    assert (said[-1].code, open_run(remote).id) == (4, second.id)
+    first, _, held = (run["run"] for run in json.loads(cli("runs", remote, "--json").out)["runs"])
+    assert (cli("promote", remote, held).code, open_run(remote).id) == (0, held)
+    assert cli("prune", remote, "--keep", 0).out.splitlines() == [first, "Removed 1 run."]
+    assert (cli("rollback", remote).code, open_run(remote).id) == (0, second.id)
+    assert cli("verify", remote).code == 0
+
+    keys = [found["Key"] for found in s3.list_objects_v2(Bucket="lender")["Contents"]]
+    everything = b"".join(download(s3, key) for key in keys) + repr(said).encode()
+    assert KEY.encode() not in everything
+    assert SECRET.encode() not in everything
+
+    key = f"models/a/runs/{second.id}/samples.parquet"
+    s3.put_object(Bucket="lender", Key=key, Body=download(s3, key)[:-1] + b"?")
+    ended = cli("verify", remote)
+    assert ended.code == 4
+    assert f"s3://lender/{key}" in ended.err
+
+
+def test_a_run_that_loses_the_race_to_publish_is_judged_against_the_winner(
+    s3, study, cli, monkeypatch
+):
+    from betterworld.tasks import publish
+
+    remote, real = "s3://lender/models/b", publish.make_current
+    first, second = (betterworld.run(study, remote, progress=False).id for _ in range(2))
+
+    def after_a_rival(*arguments):
+        if open_run(remote).id == second:
+            upkeep.rollback(place_at(remote))
+        return real(*arguments)
+
+    monkeypatch.setattr(publish, "make_current", after_a_rival)
+    third = betterworld.run(study, remote, progress=False)
+    assert open_run(remote).manifest.gate.compared_with == first
+    listed = json.loads(cli("runs", remote, "--json").out)
+    assert [run["run"] for run in listed["runs"]] == [first, second, third.id]
+    assert [event["run"] for event in listed["history"]] == [first, second, first, third.id]
+
+
+def test_a_conditional_write_holds_on_the_server_itself(s3, monkeypatch):
+    bucket = place_at("s3://lender/models/c")
+    assert bucket.swap("current.json", None, b"first")
+    assert not bucket.swap("current.json", None, b"late")
+
+    def rival(**_):
+        s3.put_object(Bucket="lender", Key="models/c/current.json", Body=b"rival")
+
+    bucket._client.meta.events.register("before-call.s3.PutObject", rival)
+    assert not bucket.swap("current.json", b"first", b"late")
+    assert bucket.read("current.json") == b"rival"
+
+
+def test_an_upload_that_was_cut_short_is_no_run_and_is_pruned(s3, study, cli):
+    remote, cut = "s3://lender/models/d", "20200101T000000.000Z-abcd"
+    s3.put_object(Bucket="lender", Key=f"models/d/runs/{cut}/outcomes.parquet", Body=b"PAR1")
+    assert cli("run", study, "--out", remote).code == 0
+    assert cli("verify", remote).code == 0
+    assert cut not in cli("runs", remote).out
+    assert cut in cli("prune", remote).out
+
+
+def test_wrong_keys_and_wrong_names_are_bad_input_and_are_not_quoted(s3, study, cli, monkeypatch):
+    for address in ("s3://lender/absent.csv", "s3://absent/a.csv"):
+        with pytest.raises(betterworld.InputError):
+            list_files(address)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+    ended = cli("run", study, "--out", "s3://lender/models/e")
+    assert ended.code == 2
+    assert "hunter2" not in ended.err
+    assert KEY not in ended.err

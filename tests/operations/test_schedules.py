@@ -1,0 +1,119 @@
+import json
+import os
+import signal
+import sys
+
+import httpx
+import polars as pl
+import pytest
+
+import betterworld
+from tests.operations.lending import applicants, current, manifest, newest, start, write_study
+from tests.operations.services import eventually, free_ports, running
+
+PREFECT = [sys.executable, "-m", "prefect"]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A whole Prefect server, with its scheduler: a client for it, and settings for children."""
+    home, (port,) = tmp_path_factory.mktemp("prefect"), free_ports(1)
+    environment = {k: v for k, v in os.environ.items() if k != "PREFECT_API_AUTH_STRING"} | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "1",
+    }
+    command = [*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
+    with (
+        running(command, home / "log", env=environment),
+        httpx.Client(base_url=environment["PREFECT_API_URL"], trust_env=False, timeout=60) as api,
+    ):
+        eventually(lambda: api.get("/health").is_success, home / "log", [httpx.HTTPError])
+        yield api, environment
+
+
+def deploy(server, name, *arguments, **options):
+    api, environment = server
+    process = start(*arguments, "--name", name, own_server=True, environment=environment, **options)
+    _, err = process.communicate()
+    assert (process.returncode, err) == (0, "")
+    return next(d for d in api.post("/deployments/filter").json() if d["name"] == name)
+
+
+def finished(api, deployment, log):
+    run = api.post(f"/deployments/{deployment['id']}/create_flow_run", json={}).json()["id"]
+
+    def ended():
+        found = api.get(f"/flow_runs/{run}").json()
+        return found["state"]["type"] in ("COMPLETED", "FAILED", "CRASHED") and found
+
+    return eventually(ended, log)
+
+
+def artifacts(api, run):
+    chosen = {"artifacts": {"flow_run_id": {"any_": [run["id"]]}}}
+    return {a["key"]: a["data"] for a in api.post("/artifacts/filter", json=chosen).json()}
+
+
+def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, tmp_path):
+    (api, environment), store, log = server, tmp_path / "store", tmp_path / "log"
+    write_study(tmp_path, applicants())
+    timing = ("--cron", "0 2 29 2 *", "--timezone", "Europe/Paris")
+    training = deploy(server, "a", "deploy", "study.toml", "--out", "store", *timing, cwd=tmp_path)
+    (schedule,) = (entry["schedule"] for entry in training["schedules"])
+    assert (schedule["cron"], schedule["timezone"]) == timing[1::2]
+
+    with running([*PREFECT, "worker", "start", "--pool", "betterworld"], log, env=environment):
+        places = ("store", "table.parquet", "--out", "scores.parquet")
+        scoring = deploy(server, "b", "deploy-score", *places, cwd=tmp_path)
+        good = finished(api, training, log)
+        assert good["state"]["name"] == "Completed", log.read_text()
+        shown = artifacts(api, good)
+        assert shown["betterworld-verdict"].startswith("# Published")
+        assert json.loads(shown["betterworld-summary"])[0]["world"] == "better"
+        published = current(store)
+
+        write_study(tmp_path, applicants(shift=1.5))
+        held = finished(api, training, log)
+        assert (held["state"]["type"], held["state"]["name"]) == ("FAILED", "HeldBack")
+        assert "outcome rate" in held["state"]["message"]
+        assert json.loads(artifacts(api, held)["betterworld-drift"])[0]["exceeded"]
+        assert current(store) == published != newest(store).name
+
+        assert finished(api, scoring, log)["state"]["name"] == "Completed", log.read_text()
+    expected = betterworld.load(store).score(applicants(shift=1.5))
+    assert pl.read_parquet(tmp_path / "scores.parquet").equals(expected)
+
+
+def test_a_schedule_made_by_serve_fires(server, tmp_path):
+    (api, environment), store, log = server, tmp_path / "store", tmp_path / "log"
+    study, every_five_seconds = write_study(tmp_path, applicants()), "* * * * * */5"
+    command = ["serve", study, "--out", store, "--cron", every_five_seconds, "--name", "served"]
+    with running([sys.executable, "-m", "betterworld", *command], log, env=environment) as process:
+        chosen = {
+            "deployments": {"name": {"any_": ["served"]}},
+            "flow_runs": {"state": {"type": {"any_": ["COMPLETED"]}}},
+        }
+        run, *_ = eventually(lambda: api.post("/flow_runs/filter", json=chosen).json(), log)
+        assert run["auto_scheduled"]
+        assert manifest(store / "runs" / current(store))["gate"]["passed"]
+        process.send_signal(signal.SIGTERM)
+        process.wait(60)
+    (schedule,) = api.get(f"/deployments/{run['deployment_id']}").json()["schedules"]
+    assert not schedule["active"]
+
+
+def test_a_wrong_schedule_or_zone_is_bad_input(prefect_server, study, tmp_path, cli):
+    for option, value in (("--cron", "nightly"), ("--timezone", "Paris")):
+        ended = cli("deploy", study, "--out", tmp_path, option, value)
+        assert ended.code == 2
+        assert value in ended.err
+
+
+def test_serve_refuses_to_wait_for_ever_with_no_server(study, tmp_path):
+    process = start("serve", study, "--out", tmp_path, "--cron", "0 2 * * *", own_server=True)
+    _, err = process.communicate()
+    assert process.returncode == 2
+    assert "prefect server start" in err
