@@ -26,7 +26,7 @@ class Coordinate:
 
     @classmethod
     def read(cls, people: pl.DataFrame, codebook: Codebook, name: str) -> "Coordinate":
-        column = people.get_column(name)
+        column = people.get_column(name).alias("")
         if codebook.columns[name].categorical and column.dtype != pl.Boolean:
             codes = codebook.coder(name).encode(people).astype(np.float64)
             return cls(name, np.where(column.is_null().to_numpy(), np.nan, codes), True)
