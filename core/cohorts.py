@@ -144,7 +144,7 @@ def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
     if answer is None or answer.dtype != pl.Boolean or not rule_columns(name, named):
         raise InputError(
             f'cohorts.named.{name} = "{named[name]}" does not give true or false for each row. '
-            "Compare numeric columns with numbers, and text columns with 'quoted text'."
+            "Compare a column with a value of its own kind: 30, 'rent' or DATE '2020-01-31'."
         )
     if not rule.meta.is_row_separable(schema=people.schema):
         raise InputError(

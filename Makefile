@@ -1,0 +1,29 @@
+# Needs only Python 3.11 or later. Everything else goes into .venv, at the versions that CI uses.
+PYTHON ?= python3
+BIN = .venv/bin
+READY = .venv/ready
+
+.PHONY: demo test lint pins
+
+demo: $(READY)
+	@$(BIN)/betterworld demo
+
+test: $(READY)
+	$(BIN)/pytest -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins: $(READY)
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --no-emit-package betterworld --upgrade -q -o .ci/pins.txt
+
+$(READY): pyproject.toml .ci/pins.txt
+	@echo "Installing into .venv" >&2
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install -q --disable-pip-version-check uv
+	@$(BIN)/uv pip install -q --python $(BIN)/python -c .ci/pins.txt -e ".[dask,s3,sklearn]" --group dev
+	@touch $@
