@@ -1,11 +1,11 @@
 """The audit table `worldviews`, and what a study's worldview says of its correction."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 
 import polars as pl
 
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.errors import InputError
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.worldviews.evidence import evidence
@@ -33,7 +33,7 @@ def contradictions(
 ) -> list[str]:
     """Warnings for a correction that the stated worldview gives no ground for.
 
-    `moves` is each group's mean change in probability under probing. It judges custom code; the
+    `moves` is how far probing saw each group's probabilities change. It judges custom code; the
     other kinds say what they do.
     """
     if worldview is None or (isinstance(declared, Custom) and not moves):
@@ -83,6 +83,11 @@ def worldview_tables(
         # Its groups are crossed with `within`, whose strata are meant to differ.
         groups = Crossed(codebook.coders(declared.by))
     construct = stated.construct_columns if stated else ()
+    if study.data.outcome in construct:
+        raise InputError(
+            f'worldview.construct_columns lists the outcome, "{study.data.outcome}", which would '
+            "be tested against itself. Take it out."
+        )
     named = stated.observed_columns if stated else ()
     observed = named or tuple(name for name in codebook.features if name not in groups.columns)
     limits = stated.limits if stated else Limits()
@@ -99,5 +104,7 @@ def worldview_tables(
             "worldview.skew_limit. See the worldview section of the report."
         )
     types = {name: column.dtype.type for name, column in Worldviews.to_schema().columns.items()}
-    table = pl.DataFrame([{**asdict(e), "world": e.world} for e in entries], schema=types)
+    table = pl.DataFrame(
+        {name: [getattr(entry, name) for entry in entries] for name in types}, schema=types
+    )
     return {"worldviews": parquet(table, Worldviews)}, warnings

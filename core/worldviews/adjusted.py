@@ -7,12 +7,11 @@ from threadpoolctl import threadpool_limits
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.worldviews.entry import Entry
-from betterworld.core.worldviews.layout import Layout
+from betterworld.core.worldviews.layout import FLOOR_ERRORS, Layout
 from betterworld.core.worldviews.panel import Panel
 
 _MOST_INFLATION = 100
 """Past this variance inflation the source all but names the group, and nobody is comparable."""
-FLOOR_ERRORS = 1.96
 NO_OVERLAP = "too few people of different groups are alike"
 
 

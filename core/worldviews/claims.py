@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from betterworld.core.arrays import Floats, Mask
-from betterworld.core.worldviews.adjusted import FLOOR_ERRORS, NO_OVERLAP
+from betterworld.core.worldviews.adjusted import NO_OVERLAP
 from betterworld.core.worldviews.entry import Entry, Finding
-from betterworld.core.worldviews.layout import Layout
+from betterworld.core.worldviews.layout import FLOOR_ERRORS, Layout
 from betterworld.core.worldviews.maps import FLAT, NO_WITHIN, ONE_GROUP, Map
 from betterworld.core.worldviews.panel import Panel
 from betterworld.core.worldviews.skew import ROUNDING

@@ -13,7 +13,18 @@ PERCENTILES = {"p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9}
 MEASURES = (
     *CLAIMS,
     *("distortion_max", "distortion_p95", "distortion_p50", "distortion_mean"),
-    *("between", "within", "skew", "gap", "adjusted_gap", "unit", "rows", "left_out", "mean"),
+    *(
+        "between",
+        "within",
+        "skew",
+        "gap",
+        "mean_gap",
+        "adjusted_gap",
+        "unit",
+        "rows",
+        "left_out",
+        "mean",
+    ),
     *PERCENTILES,
 )
 

@@ -16,6 +16,8 @@ from betterworld.core.worldviews.transport import Transport
 
 SHUFFLES = 19
 """A gap between like groups is the largest of twenty, with these, one time in twenty."""
+FLOOR_ERRORS = 1.96
+"""Standard errors that chance passes as often."""
 MOST_PAIRS = 20_000
 _MOST_COSTS = 40_000
 
@@ -88,4 +90,16 @@ def layout_entries(layout: Layout, panel: Panel) -> list[Entry]:
             sign = 1 if layout.means[place] >= layout.means[0] else -1
             gap, noise = sign * layout.apart[0, place], float(layout.shuffled[place].max())
             entries.append(Entry("gap", name, None, group, panel.names[0], gap, noise, exact=exact))
+            entries.append(_mean_gap(layout, panel, place))
     return entries
+
+
+def _mean_gap(layout: Layout, panel: Panel, group: int) -> Entry:
+    variance = 0.0
+    for place in 0, group:
+        part = panel.parts[place]
+        share = panel.weight[part] / panel.weight[part].sum()
+        variance += ((share * (layout.space.axis[part] - layout.means[place])) ** 2).sum()
+    about = ("mean_gap", layout.name, None, panel.names[group], panel.names[0])
+    gap = float(layout.means[group] - layout.means[0])
+    return Entry(*about, gap, FLOOR_ERRORS * float(np.sqrt(variance)), exact=panel.exact)

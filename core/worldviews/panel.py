@@ -14,7 +14,7 @@ from betterworld.core.worldviews.rows import members, spaced
 FEWEST_PEOPLE = 30
 """In a group. Percentiles of fewer would say little, and would describe individuals."""
 MOST_GROUPS = 12
-MOST_PEOPLE = 40_000
+MOST_PEOPLE = 30_000
 POOLED = "all smaller groups"
 
 

@@ -48,7 +48,9 @@ def section(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> 
         "outcome": _boxes(drawn.filter(measure="mean"), "outcome", percent=True),
         "decision": _boxes(drawn, *scores, percent=True),
         "maps": table.filter(measure="skew").select("source", "target").rows(),
-        "cell": lambda *key: cells.get((*key, None)[:4]),
+        "cell": lambda measure, source, target, group=None: cells.get(
+            (measure, source, target, group)
+        ),
     }
 
 

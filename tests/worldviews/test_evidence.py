@@ -140,6 +140,17 @@ def test_groups_that_swap_places_have_signed_gaps_and_do_not_pass():
     assert row(table, "all_equal")["finding"] == "refuted"
 
 
+def test_equal_means_with_unequal_spreads_are_a_gap_in_distribution_only():
+    columns, second = admissions(0, penalty=0)
+    score = decided(columns["marks"] * np.where(second, 0.5, 1))
+    table, _ = audited(columns, score, score)
+    in_means, overall = (row(table, gap, world="real") for gap in ("mean_gap", "gap"))
+    error = np.hypot(0.1 / np.sqrt((~second).sum()), 0.05 / np.sqrt(second.sum()))
+    assert in_means["floor"] == pytest.approx(1.96 * error, rel=0.05)
+    assert abs(in_means["value"]) < 4 * error
+    assert abs(overall["value"]) == pytest.approx(0.05 * np.sqrt(2 / np.pi), abs=4 * error)
+
+
 def test_a_construct_that_runs_against_the_score_is_not_taken_for_a_swap():
     columns, second = admissions(0, penalty=0)
     score = decided(columns["ability"] + second)
@@ -211,12 +222,12 @@ def test_row_order_and_group_names_change_nothing_in_a_messy_table():
 
 
 def test_a_large_audit_is_sampled_and_says_so():
-    columns, _ = admissions(0, penalty=0.5, rows=60_000)
+    columns, _ = admissions(0, penalty=0.5, rows=50_000)
     score = decided(columns["marks"])
     table, _ = audited({"group": columns["group"], "marks": columns["marks"]}, score, score)
     gap = row(table, "gap", world="real")
-    assert (gap["value"], gap["exact"]) == (pytest.approx(-0.05, abs=0.004), False)
-    assert table.filter(measure="rows")["value"].sum() == 40_000
+    assert (gap["value"], gap["exact"]) == (pytest.approx(-0.05, abs=0.005), False)
+    assert table.filter(measure="rows")["value"].sum() == 30_000
 
 
 def test_rows_without_the_construct_are_counted_and_left_out():
