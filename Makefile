@@ -19,7 +19,7 @@ lint: $(READY)
 
 pins: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
-		--no-header --no-annotate --no-emit-package betterworld --upgrade -q -o .ci/pins.txt
+		--no-header --no-annotate --upgrade -q -o .ci/pins.txt
 
 $(READY): pyproject.toml .ci/pins.txt
 	@echo "Installing into .venv" >&2

@@ -21,8 +21,8 @@ TABLES = {
 OPENING = """\
 # The artifacts
 
-Every Parquet file of a run, each validated against its schema, values too, before it is written. A
-stage of several parts is a folder under the same name, which `polars.read_parquet` reads as one table.
+Every Parquet file of a run, each validated against its schema, values too, before it is written.
+A stage of several parts is a folder of that name, which `polars.read_parquet` reads as one table.
 [The store](store.md) describes the manifest, and [scoring](scoring.md) the model's files.
 
 `python docs/build_artifacts.py` writes this page from the schemas.
