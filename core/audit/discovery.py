@@ -43,17 +43,21 @@ def discover(
     terms = row_terms(fresh)
     pieces = [Sums.of(np.zeros(0, np.int64), {name: t[:0] for name, t in terms.items()})]
     names: list[str] = []
-    directions, novel = [], []
+    directions = []
     for rule, direction in searching.rules():
         rows = confirming.rows(rule)
-        if confirming.people[rows].sum() >= FEW_PEOPLE:
-            key = np.full(len(rows), len(names))
-            pieces.append(Sums.of(key, {name: term[rows] for name, term in terms.items()}))
-            names.append(" & ".join(offered[column].names[place] for column, place in rule))
-            directions.append(direction)
-            novel.append(direction * confirming.z_score(rows) > 2)
+        if confirming.people[rows].sum() < FEW_PEOPLE:
+            continue
+        # Rules come strongest first, so one that fresh rows do not bear out ends the search.
+        if direction * confirming.z_score(rows) < 2:
+            break
+        key = np.full(len(rows), len(names))
+        pieces.append(Sums.of(key, {name: term[rows] for name, term in terms.items()}))
+        names.append(" & ".join(offered[column].names[place] for column, place in rule))
+        directions.append(direction)
     sums = Sums.stacked(pieces)
-    bias = bias_columns(sums, "better", beta)
+    # Every rule that might have been tried takes its share of the risk.
+    bias = bias_columns(sums, "better", beta * max(len(sums), 1) / MOST_RULES)
     shown = np.where(np.array(directions) > 0, bias["lower"] > 0, bias["upper"] < 0)
     table = {
         "rule": pl.Series(names, dtype=pl.String),
@@ -61,7 +65,7 @@ def discover(
         "share": np.minimum(sums["weight"] / fresh.weight.sum(), 1),
         **bias,
     }
-    return pl.DataFrame(table).filter(shown & np.array(novel, np.bool_))
+    return pl.DataFrame(table).filter(shown)
 
 
 @dataclass(frozen=True)

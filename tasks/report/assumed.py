@@ -55,7 +55,7 @@ def _target(keys: Mapping[str, Any]) -> str:
         return f"at least the rate of people with {_matching(keys['reference'])}"
     match keys["target"]:
         case None | "highest":
-            return "the favourable rate of the best-off group"
+            return "the highest group's rate"
         case "overall":
             return "the overall favourable rate"
     return f"a favourable rate of {percent(keys['target'])}"

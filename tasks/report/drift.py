@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-_MOST_ROWS = 15
+_MOST_ROWS = 12
 
 
 def section(

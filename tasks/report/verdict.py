@@ -14,9 +14,11 @@ def section(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> 
     summary = tables["summary"].row(by_predicate=pl.col("world") == "better", named=True)
     judged = tables["cohorts"].filter(world="better", judged=True)
     within = judged.filter(pl.max_horizontal(-pl.col("lower"), "upper") <= summary["alpha"])
+    rate = judged["mean_label"][0] if judged.height else 0.5
     return {
         "summary": summary,
         "declaration": declaration(manifest["study"]["transformation"]),
+        "rarer_outcome": min(rate, 1 - rate),
         "right_on_average": within.height,
         "scale": Scale.around([1.08 * summary["alpha_certified"], 2 * summary["alpha"]])
         if summary["alpha_certified"] < 0.9

@@ -1,8 +1,10 @@
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
+import warnings
 
 import polars as pl
 import pytest
@@ -42,6 +44,21 @@ def test_the_declared_worlds_true_score_fails_in_the_real_world_only(study):
     assert (better["alpha_refuted"], better["cohorts_flagged"]) == (0, 0)
     assert result.tables["discovered"].is_empty()
     assert real["verdict"] == "fail"
+
+
+def test_awkward_columns_are_searched_and_named(people, tmp_path):
+    day = (pl.int_range(pl.len()) % 1_000 + 18_000).cast(pl.Date)
+    late = day >= pl.date(2021, 1, 1)
+    awkward = people.select("recorded", day=day, outcome=pl.col("outcome") | late.cast(int))
+    extra = people["group"].alias("^a$"), people["x"].alias("*"), people["x"].clear(12_000)
+    awkward.hstack(list(extra)).write_parquet(tmp_path / "awkward.parquet")
+    data = {"path": str(tmp_path / "awkward.parquet"), "outcome": "outcome"}
+    with warnings.catch_warnings(action="ignore", category=betterworld.BetterworldWarning):
+        result = betterworld.audit(
+            {"data": data, "transformation": {"kind": "identity"}}, "recorded"
+        )
+    # Cuts stand every 5% of the days, so one is within 25 days of the true one.
+    assert re.search(r"day >= (2020-12|2021-01)-\d\d", result.tables["discovered"]["rule"][0])
 
 
 def test_the_folder_holds_what_its_manifest_says(uncorrected):

@@ -87,6 +87,14 @@ def test_each_verdict_is_put_in_words(made, verdict, needed, said):
     assert said in words(render_report(manifest, tables))
 
 
+def test_a_pass_at_a_tolerance_above_the_outcomes_rate_is_played_down(made):
+    manifest, tables = made
+    tables["summary"] = tables["summary"].with_columns(verdict=pl.lit("pass"))
+    assert "says little" not in render_report(manifest, tables)
+    tables["cohorts"] = tables["cohorts"].with_columns(mean_label=0.99)
+    assert "a rate of 1.0%" in render_report(manifest, tables)
+
+
 def test_a_held_back_run_shows_its_reasons_and_evidence_as_text(made):
     manifest, tables = made
     manifest["gate"] = {"passed": False, "reasons": [f"Moved: {HOSTILE}"], "compared_with": "r1"}
