@@ -21,6 +21,8 @@ _DEEP_CELLS = 60_000
 _FINAL_WORLDS = 3
 _FINALISTS = 4
 _REPEATS = 30
+_COPIES = 4_096
+_NUDGES = np.array([0, -0.003, 0.003, -0.006, 0.006])
 _FRESH = 1_000
 """Repeats of the last round are numbered from here."""
 
@@ -55,17 +57,29 @@ def _screened(lab: Laboratory, world: World, deep: bool) -> tuple[_Suspects, flo
     move = float(np.abs(chance - p).max())
     person, p, gap = np.tile(person, len(p)), p.ravel(), (chance - certain).ravel()
 
-    picks = [np.argsort(-np.abs(gap).round(9), kind="stable")[:_FINALISTS]]
-    if coins and np.abs(gap).max() > 1e-9:
-        # One toss says little, so add up those of a person, and those at about the same p.
-        pools = [(p * 100).astype(np.int64), lab.kinds[person] * 11 + (p * 10).astype(np.int64)]
-        pools += [person * 3 + (p * 2).astype(np.int64)] if deep else []
-        picks += [_standing_out(pool, p, gap, 48 if deep else 2) for pool in pools]
-    chosen = np.concatenate(picks)
-    gaps = np.abs(np.subtract(*_repeated(lab, _Suspects(world, person[chosen], p[chosen]), 2, 0)))
-    gaps = gaps.mean(axis=0)
-    best = chosen[np.argsort(-gaps.round(9), kind="stable")[:_FINALISTS]]
-    return _Suspects(world, person[best], p[best], float(gaps.max())), move
+    chosen = np.argsort(-np.abs(gap).round(9), kind="stable")[:_FINALISTS]
+    if not coins or np.abs(gap).max() <= 1e-9:
+        return _widest(lab, _Suspects(world, person[chosen], p[chosen]), 1, _FINALISTS), move
+
+    # One toss says little, so add up those at about the same p, and those of one person.
+    pools = [(p * 200).astype(np.int64), lab.kinds[person] * 11 + (p * 10).astype(np.int64)]
+    pools += [person, person * 3 + (p * 2).astype(np.int64)] if deep else []
+    picks = (_standing_out(pool, p, gap, 32 if deep else 2) for pool in pools)
+    chosen = np.concatenate([chosen, *picks])
+    suspects = _Suspects(world, person[chosen], p[chosen])
+    if not deep:
+        return _widest(lab, suspects, _COPIES // 4, _FINALISTS), move
+    suspects = _widest(lab, _widest(lab, suspects, _COPIES // 8, 24), _COPIES, _FINALISTS)
+    # A suspect may stand on the side of a narrow bump.
+    beside = (suspects.p[:, None] + _NUDGES).clip(0, 1).round(4).ravel()
+    suspects = _Suspects(world, np.repeat(suspects.person, len(_NUDGES)), beside)
+    return _widest(lab, suspects, _COPIES, _FINALISTS), move
+
+
+def _widest(lab: Laboratory, suspects: _Suspects, copies: int, kept: int) -> _Suspects:
+    gaps = np.abs(np.subtract(*_repeated(lab, suspects, copies, 2, 0))).mean(axis=0)
+    best = np.argsort(-gaps.round(9), kind="stable")[:kept]
+    return _Suspects(suspects.world, suspects.person[best], suspects.p[best], float(gaps.max()))
 
 
 def _standing_out(pool: Ints, p: Floats, gap: Floats, most: int) -> Ints:
@@ -79,7 +93,8 @@ def _standing_out(pool: Ints, p: Floats, gap: Floats, most: int) -> Ints:
 
 
 def _tried(lab: Laboratory, suspects: _Suspects) -> Finding:
-    chance, certain = _repeated(lab, suspects, _REPEATS, _FRESH)
+    copies = _COPIES if lab.correction.randomised and suspects.gap > 1e-9 else 1
+    chance, certain = _repeated(lab, suspects, copies, _REPEATS, _FRESH)
     gaps = np.abs((chance - certain).mean(axis=0)).round(12)
     doubt = stdtrit(_REPEATS - 1, 1 - RISK / (2 * _FINAL_WORLDS * _FINALISTS))
     margins = (doubt * (chance - certain).std(axis=0, ddof=1) / np.sqrt(_REPEATS)).round(12)
@@ -98,10 +113,9 @@ def _tried(lab: Laboratory, suspects: _Suspects) -> Finding:
 
 
 def _repeated(
-    lab: Laboratory, suspects: _Suspects, repeats: int, start: int
+    lab: Laboratory, suspects: _Suspects, copies: int, repeats: int, start: int
 ) -> tuple[Floats, Floats]:
     """Both answers by repeat and suspect. Copies of a suspect each toss their own coins."""
-    copies = 1 if not lab.correction.randomised else 4_096 if start else 1_024
     person, p = np.repeat(suspects.person, copies), np.repeat(suspects.p, copies)
     chance, certain = (
         answers.reshape(repeats, -1, copies).mean(axis=2)
