@@ -54,7 +54,6 @@ def describe(
         # A slow run must not finish after a later one and publish older data over it.
         concurrency_limit=1,
         entrypoint_type=EntrypointType.MODULE_PATH,
-        job_variables={"env": {"DO_NOT_TRACK": "1"}},
     )
 
 
@@ -75,4 +74,5 @@ def deploy(deployment: RunnerDeployment, pool: str) -> None:
             client.create_work_pool(
                 WorkPoolCreate(name=pool, type="process", base_job_template=template)
             )
+    deployment.job_variables = {"env": {"DO_NOT_TRACK": "1"}}
     deployment.apply(work_pool_name=pool)

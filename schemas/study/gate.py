@@ -14,7 +14,7 @@ class Gate(Section):
     compare: bool = True
     max_rows_lost: Probability = 0.3
     max_rows_gained: Limit = 2.0
-    max_rate_change: Probability = 0.04
+    max_rate_change: Probability = 0.03
     max_mix_change: Probability = 0.15
     max_parameter_change: Limit = 0.1
     max_score_change: Probability = 0.05

@@ -44,7 +44,7 @@ def test_samples_of_one_population_seldom_exceed_their_noise_even_with_no_limit(
 
 
 def test_three_points_matter_for_a_rare_outcome_and_not_for_a_common_one():
-    def exceeded(before, after, limit=0.04):
+    def exceeded(before, after, limit=0.03):
         pair = at_rate(before, 50_000), at_rate(after, 50_000)
         return changes.rate_changes(*pair, ["everyone"], limit)[0].exceeded
 

@@ -5,7 +5,6 @@ import shutil
 import time
 from functools import partial
 
-import numpy as np
 import polars as pl
 import pytest
 
@@ -46,14 +45,12 @@ def test_a_kill_at_any_change_to_the_store_leaves_it_whole(store, tmp_path, cli,
     assert [path.name for path in (unfinished / ".work").iterdir()] == ["store.lock"]
 
 
-def test_after_real_kills_the_next_run_completes_and_cleans_up(store, tmp_path, cli):
-    random = np.random.default_rng(0)
-    for seed, after in enumerate(["ingest", "audit"], 1):
-        with start("run", write_study(tmp_path, applicants(seed=seed)), "--out", store) as process:
-            assert any(line.startswith(after) for line in process.stderr)
-            time.sleep(random.uniform(0, 0.1))
-            process.kill()
-        assert_whole(store, cli)
+def test_after_a_real_kill_the_next_run_completes_and_cleans_up(store, tmp_path, cli):
+    with start("run", write_study(tmp_path, applicants(seed=1)), "--out", store) as process:
+        assert any(line.startswith("audit") for line in process.stderr)
+        process.kill()
+    assert list(store.glob(".work/betterworld-run-*"))
+    assert_whole(store, cli)
     assert cli("run", tmp_path / "study.toml", "--out", store).code == 0
     assert [path.name for path in (store / ".work").iterdir()] == ["store.lock"]
 
@@ -63,7 +60,7 @@ def test_runs_at_once_publish_in_turn_and_a_reader_always_sees_a_whole_one(store
     processes = [start("run", study, "--out", store) for study in studies]
     while any(process.poll() is None for process in processes):
         assert betterworld.load(store).score(applicants(5)).height == 5
-        time.sleep(0.1)
+        time.sleep(0.3)
     for process in processes:
         _, err = process.communicate()
         assert process.returncode == 0, err

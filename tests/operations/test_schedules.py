@@ -34,12 +34,20 @@ def server(tmp_path_factory):
         yield api, environment
 
 
-def deploy(server, name, *arguments, **options):
+@pytest.fixture
+def deploy(server, cli, tmp_path, monkeypatch):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
     api, environment = server
-    process = start(*arguments, "--name", name, own_server=True, environment=environment, **options)
-    _, err = process.communicate()
-    assert (process.returncode, err) == (0, "")
-    return next(d for d in api.post("/deployments/filter").json() if d["name"] == name)
+    monkeypatch.chdir(tmp_path)
+
+    def deployed(name, *arguments):
+        with temporary_settings({PREFECT_API_URL: environment["PREFECT_API_URL"]}):
+            ended = cli(*arguments, "--name", name)
+        assert (ended.code, ended.err) == (0, "")
+        return next(d for d in api.post("/deployments/filter").json() if d["name"] == name)
+
+    return deployed
 
 
 def finished(api, deployment, log):
@@ -57,17 +65,17 @@ def artifacts(api, run):
     return {a["key"]: a["data"] for a in api.post("/artifacts/filter", json=chosen).json()}
 
 
-def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, tmp_path):
+def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, deploy, tmp_path):
     (api, environment), store, log = server, tmp_path / "store", tmp_path / "log"
     write_study(tmp_path, applicants())
     timing = ("--cron", "0 2 29 2 *", "--timezone", "Europe/Paris")
-    training = deploy(server, "a", "deploy", "study.toml", "--out", "store", *timing, cwd=tmp_path)
+    training = deploy("a", "deploy", "study.toml", "--out", "store", *timing)
     (schedule,) = (entry["schedule"] for entry in training["schedules"])
     assert (schedule["cron"], schedule["timezone"]) == timing[1::2]
 
     with running([*PREFECT, "worker", "start", "--pool", "betterworld"], log, env=environment):
         places = ("store", "table.parquet", "--out", "scores.parquet")
-        scoring = deploy(server, "b", "deploy-score", *places, cwd=tmp_path)
+        scoring = deploy("b", "deploy-score", *places)
         good = finished(api, training, log)
         assert good["state"]["name"] == "Completed", log.read_text()
         shown = artifacts(api, good)
@@ -105,7 +113,7 @@ def test_a_schedule_made_by_serve_fires(server, tmp_path):
     assert not schedule["active"]
 
 
-def test_a_wrong_schedule_or_zone_is_bad_input(prefect_server, study, tmp_path, cli):
+def test_a_wrong_schedule_or_zone_is_bad_input(study, tmp_path, cli):
     for option, value in (("--cron", "nightly"), ("--timezone", "Paris")):
         ended = cli("deploy", study, "--out", tmp_path, option, value)
         assert ended.code == 2
