@@ -1,5 +1,6 @@
 """The `[data]` section: where the table is, how it is saved, and what its columns are for."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -32,8 +33,9 @@ class Dialect(Section):
     @field_validator("date_format")
     @classmethod
     def _names_a_day(cls, form: str | None) -> str | None:
-        if form is not None and not ("%d" in form and "%y" in form.lower()):
-            raise ValueError('write it with a day, a month and a year, like "%d/%m/%Y"')
+        parts = re.findall("%(.?)", re.sub("%[YB]", lambda part: part[0].lower(), form or ""))
+        if form is not None and "".join(sorted(parts)) not in ("dmy", "bdy"):
+            raise ValueError('write it with %d, %m or %b, and %Y or %y, and no time: "%d/%m/%Y"')
         return form
 
 

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from betterworld.core.columns.values import Kind
+from betterworld.core.columns.values import Kind, labels
 from betterworld.schemas.study.data import Dialect
 from betterworld.tasks.parts import part_rows
 from betterworld.tasks.reading.conventions import Conventions
@@ -39,8 +39,17 @@ def read_batches(
         spelled = [name for name, kind in kinds.items() if kind in ("number", "date")]
         conventions = Conventions(request, lambda: table.tally(spelled), table.plain)
         converter = Converter(kinds, request, conventions)
+        given = table.declared([name for name, kind in kinds.items() if kind is None])
         for piece in table.pieces(list(kinds), part_rows(len(kinds))):
             batch = converter.convert(piece)
+            for name, types in given.items():
+                # Every batch needs the same type, which only agreeing Parquet files promise.
+                column, place = batch.get_column(name), batch.get_column_index(name)
+                agreed = len(types) == len(files) and len(set(types)) == 1
+                column = (
+                    column.cast(types[0]) if agreed and types[0].is_numeric() else labels(column)
+                )
+                batch.replace_column(place, column.alias(name))
             if not converter.faulty:
                 yield batch
         for warning in (*converter.finish(), *table.warnings()):

@@ -122,10 +122,13 @@ def _with_mark(text: pl.Series, mark: str, other: str) -> pl.Series:
 
 def _parsed(text: pl.Series, day: str) -> pl.Series:
     moments = text.clear(len(text)).cast(MOMENT)
-    for clock in ("",) if "%M" in day else _CLOCKS:
+    for clock in _CLOCKS:
         left = text.set(moments.is_not_null(), None)
         if left.null_count() == len(left):
             break
         found = left.str.to_datetime(day + clock, time_unit="us", strict=False)
         moments = moments.fill_null(found.dt.replace_time_zone(None))
-    return moments
+    if "%Y" not in day:
+        return moments
+    # That would take the 24 of 01/02/24 for the year 24.
+    return moments.set(~text.str.contains("[0-9]{4}").fill_null(False), None)

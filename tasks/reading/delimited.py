@@ -20,7 +20,7 @@ import pyarrow.csv as arrow_csv
 
 from betterworld.core.errors import InputError, counted
 from betterworld.tasks.reading.header import TOP_ROWS, Header, column_names, find_header, remarks
-from betterworld.tasks.reading.sheet import PADDING, Request, Sheet
+from betterworld.tasks.reading.sheet import EMPTY, Request, Sheet
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 LONGEST_FIELD = 128 << 10
@@ -53,7 +53,7 @@ def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sh
     header, (rows, ends) = headers[separator], splits[separator]
 
     names = column_names(header, request, title)
-    body = [row for row in rows[header.start :] if "".join(row).strip(PADDING)]
+    body = [row for row in rows[header.start :] if "".join(row).strip(EMPTY)]
     if body and not any(names[len(body[0]) :]) and not any(body[0][len(names) :]):
         # Some programs end the header, or every row but the header, with one more separator.
         names = (names + [""] * len(body[0]))[: len(body[0])]
@@ -111,7 +111,7 @@ def _read(
     ragged: list[Any] = []
 
     def on_ragged(row: Any) -> str:
-        if row.text.strip(PADDING + separator):
+        if row.text.strip(EMPTY + separator):
             ragged.append(row)
             return "error"
         sheet.empty_rows += 1
@@ -180,7 +180,7 @@ def _check_fields(batch: Any, sheet: Sheet, separator: str) -> None:
 def _without_empty_rows(batch: Any) -> Any:
     empty = None
     for column in batch.columns:
-        blank = pc.equal(pc.binary_length(pc.utf8_trim(column, PADDING)), 0)
+        blank = pc.equal(pc.binary_length(pc.utf8_trim(column, EMPTY)), 0)
         empty = blank if empty is None else pc.and_(empty, blank)
         if not empty.true_count:
             return batch

@@ -34,11 +34,14 @@ def decide_type(
             f'Column "{name}" seems to hold dates with two-digit years. Save it with four, or set '
             'data.date_format, like "%d/%m/%y". If these are codes, list it in data.categorical.'
         )
+    few_texts = len(tally.texts) <= _MOST_STRAYS
+    if kind == "text" and few_texts and len(tally.numbers) > FEW_NUMBERS:
+        kind = "number"  # though a word such as "unknown" fills most rows
     if not filled or kind == "text":
         return pl.String(), None
     # A few odd values among many measurements are slips, which conversion will report.
     measured = kind == "date" or (kind == "number" and len(tally.numbers) > FEW_NUMBERS)
-    slips = measured and len(tally.texts) <= _MOST_STRAYS and not is_code
+    slips = measured and few_texts and not is_code
     why = None
     if kind == "number" and cells["code"]:
         why = "numbers with leading zeros or too many digits"

@@ -11,6 +11,8 @@ from betterworld.schemas.study.data import Dialect
 
 MOST_COLUMNS = 10_000
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+EMPTY = PADDING + "-"
+"""A row of nothing else is empty. Database shells put a row of dashes under the header."""
 
 
 @dataclass(frozen=True)

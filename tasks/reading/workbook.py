@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from betterworld.core.errors import InputError, listing
 from betterworld.tasks.reading.cells import IN_DOUBT
 from betterworld.tasks.reading.header import TOP_ROWS, column_names, find_header, remarks
-from betterworld.tasks.reading.sheet import PADDING, Request, Sheet, loose_name
+from betterworld.tasks.reading.sheet import EMPTY, Request, Sheet, loose_name
 
 LARGEST_WORKBOOK = 1 << 30
 """In unpacked bytes. Unlike other files, a workbook's sheet is held whole."""
@@ -87,7 +87,7 @@ def _read(
     sheet.empty_rows = 0
     rows = islice(_rows(page), start, None)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        kept = [row for row in batch if any(str(cell).strip(PADDING) for cell in row)]
+        kept = [row for row in batch if any(str(cell).strip(EMPTY) for cell in row)]
         sheet.empty_rows += len(batch) - len(kept)
         yield [_column([row[place] for row in kept]) for place in places], len(kept)
 

@@ -62,6 +62,7 @@ def test_cells_are_read_as_their_writer_meant(cells, separator, keys, values, pa
         (["01/02/2024"], ",", r"such as 01/02/2024.*data\.date_format"),
         (["13/02/24"], ",", r"two-digit years.*data\.date_format"),
         ([*MANY, "about 40"], ",", r"in 2 rows, such as 'about 40'.*data\.missing"),
+        ([*MANY[:14], *["unknown"] * 26], ",", "in 26 rows, such as 'unknown'"),
         ([*MANY, "inf"], ",", "finite number.*in 2 rows"),
         (["2024-01-02", "2024-01-03", "2024-02-30"], ",", "needs a date.*in 13 rows"),
     ],
@@ -99,6 +100,11 @@ def test_scoring_trusts_the_file_first_and_says_when_it_relies_on_training(path)
     assert people[0, 0] == 1.234
     assert "as in training" in said
     assert scored(path, {"cell": "number"}, trained, decimal=".")[0][0, 0] == 1234
+
+
+def test_a_two_digit_year_is_never_the_year_24(path):
+    with pytest.raises(InputError, match=r"needs a date.*--date-format"):
+        scored(with_cells(path, ["13/02/24"]), {"cell": "date"}, {"date_format": "%d/%m/%Y"})
 
 
 def test_a_workbooks_numbers_keep_every_digit_beside_text(tmp_path):

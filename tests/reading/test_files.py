@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from betterworld.core.errors import InputError
-from betterworld.tasks.reading import delimited, formats, workbook
+from betterworld.schemas.study.data import Dialect
+from betterworld.tasks.reading import delimited, formats, read_batches, workbook
 from tests.reading.tables import Ingested, applicants, rows_of, save_text, save_workbook, scored
 
 CLEAN = applicants().write_csv().encode()
@@ -82,6 +83,18 @@ def test_a_row_is_scored_even_if_all_that_the_model_needs_is_missing(path):
 def test_one_column_of_phrases_is_not_split_at_its_spaces(path):
     path.write_text("city\nNew York\nSan Jose\n")
     assert scored(path, {"city": "text"})[0]["city"].to_list() == ["New York", "San Jose"]
+
+
+def test_ids_keep_their_type_unless_the_files_disagree_on_it(tmp_path):
+    def ids(*frames):
+        for place, frame in enumerate(frames):
+            frame.write_parquet(tmp_path / str(place))
+        files = [tmp_path / str(place) for place in range(len(frames))]
+        return pl.concat(read_batches(files, Dialect(), {"id": None}, print))["id"]
+
+    numbered = pl.select(id=pl.int_range(125_000))
+    assert ids(numbered).dtype == ids(numbered[:0]).dtype == pl.Int64
+    assert ids(numbered, pl.DataFrame({"id": ["007"]})).tail(2).to_list() == ["124999", "007"]
 
 
 def test_quotes_after_a_space_are_not_part_of_the_text(path):

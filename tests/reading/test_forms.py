@@ -46,6 +46,7 @@ LAYOUTS = {
     "padded title": padded_title,
     "two headers": lambda rows: [[f"X{place}" for place in range(len(rows[0]))], *rows],
     "empty rows": lambda rows: [*rows[:9], [], [None] * len(rows[0]), [" "], *rows[9:], []],
+    "ruled header": lambda rows: [rows[0], ["---"] * len(rows[0]), *rows[1:]],
     "padded names": lambda rows: [[f" {name}\t" for name in rows[0]], *rows[1:]],
     "capital names": lambda rows: [[name.upper() for name in rows[0]], *rows[1:]],
     "padded values": lambda rows: respelled(rows, str, " {} ".format),
