@@ -29,6 +29,8 @@ def main():
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
+    # The first run of a process also pays for every import, which would flatter the ratio.
+    list(share_of_a_run(20_000))
     for table in share_of_a_run(options.rows), growth(options.rows), gap_closed(options.seeds):
         print(*table, "", sep="\n")
 

@@ -62,8 +62,9 @@ def direct_discrimination(adjusted: list[Entry], score: Layout, limit: float) ->
 def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
     """Do the groups have the same construct? Statistical parity takes that for granted."""
     claim = Entry("all_equal", construct.name, limit=limit)
-    if len(panel.parts) == 1:
-        return replace(claim, finding="undefined", note=ONE_GROUP)
+    if len(panel.parts) == 1 or not np.ptp(construct.space.points, axis=0).any():
+        why = ONE_GROUP if len(panel.parts) == 1 else FLAT
+        return replace(claim, finding="undefined", note=why)
     others = range(1, len(panel.parts))
     gaps = np.array([construct.apart[0, group] for group in others]) / construct.unit
     chance = _floors([construct.shuffled[group] for group in others]) / construct.unit

@@ -266,6 +266,14 @@ def test_one_group_or_a_tiny_audit_leaves_the_claims_about_groups_undefined(rows
     assert claims["note"].is_not_null().all()
 
 
+def test_a_constant_construct_supports_nothing():
+    columns, _ = admissions(0, penalty=0, rows=500)
+    score, flat = decided(columns["marks"]), {"ability": np.ones(500)}
+    table, _ = audited(columns | flat, score, score, construct_columns="ability")
+    claims = table.filter(pl.col("measure").is_in(CLAIMS), source="construct")
+    assert set(claims["finding"]) == {"undefined"}
+
+
 def test_a_group_too_small_to_measure_is_counted_and_not_described():
     columns, _ = admissions(0, penalty=0, rows=500)
     columns["group"][:3] = "C"

@@ -1,6 +1,8 @@
+import re
 from dataclasses import astuple
 from itertools import combinations
 from math import comb
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -209,3 +211,10 @@ def test_missing_labels_are_one_group_in_any_container():
 def test_bad_arrays_are_refused_with_the_cause(changes, message):
     with pytest.raises(InputError, match=message):
         group_skew(**{"source": [1, 2, 3], "target": [3, 1, 2], "groups": [0, 0, 1]} | changes)
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs" / "worldviews.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, names := {})
+    assert names["result"].status == "ok"

@@ -49,6 +49,7 @@ def test_the_health_example_finds_what_the_manual_says(health):
     assert row(table, "all_equal")["finding"] == "supported"
     assert row(table, "non_discrimination", world="real")["finding"] == "refuted"
     assert row(table, "non_discrimination", world="better")["finding"] == "supported"
+    assert set(table.filter(measure="direct_discrimination")["finding"]) == {"supported"}
     assert table.filter(measure="rows")["group"].to_list() == ["group = A", "group = B"]
     assert not health[1].warnings
 
