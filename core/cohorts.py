@@ -135,7 +135,7 @@ def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
 
 
 def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
-    rule = _parsed(name, named)
+    rule, people = _parsed(name, named), people.cast({pl.Categorical: pl.String})
     try:
         answer = people.select(rule).to_series()
     except pl.exceptions.PolarsError:

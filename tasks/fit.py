@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-import polars as pl
 from threadpoolctl import threadpool_limits
 
 from betterworld.core.cohorts import Levels
@@ -109,12 +108,9 @@ class _Training:
 
 
 def _on_batch(function: Callable[[Batch], R], columns: Sequence[str], label: str, part: Part) -> R:
-    ours = part.frame("instantiation", "person", "person_rows", "weight", label)
-    kept = ours["instantiation"].is_not_null() & (ours["weight"] > 0)
-    _, person, *numbers = ours.filter(kept)
-    arrays = (column.cast(pl.Float64).to_numpy() for column in numbers)
-    people = part.people(dict.fromkeys(columns)).filter(kept)
-    return function(Batch(people, person.cast(pl.Int64).to_numpy(), *arrays))
+    numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
+    batch = Batch(part.people(columns, coded=True), part.ints("person"), *numbers)
+    return function(batch.filter(~part.held_out() & (batch.weight > 0)))
 
 
 def _cautions(model: Model, from_labels: bool, blind: Sequence[str]) -> Iterator[str]:

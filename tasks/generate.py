@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from betterworld.core.sampling.generation import better_outcomes, better_probabilities
+from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Parameters
 from betterworld.schemas.stages import Samples
 from betterworld.schemas.study import Sampling
@@ -37,14 +39,15 @@ def generate(
 def _samples(
     correction: Correction, learned: Sequence[Parameters], drawn: bool, seed: int, part: Part
 ) -> bytes:
-    members, row = correction.members(part.people(correction.columns)), part.ints("row")
+    people = part.people(correction.columns, coded=isinstance(correction, Groupwise))
+    members, row = correction.members(people), part.ints("row")
     outcome, instantiation = part.floats("outcome"), part.ints("instantiation")
     probability = better_probabilities(
         correction, members, outcome, row, instantiation, learned, drawn=drawn, seed=seed
     )
     columns = [
-        pl.Series("row", row, pl.UInt64),
-        part.series("real_outcome"),
+        pl.Series("row", row.astype(np.uint64)),
+        pl.Series("real_outcome", part.floats("real_outcome").astype(np.int8)),
         pl.Series("better_probability", probability).clip(0, 1),
         pl.Series("better_outcome", better_outcomes(probability, row, seed), pl.Int8),
     ]

@@ -92,7 +92,8 @@ def _sums(
 
 def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints]:
     size = len(groups.names)
-    group, instantiation = groups.assign(part.people(groups.columns)), part.ints("instantiation")
+    group = groups.assign(part.people(groups.columns, coded=True))
+    instantiation = part.ints("instantiation")
     weight = part.floats("weight") * (instantiation != HELD_OUT)
     cell = np.maximum(instantiation, 0) * size + group
     outcome, person_rows = part.floats("outcome"), part.floats("person_rows")

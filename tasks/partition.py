@@ -75,8 +75,8 @@ def partition(
 
 
 def _groups_and_outcomes(groups: Groups, part: Part) -> tuple[NDArray[np.uint16], NDArray[np.int8]]:
-    group = groups.assign(part.people(groups.columns))
-    return group.astype(np.uint16), part.series("real_outcome").to_numpy()
+    group = groups.assign(part.people(groups.columns, coded=True))
+    return group.astype(np.uint16), part.floats("real_outcome").astype(np.int8)
 
 
 def _persons(table: list[Part], id_: str | None, rows: int) -> tuple[NDArray[np.uint32], list[str]]:

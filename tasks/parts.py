@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from betterworld.core.arrays import Floats, Ints
+from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.randomness import uniform
 from betterworld.schemas.stages import PREFIX, Outcomes, Partition, Samples
@@ -26,7 +28,7 @@ _HOME = {
 
 def part_rows(columns: int) -> int:
     """Wide tables get shorter parts, so that a part's memory stays about the same."""
-    return min(125_000, 4_000_000 // max(columns, 1))
+    return min(250_000, 4_000_000 // max(columns, 1))
 
 
 @dataclass(frozen=True)
@@ -38,36 +40,59 @@ class Part:
         carried = {n: s.read_bytes() if isinstance(s, Path) else s for n, s in self.sources.items()}
         return Part, (carried,)
 
-    def people(self, columns: Iterable[str]) -> pl.DataFrame:
-        """The user's columns, under their own names."""
-        names = {PREFIX + column: column for column in columns}
+    def people(self, columns: Iterable[str], *, coded: bool = False) -> pl.DataFrame:
+        """The user's columns, under their own names.
+
+        If `coded`, repetitive text comes as Categorical, which coders take several times faster.
+        """
+        names = list(dict.fromkeys(columns))
         if not names:
-            return pl.DataFrame(height=len(self.series("real_outcome")))
-        return self._read("outcomes.parquet", list(names)).rename(names)
-
-    def series(self, column: str) -> pl.Series:
-        """One of our own columns, from whichever stage wrote it."""
-        return self._read(_HOME[column], [column]).to_series()
-
-    def frame(self, *columns: str) -> pl.DataFrame:
-        """Several of our own columns, in this order, with one read of each file."""
-        homes = dict.fromkeys(_HOME[column] for column in columns)
-        read = (self._read(home, [c for c in columns if _HOME[c] == home]) for home in homes)
-        return pl.DataFrame([series for frame in read for series in frame]).select(columns)
+            return pl.DataFrame(height=len(self._numbers("real_outcome")))
+        read = self._read("outcomes.parquet", [PREFIX + name for name in names], coded)
+        return pl.DataFrame(
+            [pl.Series(name, column) for name, column in zip(names, read, strict=True)]
+        )
 
     def floats(self, column: str) -> Floats:
-        return self.series(column).cast(pl.Float64).to_numpy()
+        """One of our own columns, from whichever stage wrote it."""
+        return self._numbers(column).astype(np.float64, copy=False)
 
     def ints(self, column: str) -> Ints:
         """A null, which marks the holdout in `instantiation`, becomes -1."""
-        return self.series(column).cast(pl.Int64).fill_null(-1).to_numpy()
+        (values,) = self._read(_HOME[column], [column])
+        return np.asarray(values.cast(pa.int64(), safe=False).fill_null(-1).to_numpy())
 
-    def held_out(self) -> NDArray[np.bool_]:
-        return self.series("instantiation").is_null().to_numpy()
+    def held_out(self) -> Mask:
+        (values,) = self._read("partition.parquet", ["instantiation"])
+        return np.asarray(values.is_null().to_numpy())
 
-    def _read(self, table: str, columns: list[str]) -> pl.DataFrame:
-        source: Any = self.sources[table]
-        return pl.read_parquet(source, columns=columns, glob=False, hive_partitioning=False)
+    def _numbers(self, column: str) -> NDArray[Any]:
+        return np.asarray(self._read(_HOME[column], [column])[0].to_numpy())
+
+    def _read(self, table: str, columns: list[str], coded: bool = False) -> list[pa.ChunkedArray]:
+        # For one column of one part, polars spends longer waking its threads than reading.
+        source = self.sources[table]
+        with (
+            pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as file
+        ):
+            metadata = pq.read_metadata(file)
+            dictionaries = repetitive_text(metadata) if coded else None
+            reader = pq.ParquetFile(
+                file, metadata=metadata, read_dictionary=dictionaries, pre_buffer=False
+            )
+            read = reader.read(columns, use_threads=False)
+        return [read.column(name) for name in columns]
+
+
+def repetitive_text(metadata: pq.FileMetaData) -> list[int]:
+    """Columns stored in a few bytes a row, which are read fastest as codes into a dictionary."""
+    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
+    return [
+        place
+        for place in range(metadata.num_columns)
+        if metadata.schema.column(place).logical_type.type == "STRING"
+        and sum(g.column(place).total_uncompressed_size for g in groups) < 2 * metadata.num_rows
+    ]
 
 
 def parts(work: Workspace, *stages: Stage) -> list[Part]:
@@ -80,7 +105,8 @@ def parts(work: Workspace, *stages: Stage) -> list[Part]:
 def sample_of_people(
     table: Sequence[Part], columns: Iterable[str], rows: int, seed: int
 ) -> pl.DataFrame:
-    """About this many rows, from all over the table."""
+    """About this many rows, from up to eight parts spread over the table."""
+    table = table[:: ceil(len(table) / 8)]
     share, columns = ceil(rows / len(table)), list(columns)
 
     def sampled(part: Part) -> pl.DataFrame:

@@ -32,7 +32,16 @@ class Categories:
         return tuple(condition(self.column, value) for value in self.values)
 
     def encode(self, people: pl.DataFrame) -> Ints:
-        text = labels(people.get_column(self.column))
+        column = people.get_column(self.column).alias("")
+        if column.dtype != pl.Categorical or column.is_empty() or column.has_nulls():
+            return self._encoded(labels(column))
+        # polars has numbered the values already, so each needs looking up only once.
+        numbered = column.to_physical().to_numpy().astype(np.int64)
+        example = np.zeros(numbered.max() + 1, np.int64)
+        example[numbered] = np.arange(len(numbered))
+        return self._encoded(labels(column.gather(example))).take(numbered)
+
+    def _encoded(self, text: pl.Series) -> Ints:
         known = [value for value in self.values if value is not None]
         codes = text.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64)
         if codes.null_count() > text.null_count():

@@ -25,7 +25,8 @@ class Batch:
     def filter(self, keep: Mask) -> "Batch":
         if keep.all():
             return self
-        arrays = (getattr(self, field.name)[keep] for field in fields(self)[1:])
+        rows = np.flatnonzero(keep)
+        arrays = (getattr(self, field.name)[rows] for field in fields(self)[1:])
         return Batch(self.people.filter(keep), *arrays)
 
     @classmethod

@@ -40,7 +40,8 @@ def stored_correction(
         return ChordTable.of(groups, low, high, mass, known)
 
     # Custom code reads a column if shuffling that column changes its answers.
-    people, order = some.people, generator(seed, "shuffle").permutation(some.people.height)
+    people = some.people.cast({pl.Categorical: pl.String})
+    order = generator(seed, "shuffle").permutation(people.height)
     usual = ends(people, learned[:1])
     read = [
         column.name

@@ -84,7 +84,9 @@ def recorded_rows(
 
 def _present(table: Sequence[Part], groups: Groups) -> Ints:
     found = np.zeros(len(groups.names), np.bool_)
-    for group in in_threads(lambda part: groups.assign(part.people(groups.columns)), table):
+    for group in in_threads(
+        lambda part: groups.assign(part.people(groups.columns, coded=True)), table
+    ):
         found[group] = True
         if found.all():
             break

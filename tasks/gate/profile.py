@@ -94,11 +94,14 @@ class Side:
 
 def _profile(plan: Plan, part: Part, share: float) -> Profile:
     weight, repeats, outcome = map(part.floats, ("weight", "person_rows", "real_outcome"))
-    group, size = plan.groups.assign(part.people(plan.groups.columns)), len(plan.groups.names)
+    group, size = (
+        plan.groups.assign(part.people(plan.groups.columns, coded=True)),
+        len(plan.groups.names),
+    )
     held_out = part.held_out()
     kept = uniform(part.ints("person"), plan.seed, "gate") < share
     wanted = [*(c.column for c in plan.coders), *(c for m in plan.models or () for c in m.columns)]
-    people = part.people(dict.fromkeys(wanted)).filter(kept)
+    people = part.people(wanted, coded=True).filter(kept)
     mix = tuple(
         Tally.of(coder.encode(people), len(coder.names), weight[kept], repeats[kept], outcome[kept])
         for coder in plan.coders
