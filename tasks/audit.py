@@ -3,6 +3,7 @@
 import operator
 from dataclasses import dataclass
 from functools import partial, reduce
+from statistics import NormalDist
 
 import numpy as np
 
@@ -56,7 +57,10 @@ def audit(
     seen = reduce(operator.add, work.map(partial(_examine, plan), every_part))
     sample = _at_most(Scored.concat(seen.sample), most_sampled, study.seed)
 
-    standard = Standard(**study.calibration.model_dump())
+    # A model follows the same learned correction as the labels; a score from elsewhere cannot.
+    unshared = 0 if model else parameters.facts["parameter_error"] or 0
+    label_error = unshared / NormalDist().inv_cdf(1 - study.sampling.rho / 2)
+    standard = Standard(**study.calibration.model_dump(), label_error=label_error)
     searched = _searched_columns(codebook, plan.cohorts, study)
     tables = {
         **calibration_tables(seen.tally, plan.cohorts.names, plan.levels, standard),
@@ -76,6 +80,11 @@ def audit(
     if not better["rows"]:
         warnings.append(
             "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
+        )
+    if 0 < better["alpha_refuted"] - standard.alpha <= unshared:
+        warnings.append(
+            f"The audit fails by less than the learned correction's own error of {unshared:.3f}, "
+            "so the score may be right. More rows, or a fixed transformation.target, would tell."
         )
     return Stage(
         files={f"audit/{name}.parquet": work.put(content) for name, content in files.items()},

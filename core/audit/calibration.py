@@ -23,6 +23,8 @@ class Standard:
     alpha: float
     gamma: float
     beta: float
+    label_error: float = 0
+    """The standard error that better-world labels share and the score does not. Flags allow it."""
 
 
 def calibration_tables(
@@ -54,8 +56,9 @@ def _world_tables(
         owner,
         cell_share,
     )
-    cell_flagged = bias_chance(cells, world, tally.repeated) * len(cells) <= risk
-    cohort_flagged = kuiper_chance(tally, cohorts, world) * len(cohorts) <= risk
+    shared = standard.label_error if world == "better" else 0
+    cell_flagged = bias_chance(cells, world, tally.repeated, shared) * len(cells) <= risk
+    cohort_flagged = kuiper_chance(tally, cohorts, world, shared) * len(cohorts) <= risk
     cohort_flagged[owner[cell_flagged]] = True
     error = sums_by(owner, cell_share * np.abs(by_cell["bias"]), len(cohorts))
 

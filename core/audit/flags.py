@@ -10,7 +10,7 @@ from betterworld.core.audit.tally import Tally
 _ROUNDING = 1e-9
 
 
-def kuiper_chance(tally: Tally, cohorts: Sums, world: str) -> Floats:
+def kuiper_chance(tally: Tally, cohorts: Sums, world: str, shared: float = 0) -> Floats:
     """For each cohort, a p-value for the range of its cumulative residuals in order of score.
 
     Residuals are summed by bin first, so ties are merged and the order of rows cannot matter.
@@ -22,18 +22,25 @@ def kuiper_chance(tally: Tally, cohorts: Sums, world: str) -> Floats:
     top = np.maximum(np.maximum.reduceat(path, first), 0)
     bottom = np.minimum(np.minimum.reduceat(path, first), 0)
     doob = np.e ** (2 if tally.repeated else 1)
-    return np.asarray(doob * _tail(cohorts, top - bottom, tally.repeated))
+    return np.asarray(doob * _tail(cohorts, top - bottom, tally.repeated, shared))
 
 
-def bias_chance(sums: Sums, world: str, repeated: bool) -> Floats:
+def bias_chance(sums: Sums, world: str, repeated: bool, shared: float = 0) -> Floats:
     """For each set, a p-value for its total residual."""
-    return _tail(sums, np.abs(sums[world] - sums["score"]), repeated)
+    return _tail(sums, np.abs(sums[world] - sums["score"]), repeated, shared)
 
 
-def _tail(sums: Sums, distance: Floats, repeated: bool) -> Floats:
-    """Bound the chance that labels drawn from the scores stray this far, up or down."""
+def _tail(sums: Sums, distance: Floats, repeated: bool, shared: float) -> Floats:
+    """Bound the chance that labels drawn from the scores stray this far, up or down.
+
+    `shared` is the standard error of a shift in all labels at once. It does not average out, so
+    the distance is shrunk to the same number of deviations without it. That step is approximate.
+    """
     weight, unit, score = sums["weight"], sums[HEAVIEST], sums.mean("score")
     distance = np.maximum(distance - _ROUNDING * weight, 0)
+    if shared:
+        own = sums["variance"] + unit**2
+        distance *= np.sqrt(own / (own + (shared * weight) ** 2))
     spread, reach = np.maximum(sums["variance"] / unit**2, 1e-100), distance / unit
     bennett = (spread + reach) * np.log1p(reach / spread) - reach
     if repeated:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -59,6 +60,33 @@ def test_awkward_columns_are_searched_and_named(people, tmp_path):
         )
     # Cuts stand every 5% of the days, so one is within 25 days of the true one.
     assert re.search(r"day >= (2020-12|2021-01)-\d\d", result.tables["discovered"]["rule"][0])
+
+
+def audit_against_a_small_group(folder, seed, luck=0.0):
+    """250 people set the target. Their rate of 0.6 and the others' of 0.2 make a lift of a half."""
+    rng, ahead = np.random.default_rng(seed), np.arange(5_000) < 250
+    truth = rng.uniform(0, 0.4, 5_000) + 0.4 * ahead
+    outcome = rng.random(5_000) < truth
+    if luck:
+        outcome[ahead] = np.arange(250) < 250 * (0.6 + luck)
+    score = np.where(ahead, truth, 0.5 + 0.5 * truth)
+    data = {"path": str(folder / "people.parquet"), "outcome": "outcome"}
+    pl.DataFrame({"ahead": ahead, "score": score, "outcome": outcome}).write_parquet(data["path"])
+    parity = {"kind": "statistical_parity", "by": "ahead"}
+    with warnings.catch_warnings(action="ignore", category=betterworld.BetterworldWarning):
+        return betterworld.audit({"data": data, "transformation": parity}, "score")
+
+
+def test_noise_in_a_small_reference_group_seldom_flags_a_true_score(tmp_path):
+    results = [audit_against_a_small_group(tmp_path, seed) for seed in range(8)]
+    assert sum(result.tables["summary"]["cohorts_flagged"][0] > 0 for result in results) <= 1
+
+
+@pytest.mark.parametrize(("luck", "excused"), [(0.08, True), (0.3, False)])
+def test_a_fail_within_the_corrections_own_error_says_so(tmp_path, luck, excused):
+    result = audit_against_a_small_group(tmp_path, 0, luck)
+    assert result.verdict == "fail"
+    assert any("the score may be right" in warning for warning in result.warnings) == excused
 
 
 def test_the_folder_holds_what_its_manifest_says(uncorrected):
