@@ -87,10 +87,10 @@ def columns_read(lab: Laboratory) -> list[str]:
 def whole_table_finding(lab: Laboratory) -> Finding | None:
     """For code that has no answer for one person alone: show it a whole world, and a random
     instantiation of that world. None unless the two mean answers are far apart for some set."""
-    crowd, person, _ = lab.crowd
+    crowd, person, copy = lab.crowd
     rng, findings = generator(lab.seed, "whole table"), []
     for world in lab.worlds:
-        p = world.draw(person, rng)
+        p = world.probabilities(person, copy)
         chance = lab.correction.apply(crowd, p, {}, rng)
         certain = lab.correction.apply(crowd, np.where(rng.random(len(p)) < p, 1.0, 0.0), {}, rng)
         cell = (crowd.group * 2 + world.inside[person]) * 11 + (p * 10).astype(np.int64)

@@ -20,7 +20,8 @@ _ROWS = 40_000
 _MOST_SPLITS = 6
 _ROWS_OVER_ALL_SPLITS = 500_000
 
-_EVEN = "spread evenly"
+_EVEN, _LOW, _HIGH = _CONTINUOUS = "spread evenly", "mostly low", "mostly high"
+_CUBES = np.diff(np.arange(_COPIES + 1) ** 4) / (4 * _COPIES**3)
 _SPREADS = {
     "0.2": np.full(_COPIES, 0.2),
     "0.5": np.full(_COPIES, 0.5),
@@ -28,7 +29,10 @@ _SPREADS = {
     "0.9": np.full(_COPIES, 0.9),
     "half 0.1 and half 0.9": np.tile([0.1, 0.9], _COPIES // 2),
     _EVEN: (np.arange(_COPIES) + 0.5) / _COPIES,
+    _LOW: _CUBES,
+    _HIGH: 1 - _CUBES,
 }
+"""The probabilities of a person's copies. Each spread adds up to a whole number of successes."""
 _CONTRASTS = (("0.9", _EVEN), ("0.8", "0.2"), ("half 0.1 and half 0.9", "0.5"))
 
 
@@ -48,12 +52,13 @@ class World:
 
     @property
     def continuous(self) -> bool:
-        return _EVEN in (self.theirs, self.others)
+        return self.theirs in _CONTINUOUS or self.others in _CONTINUOUS
 
     def draw(self, person: Ints, rng: np.random.Generator) -> Floats:
+        """A probability that each person could have here, with no regard for how likely."""
         p = self.probabilities(person, rng.integers(_COPIES, size=len(person)))
-        even = np.where(self.inside[person], self.theirs == _EVEN, self.others == _EVEN)
-        return np.where(even, rng.random(len(person)).round(4), p)
+        free = np.where(self.inside[person], self.theirs in _CONTINUOUS, self.others in _CONTINUOUS)
+        return np.where(free, rng.random(len(person)).round(4), p)
 
     def probabilities(self, person: Ints, copy: Ints) -> Floats:
         spreads = np.stack([_SPREADS[self.others], _SPREADS[self.theirs]])
@@ -97,14 +102,15 @@ class Laboratory:
     @cached_property
     def worlds(self) -> list[World]:
         everyone = np.ones(len(self.members), np.bool_)
-        worlds = [World("everyone", everyone, spread, spread) for spread in (_EVEN, "0.5")]
+        alike = [World("everyone", everyone, one, one) for one in (*_CONTINUOUS, "0.5")]
+        worlds = alike[:1]
         most = np.clip(_ROWS_OVER_ALL_SPLITS // len(self.crowd[1]), 1, _MOST_SPLITS)
         distinct = {code.tobytes(): (names, code) for names, code in self.divisions}
         in_turn = chain.from_iterable(zip_longest(*(_splits(*d) for d in distinct.values())))
         for who, inside in islice(filter(None, in_turn), most):
             for one, other in _CONTRASTS:
                 worlds += [World(who, inside, one, other), World(who, inside, other, one)]
-        return worlds
+        return worlds + alike[1:]
 
     def learned(self, world: World, repeat: int) -> tuple[Parameters, Parameters]:
         """The parameters in this world, π, and in its random instantiations, π′."""

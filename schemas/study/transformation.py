@@ -4,9 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from betterworld.schemas.study.section import Names, Probability, Section, Values
+from betterworld.schemas.study.section import Names, Section, Values
 
 Where = dict[str, Values]
+# Strict, or `true` would be read as 1.
+Number = Annotated[float, Field(strict=True)]
+Probability = Annotated[Number, Field(ge=0, le=1)]
 
 
 class _Kind(Section):
@@ -31,7 +34,7 @@ class Identity(_Kind):
 class Affine(_Selective):
     kind: Literal["affine"]
     intercept: Probability
-    slope: float
+    slope: Number
 
     @model_validator(mode="after")
     def _stays_a_probability(self) -> Self:
@@ -76,12 +79,12 @@ class RandomAssignment(_Selective):
 
 class CappedBoost(_Selective):
     kind: Literal["capped_boost"]
-    amount: Annotated[float, Field(ge=-1, le=1)]
+    amount: Annotated[Number, Field(ge=-1, le=1)]
 
 
 class OddsRatio(_Selective):
     kind: Literal["odds_ratio"]
-    ratio: Annotated[float, Field(gt=0)]
+    ratio: Annotated[Number, Field(gt=0)]
 
 
 class PositiveClassBalance(_Kind):
