@@ -1,9 +1,12 @@
 """Time `betterworld check` on Adult, and count its verdicts on corrections that are known.
 
 python -m benchmarks.check [--seeds N] [--rows N]
+
+Either at 0 skips its table.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -46,8 +49,9 @@ def main():
     parser.add_argument("--rows", type=int, default=10_000_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        slowest = timings(Path(folder), options.rows)
-    verdicts(options.seeds)
+        slowest = timings(Path(folder), options.rows) if options.rows else 0
+    if options.seeds:
+        verdicts(options.seeds)
     if slowest > MOST_SECONDS:
         sys.exit(f"check took {slowest:.1f} s on Adult, against a goal of {MOST_SECONDS} s.")
 
@@ -60,20 +64,18 @@ def timings(folder, rows):
     data = load_study(study(folder, folder / "long.parquet", CORRECTIONS["parity"])).data
     outcomes = ingest(work, fingerprint(data.path), data, {}, ())
 
-    reading = best(partial(python, "-c", f"import polars; polars.read_parquet({str(ADULT)!r})"))
-    print(f"Starting Python and reading Adult with polars takes {reading:.2f} s.\n")
-    print(f"| Correction | `check` on Adult | Ratio to that | Judging {rows:,} rows in a run |")
-    print("|---|---|---|---|")
+    _, reading = best(partial(python, "-c", f"import polars; polars.read_parquet({str(ADULT)!r})"))
+    print(f"Starting Python and reading Adult with polars takes {reading:.2f} CPU s.\n")
+    print(f"| Correction | `check`, s | CPU s | Times polars | Judging {rows:,} rows, CPU s |")
+    print("|---|---|---|---|---|")
     slowest = 0
     for name, section in CORRECTIONS.items():
         file = study(folder, ADULT, section)
-        seconds, settings = (
-            best(partial(python, "-m", "betterworld", "check", file)),
-            load_study(file),
-        )
+        seconds, cpu = best(partial(python, "-m", "betterworld", "check", file))
+        settings = load_study(file)
         goals = settings.cohorts, settings.calibration, None, 0
-        judging = best(partial(assess, work, outcomes, recipe_of(settings), *goals))
-        print(f"| {name} | {seconds:.1f} s | {seconds / reading:.1f} | {judging:.2f} s |")
+        _, judging = best(partial(assess, work, outcomes, recipe_of(settings), *goals), 1)
+        print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {cpu / reading:.1f} | {judging:.1f} |")
         slowest = max(slowest, seconds)
     return slowest
 
@@ -109,13 +111,18 @@ def python(*arguments):
         sys.exit(ended.stderr.decode())
 
 
-def best(work, repeats=3):
-    def timed():
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
+def best(work, repeats=2):
+    """Seconds on the clock, and on the processors, children included."""
 
-    return min(timed() for _ in range(repeats))
+    def clocks():
+        return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+    def timed():
+        start = clocks()
+        work()
+        return clocks() - start
+
+    return np.min([timed() for _ in range(repeats)], axis=0)
 
 
 if __name__ == "__main__":

@@ -45,21 +45,23 @@ def misconduct(lab: Laboratory) -> str | None:
             "`apply` read only those that it is given."
         )
     if correction.randomised:
-        return None
-    if _differ(answer, ask(toss=1)):
+        # Coins may be used up differently, so only the mean answer can be compared.
+        crowd, _, copy = lab.crowd
+        watched = copy % 2 == 0
+        low, high = (ask(crowd, np.where(watched, 0.5, rest))[watched] for rest in (0.1, 0.9))
+        leans = abs(low.mean() - high.mean()) > _SIGMAS * np.sqrt(0.5 / len(low))
+    elif _differ(answer, ask(toss=1)):
         return said("tosses coins in `apply` without saying so. Set `randomised = True`.")
-    order = np.argsort(p, kind="stable")
-    for rows in (
-        order[: len(p) // 3 + 1],
-        order[::-1][: len(p) // 3 + 1],
-        order[:: len(p) // 7 + 1],
-    ):
-        if _differ(answer[rows], ask(members.take(rows), p[rows])):
-            return said(
-                "gives a person an answer that depends on other rows, but it is called on one "
-                "part of the table at a time. Make it an object whose `learn` returns statistics "
-                "such as p.mean() as parameters, and whose `apply` uses them."
-            )
+    else:
+        order, third = np.argsort(p, kind="stable"), len(p) // 3 + 1
+        subsets = order[:third], order[::-1][:third], order[:: len(p) // 7 + 1]
+        leans = any(_differ(answer[rows], ask(members.take(rows), p[rows])) for rows in subsets)
+    if leans:
+        return said(
+            "gives a person an answer that depends on other rows, but it is called on one part "
+            "of the table at a time. Make it an object whose `learn` returns statistics such as "
+            "p.mean() as parameters, and whose `apply` uses them."
+        )
     return None
 
 

@@ -102,6 +102,8 @@ class Custom(Correction):
                     f" It is given the columns {listing(self._columns, 20)}. Name any other in "
                     "data.features or cohorts.columns."
                 )
+            elif isinstance(error, KeyError) and hasattr(function, "__self__"):
+                hint = " An instantiation may lack a group, so give its parameters a default."
             raise self._fault(f"raised {described(error)}{hint}") from error
 
     def _fault(self, complaint: str) -> InputError:

@@ -18,21 +18,21 @@ def refusal(result: CheckResult) -> str:
     assert result.witness
     assert result.nearest
     paragraphs = [
-        "This transformation cannot be learned from recorded outcomes. Its gap is "
-        f"{result.gap:.3f}, against a tolerance of {result.tolerance}.",
+        "This transformation cannot be learned from recorded outcomes.\n"
+        f"Its gap is {result.gap:.3f}, against a tolerance of {result.tolerance}.",
         _two_worlds(result.witness),
         *([_bounds(result)] if result.bounds else []),
-        f"The nearest correction that can be learned is below. {result.nearest.note}",
+        f"The nearest correction that can be learned is below.\n{result.nearest.note}",
         result.nearest.toml,
     ]
     return "\n\n".join(paragraphs)
 
 
 def _two_worlds(witness: Witness) -> str:
-    setting = f"Suppose that {witness.setting}. " if witness.setting else ""
+    setting = f"Suppose that {witness.setting}.\n" if witness.setting else ""
     return (
-        f"Two worlds give the same data and need different answers. {setting}Take the people "
-        f"whom it bends most, among {witness.group}:\n"
+        f"Two worlds give the same data and need different answers.\n{setting}"
+        f"For the people with the widest gap, among {witness.group}:\n"
         f"  {witness.answer_if_chance:.3f} is right if each has a chance of "
         f"{witness.probability:g}.\n"
         f"  {witness.answer_if_certain:.3f} is right if nothing is left to chance, and "

@@ -20,7 +20,7 @@ def test_doubled_odds_have_their_exact_gap():
 
 
 def test_over_100_seeds_no_line_is_refused_and_no_gap_of_a_twentieth_is_accepted():
-    """Every style has its turn, the slow randomised ones least. The benchmark gives each 100."""
+    """Every style has its turn, the slow randomised ones least. The benchmark runs them all."""
     styles = ["function", "learned", "function", "predictions"] * 25
     styles[::33] = ["randomised", "learned and randomised"] * 2
     for seed, name in enumerate(styles):
@@ -86,6 +86,16 @@ def test_so_is_one_that_only_a_low_overall_rate_brings_out():
 
     # A boost of ¼ meets its cap at ¾, where its chord is ¼ × ¾ short.
     assert probed(BoostToAHalf()).gap == pytest.approx(3 / 16, abs=0.001)
+
+
+def test_coins_that_are_used_up_differently_at_each_p_are_no_fault():
+    class Binomial:
+        randomised = True
+
+        def apply(self, people, p, parameters, rng):
+            return rng.binomial(3, p) / 3
+
+    assert probed(Binomial()).learnable == "yes"
 
 
 def test_bends_that_cancel_over_a_persons_coins_are_no_bend():

@@ -36,6 +36,9 @@ FAULTS = {
     FUNCTION.format("p * (np.arange(len(p)) % 2)"): "depends on other rows",
     FUNCTION.format("p * np.random.default_rng().random(len(p))"): "different answers",
     OBJECT.format("p * rng.random(len(p))"): "Set `randomised = True`",
+    OBJECT.format("rng.binomial(1, (p + p.mean()) / 2)")
+    + "    randomised = True": "depends on other rows",
+    OBJECT.format("parameters['a']") + LEARNER.format("return {}"): "KeyError.*a default",
     OBJECT.format("p") + "    learns_from = 'labels'": "must set learns_from",
     OBJECT.format("p") + "    learns_from = 'outcomes'": "needs `learn` and `apply`",
     OBJECT.format("p") + LEARNER.format("return {'lift': 0.1}"): "must return",
