@@ -58,8 +58,7 @@ def audit(
     sample = _at_most(Scored.concat(seen.sample), most_sampled, study.seed)
 
     # A model follows the same learned correction as the labels; a score from elsewhere cannot.
-    unshared = 0 if model else parameters.facts["parameter_error"] or 0
-    label_error = unshared / NormalDist().inv_cdf(1 - study.sampling.rho / 2)
+    label_error = 0 if model else _label_error(parameters, seen.audited, study)
     standard = Standard(**study.calibration.model_dump(), label_error=label_error)
     searched = _searched_columns(codebook, plan.cohorts, study)
     tables = {
@@ -81,10 +80,10 @@ def audit(
         warnings.append(
             "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
         )
-    if 0 < better["alpha_refuted"] - standard.alpha <= unshared:
+    if 0 < better["alpha_refuted"] - standard.alpha <= 2 * label_error:
         warnings.append(
-            f"The audit fails by less than the learned correction's own error of {unshared:.3f}, "
-            "so the score may be right. More rows, or a fixed transformation.target, would tell."
+            "The audit fails by less than the noise in the learned correction, so the score may be "
+            "right. More rows, or a fixed transformation.target, would tell."
         )
     return Stage(
         files={f"audit/{name}.parquet": work.put(content) for name, content in files.items()},
@@ -151,6 +150,15 @@ def _scored(plan: _Plan, part: Part) -> Scored:
         score,
         real_score,
     )
+
+
+def _label_error(parameters: Stage, groups: GroupTally, study: Study) -> float:
+    """The learned correction's standard error. Few instantiations measure that very loosely, so
+    it is capped by the most that a rate in the smallest group can have."""
+    most: float = 0.5 / (groups.fewest_people() * (1 - study.data.holdout)) ** 0.5
+    measured: float | None = parameters.facts["parameter_error"]
+    deviations = NormalDist().inv_cdf(1 - study.sampling.rho / 2)
+    return most if measured is None else min(measured / deviations, most)
 
 
 def _at_most(sample: Scored, rows: int, seed: int) -> Scored:
