@@ -1,7 +1,7 @@
 """The fit stage: a real-world predictor, the correction, and multicalibration."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,7 +13,6 @@ from betterworld.core.model import Model
 from betterworld.core.model.examples import Batch, sample
 from betterworld.core.model.features import Feature
 from betterworld.core.model.fitting import Plan, fit_predictor, patched
-from betterworld.core.model.patches import MOST_PATCHES
 from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.model.stored_correction import stored_correction
 from betterworld.schemas.model import SavedModel
@@ -66,15 +65,16 @@ def fit(
         exact = tuple(
             n for n, c in enumerate(lines) if was_learned and c in correction.groups.columns
         )
-        plan = Plan(visible, features, data.score, some, seed)
+        plan = Plan(visible, features, data.score, some, seed, exact)
         work.progress("Fitting the real-world predictor")
-        predictor = fit_predictor(real, plan, exact)
+        predictor = fit_predictor(real, plan)
         if stored is None:
             work.progress("Fitting the better-world predictor")
         levels = Levels.for_alpha(calibration.alpha)
-        fitted = Model(visible, levels, predictor, stored or fit_predictor(better, plan))
+        corrected = stored or fit_predictor(better, replace(plan, exact=()))
+        fitted = Model(visible, levels, predictor, corrected)
         work.progress("Multicalibrating")
-        fitted = patched(fitted, better, plan, **calibration.model_dump())
+        fitted = patched(fitted, real, better, plan, **calibration.model_dump())
 
     saved = SavedModel(
         id=None if data.id in model.blind else data.id,
@@ -92,7 +92,7 @@ def fit(
             "cohort_effects": len(predictor.effects.terms),
             "patches": len(fitted.patches),
         },
-        warnings=tuple(_cautions(fitted, stored is None, model.blind)),
+        warnings=tuple(_cautions(stored is None, model.blind)),
     )
 
 
@@ -113,15 +113,10 @@ def _on_batch(function: Callable[[Batch], R], columns: Sequence[str], label: str
     return function(batch.filter(~part.held_out() & (batch.weight > 0)))
 
 
-def _cautions(model: Model, from_labels: bool, blind: Sequence[str]) -> Iterator[str]:
+def _cautions(from_labels: bool, blind: Sequence[str]) -> Iterator[str]:
     if from_labels:
         why = f"Without {listing(blind)}, scoring" if blind else "Scoring runs no custom code, and"
         yield (
             f"{why} cannot apply the correction itself, so the model learns it from the "
             "better-world samples. The audit's `groups` table shows how much of it survived."
-        )
-    if len(model.patches) == MOST_PATCHES:
-        yield (
-            f"Multicalibration stopped at its limit of {MOST_PATCHES} patches. A larger "
-            "calibration.alpha or gamma asks for fewer."
         )

@@ -13,6 +13,8 @@ from betterworld.core.randomness import uniform
 
 R = TypeVar("R")
 
+_WATCHED = 0.15
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -50,6 +52,26 @@ class Examples(Protocol):
         """Apply a function that can be pickled to each batch, and yield the results in order."""
 
 
+@dataclass(frozen=True)
+class Unwatched:
+    """The same examples, less the watched people."""
+
+    examples: Examples
+    seed: int
+
+    @property
+    def rows(self) -> int:
+        return self.examples.rows
+
+    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
+        return self.examples.map(partial(_on_unwatched, function, self.seed), columns)
+
+
+def is_watched(batch: Batch, seed: int) -> Mask:
+    """The people who are kept back to stop the trees and to confirm patches."""
+    return uniform(batch.person, seed, "watched") < _WATCHED
+
+
 def luck(batch: Batch, seed: int) -> Floats:
     """Samples take the people with the least of this, so a smaller one lies within a larger."""
     return uniform(batch.person, seed, "training sample")
@@ -58,6 +80,10 @@ def luck(batch: Batch, seed: int) -> Floats:
 def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
     """About this many rows, or all if there are fewer."""
     return Batch.concat(list(examples.map(partial(_luckiest, rows / examples.rows, seed), columns)))
+
+
+def _on_unwatched(function: Callable[[Batch], R], seed: int, batch: Batch) -> R:
+    return function(batch.filter(~is_watched(batch, seed)))
 
 
 def _luckiest(share: float, seed: int, batch: Batch) -> Batch:

@@ -5,24 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Mask
+from betterworld.core.arrays import Floats
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.model import Model
 from betterworld.core.model.cells import Cells, distinct
 from betterworld.core.model.effects import Effects, fit_effects
-from betterworld.core.model.examples import Batch, Examples, luck, sample
+from betterworld.core.model.examples import Batch, Examples, Unwatched, is_watched, luck, sample
 from betterworld.core.model.features import Feature, Matrix, matrix_of
-from betterworld.core.model.patches import BINS_A_LEVEL, find_patches
+from betterworld.core.model.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
 from betterworld.core.model.smooth import fit_smooth
 from betterworld.core.model.terms import Family
 from betterworld.core.model.trees import boost
-from betterworld.core.randomness import uniform
 
 SMOOTH_ROWS = 300_000
 TREE_VALUES = 60_000_000
 """The trees hold their rows, so they learn from a sample of at most this many rows × features."""
-_WATCHED = 0.15
 _BIN_SHARES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.998)
 
 
@@ -36,55 +34,85 @@ class Plan:
     some: Batch
     """A sample of the training rows, which must hold `score`."""
     seed: int
+    exact: Family = ()
+    """See `fit_effects`."""
 
 
-def fit_predictor(examples: Examples, plan: Plan, exact: Family = ()) -> Predictor:
-    """See `fit_effects` for `exact`."""
-    if plan.score is not None:
-        given = GivenScore(plan.score)
-        return Predictor(given, _effects(examples, plan, given, plan.some, exact))
-    columns = [feature.column for feature in plan.features]
-    rows = min(SMOOTH_ROWS, TREE_VALUES // max(len(columns), 1))
-    some = sample(examples, columns, rows, plan.seed)
-    smooth = fit_smooth(
-        plan.features, matrix_of(plan.features, some.people), some.label, some.evidence
-    )
-    base = LearnedScore(plan.features, smooth, None)
-    start = Predictor(base, _effects(examples, plan, base, some, exact))
-
-    read = [*columns, *plan.cohorts.columns]
-    share = _tree_share(examples, plan)
-    matrices, starts, batches = zip(
-        *examples.map(partial(_for_trees, start, plan, share), read), strict=True
-    )
+def fit_predictor(examples: Examples, plan: Plan) -> Predictor:
+    start = _without_trees(examples, plan)
+    if isinstance(start.base, GivenScore):
+        return start
+    read, share = [*start.base.columns, *plan.cohorts.columns], _tree_share(examples, plan)
+    prepared = examples.map(partial(_for_trees, start, share, plan.cohorts, plan.seed), read)
+    matrices, starts, batches = zip(*prepared, strict=True)
     matrix, held = np.hstack(matrices), Batch.concat(batches)
     del matrices, batches
-    watched = _is_watched(held, plan.seed)
+    watched = is_watched(held, plan.seed)
     forest = boost(plan.features, matrix, held.label, held.evidence, np.hstack(starts), watched)
-    return replace(start, base=replace(base, forest=forest))
+    return replace(start, base=replace(start.base, forest=forest))
 
 
 def patched(
-    model: Model, examples: Examples, plan: Plan, alpha: float, gamma: float, beta: float
+    model: Model,
+    real: Examples,
+    better: Examples,
+    plan: Plan,
+    alpha: float,
+    gamma: float,
+    beta: float,
 ) -> Model:
-    """Multicalibrate against the better-world labels in `examples`."""
+    """Multicalibrate against the better-world labels.
+
+    On its own training rows a well-shrunk fit looks too timid, and patches would undo the
+    shrinkage. So any that are found must also help a second fit, on rows that it never saw.
+    """
+
+    def cells(scored_by: Model, grown_on: float) -> Cells:
+        summed = partial(_better_cells, scored_by, grown_on, plan.seed)
+        return Cells.merged(better.map(summed, model.columns))
+
+    def unwatched(examples: Examples, first: Predictor, plan: Plan) -> Predictor:
+        second = _without_trees(Unwatched(examples, plan.seed), plan)
+        if isinstance(first.base, GivenScore) or isinstance(second.base, GivenScore):
+            return second
+        return replace(second, base=replace(second.base, forest=first.base.forest))
+
     last = model.correction if isinstance(model.correction, Predictor) else model.real
     has_trees = isinstance(last.base, LearnedScore) and last.base.forest is not None
-    # Trees look better calibrated, and too timid, on the rows that they were grown on.
-    grown_on = _tree_share(examples, plan) if has_trees else 0.0
-    cells = examples.map(partial(_better_cells, model, grown_on, plan.seed), model.columns)
-    found = find_patches(Cells.merged(cells), model.cohorts, alpha, gamma, beta)
-    return replace(model, patches=found)
+    grown_on = _tree_share(better, plan) if has_trees else 0.0
+    found = find_patches(cells(model, grown_on), model.cohorts, alpha, gamma, beta)
+    if not found:
+        return model
+    if isinstance(model.correction, Predictor):
+        second = replace(model, correction=unwatched(better, last, replace(plan, exact=())))
+    else:
+        second = replace(model, real=unwatched(real, last, plan))
+    return replace(model, patches=confirmed(found, cells(second, 1.0), model.levels))
+
+
+def _without_trees(examples: Examples, plan: Plan) -> Predictor:
+    if plan.score is not None:
+        given = GivenScore(plan.score)
+        return Predictor(given, _effects(examples, plan, given, plan.some))
+    columns = [feature.column for feature in plan.features]
+    some = sample(
+        examples, columns, min(SMOOTH_ROWS, TREE_VALUES // max(len(columns), 1)), plan.seed
+    )
+    matrix = matrix_of(plan.features, some.people)
+    base = LearnedScore(
+        plan.features, fit_smooth(plan.features, matrix, some.label, some.evidence), None
+    )
+    return Predictor(base, _effects(examples, plan, base, some))
 
 
 def _effects(
-    examples: Examples, plan: Plan, base: GivenScore | LearnedScore, some: Batch, exact: Family
+    examples: Examples, plan: Plan, base: GivenScore | LearnedScore, some: Batch
 ) -> Effects:
     logits = base.logits(some.people.gather_every(max(len(some.label) // 20_000, 1)))[0]
     edges = np.unique(np.quantile(logits, _BIN_SHARES)) if len(logits) else np.zeros(0)
     read = [*base.columns, *plan.cohorts.columns]
     cells = Cells.merged(examples.map(partial(_logit_cells, base, plan.cohorts, edges), read))
-    return fit_effects(cells, plan.cohorts, isinstance(base, LearnedScore), exact)
+    return fit_effects(cells, plan.cohorts, isinstance(base, LearnedScore), plan.exact)
 
 
 def _logit_cells(
@@ -99,20 +127,20 @@ def _logit_cells(
 
 
 def _for_trees(
-    start: Predictor, plan: Plan, share: float, batch: Batch
+    start: Predictor, share: float, cohorts: Cohorts, seed: int, batch: Batch
 ) -> tuple[Matrix, Floats, Batch]:
-    batch = batch.filter(luck(batch, plan.seed) < share)
-    logit = start.logit(batch.people, *distinct(plan.cohorts.encode(batch.people)))
-    return (
-        matrix_of(plan.features, batch.people),
-        logit,
-        replace(batch, people=batch.people[:0, :0]),
-    )
+    assert isinstance(start.base, LearnedScore)
+    batch = batch.filter(luck(batch, seed) < share)
+    matrix = matrix_of(start.base.features, batch.people)
+    atoms = distinct(cohorts.encode(batch.people))
+    logit = start.effects.apply(start.base.smooth.logit(matrix), *atoms)
+    return matrix, logit, replace(batch, people=batch.people[:0, :0])
 
 
 def _better_cells(model: Model, grown_on: float, seed: int, batch: Batch) -> Cells:
+    """Leaves out the luckiest share `grown_on` of people, but for the watched among them."""
     if grown_on:
-        batch = batch.filter((luck(batch, seed) >= grown_on) | _is_watched(batch, seed))
+        batch = batch.filter((luck(batch, seed) >= grown_on) | is_watched(batch, seed))
     codes = model.cohorts.encode(batch.people)
     score = model.before_patches(batch.people, *distinct(codes)).better
     bins = (score * model.levels.count * BINS_A_LEVEL).astype(np.int64)
@@ -121,7 +149,3 @@ def _better_cells(model: Model, grown_on: float, seed: int, batch: Batch) -> Cel
 
 def _tree_share(examples: Examples, plan: Plan) -> float:
     return TREE_VALUES / (max(len(plan.features), 10) * examples.rows)
-
-
-def _is_watched(batch: Batch, seed: int) -> Mask:
-    return uniform(batch.person, seed, "early stopping") < _WATCHED

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from math import log
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, rel_entr
 
-from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
+from betterworld.core.arrays import Floats, Ints, Mask, ratio
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.model.cells import Cells
 from betterworld.core.model.predictor import logit
@@ -60,23 +61,30 @@ def find_patches(
     listed = [f for depth in range(cohorts.depth + 1) for f in families(cohorts, depth)]
     # Half of γ, since a cohort that is just too small here may be large enough in the holdout.
     terms = heaviest(listed, cells.atoms, mass, mass.sum() * gamma / 2, _MOST_TERMS)
-    member = membership(terms, cells.atoms).T.tocsr()
+    member = membership(terms, cells.atoms)
     first, last = _stretches(levels.count)
     threshold = log(2 * len(terms) * len(first) / beta)
 
+    def by_level(chosen: Ints, score: Floats) -> Floats:
+        """What these cells add to each cohort's four sums at each level."""
+        weight, _, labels, squares = cells.sums[:, chosen]
+        where = cells.atom[chosen], levels.index(score[chosen])
+        spread = (
+            sparse.csr_array((values, where), (len(mass), levels.count))
+            for values in (weight, weight * score[chosen], labels, squares)
+        )
+        return np.array([(values.T @ member).toarray().T for values in spread])
+
     score, patches = cells.score, list[Patch]()
+    sums = by_level(np.arange(len(score)), score)
+    # Less than this is what rounding leaves behind in a cell that patches have emptied.
+    nothing = 1e-9 * mass.sum()
     while len(patches) < MOST_PATCHES:
-        place = cells.atom * levels.count + levels.index(score)
-
-        def totals(values: Floats, place: Ints = place) -> Floats:
-            by_level = sums_by(place, values, len(mass) * levels.count).reshape(len(mass), -1)
-            running = np.pad(np.cumsum(member @ by_level, axis=1), ((0, 0), (1, 0)))
-            return np.asarray(running[:, last + 1] - running[:, first])
-
-        weight = totals(cells.weight)
-        said = np.clip(ratio(totals(cells.weight * score), weight), 1e-9, 1 - 1e-9)
-        seen = np.clip(ratio(totals(cells.sums[2]), weight), 0, 1)
-        rows = ratio(weight**2, totals(cells.sums[3]))
+        running = np.pad(np.cumsum(sums, axis=2), ((0, 0), (0, 0), (1, 0)))
+        weight, scores, labels, squares = running[..., last + 1] - running[..., first]
+        weight[weight < nothing] = 0
+        said = np.clip(ratio(scores, weight), 1e-9, 1 - 1e-9)
+        seen, rows = np.clip(ratio(labels, weight), 0, 1), ratio(weight**2, squares)
         evidence = rows * (rel_entr(seen, said) + rel_entr(1 - seen, 1 - said))
         evidence[np.abs(seen - said) < alpha / 10] = 0
         worst = term, stretch = np.unravel_index(evidence.argmax(), evidence.shape)
@@ -86,8 +94,22 @@ def find_patches(
         goal = (seen[worst] * rows[worst] + 0.5) / (rows[worst] + 1)
         shift = float(np.clip(logit(goal) - logit(said[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT))
         patches.append(Patch(terms[term], int(first[stretch]), int(last[stretch]), shift))
+        before = score
         score = patches[-1].apply(score, _inside(terms[term], cells.atoms)[cells.atom], levels)
+        moved = np.flatnonzero(score != before)
+        sums += by_level(moved, score) - by_level(moved, before)
     return tuple(patches)
+
+
+def confirmed(patches: Sequence[Patch], cells: Cells, levels: Levels) -> tuple[Patch, ...]:
+    """Those that, in turn, lower the squared error on cells of rows that the score never saw."""
+    score, kept = cells.score, []
+    for patch in patches:
+        tried = patch.apply(score, _inside(patch.term, cells.atoms)[cells.atom], levels)
+        if cells.weight @ ((cells.label - tried) ** 2 - (cells.label - score) ** 2) < 0:
+            kept.append(patch)
+            score = tried
+    return tuple(kept)
 
 
 def _stretches(count: int) -> tuple[Ints, Ints]:

@@ -1,6 +1,6 @@
 """The cohorts that a model adjusts, each a set of conditions on the cohort codes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -36,22 +36,30 @@ def heaviest(
     return [term for _, term in sorted(found)[:most]]
 
 
-def membership(terms: Sequence[Term], atoms: Ints) -> sparse.csr_array:
-    """A row for each atom and a column for each term, with 1 where the atom is in the cohort."""
+def located(terms: Sequence[Term], atoms: Ints) -> Iterator[Ints]:
+    """For each family among the terms, the place in `terms` of each atom's cohort, or -1."""
     by_family: dict[Family, list[int]] = {}
     for column, term in enumerate(terms):
         by_family.setdefault(family_of(term), []).append(column)
-    rows, columns = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     for family, members in by_family.items():
         wanted = np.array([[code for _, code in terms[m]] for m in members], np.int64).T
         values, place = distinct(np.hstack([wanted, atoms[list(family)]]))
         column_of = np.full(values.shape[1], -1)
         column_of[place[: len(members)]] = members
-        found = column_of[place[len(members) :]]
-        rows.append(np.flatnonzero(found >= 0))
-        columns.append(found[rows[-1]])
-    where = np.concatenate(rows), np.concatenate(columns)
-    return sparse.csr_array((np.ones(len(where[0])), where), shape=(atoms.shape[1], len(terms)))
+        yield column_of[place[len(members) :]]
+
+
+def membership(terms: Sequence[Term], atoms: Ints) -> sparse.csr_array:
+    """A row for each atom and a column for each term, with 1 where the atom is in the cohort."""
+    found = np.array([line.astype(np.int32) for line in located(terms, atoms)], np.int32)
+    found = (
+        found.reshape(-1, atoms.shape[1]).T
+        if found.size
+        else np.zeros((atoms.shape[1], 0), np.int32)
+    )
+    inside = found >= 0
+    starts = np.pad(np.cumsum(inside.sum(axis=1), dtype=np.int32), (1, 0))
+    return sparse.csr_array((np.ones(starts[-1]), found[inside], starts), (len(found), len(terms)))
 
 
 def family_of(term: Term) -> Family:

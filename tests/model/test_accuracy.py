@@ -178,3 +178,19 @@ def test_with_no_features_each_group_gets_its_corrected_rate(tmp_path):
     run = fitted(table, tmp_path, data={"features": []}, cohorts={"columns": []})
     highest = max(worlds.rates(table, "community", "outcome").values())
     assert better(run, table.select("community")) == pytest.approx(highest, abs=0.04)
+
+
+def test_thousands_of_cohorts_are_each_shrunk_as_the_ideal_estimator_would(tmp_path):
+    rng, branches, each = np.random.default_rng(0), 2_000, 40
+    branch = np.repeat(np.arange(branches), each)
+    truth = expit(rng.normal(0, 0.5, branches))[branch]
+    table = pl.DataFrame({"branch": branch, "y": rng.random(len(truth)) < truth})
+    keys = {
+        "data": {"path": table, "outcome": "y", "features": [], "categorical": ["branch"]},
+        "transformation": {"kind": "identity"},
+        "cohorts": {"columns": ["branch"]},
+    }
+    score = better(train(keys, tmp_path, audited=False), table)
+    # The posterior's own spread, from the prior and 30 training rows a branch.
+    ideal = (1 / truth.var() + 0.75 * each / np.mean(truth * (1 - truth))) ** -0.5
+    assert np.std(score - truth) == pytest.approx(ideal, rel=0.08)

@@ -7,6 +7,7 @@ import pytest
 
 from betterworld.core.errors import InputError
 from betterworld.schemas.study.data import Dialect
+from betterworld.tasks.parts import part_rows
 from betterworld.tasks.reading import delimited, formats, read_batches, workbook
 from tests.reading.tables import Ingested, applicants, rows_of, save_text, save_workbook, scored
 
@@ -92,9 +93,12 @@ def test_ids_keep_their_type_unless_the_files_disagree_on_it(tmp_path):
         files = [tmp_path / str(place) for place in range(len(frames))]
         return pl.concat(read_batches(files, Dialect(), {"id": None}, print))["id"]
 
-    numbered = pl.select(id=pl.int_range(125_000))
+    numbered = pl.select(id=pl.int_range(part_rows(1)))
     assert ids(numbered).dtype == ids(numbered[:0]).dtype == pl.Int64
-    assert ids(numbered, pl.DataFrame({"id": ["007"]})).tail(2).to_list() == ["124999", "007"]
+    assert ids(numbered, pl.DataFrame({"id": ["007"]})).tail(2).to_list() == [
+        str(part_rows(1) - 1),
+        "007",
+    ]
 
 
 def test_quotes_after_a_space_are_not_part_of_the_text(path):

@@ -110,12 +110,13 @@ def test_the_collision_rate_is_the_share_of_rows_whose_features_came_before(inge
 
 
 def test_parts_and_counts_do_not_depend_on_the_files_own_chunks(tmp_path):
-    frame = applicants(260_000).with_columns(w=(pl.int_range(260_000) % 100_000) - 1)
+    rows = 2 * part_rows(4) + 10_000
+    frame = applicants(rows).with_columns(w=(pl.int_range(rows) % part_rows(4)) - 1)
     frame.write_parquet(tmp_path / "a.parquet", row_group_size=70_001)
     frame.write_csv(tmp_path / "b.csv")
     first, second = Ingested(tmp_path / "a.parquet"), Ingested(tmp_path / "b.csv")
     assert [len(part) for part in first.parts] == [part_rows(4), part_rows(4), 10_000]
-    assert first.table["row"].to_list() == list(range(260_000))
+    assert first.table["row"].to_list() == list(range(rows))
     assert first.stage.files == second.stage.files
     with pytest.raises(InputError, match="negative or missing in 3 rows"):
         Ingested(tmp_path / "a.parquet", weight="w")
