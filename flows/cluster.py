@@ -2,12 +2,13 @@
 
 import logging
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
-from tempfile import TemporaryDirectory
+from pathlib import Path
 from typing import Any, TypeVar
 
 from betterworld.core.errors import BetterworldError, InputError
@@ -33,17 +34,18 @@ def check_cluster(dask: str | None) -> None:
 
 
 @contextmanager
-def mapper_on(dask: str | None) -> Iterator[Mapper]:
+def mapper_on(dask: str | None, scratch: Path) -> Iterator[Mapper]:
     """A part travels with its bytes, so a worker needs neither the store nor a Prefect server."""
     if dask is None:
         yield in_threads
         return
     check_cluster(dask)
+    from dask import config
     from prefect_dask.task_runners import DaskTaskRunner
 
-    with TemporaryDirectory(prefix="betterworld-dask-") as spill:
-        if dask.isdecimal():
-            runner = DaskTaskRunner(cluster_kwargs=_local_cluster(int(dask), spill))
+    with config.set({"temporary-directory": str(scratch)}):
+        if local := dask.isdecimal():
+            runner = DaskTaskRunner(cluster_kwargs=_local_cluster(int(dask)))
         else:
             runner = DaskTaskRunner(address=dask)
         with runner:
@@ -55,10 +57,12 @@ def mapper_on(dask: str | None) -> Iterator[Mapper]:
                     f"No Dask worker answered at {dask}. Check the address, and that the cluster "
                     "is up."
                 ) from None
+            if local:
+                client.run(_ignore_interrupts)
             yield partial(_on_cluster, client)
 
 
-def _local_cluster(workers: int, spill: str) -> dict[str, Any]:
+def _local_cluster(workers: int) -> dict[str, Any]:
     threads = max((os.cpu_count() or 1) // workers, 1)
     return {
         "n_workers": workers,
@@ -66,10 +70,14 @@ def _local_cluster(workers: int, spill: str) -> dict[str, Any]:
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-        "local_directory": spill,
         "silence_logs": logging.CRITICAL,
         "env": {"POLARS_MAX_THREADS": str(threads), "DO_NOT_TRACK": "1"},
     }
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches every process of a terminal. The flow alone should answer it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _on_cluster(client: Any, function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:

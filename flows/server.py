@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from betterworld.core.errors import BetterworldError, InputError
 
 _PATIENCE = 10
-"""Seconds to wait for a server's first answer, and for it to take the last events."""
+"""Seconds to wait for a server's first answer."""
 
 
 class Server:
@@ -71,14 +71,14 @@ class Server:
             settings.PREFECT_API_AUTH_STRING: self._secret,
             settings.PREFECT_LOCAL_STORAGE_PATH: self._home / "results",
             settings.PREFECT_LOGGING_TO_API_ENABLED: False,
+            settings.PREFECT_CLIENT_MAX_RETRIES: 1,
             settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED: False,
             settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
         }
         direct = ",".join(filter(None, ["127.0.0.1", os.getenv("no_proxy", os.getenv("NO_PROXY"))]))
         self._stack.enter_context(_environment({"no_proxy": direct}))
-        _drain_events()
         self._stack.enter_context(settings.temporary_settings(private))
-        self._stack.callback(_drain_events)
+        self._stack.enter_context(_without_events())
 
 
 def require_server() -> None:
@@ -171,10 +171,18 @@ def _environment(changes: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _drain_events() -> None:
-    """Prefect's sender of events keeps its first address, and retries for ever if that dies."""
+@contextmanager
+def _without_events() -> Iterator[None]:
+    """Nobody could read a private server's history, and Prefect's sender of events would go on
+    calling its address, for minutes, after it had gone."""
+    from prefect.events.clients import NullEventsClient
     from prefect.events.worker import EventsWorker
 
-    # In a notebook's thread, which has an event loop, this would not wait.
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(EventsWorker.drain_all, timeout=_PATIENCE, at_exit=False).result()
+    EventsWorker.set_client_override(NullEventsClient)
+    try:
+        yield
+    finally:
+        # In a notebook's thread, which has an event loop, this would not wait.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(EventsWorker.instance().drain).result()
+        EventsWorker.set_client_override(None)

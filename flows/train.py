@@ -49,7 +49,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
         log.info(line)
         progress.say(line)
 
-    with scratch_folder(place) as folder, mapper_on(dask) as mapper:
+    with scratch_folder(place) as folder, mapper_on(dask, folder) as mapper:
         work = Workspace(folder, mapper, progress.detail)
         runner = StageRunner(work, Cache(place, work), progress.step, say)
         with _shared_afterwards(runner):

@@ -109,8 +109,7 @@ def test_a_schedule_made_by_serve_fires(server, tmp_path):
         assert manifest(store / "runs" / current(store))["gate"]["passed"]
         process.send_signal(signal.SIGTERM)
         process.wait(60)
-    (schedule,) = api.get(f"/deployments/{run['deployment_id']}").json()["schedules"]
-    assert not schedule["active"]
+    assert api.get(f"/deployments/{run['deployment_id']}").json()["paused"]
 
 
 def test_a_wrong_schedule_or_zone_is_bad_input(study, tmp_path, cli):
