@@ -26,8 +26,8 @@ def main():
     parser.add_argument("--csv-rows", type=int, default=5_000_000)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    print("| Input | Size | polars copy | ingest | Ratio | Peak memory of ingest |")
-    print("|---|---|---|---|---|---|")
+    print("| Input | Size | Elapsed | Processor time | Peak memory |")
+    print("|---|---|---|---|---|")
     for suffix, rows in ("parquet", options.parquet_rows), ("csv", options.csv_rows):
         if not rows:
             continue
@@ -35,13 +35,14 @@ def main():
             path = Path(folder) / f"people.{suffix}"
             alone(write_table, path, rows)
             turns = [(alone(copy, path), alone(read, path)) for _ in range(options.repeats)]
-            copying = min(seconds for (seconds, _), _ in turns)
-            reading = min(seconds for _, (seconds, _) in turns)
-            peak = max(memory for _, (_, memory) in turns)
-            print(
-                f"| {rows:,} rows, {suffix} | {path.stat().st_size / 1e6:,.0f} MB "
-                f"| {copying:.1f} s | {reading:.1f} s | {reading / copying:.1f} | {peak:,.0f} MB |"
+            copying, reading = np.min(turns, axis=0)
+            times = (
+                f"{ours:.1f} s, {ours / theirs:.1f} × the copy"
+                for ours, theirs in zip(reading[:2], copying[:2], strict=True)
             )
+            peak = max(ours[2] for _, ours in turns)
+            cells = f"{rows:,} rows, {suffix}", f"{path.stat().st_size / 1e6:,.0f} MB", *times
+            print(f"| {' | '.join(cells)} | {peak:,.0f} MB |")
 
 
 def write_table(path, rows):
@@ -74,15 +75,16 @@ def read(path):
 
 
 def alone(function, *arguments):
-    """Seconds taken, not counting imports, and the peak resident megabytes on Linux."""
+    """Elapsed and processor seconds, not counting imports, and peak megabytes on Linux."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(measured, function, *arguments).result()
 
 
 def measured(function, *arguments):
-    start = time.perf_counter()
+    elapsed, busy = time.perf_counter(), time.process_time()
     function(*arguments)
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return time.perf_counter() - elapsed, time.process_time() - busy, peak
 
 
 if __name__ == "__main__":
