@@ -61,7 +61,8 @@ def assess(
     if finding.learnable != "no":
         return result
     beta, person = calibration.beta, outcomes.facts.get("id")
-    bounds, nearest = advice(table, correction, finding, read, cohorts, person, beta, seed)
+    used = {column: coders.get(column) for column in read}
+    bounds, nearest = advice(table, correction, finding, used, cohorts, person, beta, seed)
     confidence = 1 - beta if bounds else None
     return result.model_copy(
         update={"bounds": tuple(bounds), "confidence": confidence, "nearest": nearest}

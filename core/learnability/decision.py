@@ -15,18 +15,19 @@ from betterworld.core.transformations.protocol import Correction, Members
 
 def decide(
     correction: Correction, members: Members, coders: Mapping[str, Coder], seed: int
-) -> tuple[Finding, tuple[Coder, ...]]:
-    """Probe the correction on these people. Also return the coders of the columns it reads."""
+) -> tuple[Finding, list[str]]:
+    """Probe the correction on these people. Also return the columns that custom code reads."""
     divisions = [(correction.groups.names, members.group)]
-    read: tuple[Coder, ...] = ()
+    read: list[str] = []
     complaint = None
     if isinstance(correction, Custom):
         rough = Laboratory(correction, members, divisions, seed)
         complaint = misconduct(rough)
         if complaint and correction.learns_from != "nothing":
             raise InputError(complaint)
-        read = tuple(coders[column] for column in columns_read(rough) if column in coders)
-        divisions += [(coder.names, coder.encode(members.people)) for coder in read]
+        read = columns_read(rough)
+        coded = (coders[column] for column in read if column in coders)
+        divisions += [(coder.names, coder.encode(members.people)) for coder in coded]
     if complaint:
         finding = whole_table_finding(Laboratory(correction, members, divisions, seed))
         if finding is None:

@@ -1,7 +1,7 @@
 """What can still be offered for a refused correction: bounds, and the nearest learnable one."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 
 import numpy as np
@@ -17,7 +17,7 @@ from betterworld.core.learnability.finding import Finding
 from betterworld.core.learnability.nearest import moved, nearest_line
 from betterworld.core.randomness import generator
 from betterworld.core.transformations.groupwise import Groupwise
-from betterworld.core.transformations.protocol import Correction
+from betterworld.core.transformations.protocol import Correction, Members, Parameters
 from betterworld.schemas.check import Nearest
 from betterworld.tasks.checking.samples import Rows, recorded_rows
 from betterworld.tasks.parts import Part
@@ -31,14 +31,14 @@ def advice(
     table: Sequence[Part],
     correction: Correction,
     finding: Finding,
-    read: tuple[Coder, ...],
+    read: Mapping[str, Coder | None],
     cohorts: Cohorts,
     person: str | None,
     beta: float,
     seed: int,
 ) -> tuple[list[Bound], Nearest]:
     """`read` describes the columns that custom code reads, and `person` is the id column."""
-    listed = [coder for coder in read if isinstance(coder, Categories)]
+    listed = [coder for coder in read.values() if isinstance(coder, Categories)]
     # Only a correction whose answer depends on other people has a setting for its witness.
     explicit = finding.witness.setting is None
     if not explicit and (by := correction.groups.columns or _few(listed)):
@@ -60,7 +60,7 @@ def advice(
     rows = recorded_rows(table, (*correction.columns, *cohorts.columns), most, person, seed)
     members = correction.members(rows.people, rows.weight)
     parameters = correction.learn(members, rows.outcome, generator(seed, "advice"))
-    curves = Curves.of(correction, members, parameters, seed)
+    curves = _curves(correction, members, parameters, read, seed)
     where = correction.groups
     if not isinstance(where, Selection):
         where = _covering(moved(curves), rows.people, listed)
@@ -70,6 +70,19 @@ def advice(
         return [], nearest.model_copy(update={"note": said})
     recorded = Recorded(cohorts.encode(rows.people), rows.outcome, rows.weight, rows.score)
     return bounds(curves, recorded, cohorts, beta), nearest
+
+
+def _curves(
+    correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
+) -> Curves:
+    """Custom code may be slow, so ask once for people who are alike in all that it reads."""
+    if isinstance(correction, Groupwise) or correction.randomised:
+        return Curves.of(correction, members, parameters, seed)
+    seen = [members.people.get_column(column) for column in read]
+    alike = pl.DataFrame(seen).hash_rows().to_numpy() if seen else np.zeros(len(members))
+    _, first, place = np.unique(alike, return_index=True, return_inverse=True)
+    curves = Curves.of(correction, members.take(first), parameters, seed)
+    return Curves(curves.values, curves.place[place])
 
 
 def _affine(curves: Curves, where: Selection, rows: Rows) -> Nearest:

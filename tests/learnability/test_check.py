@@ -76,6 +76,16 @@ def test_a_run_refuses_in_the_same_words(tmp_path):
     assert str(refused.value) == refusal(betterworld.check(study(TABLE, tmp_path, BOOST)))
 
 
+def test_custom_code_gets_the_bounds_and_the_line_of_the_kind_that_it_copies(tmp_path):
+    source = "as_function(lambda p: np.minimum(p + 0.2, 1), 'category')"
+    sections = custom(tmp_path, KNOWN + source), BOOST | {"where": {"region": "isles"}}
+    cohorts = {"columns": ["region", "group"]}
+    own, built_in = (
+        betterworld.check(study(TABLE, tmp_path, s, cohorts=cohorts)) for s in sections
+    )
+    assert (own.bounds, own.nearest) == (built_in.bounds, built_in.nearest)
+
+
 def test_a_bend_within_the_tolerance_is_accepted_and_said_to_be_lost(tmp_path):
     result = betterworld.check(study(TABLE, tmp_path, {"kind": "odds_ratio", "ratio": 1.05}))
     assert result.learnable == "yes"
