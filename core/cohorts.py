@@ -11,6 +11,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.coders import UNSEEN, Coder, combine
+from betterworld.core.columns.values import as_text
 from betterworld.core.errors import InputError
 
 MOST_COHORTS = 100_000
@@ -135,7 +136,7 @@ def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
 
 
 def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
-    rule, people = _parsed(name, named), people.cast({pl.Categorical: pl.String})
+    rule, people = _parsed(name, named), as_text(people)
     try:
         answer = people.select(rule).to_series()
     except pl.exceptions.PolarsError:

@@ -1,7 +1,7 @@
 """Stage 6: judge the frozen score on rows that it has not seen."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from statistics import NormalDist
 
@@ -13,6 +13,7 @@ from betterworld.core.audit.groups import GroupTally, group_table
 from betterworld.core.audit.tally import Tally
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
+from betterworld.core.columns.values import as_text
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.model import Model
@@ -123,18 +124,19 @@ class _Seen:
 
 def _examine(plan: _Plan, part: Part) -> _Seen:
     batch = _scored(plan, part)
+    some = batch.filter(uniform(batch.person, plan.seed, "audit sample") < plan.sampled_share)
     return _Seen(
         Tally.of(batch, plan.cohorts, plan.levels),
         GroupTally.of(batch, batch.score, plan.groups),
         GroupTally.of(batch, batch.real_score, plan.groups) if plan.model else None,
-        [batch.filter(uniform(batch.person, plan.seed, "audit sample") < plan.sampled_share)],
+        [replace(some, people=as_text(some.people))],
     )
 
 
 def _scored(plan: _Plan, part: Part) -> Scored:
     weight = part.floats("weight")
     kept = (weight > 0) & (part.held_out() if plan.model else True)
-    people = part.people(plan.columns).filter(kept)
+    people = part.people(plan.columns, coded=True).filter(kept)
     if plan.model:
         prediction = plan.model.predict(people)
         score, real_score = prediction.better, prediction.real

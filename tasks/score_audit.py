@@ -18,14 +18,8 @@ from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.schemas.manifest import FORMAT_VERSION
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.audit import audit as audit_stage
 from betterworld.tasks.audit_folder import COMMAND, MANIFEST, REPORT, replaceable, write_audit
-from betterworld.tasks.generate import generate
-from betterworld.tasks.ingest import ingest
-from betterworld.tasks.judge import judge
-from betterworld.tasks.learn import learn
-from betterworld.tasks.partition import partition
-from betterworld.tasks.recipes import recipe_of
+from betterworld.tasks.in_process import run_stages
 from betterworld.tasks.report import render_report
 from betterworld.tasks.sources import Source, fingerprint
 from betterworld.tasks.workspace import Stage, Workspace
@@ -59,7 +53,7 @@ def audit(
     source = fingerprint(settings.data.path)
     with TemporaryDirectory(prefix="betterworld-audit-") as private:
         work = Workspace(Path(private))
-        stages = _stages(work, source, settings)
+        stages = dict(run_stages(work, source, settings, without=["fit"]))
         files = {name: work.read(stages["audit"], name) for name in stages["audit"].files}
 
     tables = {PurePath(name).stem: pl.read_parquet(content) for name, content in files.items()}
@@ -96,24 +90,6 @@ def _checked_folder(out: str | Path, study: Study) -> Path:
         )
     replaceable(folder)
     return folder
-
-
-def _stages(work: Workspace, source: Source, study: Study) -> dict[str, Stage]:
-    recipe, sampling, seed = recipe_of(study), study.sampling, study.seed
-    hidden = study.worldview.columns if study.worldview else ()
-    outcomes = ingest(work, source, study.data, study.mentioned_columns, hidden)
-    check = judge(work, outcomes, recipe, study.cohorts, study.calibration, study.worldview, seed)
-    split = partition(work, outcomes, recipe, study.data, sampling, seed)
-    parameters = learn(work, outcomes, split, recipe, sampling, seed)
-    samples = generate(work, outcomes, split, parameters, recipe, sampling, seed)
-    return {
-        "ingest": outcomes,
-        "judge": check,
-        "partition": split,
-        "learn": parameters,
-        "generate": samples,
-        "audit": audit_stage(work, outcomes, split, parameters, samples, None, study),
-    }
 
 
 def _manifest(study: Study, source: Source, stages: Mapping[str, Stage]) -> dict[str, Any]:

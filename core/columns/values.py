@@ -39,6 +39,17 @@ def labels(column: pl.Series) -> pl.Series:
     return text.replace("-0", "0")
 
 
+def as_text(people: pl.DataFrame) -> pl.DataFrame:
+    """With plain text in place of Categorical, for rules and code that a user wrote."""
+    columns = (
+        column.alias("").cast(pl.String).alias(column.name)
+        if column.dtype == pl.Categorical
+        else column
+        for column in people
+    )
+    return pl.DataFrame(list(columns), height=people.height)
+
+
 def label(value: Value) -> str:
     """The label of one value from a study file."""
     return str(labels(pl.Series([value])).item())

@@ -7,6 +7,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.columns.values import as_text
 from betterworld.core.groups import Selection
 from betterworld.core.model.chords import ChordTable, ChordTrees
 from betterworld.core.model.examples import Batch
@@ -40,13 +41,18 @@ def stored_correction(
         return ChordTable.of(groups, low, high, mass, known)
 
     # Custom code reads a column if shuffling that column changes its answers.
-    people = some.people.cast({pl.Categorical: pl.String})
+    people = as_text(some.people)
     order = generator(seed, "shuffle").permutation(people.height)
     usual = ends(people, learned[:1])
     read = [
         column.name
         for column in people
-        if not np.array_equal(ends(people.with_columns(column.gather(order)), learned[:1]), usual)
+        if not np.array_equal(
+            ends(
+                people.with_columns(column.alias("").gather(order).alias(column.name)), learned[:1]
+            ),
+            usual,
+        )
     ]
     low, high = ends(people, learned)
     if not read:

@@ -31,7 +31,7 @@ class Strangers:
             strange = coder.encode(people) == UNSEEN
             if strange.any():
                 self._rows[column] += int(strange.sum())
-                values = labels(people.get_column(column).filter(strange)).alias("value")
+                values = labels(people.get_column(column).alias("").filter(strange)).alias("value")
                 counts = self._values.setdefault(column, Counter())
                 for value, rows in values.value_counts().sort("value").iter_rows():
                     name = "a missing value" if value is None else f'"{value}"'
