@@ -19,7 +19,7 @@ from betterworld.schemas.study.data import Data
 from betterworld.tasks.parts import CODEBOOK, part_rows
 from betterworld.tasks.reading.conversion import Piece
 from betterworld.tasks.reading.plan import Plan, plan_reading
-from betterworld.tasks.sources import Source, snapshot
+from betterworld.tasks.sources import Source, fingerprinted_files
 from betterworld.tasks.workspace import Stage, Workspace, in_threads, parquet
 
 FEWEST_ROWS = 20
@@ -33,9 +33,12 @@ def ingest(
     hidden: tuple[str, ...],
 ) -> Stage:
     """Read the table. `mentioned` columns are kept too; `hidden` ones are not default features."""
-    with TemporaryDirectory(dir=work.folder, prefix="draft-") as folder:
+    with (
+        fingerprinted_files(source) as paths,
+        TemporaryDirectory(dir=work.folder, prefix="draft-") as folder,
+    ):
         work.progress("Opening the table")
-        plan = plan_reading(snapshot(source, Path(folder)), data, mentioned, hidden, Path(folder))
+        plan = plan_reading(paths, data, mentioned, hidden, Path(folder))
         total = _Seen(Survey(plan.categorical))
         files = work.put_parts("outcomes.parquet", _parts(work, plan, data, total))
     warnings = [*plan.table.warnings(), *plan.warnings, *plan.converter.finish()]

@@ -1,8 +1,9 @@
-"""Find a table's files, and copy them so that they cannot change while they are read."""
+"""Find a table's files, and notice if they change while they are read."""
 
 import glob
 import hashlib
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from fnmatch import fnmatchcase
@@ -56,34 +57,47 @@ def fingerprint(location: str) -> Source:
     return Source(files={name: _digest(name) for name in list_files(location)})
 
 
-def snapshot(source: Source, folder: Path) -> list[Path]:
-    """Local copies, under their own base names, of exactly the content that was fingerprinted."""
-    copies = []
-    for place, (name, expected) in enumerate(source.files.items()):
-        copies.append(_copy_path(folder, place, name))
-        with copies[-1].open("wb") as copy:
-            if _digest(name, copy) != expected:
+@contextmanager
+def fingerprinted_files(source: Source) -> Iterator[list[Path]]:
+    """Like `local_files`, and it also fails unless they hold what was fingerprinted."""
+    with _local(list(source.files)) as paths:
+        for path, (name, expected) in zip(paths, source.files.items(), strict=True):
+            if _digest(str(path)) != expected:
                 raise InputChangedError(name)
-    return copies
+        yield paths
+
+
+def local_files(location: str) -> AbstractContextManager[list[Path]]:
+    """A table's files for one pass. Those on S3 are downloaded; those on a disk are read in
+    place, and the pass fails at its end if one has changed meanwhile."""
+    return _local(list_files(location))
 
 
 @contextmanager
-def local_files(location: str) -> Iterator[list[Path]]:
-    """A table's files for one pass. Those on S3 are downloaded; those on a disk are read in
-    place, and the pass fails at its end if one has changed meanwhile."""
-    names = list_files(location)
-    if not is_remote(location):
-        before = [_stamp(name) for name in names]
-        yield [Path(name) for name in names]
-        for name, stamp in zip(names, before, strict=True):
-            if _stamp(name) != stamp:
-                raise InputChangedError(name)
+def _local(names: list[str]) -> Iterator[list[Path]]:
+    if is_remote(names[0]):
+        with TemporaryDirectory(prefix="betterworld-") as folder:
+            copies = [_copy_path(Path(folder), place, name) for place, name in enumerate(names)]
+            for name, path in zip(names, copies, strict=True):
+                with _opened(name) as remote, path.open("wb") as copy:
+                    shutil.copyfileobj(remote, copy, _BLOCK)
+            yield copies
         return
-    with TemporaryDirectory(prefix="betterworld-") as folder:
-        copies = [_copy_path(Path(folder), place, name) for place, name in enumerate(names)]
-        for name, path in zip(names, copies, strict=True):
-            Bucket(name).fetch("", path)
-        yield copies
+
+    before = {name: _stamp(name) for name in names}
+
+    def require_unchanged() -> None:
+        for name, stamp in before.items():
+            if stamp is None or _stamp(name) != stamp:
+                raise InputChangedError(name)
+
+    try:
+        yield [Path(name) for name in names]
+    except Exception:
+        # A file that is being rewritten looks damaged, and the rewriting is the cause to name.
+        require_unchanged()
+        raise
+    require_unchanged()
 
 
 @contextmanager
@@ -126,13 +140,11 @@ def _matches(steps: list[str], pattern: list[str]) -> bool:
     return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
 
 
-def _digest(name: str, copy: IO[bytes] | None = None) -> str:
+def _digest(name: str) -> str:
     digest = hashlib.sha256()
     with _opened(name) as file:
         while block := file.read(_BLOCK):
             digest.update(block)
-            if copy:
-                copy.write(block)
     return digest.hexdigest()
 
 
@@ -154,6 +166,9 @@ def _copy_path(folder: Path, place: int, name: str) -> Path:
     return folder / str(place) / PurePath(name).name
 
 
-def _stamp(name: str) -> tuple[int, int, int]:
-    status = Path(name).stat()
+def _stamp(name: str) -> tuple[int, int, int] | None:
+    try:
+        status = Path(name).stat()
+    except FileNotFoundError:
+        return None
     return status.st_ino, status.st_size, status.st_mtime_ns

@@ -4,9 +4,9 @@ from betterworld import InputError
 from betterworld.tasks.sources import (
     InputChangedError,
     fingerprint,
+    fingerprinted_files,
     list_files,
     local_files,
-    snapshot,
 )
 
 
@@ -53,15 +53,29 @@ def test_an_address_that_may_hold_a_secret_is_refused_unquoted(address):
     assert "hunter2" not in str(refused.value)
 
 
-def test_a_snapshot_is_of_the_fingerprinted_content_or_fails(tmp_path):
+def test_a_pass_is_over_the_fingerprinted_content_or_fails(tmp_path):
     make(tmp_path / "in", "x/same.csv", "y/same.csv")
     source = fingerprint(str(tmp_path / "in"))
-    copies = snapshot(source, tmp_path / "out")
-    assert [copy.read_text() for copy in copies] == ["x/same.csv", "y/same.csv"]
+    with fingerprinted_files(source) as paths:
+        assert [path.read_text() for path in paths] == ["x/same.csv", "y/same.csv"]
 
     (tmp_path / "in/y/same.csv").write_text("y/same.csV")
-    with pytest.raises(InputChangedError, match=r"y/same\.csv changed"):
-        snapshot(source, tmp_path / "out")
+    with (
+        pytest.raises(InputChangedError, match=r"y/same\.csv changed"),
+        fingerprinted_files(source),
+    ):
+        pass
+
+
+def test_a_file_that_is_cut_short_under_its_reader_is_called_changed_and_not_damaged(tmp_path):
+    (table,) = make(tmp_path, "a.csv")
+
+    def read(path):
+        path.write_text("")
+        raise InputError("damaged")
+
+    with pytest.raises(InputChangedError), fingerprinted_files(fingerprint(table)) as (path,):
+        read(path)
 
 
 def test_a_file_that_grows_during_one_pass_fails_the_pass(tmp_path):
