@@ -37,7 +37,9 @@ def run(
             from betterworld.flows.train import train
 
             server.connect()
-        outcome = train(**parameters, return_state=True).result(raise_on_failure=False)
+        state: Any = train(**parameters, return_state=True)
+        # In a notebook, which runs an event loop, Prefect would otherwise return a coroutine.
+        outcome = state.result(raise_on_failure=False, _sync=True)
     if isinstance(outcome, RunResult):
         return outcome
     assert isinstance(outcome, BaseException)

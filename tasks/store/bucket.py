@@ -1,9 +1,11 @@
 """A prefix on S3. The endpoint, region and keys come from boto3's own settings, never from ours."""
 
+import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +24,14 @@ def is_remote(location: str) -> bool:
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or an AWS profile."
         )
     return True
+
+
+@lru_cache(maxsize=1)
+def _client_for(_settings: tuple[tuple[str, str], ...]) -> Any:
+    """A client is slow to make, so one serves every file until the settings change."""
+    import boto3
+
+    return boto3.Session().client("s3")
 
 
 class Bucket:
@@ -56,8 +66,8 @@ class Bucket:
             return file.read()
 
     def fetch(self, key: str, path: Path) -> None:
-        with self._explained(key):
-            self._client.download_file(self.bucket, self._full(key), str(path))
+        with self.open(key) as body, path.open("wb") as file:
+            shutil.copyfileobj(body, file, 1 << 20)
 
     def put(self, path: Path, key: str) -> None:
         with path.open("rb") as file, self._explained(key):
@@ -102,9 +112,7 @@ class Bucket:
 
     @cached_property
     def _client(self) -> Any:
-        import boto3
-
-        return boto3.Session().client("s3")
+        return _client_for(tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
     def _full(self, key: str) -> str:
         return "/".join(filter(None, (self.prefix, key)))

@@ -38,7 +38,10 @@ def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
         found = damage_in_run(store, f"runs/{run}/")
         # A run that was pruned meanwhile is gone, not damaged.
         faults += found if found and run in run_ids(store) else []
-    unreadable = (name for name in event_names(store) if not read_event(store, name))
+    events = {name: read_event(store, name) for name in event_names(store)}
+    if any(event and event.previous for event in events.values()) and not store.exists(CURRENT):
+        faults.append(f"{store.name(CURRENT)} is missing.")
+    unreadable = (name for name, event in events.items() if not event)
     faults += [f"{store.name(f'{HISTORY}/{name}')} is damaged." for name in unreadable]
     return len(runs), faults
 

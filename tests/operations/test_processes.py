@@ -53,11 +53,15 @@ def test_no_process_outlives_a_run_that_is_stopped(tmp_path, stop, code):
 
 def test_python_may_run_twice_after_importing_prefect_and_keeps_its_own_settings(study, store):
     script = f"""
-import os, psutil, prefect.main, betterworld
+import asyncio, os, psutil, prefect.main, betterworld
 import threadpoolctl  # It sets variables of its own.
 before = dict(os.environ)
-for _ in range(2):
+def run():
     assert betterworld.run({str(study)!r}, {str(store)!r}, progress=False).published
+async def as_in_a_notebook():
+    run()
+run()
+asyncio.run(as_in_a_notebook())
 assert dict(os.environ) == before and not psutil.Process().children()
 assert prefect.settings.get_current_settings().api.url is None
 """

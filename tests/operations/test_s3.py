@@ -114,7 +114,7 @@ def test_a_run_that_loses_the_race_to_publish_is_judged_against_the_winner(
     assert [event["run"] for event in listed["history"]] == [first, second, first, third.id]
 
 
-def test_a_conditional_write_holds_on_the_server_itself(s3, monkeypatch):
+def test_a_conditional_write_holds_on_the_server_itself(s3):
     bucket = place_at("s3://lender/models/c")
     assert bucket.swap("current.json", None, b"first")
     assert not bucket.swap("current.json", None, b"late")
@@ -122,6 +122,7 @@ def test_a_conditional_write_holds_on_the_server_itself(s3, monkeypatch):
     def rival(**_):
         s3.put_object(Bucket="lender", Key="models/c/current.json", Body=b"rival")
 
+    bucket._client = boto3.Session().client("s3")
     bucket._client.meta.events.register("before-call.s3.PutObject", rival)
     assert not bucket.swap("current.json", b"first", b"late")
     assert bucket.read("current.json") == b"rival"

@@ -75,8 +75,10 @@ def test_neither_an_unknown_run_nor_a_damaged_one_can_be_promoted(four, cli):
 
 def test_promote_mends_a_damaged_pointer(four, cli):
     store, runs = four
+    (store / "current.json").unlink()
+    assert "current.json is missing" in cli("verify", store).err
     (store / "current.json").write_text('{"ru')
-    assert "current.json" in cli("verify", store).err
+    assert "current.json is damaged" in cli("verify", store).err
     assert cli("promote", store, runs[2]).code == 0
     assert cli("verify", store).code == 0
     cli("rollback", store)
