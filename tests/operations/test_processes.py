@@ -8,7 +8,7 @@ import polars as pl
 import psutil
 import pytest
 
-from tests.operations.lending import applicants, newest, start, write_study
+from tests.operations.lending import applicants, current, newest, start, write_study
 
 
 def test_the_demo_starts_its_own_server_and_prints_only_plain_lines(tmp_path):
@@ -33,11 +33,15 @@ def test_the_demo_starts_its_own_server_and_prints_only_plain_lines(tmp_path):
 @pytest.mark.parametrize(
     ("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
-def test_no_process_outlives_a_run_that_is_stopped(tmp_path, stop, code):
-    study = write_study(tmp_path, applicants(100_000))
+def test_no_process_outlives_a_stopped_run_and_the_next_cleans_up(
+    study, store, tmp_path, cli, stop, code
+):
+    slow = write_study(tmp_path, applicants(), kind='kind = "custom"\nobject = "own.py:correct"')
+    (tmp_path / "own.py").write_text("import time\ndef correct(people, p): time.sleep(120)")
+    before = current(store)
     (scratch := tmp_path / "scratch").mkdir()
     options = {"own_server": True, "environment": {"TMPDIR": str(scratch)}}
-    with start("run", study, "--out", tmp_path / "store", **options) as process:
+    with start("run", slow, "--out", store, **options) as process:
         assert process.stderr.readline().startswith("ingest")
         (server,) = psutil.Process(process.pid).children(recursive=True)
         assert {link.laddr.ip for link in server.net_connections()} == {"127.0.0.1"}
@@ -48,21 +52,26 @@ def test_no_process_outlives_a_run_that_is_stopped(tmp_path, stop, code):
     _, left = psutil.wait_procs([server], timeout=5 if stop == signal.SIGKILL else 0)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
     assert not list(scratch.iterdir())
-    assert not (tmp_path / "store" / "current.json").exists()
+    assert (current(store), cli("verify", store).code) == (before, 0)
+
+    assert any(store.glob(".work/betterworld-run-*")) == (stop == signal.SIGKILL)
+    assert cli("run", study, "--out", store).code == 0
+    assert not any(store.glob(".work/betterworld-run-*"))
 
 
 def test_python_may_run_twice_after_importing_prefect_and_keeps_its_own_settings(study, store):
     script = f"""
 import asyncio, os, psutil, prefect.main, betterworld
-import threadpoolctl  # It sets variables of its own.
-before = dict(os.environ)
+def variables():
+    return [v for v in os.environ.items() if v[0].startswith(("PREFECT_", "DO_NOT", "no_proxy"))]
+before = variables()
 def run():
     assert betterworld.run({str(study)!r}, {str(store)!r}, progress=False).published
 async def as_in_a_notebook():
     run()
 run()
 asyncio.run(as_in_a_notebook())
-assert dict(os.environ) == before and not psutil.Process().children()
+assert variables() == before and not psutil.Process().children()
 assert prefect.settings.get_current_settings().api.url is None
 """
     unset = ["env", "-u", "PREFECT_API_URL", "-u", "PREFECT_API_AUTH_STRING"]

@@ -45,16 +45,6 @@ def test_a_kill_at_any_change_to_the_store_leaves_it_whole(store, tmp_path, cli,
     assert [path.name for path in (unfinished / ".work").iterdir()] == ["store.lock"]
 
 
-def test_after_a_real_kill_the_next_run_completes_and_cleans_up(store, tmp_path, cli):
-    with start("run", write_study(tmp_path, applicants(seed=1)), "--out", store) as process:
-        assert any(line.startswith("audit") for line in process.stderr)
-        process.kill()
-    assert list(store.glob(".work/betterworld-run-*"))
-    assert_whole(store, cli)
-    assert cli("run", tmp_path / "study.toml", "--out", store).code == 0
-    assert [path.name for path in (store / ".work").iterdir()] == ["store.lock"]
-
-
 def test_runs_at_once_publish_in_turn_and_a_reader_always_sees_a_whole_one(store, tmp_path, cli):
     studies = [write_study(tmp_path / str(n), applicants(seed=n % 2 + 1)) for n in range(3)]
     processes = [start("run", study, "--out", store) for study in studies]
