@@ -69,7 +69,7 @@ def _screened(lab: Laboratory, world: World, deep: bool) -> tuple[_Suspects, flo
     suspects = _Suspects(world, person[chosen], p[chosen])
     if not deep:
         return _widest(lab, suspects, _COPIES // 4, _FINALISTS), move
-    suspects = _widest(lab, _widest(lab, suspects, _COPIES // 8, 24), _COPIES, _FINALISTS)
+    suspects = _widest(lab, _widest(lab, suspects, _COPIES // 4, 24), _COPIES, _FINALISTS)
     # A suspect may stand on the side of a narrow bump.
     beside = (suspects.p[:, None] + _NUDGES).clip(0, 1).round(4).ravel()
     suspects = _Suspects(world, np.repeat(suspects.person, len(_NUDGES)), beside)

@@ -13,7 +13,7 @@ from betterworld.core.groups import Groups, Selection
 from betterworld.core.randomness import uniform
 from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Members
-from betterworld.tasks.parts import Part, sample_of_people
+from betterworld.tasks.parts import Part
 from betterworld.tasks.workspace import in_threads
 
 _TYPICAL_PEOPLE = 1_000
@@ -41,16 +41,24 @@ def subjects(
     listed = [coder for coder in coders.values() if isinstance(coder, Categories)]
     listed.sort(key=lambda coder: len(coder.values))
 
-    def unusual(people: pl.DataFrame) -> pl.DataFrame:
-        firsts = (people.get_column(coder.column).arg_unique() for coder in listed)
+    def unusual(people: pl.DataFrame, sought: list[Categories]) -> pl.DataFrame:
+        firsts = (people.get_column(coder.column).arg_unique() for coder in sought)
         rare = dict.fromkeys(_extremes(people)) | dict.fromkeys(r for f in firsts for r in f)
         each_group = pl.Series(groups.assign(people)).arg_unique()
         return _rows(people, np.union1d(each_group, list(rare)[:_RARE_PEOPLE]).astype(np.int64))
 
-    # Two rounds, so that a value which is new to one part does not count as rare.
-    rare = unusual(pl.concat(in_threads(lambda part: unusual(part.people(columns)), table)))
-    typical = sample_of_people(table, columns, _TYPICAL_PEOPLE, seed)
-    return correction.members(pl.concat([typical, rare], rechunk=True))
+    # The first part usually has every value of a column, which then need not be searched again.
+    first = unusual(table[0].people(columns), listed)
+    lacking = [c for c in listed if first.get_column(c.column).n_unique() < len(c.values)]
+
+    def sampled(part: Part) -> tuple[pl.DataFrame, pl.DataFrame]:
+        people, luck = part.people(columns), uniform(part.ints("row"), seed, "subjects")
+        typical = np.flatnonzero(luck < _TYPICAL_PEOPLE / len(table) / len(luck))
+        return _rows(people, typical), unusual(people, lacking)
+
+    typical, rare = zip(*in_threads(sampled, table), strict=True)
+    people = [*typical, unusual(pl.concat([first, *rare]), listed)]
+    return correction.members(pl.concat(people, rechunk=True))
 
 
 def recorded_rows(
