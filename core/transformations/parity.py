@@ -11,6 +11,10 @@ from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Groupwise, Moments
 from betterworld.core.transformations.protocol import LearnsFrom, Parameters
 
+_LARGE = 400
+"""Rows that hold a rate's standard error to 0.025."""
+_STANDARD_ERRORS = 2.5
+
 
 @dataclass
 class StatisticalParity(Groupwise):
@@ -42,7 +46,7 @@ class StatisticalParity(Groupwise):
             wanted = np.where(sound & ~self.reference, _pooled(part, self.reference).rate, 0)
             target = np.maximum(wanted, rate)
         elif self.target == "highest":
-            highest = np.where(whole.exemplary, rate, 0).max(axis=1, keepdims=True)
+            highest = np.where(_contenders(whole), rate, 0).max(axis=1, keepdims=True)
             target = np.maximum(highest, rate)
         else:
             target = np.broadcast_to(
@@ -68,6 +72,14 @@ class StatisticalParity(Groupwise):
             )
         if uniform := named(whole.estimable & ~whole.exemplary):
             said.append(f"Only one outcome value in: {uniform}. Nobody is lifted to that rate.")
+        if self.reference is None and self.target == "highest":
+            strata = self._by_stratum(whole)
+            target = np.where(_contenders(strata), strata.rate, 0).max(axis=1, keepdims=True)
+            if lucky := named((strata.exemplary & (strata.rate > target)).ravel()):
+                said.append(
+                    f"Above the target, but on too few rows to be sure: {lucky}. Each is left as "
+                    "it is, and nobody is lifted to its rate. To use it, set a reference."
+                )
         if self.reference is not None:
             unsound = ~_pooled(self._by_stratum(whole), self.reference).exemplary
             if stranded := named((unsound & ~self.reference).ravel()):
@@ -79,6 +91,18 @@ class StatisticalParity(Groupwise):
 
     def _by_stratum(self, moments: Moments) -> Moments:
         return Moments(moments.sums.reshape(len(moments.sums), self.strata, -1))
+
+
+def _contenders(whole: Moments) -> Mask:
+    """The groups whose rate may be "the highest". The greatest of several noisy rates is mostly
+    noise, so a small group counts only if it stays ahead when every small group's rate is taken
+    at the low end of its (Wilson) interval."""
+    rows, rate = whole.effective_rows, whole.rate
+    doubt = _STANDARD_ERRORS**2 / np.maximum(rows, 1)
+    low = (rate + doubt / 2 - np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)) / (1 + doubt)
+    large = rows >= _LARGE
+    claim = np.where(whole.exemplary, np.where(large, rate, low), 0)
+    return np.asarray(whole.exemplary & (large | (claim == claim.max(axis=1, keepdims=True))))
 
 
 def _pooled(moments: Moments, among: Mask | bool = True) -> Moments:

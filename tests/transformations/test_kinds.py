@@ -5,7 +5,10 @@ import polars as pl
 import pytest
 
 from betterworld import InputError
+from betterworld.core.columns.coders import Categories
+from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import Moments
+from betterworld.core.transformations.parity import StatisticalParity
 from tests.transformations.test_contract import bound
 
 RNG = np.random.default_rng(0)
@@ -108,3 +111,17 @@ def test_where_needs_a_match_in_every_column():
 def test_keys_that_cannot_be_meant_are_refused_with_the_cure(keys, said):
     with pytest.raises(InputError, match=said):
         bound(keys)
+
+
+@pytest.mark.parametrize(("small_rate", "target"), [(0.7, 0.6), (0.9, 0.9)])
+def test_a_small_group_sets_the_highest_rate_only_if_it_is_clearly_ahead(small_rate, target):
+    # On 50 rows, 0.7 is within chance of 0.6 and 0.9 is not.
+    groups = Crossed((Categories("g", ("low", "high", "small")),))
+    group = np.repeat([0, 1, 2], [1_000, 1_000, 50])
+    moments = Moments.of(group, np.array([0.3, 0.6, small_rate])[group], np.ones(len(group)), 3)
+    parity = StatisticalParity(groups)
+    assert parity.estimate(moments, moments)["target"] == pytest.approx(
+        [target, target, small_rate]
+    )
+    said = parity.cautions(moments, np.ones(3, bool))
+    assert any("too few rows to be sure: g = small" in s for s in said) == (target < small_rate)
