@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from betterworld.core.errors import InputError, counted
 from betterworld.core.groups import Groups
-from betterworld.core.sampling.partition import HELD_OUT, automatic_instantiations, deal, frozen
+from betterworld.core.sampling.partition import (
+    HELD_OUT,
+    MOST_AUTOMATIC,
+    automatic_instantiations,
+    deal,
+    frozen,
+)
 from betterworld.schemas.stages import Partition
 from betterworld.schemas.study import Sampling
 from betterworld.schemas.study.data import Data
@@ -30,13 +36,18 @@ def partition(
     del pieces
 
     person, warnings = _persons(table, data.id, len(group))
-    person_rows = np.bincount(person).astype(np.uint32)
-    # A person whose rows disagree is dealt with the last of their groups.
-    person_group = np.zeros(len(person_rows), group.dtype)
-    np.maximum.at(person_group, person, group)
+    person_rows, person_group = np.ones(len(group), np.uint32), group
+    if data.id is not None:
+        person_rows = np.bincount(person).astype(np.uint32)
+        # A person whose rows disagree is dealt with the last of their groups.
+        person_group = np.zeros(len(person_rows), group.dtype)
+        np.maximum.at(person_group, person, group)
 
     count = sampling.instantiations
-    if count == "auto":
+    if count == "auto" and sampling.labels == "expected":
+        # Each fit then uses all parts but one, so small parts bias nothing.
+        count = int(np.clip(len(person_group) * (1 - data.holdout) // 2, 2, MOST_AUTOMATIC))
+    elif count == "auto":
         trained = np.ceil(np.bincount(person_group) * (1 - data.holdout)).astype(np.int64)
         count = automatic_instantiations(trained, sampling.mu)
     dealt = deal(person_group, data.holdout, count, seed)

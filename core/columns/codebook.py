@@ -123,14 +123,15 @@ class _Seen:
             if len(values) <= MOST_CATEGORIES:
                 self.values = Counter(dict(zip(labels(values), counts, strict=True)))
             return
-        ordered = np.sort(numbers(present))
+        # Sorting 32-bit values as they are is twice as fast.
+        ordered = np.sort(present.to_numpy() if present.dtype == pl.Float32 else numbers(present))
         if np.count_nonzero(ordered[1:] != ordered[:-1]) < FEW_NUMBERS:
             self.values = Counter(labels(present.unique()))
         if len(ordered):
             # Evenly spaced order statistics stand for the batch, whatever the order of its rows.
             kept = min(len(ordered), _KEPT_A_BATCH)
             picks = ((np.arange(kept) + 0.5) * len(ordered) / kept).astype(np.int64)
-            self.sample.append((ordered[picks], len(ordered) / kept))
+            self.sample.append((ordered[picks].astype(np.float64), len(ordered) / kept))
 
     def merge(self, later: "_Seen") -> None:
         self.missing |= later.missing

@@ -6,10 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betterworld.core.arrays import Ints
+from betterworld.core.groups import MOST_GROUPS
 from betterworld.core.randomness import scramble, uniform
 
 HELD_OUT = -1
+MOST_AUTOMATIC = 10
 _SIZEABLE = 0.05
+_GROUP_BITS = MOST_GROUPS.bit_length()
+_STRETCH = 1 << 16
 
 
 def deal(group: Ints, holdout: float, instantiations: int, seed: int) -> NDArray[np.int16]:
@@ -17,13 +21,24 @@ def deal(group: Ints, holdout: float, instantiations: int, seed: int) -> NDArray
 
     People are shuffled within their groups and then dealt in turn, as from a pack of cards.
     """
-    order = np.argsort(scramble(np.arange(len(group)), seed, "shuffle"))
-    order = order[np.argsort(group.astype(np.uint16)[order], kind="stable")]
-    start = uniform(np.arange(1), seed, "cut")[0]
-    held = np.diff(np.floor(start + holdout * np.arange(len(group) + 1))) > 0
-    dealt = np.full(len(group), HELD_OUT, np.int16)
-    trained = order[~held]
-    dealt[trained] = np.arange(len(trained)) % instantiations
+    # One plain sort of (group, luck, person), packed into 64 bits, is several times faster than
+    # sorting indices, and working a stretch at a time keeps the memory to that one array.
+    stretches = [slice(at, min(at + _STRETCH, len(group))) for at in range(0, len(group), _STRETCH)]
+    person_bits = np.uint64((1 << len(group).bit_length()) - 1)
+    pack = np.empty(len(group), np.uint64)
+    for stretch in stretches:
+        person = np.arange(stretch.start, stretch.stop)
+        luck = scramble(person, seed, "shuffle") >> np.uint64(_GROUP_BITS) & ~person_bits
+        first = group[stretch].astype(np.uint64) << np.uint64(64 - _GROUP_BITS)
+        pack[stretch] = first | luck | person.astype(np.uint64)
+    pack.sort()
+    cut, dealt = uniform(np.arange(1), seed, "cut")[0], np.empty(len(group), np.int16)
+    for stretch in stretches:
+        place = np.arange(stretch.start, stretch.stop + 1)
+        held_before = (cut + holdout * place).astype(np.int64)
+        turn = (place - held_before)[:-1] % instantiations
+        person = (pack[stretch] & person_bits).astype(np.int64)
+        dealt[person] = np.where(np.diff(held_before), HELD_OUT, turn)
     return dealt
 
 
@@ -40,7 +55,7 @@ def automatic_instantiations(group_rows: Ints, mu: float) -> int:
     """
     sizeable = group_rows[group_rows >= min(_SIZEABLE * group_rows.sum(), group_rows.max())]
     effective = 1 / (1 / sizeable.min() + 1 / sizeable.max())
-    return min(10, max(2, floor(2 * pi * mu**2 * effective)))
+    return min(MOST_AUTOMATIC, max(2, floor(2 * pi * mu**2 * effective)))
 
 
 def frozen(
