@@ -32,7 +32,7 @@ from betterworld.tasks.workspace import Workspace
 HERE = Path(__file__).parent
 PEERS = {
     "score": {"mcgrad": "MCGrad", "patching": "Textbook patching"},
-    "features": {"boosted": "LightGBM", "boosted_then_mcgrad": "LightGBM, then MCGrad"},
+    "features": {"boosted": "LightGBM"},
 }
 TEST_ROWS = 300_000
 
@@ -118,7 +118,7 @@ def adult():
     married = people["marital_status"] == "Married-civ-spouse"
     points = 0.35 * people["education_num"] + 0.03 * people["hours_per_week"] + 2.2 * married
     return people.drop("fnlwgt", "income").with_columns(
-        age_band=pl.col("age").cut([27, 36, 47]).cast(pl.String),
+        age_band=pl.Series(np.digitize(people["age"], [28, 37, 48])).cast(pl.String),
         old_score=expit(points.to_numpy() - 7.5),
         outcome=(people["income"] == ">50K").cast(pl.Int8),
     )

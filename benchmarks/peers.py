@@ -34,28 +34,20 @@ def boosted(train, task):
     return lambda people: booster.predict(people[task["features"]])
 
 
-def mcgrad(train, task, columns=None):
+def mcgrad(train, task):
     from mcgrad.methods import MCGrad
 
-    columns = columns or task["cohorts"]
-    unordered = [name for name in columns if train[name].dtype == "category"]
+    columns = task["cohorts"]
     roles = {
         "prediction_column_name": "old_score",
-        "categorical_feature_column_names": unordered,
-        "numerical_feature_column_names": [n for n in columns if n not in unordered] or None,
+        "categorical_feature_column_names": columns,
     }
 
     def plain(people):
-        return people.astype(dict.fromkeys(unordered, object))
+        return people.astype(dict.fromkeys(columns, object))
 
     model = MCGrad().fit(plain(train), label_column_name="outcome", **roles)
     return lambda people: model.predict(plain(people), **roles)
-
-
-def boosted_then_mcgrad(train, task):
-    first = boosted(train, task)
-    second = mcgrad(train.assign(old_score=first(train)), task, task["features"])
-    return lambda people: second(people.assign(old_score=first(people)))
 
 
 def patching(train, task, alpha=0.05, gamma=0.01):
@@ -102,7 +94,7 @@ def patching(train, task, alpha=0.05, gamma=0.01):
     return predict
 
 
-METHODS = {method.__name__: method for method in (boosted, boosted_then_mcgrad, mcgrad, patching)}
+METHODS = {method.__name__: method for method in (boosted, mcgrad, patching)}
 
 
 def main(folder, method):
@@ -115,7 +107,7 @@ def main(folder, method):
             train[name], test[name] = (
                 t[name].where(t[name].isin(values.categories)).astype(values) for t in (train, test)
             )
-    if "mcgrad" in method:
+    if method == "mcgrad":
         import mcgrad.methods  # noqa: F401  (not part of the time to fit)
     started = time.perf_counter()
     predict = METHODS[method](train, task)

@@ -7,7 +7,6 @@ COLOURS = {
     "MCGrad": "#c2571a",
     "Textbook patching": "#8a8f98",
     "LightGBM": "#3b6fd4",
-    "LightGBM, then MCGrad": "#a23b9c",
 }
 MEASURES = {
     "worst_cohort": "Worst cohort calibration error",

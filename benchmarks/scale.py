@@ -5,6 +5,7 @@ uv run python -m benchmarks.scale [--rows 10000000]
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ import pyarrow.parquet as pq
 from benchmarks import worlds
 
 COPY = "import sys, polars; polars.scan_parquet(sys.argv[1]).sink_parquet(sys.argv[2])"
+TRIES = 2
 STARTS = {"score": 'score = "old_score"', "features": 'ignore = ["old_score"]'}
 STUDY = """
 data = {{ path = "table.parquet", outcome = "outcome", {start} }}
@@ -44,11 +46,16 @@ def measured(rows):
     with TemporaryDirectory() as name:
         folder, product = Path(name), ("-m", "betterworld")
         table = written(folder / "table.parquet", rows)
-        found = {"copy": timed("-c", COPY, table, folder / "copy.parquet")}
+        copying = ("-c", COPY, table, folder / "copy.parquet")
+        found = {"copy": min(timed(*copying) for _ in range(TRIES))}
         for start, key in STARTS.items():
             study, store = folder / f"{start}.toml", folder / start
             study.write_text(STUDY.format(start=key, cohorts=json.dumps(list(worlds.TRAITS))))
-            found[f"run, from {start}"] = timed(*product, "run", study, "--out", store)
+            runs = []
+            for _ in range(TRIES):
+                shutil.rmtree(store, ignore_errors=True)
+                runs.append(timed(*product, "run", study, "--out", store))
+            found[f"run, from {start}"] = min(s for s, _ in runs), max(peak for _, peak in runs)
             scoring = ("score", store, table, "--out", folder / "scores.parquet")
             found[f"score, from {start}"] = timed(*product, *scoring)
         return found

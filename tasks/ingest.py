@@ -110,6 +110,7 @@ def _part(people: pl.DataFrame, start: int, plan: Plan, data: Data) -> tuple[byt
         favourable=int(outcome.sum()),
         weighted=int(np.count_nonzero(weight > 0)),
         bad_weight=int(np.count_nonzero(~(weight >= 0))),
+        extreme_weight=int(np.count_nonzero((weight > 1e50) | ((weight > 0) & (weight < 1e-50)))),
         no_score=int(np.count_nonzero(np.isnan(score))),
         wide_score=int(np.count_nonzero((score < 0) | (score > 1))),
     )
@@ -144,6 +145,10 @@ def _check(total: _Seen, data: Data) -> list[str]:
         "bad_weight": (
             f'Weight column "{data.weight}" is negative or missing',
             "Give each row a weight of 0 or more, or remove those rows.",
+        ),
+        "extreme_weight": (
+            f'Weight column "{data.weight}" is above 1e50, or between 0 and 1e-50',
+            "Their squares cannot be computed. Rescale the weights, or round tiny ones to 0.",
         ),
         "no_score": (
             f'Score column "{data.score}" is missing or NaN',

@@ -129,3 +129,9 @@ def test_bands_are_quartiles_even_if_a_sorted_column_comes_in_many_batches():
     edges = survey.codebook(["amount"])[0].coder("amount").edges
     # Each of three compactions moves a quantile by at most 1/4,000, and rounding by 50.
     assert edges == pytest.approx((25_000, 50_000, 75_000), abs=125)
+
+
+@pytest.mark.parametrize("weight", [1e200, 1e-200])
+def test_a_weight_whose_square_would_overflow_or_vanish_is_refused(ingested, weight):
+    with pytest.raises(InputError, match="1e-50 in 40 rows"):
+        ingested(applicants().with_columns(w=weight), weight="w")
