@@ -7,7 +7,7 @@ from typing import Any
 from betterworld.core.errors import BetterworldError, InputError
 from betterworld.flows.cluster import check_cluster
 from betterworld.flows.progress import shown_progress
-from betterworld.flows.result import RunResult
+from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.flows.server import Server
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
@@ -42,6 +42,8 @@ def run(
         outcome = state.result(raise_on_failure=False, _sync=True)
     if isinstance(outcome, RunResult):
         return outcome
+    if isinstance(outcome, HeldBackError):
+        return outcome.result
     assert isinstance(outcome, BaseException)
     if is_disk_full(outcome):
         raise BetterworldError(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from betterworld.core.errors import BetterworldError
+
 
 @dataclass(frozen=True)
 class RunResult:
@@ -16,3 +18,14 @@ class RunResult:
     reasons: tuple[str, ...]
     """Why the gate held it back."""
     warnings: tuple[str, ...]
+
+
+class HeldBackError(BetterworldError):
+    """Carries a held-back run's result, since a failed state in Prefect must hold an exception."""
+
+    def __init__(self, result: RunResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return " ".join(self.result.reasons)

@@ -13,7 +13,7 @@ from betterworld.core.errors import InputError, NotLearnableError, listing
 from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.cluster import mapper_on
 from betterworld.flows.progress import PROGRESS, Progress
-from betterworld.flows.result import RunResult
+from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.schemas.manifest import Manifest
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.gate import Gate
@@ -74,7 +74,8 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
     )
     if result.published:
         return result
-    return Failed(name="HeldBack", message=" ".join(result.reasons), data=result)
+    held = HeldBackError(result)
+    return Failed(name="HeldBack", message=str(held), data=held)
 
 
 def _ingest(runner: StageRunner, study: Study) -> Source:

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import sys
+from functools import partial
 
 import httpx
 import polars as pl
@@ -17,6 +18,8 @@ PREFECT = [sys.executable, "-m", "prefect"]
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """A whole Prefect server, with its scheduler: a client for it, and settings for children."""
+    from prefect.client.base import PrefectHttpxSyncClient
+
     home, (port,) = tmp_path_factory.mktemp("prefect"), free_ports(1)
     environment = {k: v for k, v in os.environ.items() if k != "PREFECT_API_AUTH_STRING"} | {
         "PREFECT_HOME": str(home),
@@ -26,11 +29,14 @@ def server(tmp_path_factory):
         "PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "1",
     }
     command = [*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
+    url = environment["PREFECT_API_URL"]
     with (
         running(command, home / "log", env=environment),
-        httpx.Client(base_url=environment["PREFECT_API_URL"], trust_env=False, timeout=60) as api,
+        # Unlike a plain client, Prefect's asks again while the server's SQLite file is busy.
+        PrefectHttpxSyncClient(base_url=url, trust_env=False, timeout=60) as api,
     ):
-        eventually(lambda: api.get("/health").is_success, home / "log", [httpx.HTTPError])
+        health = partial(httpx.get, f"{url}/health", trust_env=False)
+        eventually(lambda: health().is_success, home / "log", [httpx.HTTPError])
         yield api, environment
 
 
@@ -91,6 +97,7 @@ def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, de
         assert current(store) == published != newest(store).name
 
         assert finished(api, scoring, log)["state"]["name"] == "Completed", log.read_text()
+    assert "HeldBackError: The outcome rate" in log.read_text()
     expected = betterworld.load(store).score(applicants(shift=1.5))
     assert pl.read_parquet(tmp_path / "scores.parquet").equals(expected)
 
