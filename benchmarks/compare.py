@@ -1,6 +1,6 @@
 """Set betterworld beside MCGrad, textbook patching and LightGBM, on the same rows in one run.
 
-    uv run python -m benchmarks.compare [--quick] [--peers PYTHON] [--picture FILE.svg]
+    .venv/bin/python -m benchmarks.compare [--quick] [--peers PYTHON] [--picture FILE.svg]
 
 The first run installs the peers into benchmarks/.peers, which takes several GB.
 """

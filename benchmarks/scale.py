@@ -1,6 +1,6 @@
 """Time and peak memory of whole commands on large tables, beside polars copying the same file.
 
-uv run python -m benchmarks.scale [--rows 10000000]
+.venv/bin/python -m benchmarks.scale [--rows 10000000]
 """
 
 import argparse
