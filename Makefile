@@ -25,5 +25,6 @@ $(READY): pyproject.toml .ci/pins.txt
 	@echo "Installing into .venv" >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install -q --disable-pip-version-check uv
-	@$(BIN)/uv pip install -q --python $(BIN)/python -c .ci/pins.txt -e ".[dask,s3,sklearn]" --group dev
+	@$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c .ci/pins.txt \
+		-e ".[dask,s3,sklearn]" --group dev
 	@touch $@
