@@ -1,6 +1,6 @@
 """Time `betterworld check` on Adult, and count its verdicts on corrections that are known.
 
-python -m benchmarks.check [--seeds N] [--rows N]
+.venv/bin/python -m benchmarks.check [--seeds N] [--rows N]
 
 Either at 0 skips its table.
 """

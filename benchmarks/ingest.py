@@ -1,6 +1,6 @@
 """Time the ingest stage beside polars copying the same file, each in a process of its own.
 
-python benchmarks/ingest.py [--parquet-rows N] [--csv-rows N]
+.venv/bin/python benchmarks/ingest.py [--parquet-rows N] [--csv-rows N]
 """
 
 import argparse

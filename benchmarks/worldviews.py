@@ -1,6 +1,6 @@
 """What the worldview's measures cost, and how much of the gap the health example closes.
 
-python -m benchmarks.worldviews [--rows N] [--seeds N]
+.venv/bin/python -m benchmarks.worldviews [--rows N] [--seeds N]
 """
 
 import argparse
