@@ -1,11 +1,9 @@
 """The command line. Each command imports what it needs when called, so that all start quickly."""
 
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
-from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
@@ -15,6 +13,7 @@ from betterworld.cli.audit import audit
 from betterworld.cli.check import check
 from betterworld.cli.init import init
 from betterworld.cli.scoring import score
+from betterworld.cli.signals import stopped_by_signals
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
 
@@ -28,9 +27,8 @@ app = typer.Typer(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command, and turn each failure that a user can act on into a line and a code."""
-    previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        with warnings.catch_warnings():
+        with stopped_by_signals(), warnings.catch_warnings():
             warnings.simplefilter("default", BetterworldWarning)
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             app(arguments, prog_name="betterworld")
@@ -40,14 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except OSError as error:
         tell(f"Error: {error}")
         sys.exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     sys.exit(0)
-
-
-def _terminate(number: int, _: FrameType | None) -> NoReturn:
-    # Unwinding, unlike the default, removes drafts and stops child processes.
-    sys.exit(128 + number)
 
 
 def _print_version(asked: bool) -> None:

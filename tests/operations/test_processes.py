@@ -59,6 +59,37 @@ def test_no_process_outlives_a_stopped_run_and_the_next_cleans_up(
     assert not any(store.glob(".work/betterworld-run-*"))
 
 
+MISHANDLED = """
+import os, time
+def stop():
+    os.kill(os.getpid(), int(os.environ["STOP"]))
+    time.sleep(30)
+def rewraps(people, p):
+    try:
+        stop()
+    except BaseException:
+        raise RuntimeError("A library's own error.") from None
+def drops(people, p):
+    type("Finalised", (), {"__del__": lambda _: stop()})()
+    time.sleep(30)
+    os._exit(9)
+"""
+
+
+@pytest.mark.parametrize("function", ["rewraps", "drops"])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_a_run_wherever_it_lands(tmp_path, stop, function):
+    kind = f'kind = "custom"\nobject = "own.py:{function}"'
+    study = write_study(tmp_path, applicants(), kind=kind)
+    (tmp_path / "own.py").write_text(MISHANDLED)
+    process = start(
+        "run", study, "--out", tmp_path / "store", environment={"STOP": str(stop.value)}
+    )
+    _, err = process.communicate()
+    assert process.returncode == 128 + stop
+    assert [line.split()[0] for line in err.splitlines()] == ["ingest"]
+
+
 def test_python_may_run_twice_after_importing_prefect_and_keeps_its_own_settings(study, store):
     script = f"""
 import asyncio, os, psutil, prefect.main, betterworld
