@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when called, so that all start quickly."""
 
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from betterworld.cli.audit import audit
 from betterworld.cli.check import check
 from betterworld.cli.init import init
 from betterworld.cli.scoring import score
-from betterworld.cli.signals import stopped_by_signals
+from betterworld.cli.signals import stopped_by_signals, terminate
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
 
@@ -27,8 +28,9 @@ app = typer.Typer(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command, and turn each failure that a user can act on into a line and a code."""
+    previous = signal.signal(signal.SIGTERM, terminate)
     try:
-        with stopped_by_signals(), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("default", BetterworldWarning)
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             app(arguments, prog_name="betterworld")
@@ -38,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except OSError as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     sys.exit(0)
 
 
@@ -61,18 +65,21 @@ def _options(
     """
 
 
-# In the order of the help page.
-app.command()(training.demo)
-app.command()(training.run)
-app.command()(check)
-app.command()(score)
-app.command()(audit)
-app.command()(upkeep.runs)
-app.command()(upkeep.verify)
-app.command()(upkeep.promote)
-app.command()(upkeep.rollback)
-app.command()(upkeep.prune)
-app.command()(schedules.serve)
-app.command()(schedules.deploy)
-app.command()(schedules.deploy_score)
-app.command()(init)
+# In the order of the help page. `serve` winds down in its own way when it is stopped.
+for _command in (
+    training.demo,
+    training.run,
+    check,
+    score,
+    audit,
+    upkeep.runs,
+    upkeep.verify,
+    upkeep.promote,
+    upkeep.rollback,
+    upkeep.prune,
+    schedules.serve,
+    schedules.deploy,
+    schedules.deploy_score,
+    init,
+):
+    app.command()(_command if _command is schedules.serve else stopped_by_signals()(_command))

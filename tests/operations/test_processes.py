@@ -60,7 +60,7 @@ def test_no_process_outlives_a_stopped_run_and_the_next_cleans_up(
 
 
 MISHANDLED = """
-import os, time
+import contextlib, os, time
 def stop():
     os.kill(os.getpid(), int(os.environ["STOP"]))
     time.sleep(30)
@@ -73,10 +73,15 @@ def drops(people, p):
     type("Finalised", (), {"__del__": lambda _: stop()})()
     time.sleep(30)
     os._exit(9)
+def swallows(people, p):
+    with contextlib.suppress(BaseException):
+        stop()
+    time.sleep(30)
+    os._exit(9)
 """
 
 
-@pytest.mark.parametrize("function", ["rewraps", "drops"])
+@pytest.mark.parametrize("function", ["rewraps", "drops", "swallows"])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_a_run_wherever_it_lands(tmp_path, stop, function):
     kind = f'kind = "custom"\nobject = "own.py:{function}"'
@@ -88,6 +93,21 @@ def test_a_signal_stops_a_run_wherever_it_lands(tmp_path, stop, function):
     _, err = process.communicate()
     assert process.returncode == 128 + stop
     assert [line.split()[0] for line in err.splitlines()] == ["ingest"]
+
+
+def test_a_slow_clean_up_after_a_signal_is_left_to_finish():
+    script = """
+import signal, time
+from betterworld.cli.signals import stopped_by_signals
+with stopped_by_signals():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        time.sleep(2.5)
+        print("clean")
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (130, "clean\n", "")
 
 
 def test_python_may_run_twice_after_importing_prefect_and_keeps_its_own_settings(study, store):
