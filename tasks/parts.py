@@ -33,22 +33,28 @@ def part_rows(columns: int) -> int:
 
 @dataclass(frozen=True)
 class Part:
-    sources: dict[str, Path | bytes]
+    """One stretch of rows, with its file in each row-level table."""
 
-    def __reduce__(self) -> tuple[type["Part"], tuple[dict[str, bytes]]]:
+    sources: dict[str, Path | bytes]
+    categories: frozenset[str]
+    """The user's columns of text with few values. Every part of a table has the same set, so
+    that frames from different parts have the same schema."""
+
+    def __reduce__(self) -> tuple[type["Part"], tuple[dict[str, bytes], frozenset[str]]]:
         # A part carries its bytes to a worker, which therefore needs no access to the store.
         carried = {n: s.read_bytes() if isinstance(s, Path) else s for n, s in self.sources.items()}
-        return Part, (carried,)
+        return Part, (carried, self.categories)
 
     def people(self, columns: Iterable[str], *, coded: bool = False) -> pl.DataFrame:
         """The user's columns, under their own names.
 
-        If `coded`, repetitive text comes as Categorical, which coders take several times faster.
+        If `coded`, the `categories` come as Categorical, which coders take several times faster.
         """
         names = list(dict.fromkeys(columns))
         if not names:
             return pl.DataFrame(height=len(self._numbers("real_outcome")))
-        read = self._read("outcomes.parquet", [PREFIX + name for name in names], coded)
+        as_codes = [PREFIX + name for name in names if coded and name in self.categories]
+        read = self._read("outcomes.parquet", [PREFIX + name for name in names], as_codes)
         return pl.DataFrame(
             [pl.Series(name, column) for name, column in zip(names, read, strict=True)]
         )
@@ -69,37 +75,26 @@ class Part:
     def _numbers(self, column: str) -> NDArray[Any]:
         return np.asarray(self._read(_HOME[column], [column])[0].to_numpy())
 
-    def _read(self, table: str, columns: list[str], coded: bool = False) -> list[pa.ChunkedArray]:
+    def _read(
+        self, table: str, columns: list[str], as_codes: list[str] | None = None
+    ) -> list[pa.ChunkedArray]:
         # For one column of one part, polars spends longer waking its threads than reading.
         source = self.sources[table]
         with (
             pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as file
         ):
-            metadata = pq.read_metadata(file)
-            dictionaries = repetitive_text(metadata) if coded else None
-            reader = pq.ParquetFile(
-                file, metadata=metadata, read_dictionary=dictionaries, pre_buffer=False
-            )
+            reader = pq.ParquetFile(file, read_dictionary=as_codes, pre_buffer=False)
             read = reader.read(columns, use_threads=False)
         return [read.column(name) for name in columns]
 
 
-def repetitive_text(metadata: pq.FileMetaData) -> list[int]:
-    """Columns stored in a few bytes a row, which are read fastest as codes into a dictionary."""
-    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
-    return [
-        place
-        for place in range(metadata.num_columns)
-        if metadata.schema.column(place).logical_type.type == "STRING"
-        and sum(g.column(place).total_uncompressed_size for g in groups) < 2 * metadata.num_rows
-    ]
-
-
-def parts(work: Workspace, *stages: Stage) -> list[Part]:
+def parts(work: Workspace, outcomes: Stage, *later: Stage) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
-    files = {name: digest for stage in stages for name, digest in stage.files.items()}
+    categories = codebook_of(work, outcomes).text_categories
+    files = {name: digest for stage in (outcomes, *later) for name, digest in stage.files.items()}
     paths = {name: found for name in _TABLES if (found := work.part_paths(files, name))}
-    return [Part(dict(zip(paths, row, strict=True))) for row in zip(*paths.values(), strict=True)]
+    lined_up = zip(*paths.values(), strict=True)
+    return [Part(dict(zip(paths, row, strict=True)), categories) for row in lined_up]
 
 
 def sample_of_people(

@@ -37,6 +37,11 @@ class Codebook:
     columns: dict[str, Column]
     features: tuple[str, ...]
 
+    @property
+    def text_categories(self) -> frozenset[str]:
+        """The columns of text that have few enough values to be listed."""
+        return frozenset(n for n, c in self.columns.items() if c.kind == "text" and c.coder)
+
     def coder(self, name: str) -> Coder:
         coder = self.columns[name].coder
         if coder is None:

@@ -67,7 +67,8 @@ class Side:
 
     def profile(self, plan: Plan) -> Profile:
         def of_part(names: tuple[str, ...]) -> Profile:
-            part = Part(dict(zip(_ROW_TABLES, map(self._read, names), strict=True)))
+            files = zip(_ROW_TABLES, map(self._read, names), strict=True)
+            part = Part(dict(files), self.codebook.text_categories)
             return _profile(plan, part, _SAMPLED_ROWS / self.rows)
 
         tables = (sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from betterworld.core.errors import InputError
-from betterworld.tasks.parts import part_rows, repetitive_text
+from betterworld.tasks.parts import part_rows
 from betterworld.tasks.reading.delimited import open_delimited
 from betterworld.tasks.reading.sheet import Request, Sheet
 from betterworld.tasks.reading.workbook import open_workbook
@@ -70,7 +70,7 @@ def _open_parquet(path: Path, title: str) -> Sheet:
 
     def read(_: Sheet, places: Sequence[int]) -> Iterator[tuple[list[pl.Series], int]]:
         names = [schema.names[place] for place in places]
-        rows, coded = part_rows(len(names)), repetitive_text(metadata)
+        rows, coded = part_rows(len(names)), _repetitive_text(metadata)
         try:
             with pq.ParquetFile(
                 path, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False
@@ -91,3 +91,14 @@ def _declared(arrow_type: Any) -> pl.DataType:
     return (
         pl.Object() if pa.types.is_nested(arrow_type) else pl.Series(pa.nulls(0, arrow_type)).dtype
     )
+
+
+def _repetitive_text(metadata: pq.FileMetaData) -> list[int]:
+    """Columns stored in a few bytes a row, which are read fastest as codes into a dictionary."""
+    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
+    return [
+        place
+        for place in range(metadata.num_columns)
+        if metadata.schema.column(place).logical_type.type == "STRING"
+        and sum(g.column(place).total_uncompressed_size for g in groups) < 2 * metadata.num_rows
+    ]
