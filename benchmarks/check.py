@@ -18,12 +18,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.ingest import ingest
-from betterworld.tasks.judge import assess
-from betterworld.tasks.recipes import recipe_of
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Workspace
+from betterworld.store.workspace import Workspace
 from tests.learnability.corrections import STYLES, WHO, arch, bump
 from tests.learnability.population import probed
 
@@ -61,8 +58,8 @@ def timings(folder, rows):
     adult, work = pl.read_parquet(ADULT), Workspace(folder)
     long = pl.concat([adult.lazy()] * (rows // adult.height + 1)).head(rows)
     long.sink_parquet(folder / "long.parquet")
-    data = load_study(study(folder, folder / "long.parquet", CORRECTIONS["parity"])).data
-    outcomes = ingest(work, fingerprint(data.path), data, {}, ())
+    parity = load_study(study(folder, folder / "long.parquet", CORRECTIONS["parity"]))
+    outcomes = Pipeline(Runner(work), parity).ingest
 
     _, reading = best(partial(python, "-c", f"import polars; polars.read_parquet({str(ADULT)!r})"))
     print(f"Starting Python and reading Adult with polars takes {reading:.2f} CPU s.\n")
@@ -72,9 +69,9 @@ def timings(folder, rows):
     for name, section in CORRECTIONS.items():
         file = study(folder, ADULT, section)
         seconds, cpu = best(partial(python, "-m", "betterworld", "check", file))
-        settings = load_study(file)
-        goals = settings.cohorts, settings.calibration, None, 0
-        _, judging = best(partial(assess, work, outcomes, recipe_of(settings), *goals), 1)
+        pipeline = Pipeline(Runner(work), load_study(file))
+        pipeline.ingest = outcomes
+        _, judging = best(partial(getattr, pipeline, "check"), 1)
         print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {cpu / reading:.1f} | {judging:.1f} |")
         slowest = max(slowest, seconds)
     return slowest

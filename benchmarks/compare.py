@@ -9,7 +9,6 @@ import argparse
 import json
 import subprocess
 import sys
-import time
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -22,12 +21,11 @@ from scipy.special import expit
 
 from benchmarks import worlds
 from benchmarks.picture import draw
+from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.in_process import run_stages
-from betterworld.tasks.model_files import read_model
-from betterworld.tasks.scoring import Scorer
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Workspace
+from betterworld.scoring import Scorer
+from betterworld.store.model_files import read_model
+from betterworld.store.workspace import Workspace
 
 HERE = Path(__file__).parent
 PEERS = {
@@ -104,12 +102,11 @@ def compare(world, start, rows, python):
 
 def ours(keys, folder):
     """The whole fit stage is timed: reading its Parquet, fitting, and writing the model."""
-    study, work, stages, finished = load_study(keys), Workspace(folder), {}, {}
-    for name, stage in run_stages(work, fingerprint(study.data.path), study, without=["audit"]):
-        stages[name], finished[name] = stage, time.perf_counter()
-    split = pl.read_parquet(work.part_paths(stages["partition"].files, "partition.parquet"))
-    scorer = Scorer(read_model(partial(work.read, stages["fit"])))
-    return scorer, split["split"] == "train", finished["fit"] - finished["generate"]
+    work = Workspace(folder)
+    pipeline = Pipeline(Runner(work), load_study(keys))
+    split = pl.read_parquet(work.part_paths(pipeline.partition.files, "partition.parquet"))
+    scorer = Scorer(read_model(partial(work.read, pipeline.fit)))
+    return scorer, split["split"] == "train", pipeline.records["fit"].seconds
 
 
 def adult():

@@ -15,9 +15,9 @@ import numpy as np
 import polars as pl
 
 from betterworld.schemas.study.data import Data
-from betterworld.tasks.ingest import ingest
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Workspace
+from betterworld.store.workspace import Workspace
+from betterworld.tables.sources import fingerprint
+from betterworld.tasks.ingest import IngestInputs, ingest
 
 
 def main():
@@ -71,7 +71,8 @@ def copy(path):
 def read(path):
     data = Data(path=str(path), outcome="repaid", id="person", score="score")
     with tempfile.TemporaryDirectory() as folder:
-        ingest(Workspace(Path(folder)), fingerprint(data.path), data, {}, ())
+        given = IngestInputs(source=fingerprint(data.path), data=data, mentioned={}, hidden=())
+        ingest(Workspace(Path(folder)), given)
 
 
 def alone(function, *arguments):

@@ -17,7 +17,7 @@ from scipy.spatial.distance import pdist
 
 import betterworld
 from benchmarks.worlds import population, study
-from betterworld.tasks import audit
+from betterworld.tasks.audit import stage as audit
 from tests.pipeline import train
 
 EXAMPLE = Path(__file__).parents[1] / "docs" / "examples" / "health"

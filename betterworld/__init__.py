@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from betterworld.core.transformations.protocol import Transformation as Transformation
     from betterworld.core.worldviews.distortion import distortion as distortion
     from betterworld.core.worldviews.skew import group_skew as group_skew
+    from betterworld.flows.audit import AuditResult as AuditResult
+    from betterworld.flows.audit import audit as audit
+    from betterworld.flows.check import check as check
     from betterworld.flows.launch import run as run
     from betterworld.flows.result import RunResult as RunResult
     from betterworld.schemas.check import CheckResult as CheckResult
-    from betterworld.tasks.checking.check import check as check
-    from betterworld.tasks.score_audit import AuditResult as AuditResult
-    from betterworld.tasks.score_audit import audit as audit
-    from betterworld.tasks.scoring import Scorer as Scorer
-    from betterworld.tasks.scoring import load as load
+    from betterworld.scoring import Scorer as Scorer
+    from betterworld.scoring import load as load
 
 _HOMES = {
     "BetterworldError": "core.errors",
@@ -31,15 +31,15 @@ _HOMES = {
     "DamageError": "core.errors",
     "InputError": "core.errors",
     "NotLearnableError": "core.errors",
-    "audit": "tasks.score_audit",
-    "AuditResult": "tasks.score_audit",
-    "check": "tasks.checking.check",
+    "audit": "flows.audit",
+    "AuditResult": "flows.audit",
+    "check": "flows.check",
     "CheckResult": "schemas.check",
     "Transformation": "core.transformations.protocol",
     "distortion": "core.worldviews.distortion",
     "group_skew": "core.worldviews.skew",
-    "load": "tasks.scoring",
-    "Scorer": "tasks.scoring",
+    "load": "scoring",
+    "Scorer": "scoring",
     "run": "flows.launch",
     "RunResult": "flows.result",
 }

@@ -12,13 +12,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betterworld.core.errors import BetterworldWarning, InputError
+from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.in_process import run_stages
-from betterworld.tasks.model_files import read_model
-from betterworld.tasks.scoring import Scorer, as_polars
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Workspace
+from betterworld.scoring import Scorer
+from betterworld.store.model_files import read_model
+from betterworld.store.workspace import Workspace
+from betterworld.tables.frames import as_polars
+from betterworld.tasks.finished import warnings_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -86,10 +87,11 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         table = people.hstack([pl.Series(_OUTCOME, y == good), pl.Series(_WEIGHT, weight)])
         with TemporaryDirectory(prefix="betterworld-") as folder:
             table.write_parquet(path := Path(folder) / "X.parquet", compression="lz4")
-            work, study = Workspace(Path(folder)), self._study(path)
-            stages = dict(run_stages(work, fingerprint(str(path)), study, without=["audit"]))
-            self.scorer_ = Scorer(read_model(partial(work.read, stages["fit"])))
-        for warning in (warning for stage in stages.values() for warning in stage.warnings):
+            work = Workspace(Path(folder))
+            pipeline = Pipeline(Runner(work), self._study(path))
+            pipeline.require_learnable()
+            self.scorer_ = Scorer(read_model(partial(work.read, pipeline.fit)))
+        for warning in warnings_of(pipeline.stages.values()):
             warnings.warn(warning, BetterworldWarning, stacklevel=2)
         self.classes_, self.favourable_, self.n_features_in_ = classes, good, people.width
         if hasattr(X, "columns"):

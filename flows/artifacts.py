@@ -19,7 +19,7 @@ def show_in_prefect(manifest: Manifest, tables: Mapping[str, pl.DataFrame], path
     page = [
         f"# {'Published' if manifest.gate.passed else 'Held back'}: {_text(manifest.run)}",
         *(f"- {_text(reason)}" for reason in manifest.gate.reasons),
-        _text(verdict_line(manifest.stages["audit"].facts)),
+        _text(verdict_line(manifest.audit_facts)),
         *(f"Warning: {_text(warning)}" for warning in manifest.warnings),
         _text(f"Report: {path}/report.html"),
     ]

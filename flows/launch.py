@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from betterworld.core.errors import BetterworldError, InputError
-from betterworld.flows.cluster import check_cluster
-from betterworld.flows.progress import shown_progress
 from betterworld.flows.result import HeldBackError, RunResult
-from betterworld.flows.server import Server
+from betterworld.flows.runtime.cluster import check_cluster
+from betterworld.flows.runtime.progress import shown_progress
+from betterworld.flows.runtime.server import Server
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.recipes import recipe_of
-from betterworld.tasks.sources import list_files
-from betterworld.tasks.store.folder import is_disk_full
-from betterworld.tasks.store.places import absolute
-from betterworld.tasks.store.runs import store_to_write
+from betterworld.store.folder import is_disk_full
+from betterworld.store.runs import store_to_write
+from betterworld.store.storage import absolute
+from betterworld.tables.sources import list_files
+from betterworld.tasks.binding import transformation_of
 
 
 def run(
@@ -60,7 +60,7 @@ def checked_parameters(
     study = load_study(source)
     parameters = flow_parameters(study, out, dask)
     list_files(study.data.path)
-    recipe_of(study)
+    transformation_of(study)
     store_to_write(out)
     return parameters
 

@@ -2,9 +2,9 @@
 
 from prefect import flow, get_run_logger, task
 
+from betterworld.batch_scoring import score_file
 from betterworld.core.errors import counted
-from betterworld.tasks.caching import UNCACHED
-from betterworld.tasks.scoring import score_file
+from betterworld.flows.runtime.caching import UNCACHED
 
 _score_file = task(name="score", **UNCACHED)(score_file)
 

@@ -1,11 +1,9 @@
 """A run in a few plain lines, for the terminal and for Prefect's UI."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 
 from betterworld.core.cohorts import EVERYONE
+from betterworld.schemas.facts import AuditFacts
 
 MOST_GROUPS = 12
 
@@ -31,16 +29,16 @@ def group_lines(groups: pl.DataFrame) -> list[dict[str, str]]:
     return lines
 
 
-def verdict_line(audit: Mapping[str, Any]) -> str:
-    """From the facts of the audit stage."""
-    alpha, refuted, certified = audit["alpha"], audit["alpha_refuted"], audit["alpha_certified"]
-    if audit["verdict"] == "pass":
+def verdict_line(audit: AuditFacts) -> str:
+    """The audit's verdict in a sentence or two."""
+    alpha, refuted, certified = audit.alpha, audit.alpha_refuted, audit.alpha_certified
+    if audit.verdict == "pass":
         return f"Audit: pass. Multicalibrated to the declared world within {alpha:g}."
-    if audit["verdict"] == "fail":
+    if audit.verdict == "fail":
         return (
             f"Audit: fail. The worst cohort is off by at least {refuted:.3f}; alpha is {alpha:g}."
         )
-    needed = audit["rows_needed"]
+    needed = audit.rows_needed
     return (
         f"Audit: inconclusive. The worst cohort's error is between {refuted:.3f} and "
         f"{certified:.3f}; alpha is {alpha:g}."

@@ -1,12 +1,14 @@
-"""manifest.json, which describes a run, and the events that record which run was current."""
+"""manifest.json, which describes a run or an audit, and the events of a store's history."""
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from betterworld.core.errors import DamageError, InputError
+from betterworld.schemas.facts import AuditFacts, IngestFacts
 
 FORMAT_VERSION = 1
 _UNSEALED = "0" * 64
@@ -21,13 +23,17 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class StageRecord(_Record):
+class StageFacts(_Record):
+    facts: dict[str, Any]
+    """Plain JSON, so that a stored run outlives any change to a stage."""
+
+
+class StageRecord(StageFacts):
     cached: bool
     seconds: float
-    facts: dict[str, Any]
 
 
-class Decision(_Record):
+class GateDecision(_Record):
     passed: bool
     reasons: tuple[str, ...]
     """Why the run was held back."""
@@ -35,20 +41,43 @@ class Decision(_Record):
     """The run that was current when the gate decided."""
 
 
-class Manifest(_Record):
+class Description(_Record):
+    """What a run's manifest and an audit's have in common."""
+
     format_version: int = FORMAT_VERSION
-    run: str
     created: str
     verdict: str
-    gate: Decision
     study: dict[str, Any]
     """Plain JSON, so that a run outlives any change to the study file's keys."""
     versions: dict[str, str]
     inputs: dict[str, Digest]
     check: dict[str, Any]
     warnings: tuple[str, ...]
-    stages: dict[str, StageRecord]
+    stages: Mapping[str, StageFacts]
     files: dict[RelativePath, Digest]
+
+    @property
+    def ingest_facts(self) -> IngestFacts:
+        return IngestFacts.model_validate(self.stages["ingest"].facts)
+
+    @property
+    def audit_facts(self) -> AuditFacts:
+        return AuditFacts.model_validate(self.stages["audit"].facts)
+
+
+class AuditManifest(Description):
+    """The manifest of the folder that `audit` writes."""
+
+    command: Literal["betterworld audit"]
+    """Tells it from a run's manifest, and from anybody else's file of the same name."""
+
+
+class Manifest(Description):
+    """The manifest of a run in a store."""
+
+    run: str
+    gate: GateDecision
+    stages: dict[str, StageRecord]
     checksum: Digest = _UNSEALED
     """The SHA-256 of the file as it would be with zeros here."""
 
@@ -82,16 +111,16 @@ class Event(_Record):
     note: str = ""
 
 
-def refuse_newer(content: bytes, name: str) -> None:
-    """Look at nothing but the version, since a newer format may have changed all the rest."""
+def refuse_newer(content: bytes, name: str, newest: int = FORMAT_VERSION) -> None:
+    """Refuse a file of a later format. Only its version is read, as all else may have changed."""
     try:
         found = json.loads(content)["format_version"]
     except (ValueError, KeyError, TypeError):
         return
-    if isinstance(found, int) and found > FORMAT_VERSION:
+    if isinstance(found, int) and found > newest:
         raise InputError(
             f"{name} has format_version {found}, from a newer release; this one reads format "
-            f"{FORMAT_VERSION}. Upgrade betterworld."
+            f"{newest}. Upgrade betterworld."
         )
 
 

@@ -1,6 +1,6 @@
 """model/model.json: all that scoring needs, apart from the trees that lie beside it as text."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,13 +8,16 @@ from betterworld.core.columns.values import Kind
 from betterworld.core.model import Model
 from betterworld.schemas.study.data import Dialect
 
+MODEL_FORMAT: Final = 2
+"""Format 2 only adds fields to format 1, each with a default that leaves old scores the same."""
+
 
 class SavedModel(BaseModel):
     """The field names of `Model` and its parts are the stored format: renaming one breaks it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = MODEL_FORMAT
     id: str | None
     """The column that names a person, which scoring passes through."""
     kinds: dict[str, Kind]

@@ -1,5 +1,7 @@
 """The base of every Parquet file's schema, and validation that cannot be switched off."""
 
+import io
+
 import pandera.polars as pa
 import polars as pl
 from pandera.config import ValidationDepth, config_context
@@ -28,3 +30,10 @@ def validated(frame: pl.DataFrame, table: type[Table]) -> pl.DataFrame:
                 f"({getattr(error, 'check', 'layout')}). This is a fault in betterworld."
             ) from None
     return frame
+
+
+def parquet(frame: pl.DataFrame, table: type[Table]) -> bytes:
+    """Validate a frame in full, and only then turn it into a Parquet file."""
+    buffer = io.BytesIO()
+    validated(frame, table).rechunk().write_parquet(buffer, compression="lz4", statistics=False)
+    return buffer.getvalue()

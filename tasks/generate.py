@@ -9,31 +9,34 @@ import polars as pl
 from betterworld.core.sampling.generation import better_outcomes, better_probabilities
 from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Parameters
+from betterworld.schemas.facts import Frozen, GenerateFacts
+from betterworld.schemas.handles import GenerateStage, IngestStage, LearnStage, PartitionStage
 from betterworld.schemas.stages import Samples
 from betterworld.schemas.study import Sampling
+from betterworld.schemas.table import parquet
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.learn import parameters_of
 from betterworld.tasks.parts import Part, codebook_of, parts
-from betterworld.tasks.recipes import Recipe, correction_of
-from betterworld.tasks.workspace import Stage, Workspace, parquet
 
 
-def generate(
-    work: Workspace,
-    outcomes: Stage,
-    partition: Stage,
-    parameters: Stage,
-    recipe: Recipe,
-    sampling: Sampling,
-    seed: int,
-) -> Stage:
+class GenerateInputs(Frozen):
+    outcomes: IngestStage
+    partition: PartitionStage
+    parameters: LearnStage
+    transformation: TransformationSpec
+    sampling: Sampling
+    seed: int
+
+
+def generate(work: Workspace, given: GenerateInputs) -> GenerateStage:
     """Turn each recorded outcome into a better-world one (Algorithm 1, step 2)."""
-    correction = correction_of(recipe, codebook_of(work, outcomes))
-    drawn = sampling.labels == "drawn"
-    samples = partial(_samples, correction, parameters_of(work, parameters), drawn, seed)
-    written = work.map(samples, parts(work, outcomes, partition))
-    return Stage(
-        files=work.put_parts("samples.parquet", written), facts={"labels": sampling.labels}
-    )
+    correction = correction_of(given.transformation, codebook_of(work, given.outcomes))
+    learned, labels = parameters_of(work, given.parameters), given.sampling.labels
+    samples = partial(_samples, correction, learned, labels == "drawn", given.seed)
+    written = work.map(samples, parts(work, given.outcomes, given.partition))
+    files = work.put_parts("samples.parquet", written)
+    return GenerateStage(files=files, facts=GenerateFacts(labels=labels))
 
 
 def _samples(

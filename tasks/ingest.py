@@ -10,36 +10,46 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betterworld.core.columns.codebook import Codebook, Column, Survey
+from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.columns.outcome import MOST_OUTCOME_VALUES, check_outcomes, is_favourable
+from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
+from betterworld.schemas.facts import Frozen, IngestFacts
+from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.stages import PREFIX, Outcomes
 from betterworld.schemas.study.data import Data
-from betterworld.tasks.parts import CODEBOOK, part_rows
-from betterworld.tasks.reading.conversion import Piece
-from betterworld.tasks.reading.plan import Plan, plan_reading
-from betterworld.tasks.sources import Source, fingerprinted_files
-from betterworld.tasks.workspace import Stage, Workspace, in_threads, parquet
+from betterworld.schemas.table import parquet
+from betterworld.store.workspace import Workspace
+from betterworld.tables.conversion import Piece
+from betterworld.tables.part_size import part_rows
+from betterworld.tables.plan import ReadingPlan, plan_reading
+from betterworld.tables.sources import Source, fingerprinted_files
+from betterworld.tasks.parts import CODEBOOK
+from betterworld.threads import in_threads
 
 FEWEST_ROWS = 20
 
 
-def ingest(
-    work: Workspace,
-    source: Source,
-    data: Data,
-    mentioned: dict[str, str],
-    hidden: tuple[str, ...],
-) -> Stage:
-    """Read the table. `mentioned` columns are kept too; `hidden` ones are not default features."""
+class IngestInputs(Frozen):
+    source: Source
+    data: Data
+    mentioned: dict[str, str]
+    """The columns that the study's other sections need, each with the key that asks for it."""
+    hidden: tuple[str, ...]
+    """Those among them that are not features unless `data.features` lists them."""
+
+
+def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
+    """Read the table, check it, and cut it into parts."""
+    source, data, mentioned, hidden = given.source, given.data, given.mentioned, given.hidden
     with (
         fingerprinted_files(source) as paths,
         TemporaryDirectory(dir=work.folder, prefix="draft-") as folder,
     ):
         work.progress("Opening the table")
         plan = plan_reading(paths, data, mentioned, hidden, Path(folder))
-        total = _Seen(Survey(plan.categorical))
+        total = _Totals(Survey(plan.categorical))
         files = work.put_parts("outcomes.parquet", _parts(work, plan, data, total))
     warnings = [*plan.table.warnings(), *plan.warnings, *plan.converter.finish()]
     warnings += _check(total, data)
@@ -48,19 +58,19 @@ def ingest(
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
     hashes = np.concatenate(total.hashes)
     hashes.sort()
-    facts = {
-        "rows": len(hashes),
-        "id": data.id,
-        "favourable_rows": total.counts["favourable"],
-        "empty_rows": plan.table.empty_rows,
-        "collision_rate": int(np.count_nonzero(hashes[1:] == hashes[:-1])) / len(hashes),
-        "dialect": plan.dialect.model_dump(mode="json", exclude_defaults=True),
-    }
-    return Stage(files=files, facts=facts, warnings=(*warnings, *left_out))
+    facts = IngestFacts(
+        rows=len(hashes),
+        id=data.id,
+        favourable_rows=total.counts["favourable"],
+        empty_rows=plan.table.empty_rows,
+        collision_rate=int(np.count_nonzero(hashes[1:] == hashes[:-1])) / len(hashes),
+        dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
+    )
+    return IngestStage(files=files, facts=facts, warnings=(*warnings, *left_out))
 
 
 @dataclass
-class _Seen:
+class _Totals:
     """What one part, or all parts so far, showed."""
 
     survey: Survey
@@ -69,10 +79,10 @@ class _Seen:
     hashes: list[NDArray[np.uint64]] = field(default_factory=list)
 
 
-def _parts(work: Workspace, plan: Plan, data: Data, total: _Seen) -> Iterator[bytes]:
+def _parts(work: Workspace, plan: ReadingPlan, data: Data, total: _Totals) -> Iterator[bytes]:
     rows = part_rows(len(plan.kept))
 
-    def process(numbered: tuple[int, Piece]) -> tuple[bytes, _Seen]:
+    def process(numbered: tuple[int, Piece]) -> tuple[bytes, _Totals]:
         people = plan.converter.convert(numbered[1])
         return _part(people, numbered[0] * rows, plan, data)
 
@@ -86,12 +96,12 @@ def _parts(work: Workspace, plan: Plan, data: Data, total: _Seen) -> Iterator[by
         yield part
 
 
-def _part(people: pl.DataFrame, start: int, plan: Plan, data: Data) -> tuple[bytes, _Seen]:
+def _part(people: pl.DataFrame, start: int, plan: ReadingPlan, data: Data) -> tuple[bytes, _Totals]:
     def frame(names: Iterable[str]) -> pl.DataFrame:
         columns = [people.get_column(name) for name in names]
         return pl.DataFrame(columns or None, height=people.height)
 
-    seen = _Seen(Survey(plan.categorical).of(frame(n for n in plan.kept if n != data.id)))
+    seen = _Totals(Survey(plan.categorical).of(frame(n for n in plan.kept if n != data.id)))
     features = frame(plan.features)
     hashes = features.hash_rows().to_numpy() if plan.features else np.zeros(len(people), np.uint64)
     seen.hashes.append(hashes)
@@ -133,7 +143,7 @@ def _check_variety(values: int, data: Data) -> None:
         )
 
 
-def _check(total: _Seen, data: Data) -> list[str]:
+def _check(total: _Totals, data: Data) -> list[str]:
     counts = total.counts
     if total.survey.rows < FEWEST_ROWS:
         raise InputError(
@@ -168,7 +178,9 @@ def _check(total: _Seen, data: Data) -> list[str]:
     return warnings
 
 
-def _pared(codebook: Codebook, plan: Plan, data: Data, mentioned: Mapping[str, str]) -> Codebook:
+def _pared(
+    codebook: Codebook, plan: ReadingPlan, data: Data, mentioned: Mapping[str, str]
+) -> Codebook:
     """Without the values of columns that could say who was in the table."""
     used = {*codebook.features, *mentioned}
     columns = {n: c if n in used else replace(c, coder=None) for n, c in codebook.columns.items()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,34 +15,34 @@ from betterworld.core.sampling.partition import HELD_OUT, enough_instantiations
 from betterworld.core.transformations.groupwise import Groupwise, Moments
 from betterworld.core.transformations.protocol import Correction, Parameters
 from betterworld.schemas import stages
+from betterworld.schemas.facts import Frozen, LearnFacts
+from betterworld.schemas.handles import IngestStage, LearnStage, PartitionStage
 from betterworld.schemas.study import Sampling
+from betterworld.schemas.table import parquet
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.parts import Part, codebook_of, parts, sample_of_people
-from betterworld.tasks.recipes import Recipe, correction_of
-from betterworld.tasks.workspace import Stage, Workspace, parquet
 
 MOST_PARAMETER_SETS = 1_000_000
 _ERROR_SAMPLE = 2_000
 
 
-def learn(
-    work: Workspace,
-    outcomes: Stage,
-    partition: Stage,
-    recipe: Recipe,
-    sampling: Sampling,
-    seed: int,
-) -> Stage:
+class LearnInputs(Frozen):
+    outcomes: IngestStage
+    partition: PartitionStage
+    transformation: TransformationSpec
+    sampling: Sampling
+    seed: int
+
+
+def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     """Learn one set of parameters for each instantiation (Algorithm 1, step 1)."""
-    correction = correction_of(recipe, codebook_of(work, outcomes))
-    table, count = parts(work, outcomes, partition), partition.facts["instantiations"]
+    correction = correction_of(given.transformation, codebook_of(work, given.outcomes))
+    table = parts(work, given.outcomes, given.partition)
+    count, sampling, seed = given.partition.facts.instantiations, given.sampling, given.seed
     drawn = sampling.labels == "drawn"
-    facts: dict[str, Any] = {
-        "instantiations": count,
-        "hoeffding_instantiations": enough_instantiations(sampling.mu, sampling.rho),
-        "mu": sampling.mu,
-        "parameter_error": 0.0,
-        "small_groups": [],
-    }
+    error: float | None = 0.0
+    small: list[int] = []
     learned, warnings = learning.Learned([], []), _banded(correction.groups)
     if correction.learns_from != "nothing":
         sums, rows = _sums(work, table, correction.groups, count)
@@ -56,20 +55,25 @@ def learn(
         some = correction.members(sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed))
         rate = float(np.average(whole.rate, weights=whole.weight))
         error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
-        small = np.flatnonzero(present & ~whole.estimable)
-        facts |= {
-            "parameter_error": error,
-            "small_groups": [correction.groups.names[group] for group in small],
-        }
+        small = np.flatnonzero(present & ~whole.estimable).tolist()
         warnings += _imprecision(error, sampling)
     written = parquet(learning.as_table(learned.used(drawn), learned.own), stages.Parameters)
     files = {"parameters.parquet": work.put(written)}
-    return Stage(files=files, facts=facts, warnings=tuple(warnings))
+    facts = LearnFacts(
+        instantiations=count,
+        hoeffding_instantiations=enough_instantiations(sampling.mu, sampling.rho),
+        mu=sampling.mu,
+        parameter_error=error,
+        small_groups=tuple(correction.groups.names[group] for group in small),
+    )
+    return LearnStage(files=files, facts=facts, warnings=tuple(warnings))
 
 
-def parameters_of(work: Workspace, parameters: Stage, column: str = "value") -> list[Parameters]:
+def parameters_of(
+    work: Workspace, parameters: LearnStage, column: str = "value"
+) -> list[Parameters]:
     table = work.table(parameters, "parameters.parquet")
-    return learning.from_table(table, parameters.facts["instantiations"], column)
+    return learning.from_table(table, parameters.facts.instantiations, column)
 
 
 def _sums(

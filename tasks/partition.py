@@ -15,22 +15,36 @@ from betterworld.core.sampling.partition import (
     deal,
     frozen,
 )
+from betterworld.schemas.facts import Frozen, PartitionFacts
+from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.stages import Partition
 from betterworld.schemas.study import Sampling
 from betterworld.schemas.study.data import Data
+from betterworld.schemas.table import parquet
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec, groups_of
 from betterworld.tasks.parts import Part, codebook_of, parts
-from betterworld.tasks.recipes import Recipe, groups_of
-from betterworld.tasks.workspace import Stage, Workspace, in_threads, parquet
+from betterworld.threads import in_threads
 
 _SPLITS = pl.Series(["train", "holdout"])
 
 
-def partition(
-    work: Workspace, outcomes: Stage, recipe: Recipe, data: Data, sampling: Sampling, seed: int
-) -> Stage:
+class PartitionInputs(Frozen):
+    outcomes: IngestStage
+    transformation: TransformationSpec
+    data: Data
+    sampling: Sampling
+    seed: int
+
+
+def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     """Choose the holdout and the instantiations, by group, keeping each person's rows together."""
+    outcomes, transformation = given.outcomes, given.transformation
+    data, sampling, seed = given.data, given.sampling, given.seed
     codebook, table = codebook_of(work, outcomes), parts(work, outcomes)
-    pieces = list(work.map(partial(_groups_and_outcomes, groups_of(recipe, codebook)), table))
+    pieces = list(
+        work.map(partial(_groups_and_outcomes, groups_of(transformation, codebook)), table)
+    )
     bounds = np.cumsum([0, *(len(group) for group, _ in pieces)])
     group, outcome = map(np.concatenate, zip(*pieces, strict=True))
     del pieces
@@ -55,7 +69,7 @@ def partition(
     instantiation = dealt[person]
     if sampling.individual == "features":
         # τ tells groups apart, so their columns are part of x even where the model ignores them.
-        vector = tuple(dict.fromkeys([*codebook.features, *recipe.declared.columns]))
+        vector = tuple(dict.fromkeys([*codebook.features, *transformation.declared.columns]))
         features = np.concatenate(list(in_threads(partial(_hashes, vector), table)))
         outcome = frozen(outcome, features, instantiation)
 
@@ -73,14 +87,14 @@ def partition(
         return parquet(pl.DataFrame(columns), Partition)
 
     held_out = int(np.sum(instantiation == HELD_OUT))
-    return Stage(
+    return PartitionStage(
         files=work.put_parts("partition.parquet", in_threads(written, range(len(table)))),
-        facts={
-            "instantiations": count,
-            "people": len(person_rows),
-            "train_rows": len(person) - held_out,
-            "holdout_rows": held_out,
-        },
+        facts=PartitionFacts(
+            instantiations=count,
+            people=len(person_rows),
+            train_rows=len(person) - held_out,
+            holdout_rows=held_out,
+        ),
         warnings=tuple(warnings),
     )
 

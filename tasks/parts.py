@@ -16,19 +16,20 @@ from pydantic import TypeAdapter
 from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.randomness import uniform
+from betterworld.schemas.handles import (
+    IngestStage,
+    Stage,
+)
 from betterworld.schemas.stages import PREFIX, Outcomes, Partition, Samples
-from betterworld.tasks.workspace import Stage, Workspace, in_threads
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.finished import files_of
+from betterworld.threads import in_threads
 
 CODEBOOK = TypeAdapter(Codebook)
 _TABLES = {"outcomes.parquet": Outcomes, "partition.parquet": Partition, "samples.parquet": Samples}
 _HOME = {
     column: name for name, table in reversed(_TABLES.items()) for column in table.__annotations__
 }
-
-
-def part_rows(columns: int) -> int:
-    """Wide tables get shorter parts, so that a part's memory stays about the same."""
-    return min(250_000, 4_000_000 // max(columns, 1))
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,10 @@ class Part:
         return [read.column(name) for name in columns]
 
 
-def parts(work: Workspace, outcomes: Stage, *later: Stage) -> list[Part]:
+def parts(work: Workspace, outcomes: IngestStage, *later: Stage) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
     categories = codebook_of(work, outcomes).text_categories
-    files = {name: digest for stage in (outcomes, *later) for name, digest in stage.files.items()}
+    files = files_of([outcomes, *later])
     paths = {name: found for name in _TABLES if (found := work.part_paths(files, name))}
     lined_up = zip(*paths.values(), strict=True)
     return [Part(dict(zip(paths, row, strict=True)), categories) for row in lined_up]
@@ -111,5 +112,5 @@ def sample_of_people(
     return pl.concat(in_threads(sampled, table))
 
 
-def codebook_of(work: Workspace, outcomes: Stage) -> Codebook:
+def codebook_of(work: Workspace, outcomes: IngestStage) -> Codebook:
     return CODEBOOK.validate_json(work.read(outcomes, "columns.json"))

@@ -7,15 +7,16 @@ from pathlib import PurePath
 import polars as pl
 
 from betterworld.core.errors import BetterworldError
-from betterworld.schemas.manifest import Manifest, StageRecord
+from betterworld.report.page import render_report
+from betterworld.schemas.manifest import Description, Manifest, StageRecord
 from betterworld.schemas.study import Study
-from betterworld.tasks.gate import gate
-from betterworld.tasks.report import render_report
-from betterworld.tasks.sources import Source
-from betterworld.tasks.store.history import make_current
-from betterworld.tasks.store.places import Place
-from betterworld.tasks.store.runs import MANIFEST, new_id, read_pointer
-from betterworld.tasks.workspace import Stage, Workspace
+from betterworld.store.history import make_current
+from betterworld.store.runs import MANIFEST, new_id, read_pointer
+from betterworld.store.storage import Storage
+from betterworld.store.workspace import Workspace
+from betterworld.tables.sources import Source
+from betterworld.tasks.finished import FinishedStages, files_of, warnings_of
+from betterworld.tasks.gate.stage import gate
 
 STAGES = ("ingest", "partition", "learn", "generate", "fit", "audit")
 REPORT = "report.html"
@@ -24,10 +25,10 @@ _MOST_RACES = 20
 
 def publish(
     work: Workspace,
-    store: Place,
+    store: Storage,
     study: Study,
     source: Source,
-    stages: Mapping[str, Stage],
+    stages: FinishedStages,
     records: Mapping[str, StageRecord],
     versions: dict[str, str],
 ) -> Manifest:
@@ -36,19 +37,19 @@ def publish(
         with store.locked():
             pointer = read_pointer(store)
             decision, drift = gate(work, stages, study, store, pointer)
-            now, every = datetime.now(UTC), [*stages.values(), drift]
+            now, every = datetime.now(UTC), [*stages.every, drift]
             manifest = Manifest(
                 run=new_id(now),
                 created=now.isoformat(timespec="seconds"),
-                verdict=stages["audit"].facts["verdict"],
+                verdict=stages.audit.facts.verdict,
                 gate=decision,
                 study=study.model_dump(mode="json"),
                 versions=versions,
                 inputs=source.files,
-                check=stages["judge"].facts,
-                warnings=tuple(dict.fromkeys(w for stage in every for w in stage.warnings)),
+                check=stages.check.for_manifest(),
+                warnings=warnings_of(every),
                 stages={name: records[name] for name in STAGES},
-                files={name: digest for stage in every for name, digest in stage.files.items()},
+                files=files_of(every),
             )
             page = render_report(manifest.model_dump(mode="json"), audit_tables(work, manifest))
             manifest.files[REPORT] = work.put(page.encode())
@@ -62,7 +63,7 @@ def publish(
     raise BetterworldError("Other runs kept changing the current one. Run again; all is cached.")
 
 
-def audit_tables(work: Workspace, manifest: Manifest) -> dict[str, pl.DataFrame]:
+def audit_tables(work: Workspace, manifest: Description) -> dict[str, pl.DataFrame]:
     return {
         PurePath(name).stem: pl.read_parquet(work.path(digest).read_bytes())
         for name, digest in manifest.files.items()

@@ -25,7 +25,7 @@ def _own_settings(tmp_path_factory):
 @pytest.fixture(scope="session")
 def prefect_server(_own_settings):
     """From its first use, runs in this process and in its children all go to this one server."""
-    from betterworld.flows.server import Server
+    from betterworld.flows.runtime.server import Server
 
     with Server() as server, pytest.MonkeyPatch.context() as patch:
         server.import_prefect()

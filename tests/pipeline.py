@@ -1,15 +1,16 @@
-"""The stages in order with no Prefect, for tests of the statistics and of the reader."""
+"""The pipeline on the plain runner, for tests of the statistics and of the reader."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
+from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.schemas.handles import Stage
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.in_process import run_stages
-from betterworld.tasks.scoring import load
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Stage, Workspace
+from betterworld.scoring import load
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.finished import files_of
 
 
 @dataclass
@@ -36,10 +37,12 @@ def train(keys, folder, *, audited=True):
     if isinstance(keys, dict) and isinstance(frame := keys["data"]["path"], pl.DataFrame):
         frame.write_parquet(folder / "input.parquet")
         keys = keys | {"data": keys["data"] | {"path": str(folder / "input.parquet")}}
-    study, work = load_study(keys), Workspace(folder / "work")
-    without = ["judge"] if audited else ["judge", "audit"]
-    stages = dict(run_stages(work, fingerprint(study.data.path), study, without))
-    for name, digest in (file for stage in stages.values() for file in stage.files.items()):
+    work = Workspace(folder / "work")
+    pipeline = Pipeline(Runner(work), load_study(keys))
+    pipeline.require_learnable()
+    _ = pipeline.audit if audited else pipeline.fit
+    stages = pipeline.stages
+    for name, digest in files_of(stages.values()).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(work.path(digest).read_bytes())
     return Trained(folder, stages)

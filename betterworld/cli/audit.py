@@ -20,11 +20,11 @@ def audit(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if the audit fails.")] = False,
 ) -> None:
     """Audit any score column against the declared world. Trains nothing."""
+    from betterworld.flows.audit import audit_with_manifest
     from betterworld.flows.summary import MOST_GROUPS, verdict_line
-    from betterworld.tasks import score_audit
 
     tell("Auditing every row")
-    result = score_audit.audit(study, score, out)
+    result, manifest = audit_with_manifest(study, score, out)
     groups = result.tables["groups"].unique("group", keep="first", maintain_order=True)
     largest = groups.sort("rows", descending=True, maintain_order=True).head(MOST_GROUPS + 1)
     columns = largest.select("group", "rows", "real_rate", "better_rate", "mean_score")
@@ -33,7 +33,7 @@ def audit(
     show(f"\n{aligned([heading, *lines[1:], *lines[:1]])}\n")
 
     summary = result.tables["summary"].filter(world="better").row(0, named=True)
-    show(verdict_line(summary).replace("held-out rows", "rows"))
+    show(verdict_line(manifest.audit_facts).replace("held-out rows", "rows"))
     show(
         f"Cohorts flagged: {summary['cohorts_flagged']:,} of {summary['cohorts']:,}. "
         f"Unlisted subgroups found: {result.tables['discovered'].height}."

@@ -20,8 +20,8 @@ def check(
 
     Trains no model. Exits 3 if it cannot be learned, and shows what can still be known.
     """
-    from betterworld.tasks.checking.check import check
-    from betterworld.tasks.checking.wording import summary
+    from betterworld.flows.check import check
+    from betterworld.report.check import summary
 
     # What custom code prints is no part of the result.
     with redirect_stdout(sys.stderr):

@@ -20,10 +20,10 @@ def init(
     sheet: dialect.SheetName = None,
 ) -> None:
     """Print a commented study file for a table."""
-    from betterworld.tasks.starter import starter_study
+    from betterworld.study_template import study_template
 
     told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
-    study, warnings = starter_study(data, told, outcome)
+    study, warnings = study_template(data, told, outcome)
     for warning in warnings:
         warn(warning)
     # TOML is UTF-8, whatever the terminal's encoding.

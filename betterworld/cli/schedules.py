@@ -78,7 +78,7 @@ def deploy_score(
     explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
 ) -> None:
     """Score a table on a schedule, on a Prefect worker, with whichever run is then current."""
-    from betterworld.tasks.store.places import absolute
+    from betterworld.store.storage import absolute
 
     places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
     with _on_server(quiet=True):
@@ -93,7 +93,7 @@ def deploy_score(
 
 @contextmanager
 def _on_server(quiet: bool) -> Iterator[None]:
-    from betterworld.flows.server import imported_prefect, require_server
+    from betterworld.flows.runtime.server import imported_prefect, require_server
 
     with imported_prefect(quiet):
         require_server()

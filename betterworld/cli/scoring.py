@@ -25,7 +25,7 @@ def score(
     sheet: dialect.SheetName = None,
 ) -> None:
     """Score new rows with a store's current model, or with the given run's."""
-    from betterworld.tasks.scoring import score_file
+    from betterworld.batch_scoring import score_file
 
     told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
     rows, warnings = score_file(store_or_run, table, out, explain, told)

@@ -18,7 +18,7 @@ def runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """List a store's runs, why any was held back, and each change of the current one."""
-    from betterworld.tasks.store.listing import list_runs
+    from betterworld.store.listing import list_runs
 
     listed, events = list_runs(store)
     if as_json:
@@ -37,7 +37,7 @@ def runs(
 
 def verify(store: Annotated[str, typer.Argument(metavar="STORE_OR_RUN")]) -> None:
     """Check every file of every run against its hash."""
-    from betterworld.tasks.store import damage
+    from betterworld.store import damage
 
     checked, faults = damage.verify(store)
     if faults:
@@ -54,8 +54,8 @@ def promote(
     note: Note = "",
 ) -> None:
     """Make a run current, even one that the gate held back."""
-    from betterworld.tasks.store import upkeep
-    from betterworld.tasks.store.runs import open_store
+    from betterworld.store import upkeep
+    from betterworld.store.runs import open_store
 
     run, changed = upkeep.promote(open_store(store), run, note)
     show(f"{run} is {'now' if changed else 'already'} current.")
@@ -63,8 +63,8 @@ def promote(
 
 def rollback(store: Store, note: Note = "") -> None:
     """Go back to the run that was current before this one."""
-    from betterworld.tasks.store import upkeep
-    from betterworld.tasks.store.runs import open_store
+    from betterworld.store import upkeep
+    from betterworld.store.runs import open_store
 
     show(f"{upkeep.rollback(open_store(store), note)} is current again.")
 
@@ -75,8 +75,8 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Remove old runs and unused cache. The current run and the one before it always stay."""
-    from betterworld.tasks.store import upkeep
-    from betterworld.tasks.store.runs import open_store
+    from betterworld.store import upkeep
+    from betterworld.store.runs import open_store
 
     removed = upkeep.prune(open_store(store), keep, dry_run)
     done = "Would remove" if dry_run else "Removed"

@@ -1,6 +1,6 @@
 """The study file's model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -64,3 +64,8 @@ class Study(Section):
             **dict.fromkeys(self.cohorts.columns, "cohorts.columns"),
             **dict.fromkeys(self.transformation.columns, "[transformation]"),
         }
+
+    def for_training(self) -> Self:
+        """The study less where its table lies and what the gate allows, which change no model."""
+        data = self.data.model_copy(update={"path": ""})
+        return self.model_copy(update={"data": data, "gate": Gate()})

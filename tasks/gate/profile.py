@@ -10,21 +10,22 @@ import polars as pl
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.coders import Coder
 from betterworld.core.drift.changes import Estimate
-from betterworld.core.drift.tally import Tally
+from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Groups
 from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
-from betterworld.tasks.model_files import read_model
+from betterworld.store.model_files import read_model
+from betterworld.store.runs import StoredRun
+from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import CODEBOOK, Part
-from betterworld.tasks.store.runs import StoredRun
-from betterworld.tasks.workspace import Workspace, in_threads
+from betterworld.threads import in_threads
 
 _SAMPLED_ROWS = 100_000
 _ROW_TABLES = ("outcomes.parquet", "partition.parquet")
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProfileRequest:
     groups: Groups
     coders: tuple[Coder, ...]
     seed: int
@@ -32,21 +33,21 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Profile:
+class RunProfile:
     """`outcomes` on all rows and on `training` rows, by group. On a sample: each coder's `mix`,
     and in the holdout the `scores` of the two models and then the distance between them."""
 
-    outcomes: Tally
-    training: Tally
-    mix: tuple[Tally, ...]
-    scores: tuple[Tally, ...]
+    outcomes: WeightedSums
+    training: WeightedSums
+    mix: tuple[WeightedSums, ...]
+    scores: tuple[WeightedSums, ...]
 
-    def __add__(self, other: "Profile") -> "Profile":
-        return Profile(
+    def __add__(self, other: "RunProfile") -> "RunProfile":
+        return RunProfile(
             self.outcomes + other.outcomes,
             self.training + other.training,
-            tuple(map(Tally.__add__, self.mix, other.mix)),
-            tuple(map(Tally.__add__, self.scores, other.scores)),
+            tuple(map(WeightedSums.__add__, self.mix, other.mix)),
+            tuple(map(WeightedSums.__add__, self.scores, other.scores)),
         )
 
 
@@ -65,16 +66,16 @@ class Side:
     def model(self) -> Model:
         return read_model(self._read).model
 
-    def profile(self, plan: Plan) -> Profile:
-        def of_part(names: tuple[str, ...]) -> Profile:
+    def profile(self, request: ProfileRequest) -> RunProfile:
+        def of_part(names: tuple[str, ...]) -> RunProfile:
             files = zip(_ROW_TABLES, map(self._read, names), strict=True)
             part = Part(dict(files), self.codebook.text_categories)
-            return _profile(plan, part, _SAMPLED_ROWS / self.rows)
+            return _profile(request, part, _SAMPLED_ROWS / self.rows)
 
         tables = (sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES)
-        return reduce(Profile.__add__, in_threads(of_part, zip(*tables, strict=True)))
+        return reduce(RunProfile.__add__, in_threads(of_part, zip(*tables, strict=True)))
 
-    def estimates(self, groups: Groups, training: Tally) -> dict[str, Estimate]:
+    def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Estimate]:
         sizes = dict(zip(groups.names, training.sizes, strict=False))
         table = pl.read_parquet(self._read("parameters.parquet")).drop_nulls("value")
         each = table.group_by("group", "parameter", maintain_order=True)
@@ -93,27 +94,32 @@ class Side:
         return self.stored.read(name) if self.stored and not path.exists() else path.read_bytes()
 
 
-def _profile(plan: Plan, part: Part, share: float) -> Profile:
+def _profile(request: ProfileRequest, part: Part, share: float) -> RunProfile:
     weight, repeats, outcome = map(part.floats, ("weight", "person_rows", "real_outcome"))
     group, size = (
-        plan.groups.assign(part.people(plan.groups.columns, coded=True)),
-        len(plan.groups.names),
+        request.groups.assign(part.people(request.groups.columns, coded=True)),
+        len(request.groups.names),
     )
     held_out = part.held_out()
-    kept = uniform(part.ints("person"), plan.seed, "gate") < share
-    wanted = [*(c.column for c in plan.coders), *(c for m in plan.models or () for c in m.columns)]
+    kept = uniform(part.ints("person"), request.seed, "gate") < share
+    wanted = [
+        *(c.column for c in request.coders),
+        *(c for m in request.models or () for c in m.columns),
+    ]
     people = part.people(wanted, coded=True).filter(kept)
     mix = tuple(
-        Tally.of(coder.encode(people), len(coder.names), weight[kept], repeats[kept], outcome[kept])
-        for coder in plan.coders
+        WeightedSums.of(
+            coder.encode(people), len(coder.names), weight[kept], repeats[kept], outcome[kept]
+        )
+        for coder in request.coders
     )
-    scores: tuple[Tally, ...] = ()
-    if plan.models:
+    scores: tuple[WeightedSums, ...] = ()
+    if request.models:
         people, kept = people.filter(held_out[kept]), kept & held_out
-        first, second = (model.predict(people).better for model in plan.models)
+        first, second = (model.predict(people).better for model in request.models)
         scores = tuple(
-            Tally.of(group[kept], size, weight[kept], repeats[kept], values)
+            WeightedSums.of(group[kept], size, weight[kept], repeats[kept], values)
             for values in (first, second, np.abs(second - first))
         )
-    training = Tally.of(group, size, weight * ~held_out, repeats, outcome)
-    return Profile(Tally.of(group, size, weight, repeats, outcome), training, mix, scores)
+    training = WeightedSums.of(group, size, weight * ~held_out, repeats, outcome)
+    return RunProfile(WeightedSums.of(group, size, weight, repeats, outcome), training, mix, scores)

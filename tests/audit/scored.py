@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.audit.calibration import Standard, calibration_tables
-from betterworld.core.audit.tally import Tally
+from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.cohorts import Cohorts, Levels
-from betterworld.core.columns.codebook import Survey
+from betterworld.core.columns.survey import Survey
 from betterworld.core.holdout import Scored
 
 
@@ -38,7 +38,7 @@ def cohorts_for(batch, columns=None):
 def audited(batch, cohorts=None, alpha=0.05, gamma=0.01, beta=0.05):
     """The better world's rows of `summary` (as a dict), `cohorts` and `cells`."""
     cohorts, levels = cohorts or cohorts_for(batch), Levels.for_alpha(alpha)
-    tally = Tally.of(batch, cohorts, levels)
+    tally = CohortSums.of(batch, cohorts, levels)
     tables = calibration_tables(tally, cohorts.names, levels, Standard(alpha, gamma, beta))
     summary, by_cohort, by_cell = (table.filter(world="better") for table in tables.values())
     return summary.row(0, named=True), by_cohort, by_cell

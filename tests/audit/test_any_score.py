@@ -12,7 +12,7 @@ import pytest
 
 import betterworld
 from betterworld import InputError
-from betterworld.tasks.audit_folder import write_audit
+from betterworld.store.audit_folder import write_audit
 
 
 @pytest.fixture

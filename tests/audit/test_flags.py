@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
+from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.flags import kuiper_chance
 from betterworld.core.audit.sums import Sums
-from betterworld.core.audit.tally import Tally
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.coders import Categories
 from tests.audit.scored import audited, coins, scored
@@ -53,7 +53,7 @@ def test_the_chance_given_to_a_true_score_is_never_too_small(hazard):
         score, label = 0.3 + 0.7 * score, 0.3 + 0.7 * label
     weight = rng.lognormal(0, 2, rows) if hazard == "heavy weights" else None
     batch = scored({"a": np.arange(rows) // size}, score, label, weight=weight, person=person)
-    tally = Tally.of(batch, crossed(a=trials), Levels(1))
+    tally = CohortSums.of(batch, crossed(a=trials), Levels(1))
     chance = kuiper_chance(tally, Sums.of(tally.cells.keys, tally.cells.columns), "better")[1:]
     for risk in 0.005, 0.05, 0.5:
         assert (chance <= risk).mean() <= risk

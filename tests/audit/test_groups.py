@@ -6,7 +6,7 @@ import pytest
 from fairlearn.metrics import MetricFrame, demographic_parity_ratio, selection_rate
 from sklearn.metrics import log_loss, roc_auc_score
 
-from betterworld.core.audit.groups import GroupTally, group_table
+from betterworld.core.audit.groups import GroupSums, group_table
 from betterworld.core.groups import Crossed
 from betterworld.schemas.audit import GroupAudit
 from betterworld.schemas.table import validated
@@ -15,8 +15,8 @@ from tests.audit.scored import codebook_for, coins, scored
 
 def table_for(batch, compared=False):
     groups = Crossed(codebook_for(batch.people).coders(batch.people.columns))
-    real_world = GroupTally.of(batch, batch.real_score, groups) if compared else None
-    table = group_table(GroupTally.of(batch, batch.score, groups), real_world, groups.names, 0.05)
+    real_world = GroupSums.of(batch, batch.real_score, groups) if compared else None
+    table = group_table(GroupSums.of(batch, batch.score, groups), real_world, groups.names, 0.05)
     return validated(table, GroupAudit)
 
 

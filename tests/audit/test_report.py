@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
+from betterworld.report.assumed import declaration
+from betterworld.report.charts import Scale
+from betterworld.report.page import render_report
 from betterworld.schemas.drift import Drift
 from betterworld.schemas.study.loading import KINDS
 from betterworld.schemas.table import validated
-from betterworld.tasks.report import render_report
-from betterworld.tasks.report.assumed import declaration
-from betterworld.tasks.report.charts import Scale
 from tests.audit.conftest import HOSTILE
 
 WIDTH = "shape => shape.getBBox().width"

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from betterworld.core.audit.calibration import Standard, calibration_tables
+from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.intervals import kl_interval
 from betterworld.core.audit.sums import HEAVIEST, Sums
-from betterworld.core.audit.tally import Tally
 from betterworld.core.audit.verdict import passing_alpha
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.coders import Categories
@@ -145,10 +145,10 @@ def test_batches_add_up_to_the_audit_of_the_whole():
     batch = scored(people, score, coins(rng, score**2), weight=rng.uniform(1, 3, 3_000))
     cohorts, levels = cohorts_for(batch), Levels(20)
     pieces = [batch.filter(keep) for keep in (score < 0.3, score < 0, score >= 0.3)]
-    first, empty, last = (Tally.of(piece, cohorts, levels) for piece in pieces)
+    first, empty, last = (CohortSums.of(piece, cohorts, levels) for piece in pieces)
     whole, added = (
         calibration_tables(tally, cohorts.names, levels, Standard(0.05, 0.01, 0.05))
-        for tally in (Tally.of(batch, cohorts, levels), first + empty + last)
+        for tally in (CohortSums.of(batch, cohorts, levels), first + empty + last)
     )
     for name, table in whole.items():
         assert_frame_equal(table, added[name])

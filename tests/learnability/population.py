@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.codebook import Survey
+from betterworld.core.columns.survey import Survey
 from betterworld.core.groups import Crossed
 from betterworld.core.learnability.decision import decide
 from betterworld.core.transformations.custom import Custom

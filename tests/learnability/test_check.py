@@ -10,11 +10,9 @@ import pytest
 
 import betterworld
 from betterworld import InputError, NotLearnableError
-from betterworld.tasks.checking.wording import refusal
-from betterworld.tasks.judge import judge
-from betterworld.tasks.recipes import recipe_of
+from betterworld.report.check import refusal
 from tests.learnability.population import custom, population, study
-from tests.sampling.stages import sampled
+from tests.pipeline import train
 
 TABLE = population(4_000)
 BOOST = {"kind": "capped_boost", "amount": 0.2, "where": {"group": "b"}}
@@ -69,10 +67,8 @@ class correct:
 
 
 def test_a_run_refuses_in_the_same_words(tmp_path):
-    run = sampled(TABLE, tmp_path, BOOST)
-    settings = run.study.cohorts, run.study.calibration, None, 0
     with pytest.raises(NotLearnableError) as refused:
-        judge(run.work, run.stages[0], recipe_of(run.study), *settings)
+        train(study(TABLE, tmp_path, BOOST), tmp_path)
     assert str(refused.value) == refusal(betterworld.check(study(TABLE, tmp_path, BOOST)))
 
 

@@ -69,7 +69,7 @@ def test_a_true_score_is_left_nearly_alone(rows, tmp_path):
     run = fitted(table, tmp_path, True, transformation={"kind": "identity"})
     # Estimating d parameters from n rows costs about √(d / 4n). Of 450, at most six may act.
     assert np.std(better(run, table) - table["truth"].to_numpy()) < np.sqrt(6 / (4 * 0.75 * rows))
-    assert run.stages["fit"].facts["patches"] == 0
+    assert run.stages["fit"].facts.patches == 0
 
 
 def test_a_pocket_deeper_than_the_listed_cohorts_is_found(tmp_path):
@@ -99,7 +99,7 @@ def test_patches_mend_a_cohort_that_no_shift_or_slope_can(tmp_path):
     before, after = (worlds.errors(table, s, truth, ["side"]) for s in (score, better(run, table)))
     assert before["worst_cohort"] == pytest.approx(0.15, abs=0.001)
     assert after["worst_cohort"] < 0.05
-    assert run.stages["audit"].facts["verdict"] != "fail"
+    assert run.stages["audit"].facts.verdict != "fail"
 
 
 def test_on_adult_parity_by_sex_closes_the_gap_in_held_out_scores(tmp_path):

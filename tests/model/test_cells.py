@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from betterworld.core.model.cells import Cells, distinct
+from betterworld.core.arrays import distinct
+from betterworld.core.fitting.cells import Cells
 from betterworld.core.model.terms import membership
 
 

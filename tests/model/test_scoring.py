@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import betterworld
 from benchmarks import worlds
-from betterworld.tasks.scoring import score_file
+from betterworld.batch_scoring import score_file
 from tests.pipeline import train
 
 PEOPLE = worlds.population("steps", 12_000).drop("truth").with_row_index("who")

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import betterworld
-from betterworld.tasks import caching
+from betterworld.flows.runtime import caching
 from tests.operations.lending import (
     STAGES,
     applicants,

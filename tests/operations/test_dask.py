@@ -1,7 +1,7 @@
 import psutil
 
 import betterworld
-from betterworld.tasks.parts import part_rows
+from betterworld.tables.part_size import part_rows
 from tests.operations.lending import applicants, manifest, write_study
 
 WATCHED = """

@@ -4,13 +4,13 @@ import pytest
 from betterworld.core.drift import changes
 from betterworld.core.drift.changes import Estimate
 from betterworld.core.drift.reasons import reasons
-from betterworld.core.drift.tally import Tally
+from betterworld.core.drift.weighted_sums import WeightedSums
 
 
 def tally(codes, size, values=None, weight=None, repeats=1):
     ones = np.ones(len(codes))
     weight, values = (ones if given is None else given for given in (weight, values))
-    return Tally.of(np.asarray(codes), size, weight, ones * repeats, values)
+    return WeightedSums.of(np.asarray(codes), size, weight, ones * repeats, values)
 
 
 def at_rate(rate, rows):

@@ -10,9 +10,10 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 import betterworld
-from betterworld.tasks.sources import list_files
-from betterworld.tasks.store import open_run, upkeep
-from betterworld.tasks.store.places import place_at
+from betterworld.store import upkeep
+from betterworld.store.runs import open_run
+from betterworld.store.storage import storage_at
+from betterworld.tables.sources import list_files
 from tests.operations.lending import applicants, write_study
 from tests.operations.services import eventually, free_ports, running
 
@@ -103,7 +104,7 @@ def test_a_run_that_loses_the_race_to_publish_is_judged_against_the_winner(
 
     def after_a_rival(*arguments):
         if open_run(remote).id == second:
-            upkeep.rollback(place_at(remote))
+            upkeep.rollback(storage_at(remote))
         return real(*arguments)
 
     monkeypatch.setattr(publish, "make_current", after_a_rival)
@@ -115,7 +116,7 @@ def test_a_run_that_loses_the_race_to_publish_is_judged_against_the_winner(
 
 
 def test_a_conditional_write_holds_on_the_server_itself(s3):
-    bucket = place_at("s3://lender/models/c")
+    bucket = storage_at("s3://lender/models/c")
     assert bucket.swap("current.json", None, b"first")
     assert not bucket.swap("current.json", None, b"late")
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import betterworld
-from betterworld.tasks import caching
+from betterworld.flows.runtime import caching
 from tests.operations.lending import applicants, current, manifest, newest, start, write_study
 
 
@@ -77,12 +77,10 @@ def test_a_full_disk_gives_a_short_message_and_loses_nothing(store, tmp_path, cl
 def test_an_input_that_changes_while_read_is_read_again_or_refused(
     store, tmp_path, cli, monkeypatch, changes
 ):
-    from betterworld.flows import train
-
     study, seeds, real = (
         write_study(tmp_path, applicants()),
         list(range(changes)),
-        train._fingerprint,
+        caching._fingerprint,
     )
 
     def then_rewritten(location):
@@ -91,8 +89,8 @@ def test_an_input_that_changes_while_read_is_read_again_or_refused(
             applicants(seed=seeds.pop() + 1).write_parquet(location)
         return source
 
-    monkeypatch.setattr(train, "_fingerprint", then_rewritten)
-    monkeypatch.setattr(train, "RETRY_DELAYS", [0] * len(caching.RETRY_DELAYS))
+    monkeypatch.setattr(caching, "_fingerprint", then_rewritten)
+    monkeypatch.setattr(caching, "RETRY_DELAYS", [0] * len(caching.RETRY_DELAYS))
     before, ended = current(store), cli("run", study, "--out", store)
     assert "changed while it was read" in ended.err
     if changes == 1:

@@ -1,7 +1,7 @@
 import pytest
 
 from betterworld import InputError
-from betterworld.tasks.sources import (
+from betterworld.tables.sources import (
     InputChangedError,
     fingerprint,
     fingerprinted_files,

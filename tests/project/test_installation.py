@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("betterworld", "core", "data", "flows", "schemas", "tasks")
+FOLDERS = ("betterworld", "data", "flows", "schemas", "tasks")
 
 
 def test_a_wheel_holds_every_source_file_and_nothing_outside_its_own_package(tmp_path):

@@ -11,11 +11,11 @@ import xlsxwriter
 
 from betterworld.schemas.stages import PREFIX
 from betterworld.schemas.study.data import Data, Dialect
-from betterworld.tasks.ingest import ingest
+from betterworld.store.workspace import Workspace
+from betterworld.tables.batches import read_batches
+from betterworld.tables.sources import fingerprint
+from betterworld.tasks.ingest import IngestInputs, ingest
 from betterworld.tasks.parts import codebook_of
-from betterworld.tasks.reading import read_batches
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Workspace
 
 
 class Ingested:
@@ -23,9 +23,11 @@ class Ingested:
 
     def __init__(self, path, mentioned=None, hidden=(), **keys):
         data = Data(path=str(path), **{"outcome": "repaid", **keys})
+        source = fingerprint(data.path)
+        given = IngestInputs(source=source, data=data, mentioned=mentioned or {}, hidden=hidden)
         with tempfile.TemporaryDirectory() as folder:
             work = Workspace(Path(folder))
-            self.stage = ingest(work, fingerprint(data.path), data, mentioned or {}, hidden)
+            self.stage = ingest(work, given)
             paths = work.part_paths(self.stage.files, "outcomes.parquet")
             self.parts = [pl.read_parquet(path.read_bytes()) for path in paths]
             self.codebook = codebook_of(work, self.stage)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from betterworld.core.errors import InputError
-from betterworld.tasks.reading import conform
+from betterworld.tables.frames import conform
 from tests.reading.tables import Ingested, applicants, save_text, save_workbook, scored, with_cells
 
 MANY = [str(number) for number in range(20, 39)]
@@ -93,7 +93,7 @@ def test_the_last_row_can_settle_a_type_and_a_convention(path):
 
 
 def test_scoring_trusts_the_file_first_and_says_when_it_relies_on_training(path):
-    trained = Ingested(with_cells(path, ["1,5", "2,25"], ";")).stage.facts["dialect"]
+    trained = Ingested(with_cells(path, ["1,5", "2,25"], ";")).stage.facts.dialect
     people, said = scored(with_cells(path, ["1.234", "2.5"], ";"), {"cell": "number"}, trained)
     assert (people[0, 0], said) == (1.234, "")
     people, said = scored(with_cells(path, ["1,234"], ";"), {"cell": "number"}, trained)

@@ -7,8 +7,9 @@ import pytest
 
 from betterworld.core.errors import InputError
 from betterworld.schemas.study.data import Dialect
-from betterworld.tasks.parts import part_rows
-from betterworld.tasks.reading import delimited, formats, read_batches, workbook
+from betterworld.tables import delimited, formats, workbook
+from betterworld.tables.batches import read_batches
+from betterworld.tables.part_size import part_rows
 from tests.reading.tables import Ingested, applicants, rows_of, save_text, save_workbook, scored
 
 CLEAN = applicants().write_csv().encode()
@@ -71,7 +72,7 @@ def test_an_oversized_workbook_is_refused(tmp_path, monkeypatch):
 def test_every_skipped_row_is_counted(path):
     path.write_bytes(b"Loans\nMarch,2024\n\n" + CLEAN + b"\n,,,\n  \n")
     read = Ingested(path)
-    assert (read.stage.facts["rows"], read.stage.facts["empty_rows"]) == (40, 3)
+    assert (read.stage.facts.rows, read.stage.facts.empty_rows) == (40, 3)
     assert read.warnings == "Skipped 2 rows above the table in table.csv.\nSkipped 3 empty rows."
     assert scored(path, {"age": "number"})[1] == read.warnings
 
@@ -123,7 +124,7 @@ def test_two_sheets_with_the_columns_need_a_choice(tmp_path):
     )
     with pytest.raises(InputError, match=r"May, June\. Choose one with data\.sheet"):
         Ingested(path)
-    assert Ingested(path, sheet="May").stage.facts["rows"] == 30
+    assert Ingested(path, sheet="May").stage.facts.rows == 30
     save_workbook(path, July=rows_of(applicants()))
     assert scored(path, {"age": "number"}, {"sheet": "May"})[0].height == 40
     with pytest.raises(InputError, match='no sheet "May"'):

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from betterworld.core.columns.codebook import Survey
+from betterworld.core.columns.survey import Survey
 from betterworld.core.errors import InputError
-from betterworld.tasks.parts import part_rows
+from betterworld.tables.part_size import part_rows
 from tests.reading.tables import Ingested, applicants
 
 
@@ -39,7 +39,7 @@ def outcomes(*values):
 def test_outcomes_are_understood_however_they_are_spelled(values, favourable, ingested):
     read = ingested(outcomes(*values), favourable=favourable)
     assert read.table["real_outcome"].to_list() == [1, 0] * 20
-    assert read.stage.facts["favourable_rows"] == 20
+    assert read.stage.facts.favourable_rows == 20
 
 
 @pytest.mark.parametrize(
@@ -105,8 +105,8 @@ def test_only_features_and_mentioned_columns_are_kept_and_no_names_are_listed(in
 
 
 def test_the_collision_rate_is_the_share_of_rows_whose_features_came_before(ingested):
-    assert ingested(applicants(), features="region").stage.facts["collision_rate"] == 37 / 40
-    assert ingested(applicants(), features=[]).stage.facts["collision_rate"] == 39 / 40
+    assert ingested(applicants(), features="region").stage.facts.collision_rate == 37 / 40
+    assert ingested(applicants(), features=[]).stage.facts.collision_rate == 39 / 40
 
 
 def test_parts_and_counts_do_not_depend_on_the_files_own_chunks(tmp_path):

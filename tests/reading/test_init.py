@@ -23,7 +23,7 @@ def test_the_study_for_adult_with_no_header_runs_as_printed(cli, tmp_path):
     study = printed(cli, save_text(tmp_path / "adult", pl.read_parquet(ADULT).head(2_000).rows()))
     assert (study["data"]["outcome"], study["data"]["favourable"]) == ("column_15", ">50K")
     assert study["transformation"]["by"] == ["column_10"]
-    assert train(study, tmp_path, audited=False).stages["ingest"].facts["rows"] == 2_000
+    assert train(study, tmp_path, audited=False).stages["ingest"].facts.rows == 2_000
 
 
 def test_the_outcome_groups_codes_and_id_are_suggested(cli, tmp_path):

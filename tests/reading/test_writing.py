@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from betterworld.core.errors import InputError
-from betterworld.tasks.writing import write_batches
+from betterworld.tables.writing import write_batches
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.CSV", "a.tsv", "a.csv.gz"])

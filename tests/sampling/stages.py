@@ -4,15 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.schemas.handles import Stage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.generate import generate
-from betterworld.tasks.ingest import ingest
-from betterworld.tasks.learn import learn
-from betterworld.tasks.partition import partition
-from betterworld.tasks.recipes import recipe_of
-from betterworld.tasks.sources import fingerprint
-from betterworld.tasks.workspace import Stage, Workspace
+from betterworld.store.workspace import Workspace
 from tests.learnability.population import study
 
 
@@ -34,11 +30,9 @@ class Sampled:
 
 def sampled(table, folder, transformation, data=None, seed=0, **sampling):
     settings = load_study(study(table, folder, transformation, data, sampling=sampling, seed=seed))
-    work, recipe, data = Workspace(folder), recipe_of(settings), settings.data
-    done = [ingest(work, fingerprint(data.path), data, settings.mentioned_columns, ())]
-    done.append(partition(work, *done, recipe, data, settings.sampling, seed))
-    done.append(learn(work, *done, recipe, settings.sampling, seed))
-    done.append(generate(work, *done, recipe, settings.sampling, seed))
+    work = Workspace(folder)
+    pipeline = Pipeline(Runner(work), settings)
+    done = [pipeline.ingest, pipeline.partition, pipeline.learn, pipeline.generate]
     split, samples = (
         pl.read_parquet(work.part_paths(stage.files, name)).drop("row")
         for stage, name in ((done[1], "partition.parquet"), (done[3], "samples.parquet"))

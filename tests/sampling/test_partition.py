@@ -40,7 +40,7 @@ def test_one_persons_rows_stay_together_even_across_groups(spelling, tmp_path):
     )
     assert people["instantiation"].max() == 1
     assert people["person_rows"].all()
-    assert run.stages[1].facts["people"] == 710
+    assert run.stages[1].facts.people == 710
     assert run.stages[1].warnings[0].startswith('10 rows with no "id"')
 
 

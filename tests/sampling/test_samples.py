@@ -61,7 +61,7 @@ def test_parity_from_predictions_trains_to_the_scores_of_parity_from_outcomes(tm
     for how in "outcomes", "predictions":
         keys = study(table, tmp_path, PARITY | {"learn_from": how}, {"features": ["group"]})
         trained = train(keys, tmp_path / how)
-        assert trained.stages["audit"].facts["verdict"] != "fail"
+        assert trained.stages["audit"].facts.verdict != "fail"
         scores.append(trained.score(table)["better_world_score"])
     np.testing.assert_allclose(*scores, atol=1e-9)
     # Four standard errors of a rate from 3,750 rows.
@@ -103,8 +103,8 @@ def test_small_groups_are_named_and_leave_the_others_as_they_were(tmp_path):
     )
     table = pl.concat([TABLE[:20_000].drop("id"), odd], how="diagonal_relaxed")
     run = sampled(table, tmp_path, PARITY)
-    assert run.learning.facts["small_groups"] == ["group = c", "group = d"]
-    assert run.learning.facts["instantiations"] == 10
+    assert run.learning.facts.small_groups == ("group = c", "group = d")
+    assert run.learning.facts.instantiations == 10
     small, uniform = run.learning.warnings
     assert "group = c, group = d" in small
     assert "one outcome value in: group = e" in uniform

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from betterworld.core.holdout import Scored
-from betterworld.tasks.stability import stability_tables
+from betterworld.tasks.audit.stability import stability_tables
 from tests.learnability.population import custom, population
 from tests.sampling.stages import sampled
 
@@ -15,7 +15,7 @@ def measured(table, folder, keys, rows=None, **sampling):
     run, people = sampled(table, folder, keys, **sampling), table[:rows]
     ones, p = np.ones(people.height), people["chance"].to_numpy()
     sample = Scored(people.drop("chance", "y"), np.arange(len(p)), ones, ones, p, p, p, p)
-    files, warnings = stability_tables(run.work, *run.stages[:3], sample, run.study)
+    files, warnings = stability_tables(run.work, run.stages[0], run.learning, sample, run.study)
     return pl.read_parquet(files["stability"]), pl.read_parquet(files["correction"]), warnings
 
 

@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pytest
 
-from betterworld.core.columns.codebook import Survey
+from betterworld.core.columns.survey import Survey
 from betterworld.core.learnability.decision import decide
 from betterworld.core.transformations.canonical import canonical, chord
 from betterworld.schemas.study.loading import KINDS, load_study
-from betterworld.tasks.recipes import correction_of, recipe_of
+from betterworld.tasks.binding import correction_of, transformation_of
 from tests.learnability.population import population
 
 WHERE = {"where": {"group": "b"}}
@@ -41,7 +41,7 @@ def bound(keys, table=TABLE):
     survey = Survey()
     survey.add(table)
     study = load_study({"data": {"path": "", "outcome": "y"}, "transformation": keys})
-    return correction_of(recipe_of(study), survey.codebook([])[0])
+    return correction_of(transformation_of(study), survey.codebook([])[0])
 
 
 @pytest.fixture(params=CASES, ids=lambda case: str(list(case[1].values())))

@@ -9,7 +9,7 @@ import pytest
 import betterworld
 from betterworld import InputError
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.recipes import recipe_of
+from betterworld.tasks.binding import transformation_of
 from tests.learnability.population import custom, population, study
 from tests.pipeline import train
 from tests.transformations.test_contract import TABLE, P, bound
@@ -54,7 +54,7 @@ def answers(correction):
 
 
 def digest(keys):
-    return recipe_of(
+    return transformation_of(
         load_study({"data": {"path": "", "outcome": "y"}, "transformation": keys})
     ).code
 

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.codebook import Survey
+from betterworld.core.columns.survey import Survey
 from betterworld.core.groups import Crossed
 from betterworld.core.holdout import Scored
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.worldviews import worldview_tables
+from betterworld.tasks.audit.worldviews import worldview_tables
 
 
 def arguments(columns, real, better, outcome=None, weight=None, person=None, **worldview):

@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks.worldviews import EXAMPLE, gaps_at_equal_need, members
 from betterworld import InputError
+from betterworld.report.page import render_report
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.report import render_report
 from tests.pipeline import train
 from tests.worldviews.audited import row
 
@@ -28,7 +28,9 @@ def section(keys, trained, without=None):
         "run": "test",
         "created": "2026-01-01",
         "study": json.loads(load_study(keys).model_dump_json()),
-        "stages": {n: {"facts": s.facts} for n, s in trained.stages.items() if n != without},
+        "stages": {
+            n: {"facts": s.facts.model_dump()} for n, s in trained.stages.items() if n != without
+        },
         "check": {"learnable": "yes", "gap": 0.0},
         **{key: {} for key in ("versions", "inputs", "gate")},
         "warnings": [],

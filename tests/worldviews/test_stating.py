@@ -1,8 +1,8 @@
 import pytest
 
 from betterworld import InputError
+from betterworld.schemas.study.contradictions import contradictions
 from betterworld.schemas.study.loading import load_study
-from betterworld.tasks.worldviews import contradictions
 
 SOME = {"where": {"group": "B"}}
 PARITY = {"kind": "statistical_parity", "by": ["group"]}

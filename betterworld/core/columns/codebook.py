@@ -1,0 +1,45 @@
+"""The codebook: each column's kind and coder, as training found them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from betterworld.core.columns.coders import Coder
+from betterworld.core.columns.values import Kind
+from betterworld.core.errors import InputError
+
+MOST_CATEGORIES = 10_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """`categorical` tells a learner that the values have no order. `coder` is None for text
+    with more than MOST_CATEGORIES values."""
+
+    kind: Kind
+    categorical: bool
+    coder: Coder | None
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """The user's columns that a study reads, and which of them a model may learn from."""
+
+    columns: dict[str, Column]
+    features: tuple[str, ...]
+
+    @property
+    def text_categories(self) -> frozenset[str]:
+        """The columns of text that have few enough values to be listed."""
+        return frozenset(n for n, c in self.columns.items() if c.kind == "text" and c.coder)
+
+    def coder(self, name: str) -> Coder:
+        coder = self.columns[name].coder
+        if coder is None:
+            raise InputError(
+                f'Column "{name}" has more than {MOST_CATEGORIES:,} different values, too many to '
+                "group people by. Merge its values, or use a coarser column."
+            )
+        return coder
+
+    def coders(self, names: Iterable[str]) -> tuple[Coder, ...]:
+        return tuple(self.coder(name) for name in names)

@@ -1,0 +1,133 @@
+"""Coders turn a column into small whole numbers, and can say in words what each one means."""
+
+import json
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Ints
+from betterworld.core.columns.values import folded, labels, loosely, numbers
+
+UNSEEN = -1
+"""The code of a value that training did not hold."""
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One code for each value. `None`, if present, is last and stands for a missing value."""
+
+    column: str
+    values: tuple[str | None, ...]
+    apart: tuple[str, ...] = ()
+    """Values that look like respellings of these, but that training held to be different."""
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(condition(self.column, value) for value in self.values)
+
+    def encode(self, people: pl.DataFrame) -> Ints:
+        column = people.get_column(self.column).alias("")
+        if column.dtype != pl.Categorical or column.is_empty() or column.has_nulls():
+            return self._encoded(labels(column))
+        # polars has numbered the values already, so each needs looking up only once.
+        numbered = column.to_physical().to_numpy().astype(np.int64)
+        example = np.zeros(numbered.max() + 1, np.int64)
+        example[numbered] = np.arange(len(numbered))
+        return self._encoded(labels(column.gather(example))).take(numbered)
+
+    def _encoded(self, text: pl.Series) -> Ints:
+        known = [value for value in self.values if value is not None]
+        codes = text.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64)
+        if codes.null_count() > text.null_count():
+            codes = codes.fill_null(self._respelled(text, codes))
+        return codes.fill_null(len(known) if None in self.values else UNSEEN).to_numpy()
+
+    def only(self, codes: Collection[int]) -> "Categories":
+        """A coder to which every other value is UNSEEN."""
+        known = [value for value in self.values if value is not None]
+        kept = tuple(value for code, value in enumerate(known) if code in codes)
+        alike = set(map(loosely, kept))
+        apart = tuple(value for value in known if value not in kept and loosely(value) in alike)
+        return Categories(self.column, kept, apart)
+
+    def _respelled(self, text: pl.Series, codes: pl.Series) -> pl.Series:
+        """Codes for unseen that can only be another spelling of one known value."""
+        close, loose = self._spellings(folded), self._spellings(loosely)
+        unseen = text.filter(codes.is_null()).drop_nulls().unique().to_list()
+        found = [close.get(folded(s), loose.get(loosely(s), UNSEEN)) for s in unseen]
+        found = [UNSEEN if s in self.apart else code for s, code in zip(unseen, found, strict=True)]
+        return text.replace_strict(unseen, found, default=None, return_dtype=pl.Int64)
+
+    def _spellings(self, spell: Callable[[str], str]) -> dict[str, int]:
+        codes: dict[str, int] = {}
+        for code, value in enumerate(self.values):
+            if value is not None:
+                codes[spell(value)] = UNSEEN if spell(value) in codes else code
+        return codes
+
+
+@dataclass(frozen=True)
+class Bands:
+    """One code for each stretch between edges, and a last one for missing values if any."""
+
+    column: str
+    edges: tuple[float, ...]
+    missing: bool = False
+    dates: bool = False
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        name, edges = _quoted(self.column), [self._spelled(edge) for edge in self.edges]
+        return (
+            f"{name} < {edges[0]}",
+            *(f"{low} <= {name} < {high}" for low, high in pairwise(edges)),
+            f"{name} >= {edges[-1]}",
+            *([condition(self.column, None)] if self.missing else []),
+        )
+
+    def encode(self, people: pl.DataFrame) -> Ints:
+        column = people.get_column(self.column)
+        values = numbers(column)
+        codes = np.zeros(len(values), np.int64)
+        for edge in self.edges:
+            # A 32-bit 0.7 is a little under 0.7, but belongs in the band that starts there.
+            codes += values >= (np.float32(edge) if column.dtype == pl.Float32 else edge)
+        codes[np.isnan(values)] = len(self.edges) + 1 if self.missing else UNSEEN
+        return codes
+
+    def _spelled(self, edge: float) -> str:
+        if not self.dates:
+            return f"{edge:.15g}"
+        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(days=edge)
+        return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+Coder = Categories | Bands
+
+
+def condition(column: str, value: str | None) -> str:
+    """For example `sex = Female`. Different columns or values never give the same words."""
+    name = _quoted(column)
+    return f"{name} is missing" if value is None else f"{name} = {_quoted(value)}"
+
+
+def combine(coders: tuple[Coder, ...], codes: list[Ints], rows: int) -> Ints:
+    """One code for each combination of several columns' codes, in `itertools.product` order."""
+    combined, unseen = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
+    for coder, code in zip(coders, codes, strict=True):
+        combined *= len(coder.names)
+        combined += code
+        unseen |= code == UNSEEN
+    combined[unseen] = UNSEEN
+    return combined
+
+
+def _quoted(text: str) -> str:
+    plain = text and text == text.strip() and text.isprintable() and not re.search('["&=|]', text)
+    return text if plain else json.dumps(text, ensure_ascii=False)

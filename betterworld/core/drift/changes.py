@@ -1,0 +1,173 @@
+"""Each comparison gives a change, the part of it that could be noise, and the limit on the rest.
+
+Noise is bounded for all the subjects of a measure together, so a study with many small groups is
+held back by chance no more often than one with two large ones.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import log, sqrt
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from betterworld.core.arrays import Floats
+from betterworld.core.cohorts import EVERYONE
+from betterworld.core.drift.weighted_sums import WeightedSums
+
+CHANCE = 0.001
+"""How often, at most, one measure's changes should exceed their noise when nothing has moved."""
+VANISHED = "groups that are no longer present"
+
+
+@dataclass(frozen=True)
+class Change:
+    measure: str
+    subject: str
+    current: float | None
+    new: float | None
+    change: float
+    noise: float
+    limit: float | None
+
+    @property
+    def exceeded(self) -> bool:
+        return self.limit is not None and bool(self.change > self.noise + self.limit)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A parameter's value, the independent values of the instantiations, and its group's size."""
+
+    value: float
+    own_values: Floats
+    size: float
+
+
+def row_change(current: int, new: int, most_lost: float, most_gained: float) -> Change:
+    limit = current * (most_lost if new < current else most_gained)
+    return Change("rows", EVERYONE, current, new, abs(new - current), 0, limit)
+
+
+def rate_changes(
+    current: WeightedSums, new: WeightedSums, names: Sequence[str], limit: float
+) -> list[Change]:
+    """The limit holds at a rate of one half, and narrows toward 0 and 1 as a coin's spread does:
+    from 3% to 6% is a doubling, and from 50% to 53% is little."""
+    changes = []
+    for name, before, after, sizes in _by_group(current, new, names):
+        scaled = limit * 2 * _spread((before + after) / 2)
+        noise = _noise(before, after, sizes, len(names) + 1)
+        changes.append(
+            Change("outcome_rate", name, before, after, abs(after - before), noise, scaled)
+        )
+    return changes
+
+
+def share_changes(
+    current: WeightedSums, new: WeightedSums, names: Sequence[str], most_lost: float
+) -> list[Change]:
+    """A small group can vanish and hardly move the mix, so each is held to its own share."""
+    changes = []
+    for name, before, after in zip([*names, VANISHED], current.shares, new.shares, strict=True):
+        if before or after:
+            noise = _noise(before, after, (current.size, new.size), len(names) + 1)
+            limit = most_lost * before if after < before else None
+            changes.append(
+                Change("group_share", name, before, after, abs(after - before), noise, limit)
+            )
+    return changes
+
+
+def mix_changes(
+    columns: Mapping[str, tuple[WeightedSums, WeightedSums]], limit: float
+) -> list[Change]:
+    """Total variation: the share of rows that would have to move to restore a column's mix."""
+    changes = []
+    for name, (current, new) in columns.items():
+        if current.size and new.size:
+            distance = np.abs(new.shares - current.shares).sum() / 2
+            pooled = np.average([current.shares, new.shares], 0, [current.size, new.size])
+            scale = sqrt(1 / current.size + 1 / new.size)
+            # Jensen bounds the distance's mean, and McDiarmid how far it strays from that.
+            strays = sqrt(log(len(columns) / CHANCE) / 2)
+            noise = scale * (np.sqrt(pooled * (1 - pooled)).sum() / 2 + strays)
+            changes.append(Change("mix", name, None, None, distance, noise, limit))
+    return changes
+
+
+def parameter_changes(
+    current: Mapping[str, Estimate], new: Mapping[str, Estimate], limit: float
+) -> list[Change]:
+    """The limit is absolute for a parameter within ±1, and relative for a larger one."""
+    changes = []
+    shared = [name for name in new if name in current and current[name].size and new[name].size]
+    for name in shared:
+        pair = before, after = current[name], new[name]
+        scale = max(1.0, abs(before.value))
+        # A group too small to estimate has one fallback in every instantiation, and so no spread.
+        noise = scale * _noise(0.5, 0.5, (before.size, after.size), len(shared))
+        if (fewest := min(len(side.own_values) for side in pair)) > 1:
+            error = sqrt(sum(side.own_values.var(ddof=1) / len(side.own_values) for side in pair))
+            errors = float(stdtrit(2 * fewest - 2, 1 - CHANCE / 2 / len(shared)))
+            noise = max(noise, errors * error)
+        moved = abs(after.value - before.value)
+        changes.append(
+            Change("parameter", name, before.value, after.value, moved, noise, limit * scale)
+        )
+    return changes
+
+
+def score_changes(
+    scores: tuple[WeightedSums, WeightedSums],
+    movement: WeightedSums,
+    training: tuple[WeightedSums, WeightedSums],
+    names: Sequence[str],
+    limit: float,
+) -> list[Change]:
+    """Two models on the same people. Their noise comes from the rows that each was trained on."""
+    if not movement.size:
+        return []
+    trained = {name: sizes for name, *_, sizes in _by_group(*training, names)}
+    changes = []
+    for name, before, after, (scored, _) in _by_group(*scores, names):
+        if name in trained:
+            sizes = (min(scored, trained[name][0]), min(scored, trained[name][1]))
+            noise = _noise(before, after, sizes, len(names) + 1)
+            changes.append(
+                Change("mean_score", name, before, after, abs(after - before), noise, limit)
+            )
+    # No bound holds for every learner. A flexible one's error falls about as the cube root of its
+    # rows, from the spread of the outcome.
+    spread = _spread(float(scores[0].pooled().means[0] + scores[1].pooled().means[0]) / 2)
+    noise = spread * sum(max(side.size, 1) ** (-1 / 3) for side in training)
+    moved = float(movement.pooled().means[0])
+    return [*changes, Change("score_movement", EVERYONE, None, None, moved, noise, limit)]
+
+
+def _by_group(
+    current: WeightedSums, new: WeightedSums, names: Sequence[str]
+) -> Iterator[tuple[str, float, float, tuple[float, float]]]:
+    """Both means and both sizes, for everyone and for each group that both sides hold."""
+    apart = [name if name != EVERYONE else None for name in names]
+    for before, after, labels in (
+        (current.pooled(), new.pooled(), [EVERYONE]),
+        (current, new, apart),
+    ):
+        lines = zip(labels, before.means, after.means, before.sizes, after.sizes, strict=False)
+        for name, first, second, first_size, second_size in lines:
+            if name and first_size and second_size:
+                yield name, first, second, (first_size, second_size)
+
+
+def _noise(first: float, second: float, sizes: tuple[float, float], subjects: int) -> float:
+    """How far apart two samples' shares can fall by chance, corrected for continuity."""
+    pooled = float(np.average([first, second], weights=sizes))
+    # A handful of rows beside many would otherwise borrow a spread that is far too small.
+    spread = max(_spread(pooled), _spread((first + second) / 2))
+    inverse = 1 / sizes[0] + 1 / sizes[1]
+    return float(ndtri(1 - CHANCE / 2 / subjects)) * spread * sqrt(inverse) + inverse / 2
+
+
+def _spread(rate: float) -> float:
+    return sqrt(max(rate * (1 - rate), 0))

@@ -1,0 +1,1 @@
+"""Fitting the model in `core.model` to training rows. Scoring imports none of this."""

@@ -1,0 +1,59 @@
+"""Shifts for more cohorts than a joint solve can hold, fitted one family at a time.
+
+A family's cohorts are disjoint, so each has its own closed-form step and any number costs one pass.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from betterworld.core.arrays import Floats, distinct, sums_by
+from betterworld.core.columns.coders import UNSEEN
+from betterworld.core.fitting.cells import Cells
+from betterworld.core.model.terms import Family, Term
+
+_SWEEPS = 5
+_VARIANCES = np.geomspace(1e-4, 4, 24)[:, None]
+_LARGEST_STEP = 2.0
+
+
+def backfit(
+    among: Sequence[Family], cells: Cells, logit: Floats
+) -> tuple[dict[Term, float], Floats]:
+    """Each cohort's shift on top of the cells' `logit`, and what they add up to for each atom."""
+    weight, label, moved = cells.evidence, cells.label, np.zeros(cells.atoms.shape[1])
+    shifts: dict[Family, Floats] = {}
+    # The price of a family's evidence rises with the number of families tried.
+    enough = 1 + np.log(max(len(among), 1))
+    for _ in range(_SWEEPS if among else 0):
+        p = expit(logit + moved[cells.atom])
+        residual, curvature = (
+            cells.by_atom(weight * (label - p)),
+            cells.by_atom(weight * p * (1 - p)),
+        )
+        for family in among:
+            values, place = distinct(cells.atoms[list(family)])
+            known = (values != UNSEEN).all(axis=0)
+            old = shifts.pop(family, np.zeros(len(known)))
+            precision = sums_by(place, curvature, len(known)) * known
+            pull = sums_by(place, residual, len(known)) * known + precision * old
+            posterior = precision + 1 / _VARIANCES
+            evidence = (pull**2 / posterior - np.log(posterior * _VARIANCES)).sum(axis=1) / 2
+            new = np.zeros(len(known))
+            if evidence.max() > enough:
+                step = pull / posterior[evidence.argmax()] - old
+                new = shifts[family] = old + step.clip(-_LARGEST_STEP, _LARGEST_STEP)
+            change = (new - old)[place]
+            moved += change
+            residual -= curvature * change
+        if not shifts:
+            break
+    found = {
+        tuple(zip(family, codes, strict=True)): shift
+        for family, values in shifts.items()
+        for codes, shift in zip(
+            distinct(cells.atoms[list(family)])[0].T.tolist(), values.tolist(), strict=True
+        )
+    }
+    return found, moved

@@ -1,0 +1,31 @@
+"""The cohorts that fitting considers adjusting."""
+
+from collections.abc import Iterable
+from itertools import combinations
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints, distinct, sums_by
+from betterworld.core.cohorts import Cohorts
+from betterworld.core.columns.coders import UNSEEN
+from betterworld.core.model.terms import Family, Term
+
+
+def families(cohorts: Cohorts, depth: int) -> list[Family]:
+    """The sets of lines behind cohorts of exactly this many conditions. A rule counts as one."""
+    lines = len(cohorts.coders) + (len(cohorts.named) if depth == 1 else 0)
+    return list(combinations(range(lines), depth))
+
+
+def heaviest(
+    among: Iterable[Family], atoms: Ints, weight: Floats, least: float, most: int
+) -> list[Term]:
+    """At most `most` cohorts of these families, heaviest first, that weigh at least `least`."""
+    found: list[tuple[float, Term]] = []
+    for family in among:
+        values, place = distinct(atoms[list(family)])
+        mass = sums_by(place, weight, values.shape[1])
+        enough = np.flatnonzero((mass >= least) & (values != UNSEEN).all(axis=0))
+        for kept in enough[np.argsort(-mass[enough], kind="stable")[:most]]:
+            found.append((-mass[kept], tuple(zip(family, values[:, kept].tolist(), strict=True))))
+    return [term for _, term in sorted(found)[:most]]

@@ -1,0 +1,88 @@
+"""Sums for each distinct (cohort membership, score bin): all that calibration needs of the rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints, distinct, sums_by
+from betterworld.core.errors import InputError
+
+MOST_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """An atom is one combination of cohort codes. Cells are ordered by atom, then by bin."""
+
+    atoms: Ints
+    """A line for each cohort column or rule, and an entry on it for each atom."""
+    atom: Ints
+    bin: Ints
+    sums: Floats
+    """Σw, Σw·score, Σw·label, and Σw² counted once for each row of the same person."""
+
+    @classmethod
+    def of(
+        cls,
+        codes: Ints,
+        bin_: Ints,
+        score: Floats,
+        label: Floats,
+        weight: Floats,
+        person_rows: Floats,
+    ) -> "Cells":
+        terms = (weight, weight * score, weight * label, person_rows * weight**2)
+        return cls._summed(*distinct(codes), bin_, terms)
+
+    @classmethod
+    def merged(cls, parts: Iterable["Cells"]) -> "Cells":
+        """Add up in the order given, so that the rounding is the same wherever parts were made."""
+        held: list[Cells] = []
+        for part in parts:
+            held.append(part)
+            if sum(len(cells.atom) for cells in held[1:]) > max(len(held[0].atom), 250_000):
+                held = [cls._joined(held)]
+        return cls._joined(held)
+
+    @property
+    def weight(self) -> Floats:
+        return np.asarray(self.sums[0])
+
+    @property
+    def score(self) -> Floats:
+        return np.asarray(self.sums[1] / self.sums[0])
+
+    @property
+    def label(self) -> Floats:
+        return np.asarray(self.sums[2] / self.sums[0])
+
+    @property
+    def evidence(self) -> Floats:
+        """The weights, scaled to add up to the effective number of independent rows."""
+        return np.asarray(self.sums[0] * self.sums[0].sum() / self.sums[3].sum())
+
+    def by_atom(self, values: Floats) -> Floats:
+        return sums_by(self.atom, values, self.atoms.shape[1])
+
+    @classmethod
+    def _joined(cls, parts: list["Cells"]) -> "Cells":
+        if len(parts) == 1:
+            return parts[0]
+        atoms, renumbered = distinct(np.hstack([part.atoms for part in parts]))
+        starts = np.cumsum([0, *(part.atoms.shape[1] for part in parts)])
+        atom = np.concatenate([p.atom + start for p, start in zip(parts, starts, strict=False)])
+        bins, sums = np.concatenate([p.bin for p in parts]), np.hstack([p.sums for p in parts])
+        return cls._summed(atoms, renumbered[atom], bins, sums)
+
+    @classmethod
+    def _summed(cls, atoms: Ints, atom: Ints, bin_: Ints, terms: Iterable[Floats]) -> "Cells":
+        (cell_atom, cell_bin), cell = distinct(np.stack([atom, bin_]))
+        if len(cell_atom) > MOST_CELLS:
+            raise InputError(
+                f"The cohort columns and score bins make more than {MOST_CELLS:,} different "
+                "combinations. List fewer or coarser cohorts.columns."
+            )
+        sums = np.stack([sums_by(cell, term, len(cell_atom)) for term in terms])
+        weighed = sums[0] > 0
+        return cls(atoms, cell_atom[weighed], cell_bin[weighed], sums[:, weighed])

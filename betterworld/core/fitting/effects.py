@@ -1,0 +1,119 @@
+"""Fit the cohort effects: a penalised regression on cells, with a search for pockets."""
+
+from math import comb, isqrt
+
+import numpy as np
+from scipy.special import logit as logit_of
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.cohorts import Cohorts
+from betterworld.core.fitting.backfitting import backfit
+from betterworld.core.fitting.candidates import families, heaviest
+from betterworld.core.fitting.cells import Cells
+from betterworld.core.fitting.design import CohortDesign
+from betterworld.core.fitting.pockets import POCKET_VARIANCE, find_pockets
+from betterworld.core.fitting.shrinkage import Posterior, Prior, regress
+from betterworld.core.model.effects import Effects
+from betterworld.core.model.terms import Family, Term, family_of, membership
+from betterworld.core.transformations.groupwise import FEWEST_ROWS
+
+_SMALLEST_COHORT = 10
+_MOST_JOINT_TERMS = 400
+_MOST_GROUPS = 500
+_MOST_CANDIDATES = 3_000
+_AFFORDABLE = 30_000_000
+"""The cost of a Hessian grows with atoms × families², which is kept under this."""
+_POCKET_ROUNDS = 3
+
+
+def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = ()) -> Effects:
+    """Fit on cells whose score is a logit. A `trusted` one is taken as calibrated overall until
+    the evidence says otherwise; any other is free to be rescaled.
+
+    Every listed cohort gets an effect, shrunk by its family's evidence. Then pockets are added:
+    single cohorts, of up to one more condition, that stand out from all that.
+
+    The groups on the lines `exact` are not shrunk. A correction learned from a group's recorded
+    rate takes its scores to the target only if they average to that same rate.
+    """
+    weight, atoms = cells.evidence, cells.atoms
+    mass = cells.by_atom(weight)
+    listed = [f for depth in range(1, cohorts.depth + 1) for f in families(cohorts, depth)]
+    terms, overflow = _within_budget(listed, atoms, mass)
+    groups = heaviest([exact] if exact else [], atoms, mass, FEWEST_ROWS, _MOST_GROUPS)
+    design, shifted = CohortDesign(cells, terms), [*terms, *groups]
+    design.add_shifts(membership(groups, atoms).tocsc())
+    fit = _first_fit(design, terms, len(groups), trusted)
+
+    shift_of, moved = backfit(overflow, cells, design.logits(fit.coefficients))
+    if shift_of:
+        design.offset = design.offset + moved[cells.atom]
+        fit = regress(design, cells.label, weight, fit.priors, fit.coefficients)
+
+    joint = [family for family in listed if family not in overflow]
+    deeper = comb(len(cohorts.coders), cohorts.depth + 1)
+    if not overflow and len(mass) * len(joint) * deeper <= 2 * _AFFORDABLE:
+        joint += families(cohorts, cohorts.depth + 1)
+    candidates = heaviest(joint, atoms, mass, _SMALLEST_COHORT, _MOST_CANDIDATES)
+    inside, pockets = membership(candidates, atoms).tocsc(), list[int]()
+    for _ in range(_POCKET_ROUNDS if candidates else 0):
+        if not (found := find_pockets(design, fit, inside, pockets)):
+            break
+        pockets += found
+        shifted += [candidates[place] for place in found]
+        design.add_shifts(inside[:, found])
+        priors = fit.priors + [Prior(POCKET_VARIANCE)] * len(found)
+        fit = regress(
+            design, cells.label, weight, priors, np.pad(fit.coefficients, (0, len(found)))
+        )
+
+    curve, slopes, shifts = design.split(fit.coefficients)
+    slope_of = dict(zip(terms, slopes.tolist(), strict=True))
+    for term, shift in zip(shifted, shifts.tolist(), strict=True):
+        shift_of[term] = shift_of.get(term, 0.0) + shift
+    kept = [t for t, shift in shift_of.items() if abs(shift) + abs(slope_of.get(t, 0)) > 1e-4]
+    return Effects(
+        design.centre,
+        design.spread,
+        tuple(design.knots.tolist()),
+        tuple(curve.tolist()),
+        tuple(kept),
+        tuple(shift_of[term] for term in kept),
+        tuple(slope_of.get(term, 0.0) for term in kept),
+    )
+
+
+def _within_budget(
+    listed: list[Family], atoms: Ints, mass: Floats
+) -> tuple[list[Term], list[Family]]:
+    """The terms to solve for jointly, which is cubic in them, and the families that must wait."""
+    terms: list[Term] = []
+    overflow: list[Family] = []
+    most_families = isqrt(_AFFORDABLE // len(mass))
+    for seen, family in enumerate(listed):
+        has_room = seen - len(overflow) < most_families
+        more = heaviest(
+            [family] if has_room else [], atoms, mass, _SMALLEST_COHORT, _MOST_JOINT_TERMS + 1
+        )
+        if has_room and len(terms) + len(more) <= _MOST_JOINT_TERMS:
+            terms += more
+        else:
+            overflow.append(family)
+    return terms, overflow
+
+
+def _first_fit(design: CohortDesign, terms: list[Term], groups: int, trusted: bool) -> Posterior:
+    label, weight = design.cells.label, design.cells.evidence
+    priors = [
+        *([Prior(0.01, "overall")] * 2 if trusted else [Prior(100.0)] * 2),
+        *[Prior(0.01, "bend")] * len(design.knots),
+        *(Prior(0.003, ("slope", len(term)), family_of(term)) for term in terms),
+        *(Prior(0.03, ("shift", len(term)), family_of(term)) for term in terms),
+        *[Prior(4.0)] * groups,
+    ]
+    start = np.zeros(len(priors))
+    if not trusted:
+        # From a constant prediction, Newton's method cannot be stranded where the score is 0 or 1.
+        rate = np.clip(np.average(label, weights=weight), 1e-6, 1 - 1e-6)
+        start[:2] = logit_of(rate) - design.centre, -design.spread
+    return regress(design, label, weight, priors, start)

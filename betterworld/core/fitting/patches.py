@@ -1,0 +1,94 @@
+"""The multicalibration loop (Hébert-Johnson et al. 2018): while a cell is off, patch it.
+
+As printed, the loop patches any cell that looks off, and so fits noise. Here a cell is patched
+only if its error would be surprising from a calibrated score, given how many cells are tested.
+"""
+
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+from scipy import sparse
+from scipy.special import rel_entr
+
+from betterworld.core.arrays import Floats, Ints, ratio
+from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.fitting.candidates import families, heaviest
+from betterworld.core.fitting.cells import Cells
+from betterworld.core.model.patches import Patch, members_of
+from betterworld.core.model.predictor import logit
+from betterworld.core.model.terms import membership
+
+BINS_A_LEVEL = 4
+MOST_PATCHES = 300
+_MOST_TERMS = 20_000
+_LARGEST_SHIFT = 3.0
+
+
+def find_patches(
+    cells: Cells, cohorts: Cohorts, alpha: float, gamma: float, beta: float
+) -> tuple[Patch, ...]:
+    """`cells` hold better-world scores and labels, in bins that subdivide the levels."""
+    if not len(cells.atom):
+        return ()
+    levels, mass = Levels.for_alpha(alpha), cells.by_atom(cells.weight)
+    listed = [f for depth in range(cohorts.depth + 1) for f in families(cohorts, depth)]
+    # Half of γ, since a cohort that is just too small here may be large enough in the holdout.
+    terms = heaviest(listed, cells.atoms, mass, mass.sum() * gamma / 2, _MOST_TERMS)
+    member = membership(terms, cells.atoms)
+    first, last = _stretches(levels.count)
+    threshold = log(2 * len(terms) * len(first) / beta)
+
+    def by_level(chosen: Ints, score: Floats) -> Floats:
+        """What these cells add to each cohort's four sums at each level."""
+        weight, _, labels, squares = cells.sums[:, chosen]
+        where = cells.atom[chosen], levels.index(score[chosen])
+        spread = (
+            sparse.csr_array((values, where), (len(mass), levels.count))
+            for values in (weight, weight * score[chosen], labels, squares)
+        )
+        return np.array([(values.T @ member).toarray().T for values in spread])
+
+    score, patches = cells.score, list[Patch]()
+    sums = by_level(np.arange(len(score)), score)
+    # Less than this is what rounding leaves behind in a cell that patches have emptied.
+    nothing = 1e-9 * mass.sum()
+    while len(patches) < MOST_PATCHES:
+        running = np.pad(np.cumsum(sums, axis=2), ((0, 0), (0, 0), (1, 0)))
+        weight, scores, labels, squares = running[..., last + 1] - running[..., first]
+        weight[weight < nothing] = 0
+        said = np.clip(ratio(scores, weight), 1e-9, 1 - 1e-9)
+        seen, rows = np.clip(ratio(labels, weight), 0, 1), ratio(weight**2, squares)
+        evidence = rows * (rel_entr(seen, said) + rel_entr(1 - seen, 1 - said))
+        evidence[np.abs(seen - said) < alpha / 10] = 0
+        worst = term, stretch = np.unravel_index(evidence.argmax(), evidence.shape)
+        if evidence[worst] < threshold:
+            break
+        # Half a row of each outcome keeps a cell with no successes from being sent to 0.
+        goal = (seen[worst] * rows[worst] + 0.5) / (rows[worst] + 1)
+        shift = float(np.clip(logit(goal) - logit(said[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT))
+        patches.append(Patch(terms[term], int(first[stretch]), int(last[stretch]), shift))
+        before = score
+        score = patches[-1].apply(score, members_of(terms[term], cells.atoms)[cells.atom], levels)
+        moved = np.flatnonzero(score != before)
+        sums += by_level(moved, score) - by_level(moved, before)
+    return tuple(patches)
+
+
+def confirmed(patches: Sequence[Patch], cells: Cells, levels: Levels) -> tuple[Patch, ...]:
+    """Those that, in turn, lower the squared error on cells of rows that the score never saw."""
+    score, kept = cells.score, []
+    for patch in patches:
+        tried = patch.apply(score, members_of(patch.term, cells.atoms)[cells.atom], levels)
+        if cells.weight @ ((cells.label - tried) ** 2 - (cells.label - score) ** 2) < 0:
+            kept.append(patch)
+            score = tried
+    return tuple(kept)
+
+
+def _stretches(count: int) -> tuple[Ints, Ints]:
+    """Single levels, then pairs, fours and so on up to all: a wide error is easier to see whole."""
+    widths = (2**power for power in range((count - 1).bit_length() + 1))
+    ends = {(s, min(s + width, count) - 1) for width in widths for s in range(0, count, width)}
+    first, last = np.array(sorted(ends)).T
+    return first, last

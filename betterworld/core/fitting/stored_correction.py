@@ -1,0 +1,89 @@
+"""Turn a learned correction into data that a model can carry."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Mask, sums_by
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.columns.values import as_text
+from betterworld.core.fitting.examples import Batch
+from betterworld.core.fitting.trees import imitate
+from betterworld.core.groups import Groups, Selection
+from betterworld.core.model.chords import ChordTable, ChordTrees
+from betterworld.core.model.features import Feature, matrix_of
+from betterworld.core.randomness import generator
+from betterworld.core.transformations.canonical import chord
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import Correction, Parameters
+
+_CLOSE_ENOUGH = 0.005
+
+
+def stored_correction(
+    correction: Correction,
+    learned: Sequence[Parameters],
+    some: Batch,
+    codebook: Codebook,
+    blind: Collection[str],
+    seed: int,
+) -> ChordTable | ChordTrees | None:
+    """None if scoring could not apply it, as when it reads a blind column or the id."""
+
+    def ends(people: pl.DataFrame, sets: Sequence[Parameters]) -> tuple[Floats, Floats]:
+        return chord(correction, correction.members(people), sets, generator(seed, "stored coins"))
+
+    if isinstance(correction, Groupwise):
+        groups = correction.groups
+        if any(column in blind for column in groups.columns):
+            return None
+        low, high = chord(correction, correction.everyone(), learned, generator(seed, "no coins"))
+        mass = sums_by(groups.assign(some.people), some.weight, len(groups.names))
+        known = np.array([not learned[0] or name in learned[0] for name in groups.names])
+        return _table(groups, low, high, mass, known)
+
+    # Custom code reads a column if shuffling that column changes its answers.
+    people = as_text(some.people)
+    order = generator(seed, "shuffle").permutation(people.height)
+    usual = ends(people, learned[:1])
+    read = [
+        column.name
+        for column in people
+        if not np.array_equal(
+            ends(
+                people.with_columns(column.alias("").gather(order).alias(column.name)), learned[:1]
+            ),
+            usual,
+        )
+    ]
+    low, high = ends(people, learned)
+    if not read:
+        averages = np.full(2, low.mean()), np.full(2, high.mean())
+        return _table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))
+    unusable = (c for c in map(codebook.columns.__getitem__, read) if c.categorical and not c.coder)
+    if any(name in blind for name in read) or any(unusable):
+        return None
+    return _trees(tuple(Feature.of(name, codebook) for name in read), people, low, high)
+
+
+def _table(groups: Groups, low: Floats, high: Floats, mass: Floats, known: Mask) -> ChordTable:
+    """The two ends by group. A group that training did not hold gets the average."""
+
+    def completed(ends: Floats) -> tuple[float, ...]:
+        average = float(np.average(ends, weights=mass))
+        return (*np.where(known, ends, average).tolist(), average)
+
+    return ChordTable(groups, completed(low), completed(high), tuple(known.tolist()))
+
+
+def _trees(
+    features: tuple[Feature, ...], people: pl.DataFrame, low: Floats, high: Floats
+) -> ChordTrees | None:
+    """Trees that imitate the two ends, or None if they miss them on rows held back."""
+    matrix, tested = matrix_of(features, people), np.arange(people.height) % 5 == 0
+    for end in (low, high):
+        trial = imitate(features, matrix[:, ~tested], end[~tested])
+        if np.abs(trial.predict(matrix[:, tested]) - end[tested]).mean() > _CLOSE_ENOUGH:
+            return None
+    return ChordTrees(features, imitate(features, matrix, low), imitate(features, matrix, high))

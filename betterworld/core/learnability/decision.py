@@ -1,0 +1,42 @@
+"""Decide by what a correction does, never by what it is called."""
+
+from collections.abc import Mapping
+
+from betterworld.core.columns.coders import Coder
+from betterworld.core.errors import InputError
+from betterworld.core.learnability.curves import widest_bend
+from betterworld.core.learnability.finding import Finding
+from betterworld.core.learnability.protocol_checks import (
+    columns_read,
+    protocol_violation,
+    whole_table_finding,
+)
+from betterworld.core.learnability.search import search
+from betterworld.core.learnability.worlds import Laboratory
+from betterworld.core.transformations.custom import Custom
+from betterworld.core.transformations.protocol import Correction, Members
+
+
+def decide(
+    correction: Correction, members: Members, coders: Mapping[str, Coder], seed: int
+) -> tuple[Finding, list[str]]:
+    """Probe the correction on these people. Also return the columns that custom code reads."""
+    divisions = [(correction.groups.names, members.group)]
+    read: list[str] = []
+    complaint = None
+    if isinstance(correction, Custom):
+        rough = Laboratory(correction, members, divisions, seed)
+        complaint = protocol_violation(rough)
+        if complaint and correction.learns_from != "nothing":
+            raise InputError(complaint)
+        read = columns_read(rough)
+        coded = (coders[column] for column in read if column in coders)
+        divisions += [(coder.names, coder.encode(members.people)) for coder in coded]
+    if complaint:
+        finding = whole_table_finding(Laboratory(correction, members, divisions, seed))
+        if finding is None:
+            raise InputError(complaint)
+        return finding, read
+    if correction.learns_from == "nothing" and not correction.randomised:
+        return widest_bend(correction, members, seed), read
+    return search(Laboratory(correction, members, divisions, seed)), read

@@ -1,0 +1,136 @@
+"""Does custom code keep to Definitions 4 and 5? The pipeline calls it part by part, with many
+sets of parameters, so code that does not would be misapplied without any sign."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats
+from betterworld.core.errors import InputError
+from betterworld.core.learnability.finding import TOLERANCE, Finding, Witness
+from betterworld.core.learnability.worlds import Laboratory
+from betterworld.core.randomness import generator
+from betterworld.core.transformations.custom import Custom
+from betterworld.core.transformations.protocol import Members, Parameters
+
+_PROTOCOL = "See betterworld.Transformation, or docs/corrections.md."
+_SIGMAS = 6
+
+
+def protocol_violation(lab: Laboratory) -> str | None:
+    """A message that names the rule that the code breaks, if it breaks one."""
+    correction, members = lab.correction, lab.members
+    assert isinstance(correction, Custom)
+    p = generator(lab.seed, "conduct").random(len(members))
+    parameters = _learned(lab, lab.crowd[0], 0)
+
+    def ask(among: Members = members, at: Floats = p, toss: int = 0) -> Floats:
+        return correction.apply(among, at, parameters, generator(lab.seed, "coins", toss))
+
+    def said(complaint: str) -> str:
+        return f"The transformation {correction.name} {complaint} {_PROTOCOL}"
+
+    answer = ask()
+    if _differ(answer, ask()) or _differ_in(parameters, _learned(lab, lab.crowd[0], 0)):
+        return said(
+            "gives different answers to the same question. Take every random number from the "
+            "`rng` that an object's `learn` and `apply` are given, and set `randomised = True` "
+            "if `apply` uses it."
+        )
+    _learned(lab, lab.crowd[0], 1)
+    if _differ(answer, ask()):
+        return said(
+            "remembers what it last learned. Return the parameters from `learn`, and have "
+            "`apply` read only those that it is given."
+        )
+    if correction.randomised:
+        # Coins may be used up differently, so only the mean answer can be compared.
+        crowd, _, copy = lab.crowd
+        watched = copy % 2 == 0
+        low, high = (ask(crowd, np.where(watched, 0.5, rest))[watched] for rest in (0.1, 0.9))
+        leans = abs(low.mean() - high.mean()) > _SIGMAS * np.sqrt(0.5 / len(low))
+    elif _differ(answer, ask(toss=1)):
+        return said("tosses coins in `apply` without saying so. Set `randomised = True`.")
+    else:
+        order, third = np.argsort(p, kind="stable"), len(p) // 3 + 1
+        subsets = order[:third], order[::-1][:third], order[:: len(p) // 7 + 1]
+        leans = any(_differ(answer[rows], ask(members.take(rows), p[rows])) for rows in subsets)
+    if leans:
+        return said(
+            "gives a person an answer that depends on other rows, but it is called on one part "
+            "of the table at a time. Make it an object whose `learn` returns statistics such as "
+            "p.mean() as parameters, and whose `apply` uses them."
+        )
+    return None
+
+
+def columns_read(lab: Laboratory) -> list[str]:
+    """The columns without which the code fails, or answers differently."""
+    p = generator(lab.seed, "conduct").random(len(lab.members))
+
+    def ask(hidden: list[str]) -> Floats:
+        crowd, members = (_without(m, hidden) for m in (lab.crowd[0], lab.members))
+        return lab.correction.apply(members, p, _learned(lab, crowd, 0), generator(0, "coins"))
+
+    def read_among(columns: list[str]) -> list[str]:
+        try:
+            if not columns or not _differ(answer, ask(columns)):
+                return []
+        except InputError:
+            pass
+        half = len(columns) // 2
+        return read_among(columns[:half]) + read_among(columns[half:]) if half else columns
+
+    answer = ask([])
+    return read_among(lab.members.people.columns)
+
+
+def whole_table_finding(lab: Laboratory) -> Finding | None:
+    """For code that has no answer for one person alone: show it a whole world, and a random
+    instantiation of that world. None unless the two mean answers are far apart for some set."""
+    crowd, person, copy = lab.crowd
+    rng, findings = generator(lab.seed, "whole table"), []
+    for world in lab.worlds:
+        p = world.probabilities(person, copy)
+        chance = lab.correction.apply(crowd, p, {}, rng)
+        certain = lab.correction.apply(crowd, np.where(rng.random(len(p)) < p, 1.0, 0.0), {}, rng)
+        cell = (crowd.group * 2 + world.inside[person]) * 11 + (p * 10).astype(np.int64)
+        rows = np.maximum(np.bincount(cell), 1)
+        means = [np.bincount(cell, values) / rows for values in (p, chance, certain)]
+        # Hoeffding: a difference of two probabilities has a spread of at most 1, and given p, ½.
+        margins = _SIGMAS * 0.5 / np.sqrt(rows)
+        worst = (np.abs(means[1] - means[2]) - margins).argmax()
+        at, first, second = (float(mean[worst]) for mean in means)
+        if abs(first - second) - margins[worst] > TOLERANCE:
+            group = lab.correction.groups.names[worst // 22]
+            witness = Witness(group, round(at, 2), first, second, str(world))
+            findings.append(Finding("no", witness, float(margins[worst]), 1.0))
+    return max(findings, key=lambda finding: finding.gap, default=None)
+
+
+def _learned(lab: Laboratory, crowd: Members, variant: int) -> Parameters:
+    """Parameters from a world in which every person has a rate of their own."""
+    _, person, copy = lab.crowd
+    rng = generator(lab.seed, "conduct", variant)
+    rate = rng.integers(2, 9, len(lab.members)) + 9 * ((lab.members.group + variant) % 2)
+    return lab.correction.learn(crowd, np.where(copy < rate[person], 1.0, 0.0), rng)
+
+
+def _without(members: Members, hidden: list[str]) -> Members:
+    kept = [column for column in members.people if column.name not in hidden]
+    return replace(members, people=pl.DataFrame(kept or None, height=len(members)))
+
+
+def _differ(one: Floats, other: Floats) -> bool:
+    return bool(np.abs(one - other).max() > 1e-6)
+
+
+def _differ_in(one: Parameters, other: Parameters) -> bool:
+    first, second = (
+        {(group, name): value for group in learned for name, value in learned[group].items()}
+        for learned in (one, other)
+    )
+    return first.keys() != second.keys() or not np.allclose(
+        list(first.values()), [second[key] for key in first]
+    )

@@ -1,0 +1,52 @@
+"""The canonical correction as data, so that scoring needs neither the user's code nor π.
+
+A learnable τ is its chord: p ↦ low(x) + (high(x) − low(x)) p.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats
+from betterworld.core.groups import Groups
+from betterworld.core.model.features import Feature, matrix_of
+from betterworld.core.model.trees import Forest
+
+
+@dataclass(frozen=True)
+class ChordTable:
+    """By group. One that training did not hold gets the last entry: the average correction."""
+
+    groups: Groups
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    known: tuple[bool, ...]
+    kind: Literal["table"] = "table"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.groups.columns
+
+    def ends(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
+        group = self.groups.assign(people)
+        return np.array(self.low)[group], np.array(self.high)[group]
+
+
+@dataclass(frozen=True)
+class ChordTrees:
+    """For custom code, which may read any column: trees that imitate its two ends."""
+
+    features: tuple[Feature, ...]
+    low: Forest
+    high: Forest
+    kind: Literal["trees"] = "trees"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(feature.column for feature in self.features)
+
+    def ends(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
+        matrix = matrix_of(self.features, people)
+        return np.clip(self.low.predict(matrix), 0, 1), np.clip(self.high.predict(matrix), 0, 1)

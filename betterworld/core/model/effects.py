@@ -1,0 +1,44 @@
+"""Cohort effects on the logit: one curve for everyone, and a shift and a slope for each cohort."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.model.terms import Term, located
+
+
+@dataclass(frozen=True)
+class Effects:
+    """With u = (logit − centre) / spread, everyone's logit moves by
+
+        curve[0] + curve[1] u + Σ curve[2 + k] max(u − knots[k], 0)
+
+    and then by shift + slope · u for each term whose cohort the person is in.
+    """
+
+    centre: float
+    spread: float
+    knots: tuple[float, ...]
+    curve: tuple[float, ...]
+    terms: tuple[Term, ...]
+    shifts: tuple[float, ...]
+    slopes: tuple[float, ...]
+
+    def apply(self, logit: Floats, atoms: Ints, atom: Ints) -> Floats:
+        shifts, slopes = np.array([*self.shifts, 0]), np.array([*self.slopes, 0])
+        shift, slope = np.zeros((2, atoms.shape[1]))
+        for place in located(self.terms, atoms):
+            shift += shifts[place]
+            slope += slopes[place]
+        u = self.standardised(logit)
+        return np.asarray(logit + self.for_everyone(u) + shift[atom] + slope[atom] * u)
+
+    def standardised(self, logit: Floats) -> Floats:
+        return (logit - self.centre) / self.spread
+
+    def for_everyone(self, u: Floats) -> Floats:
+        move = self.curve[0] + self.curve[1] * u
+        for knot, bend in zip(self.knots, self.curve[2:], strict=True):
+            move += bend * np.maximum(u - knot, 0)
+        return move

@@ -1,0 +1,73 @@
+"""Why a row has its score, in parts that add up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from betterworld.core.arrays import Floats, Ints, distinct
+from betterworld.core.columns.values import numbers
+from betterworld.core.model import Model
+from betterworld.core.model.patches import replay
+from betterworld.core.model.predictor import GivenScore
+from betterworld.core.model.terms import Term, membership, name_of
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """base + correction + a row's moves is its better-world score."""
+
+    base: Floats
+    correction: Floats
+    moves: pl.DataFrame
+    """`row`, `cohort` and `moved`: once for each cohort that moved the row, largest first."""
+
+
+def explain(model: Model, people: pl.DataFrame) -> Explanation:
+    """Cohort effects add on the logit, so each is given its share of the step that they make
+    together, from the base score to the real-world score. Patches move the score one by one."""
+    atoms, atom = distinct(model.cohorts.encode(people))
+    unpatched, effects = model.before_patches(people, atoms, atom), model.real.effects
+    start, trees = model.real.base.logits(people)
+    base = expit(start + trees)
+    if isinstance(model.real.base, GivenScore):
+        base = numbers(people.get_column(model.real.base.column))
+
+    u, total = effects.standardised(start), effects.apply(start, atoms, atom) - start
+    scale = np.divide(
+        unpatched.real - expit(start + trees), total, out=base * (1 - base), where=abs(total) > 1e-9
+    )
+    terms = list(dict.fromkeys([(), *effects.terms, *(patch.term for patch in model.patches)]))
+    number: dict[Term, int] = {term: place for place, term in enumerate(terms)}
+    row, effect = membership(effects.terms, atoms)[atom].nonzero()
+    moved = scale[row] * (
+        np.array(effects.shifts)[effect] + np.array(effects.slopes)[effect] * u[row]
+    )
+    for_everyone = unpatched.real - base - np.bincount(row, moved, len(base))
+    found: list[tuple[Ints, Ints | int, Floats]] = [
+        (np.arange(len(base)), 0, for_everyone),
+        (
+            row.astype(np.int64),
+            np.array([number[term] for term in effects.terms], np.int64)[effect],
+            moved,
+        ),
+    ]
+    before = unpatched.better
+    replayed = replay(model.patches, before, atoms, atom, model.levels)
+    for patch, after in zip(model.patches, replayed, strict=True):
+        changed = np.flatnonzero(after != before)
+        found.append((changed, number[patch.term], (after - before)[changed]))
+        before = after
+
+    keys = np.concatenate([rows * len(terms) + term for rows, term, _ in found])
+    keys, place = np.unique(keys, return_inverse=True)
+    sums = np.bincount(place, np.concatenate([values for _, _, values in found]), len(keys))
+    order = np.lexsort((-np.abs(sums), keys // len(terms)))
+    names = pl.Series([name_of(term, model.cohorts) for term in terms])
+    moves = {
+        "row": keys[order] // len(terms),
+        "cohort": names.gather(keys[order] % len(terms)),
+        "moved": sums[order].astype(np.float64),
+    }
+    return Explanation(base, unpatched.better - unpatched.real, pl.DataFrame(moves))

@@ -1,0 +1,46 @@
+"""Patches: the steps of the multicalibration loop, replayed in order on a score."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.cohorts import Levels
+from betterworld.core.model.predictor import logit
+from betterworld.core.model.terms import Term
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Shift the logit of the cohort's members whose score, so far, is in one of these levels."""
+
+    term: Term
+    first_level: int
+    last_level: int
+    shift: float
+
+    def apply(self, score: Floats, inside: Mask, levels: Levels) -> Floats:
+        rows = np.flatnonzero(inside)
+        level = levels.index(score[rows])
+        rows = rows[(level >= self.first_level) & (level <= self.last_level)]
+        patched = score.copy()
+        patched[rows] = expit(logit(score[rows]) + self.shift)
+        return patched
+
+
+def replay(
+    patches: Sequence[Patch], score: Floats, atoms: Ints, atom: Ints, levels: Levels
+) -> Iterator[Floats]:
+    """The scores after each patch in turn."""
+    for patch in patches:
+        score = patch.apply(score, members_of(patch.term, atoms)[atom], levels)
+        yield score
+
+
+def members_of(term: Term, atoms: Ints) -> Mask:
+    inside = np.ones(atoms.shape[1], np.bool_)
+    for line, code in term:
+        inside &= atoms[line] == code
+    return inside

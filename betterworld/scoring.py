@@ -1,0 +1,126 @@
+"""Score new rows with a saved model. Nothing here imports Prefect, or runs a user's code."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.columns.values import Kind, numbers
+from betterworld.core.errors import BetterworldWarning, DamageError, InputError, counted
+from betterworld.core.model.explanation import explain as explanation_of
+from betterworld.core.model.predictor import GivenScore
+from betterworld.core.model.unseen_values import UnseenValues
+from betterworld.schemas.model import SavedModel
+from betterworld.store.model_files import read_model
+from betterworld.store.runs import open_run
+from betterworld.tables.frames import as_polars, conform
+from betterworld.tables.part_size import part_rows
+from betterworld.threads import in_threads
+
+_MOVES = pl.List(pl.Struct({"cohort": pl.String, "moved": pl.Float64}))
+
+
+def load(path: str | Path) -> "Scorer":
+    """The model of a store's current run, of one run, or in a copy of a run's `model` folder."""
+    if not (Path(path) / "model.json").is_file():
+        return Scorer(read_model(open_run(path).read))
+
+    def read(name: str) -> bytes:
+        file = Path(path) / Path(name).name
+        if not file.is_file():
+            raise DamageError(f"{file} is missing. Copy the whole model folder.")
+        return file.read_bytes()
+
+    return Scorer(read_model(read))
+
+
+class Scorer:
+    """A trained model. Get one from `betterworld.load`."""
+
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved, self._model = saved, saved.model
+        self._kinds: dict[str, Kind | None] = {
+            **({saved.id: None} if saved.id else {}),
+            **saved.kinds,
+        }
+
+    def __getstate__(self) -> dict[str, SavedModel]:
+        return {"_saved": self._saved}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Validating again gives a pickle from an earlier release the fields added since.
+        saved = state["_saved"]
+        keys = {**vars(saved), "dialect": vars(saved.dialect)}
+        Scorer.__init__(self, SavedModel.model_validate(keys))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that `score` needs."""
+        return tuple(self._kinds)
+
+    def score(self, frame: Any, *, explain: bool = False) -> pl.DataFrame:
+        """One row for each row of a polars or pandas frame, in order: the id if the study has
+        one, `better_world_score`, `level` and `real_world_score`.
+
+        With `explain`, also `base_score`, `correction` and `calibration`, which add up to the
+        better-world score, and `patches`, which splits `calibration` by cohort.
+        """
+        people = conform(as_polars(frame), self._kinds, self._saved.dialect)
+        rows = part_rows(len(self._kinds))
+        batches = (people.slice(start, rows) for start in range(0, max(people.height, 1), rows))
+        said: list[str] = []
+        scores = pl.concat(self._scored(batches, explain, said))
+        for warning in said:
+            warnings.warn(warning, BetterworldWarning, stacklevel=2)
+        return scores
+
+    def _scored(
+        self, batches: Iterator[pl.DataFrame], explain: bool, said: list[str]
+    ) -> Iterator[pl.DataFrame]:
+        unseen, base, improper = UnseenValues(self._model), self._model.real.base, 0
+
+        def checked() -> Iterator[pl.DataFrame]:
+            nonlocal improper
+            for people in batches:
+                unseen.add(people)
+                if isinstance(base, GivenScore):
+                    given = numbers(people.get_column(base.column))
+                    improper += int(np.sum(~((given >= 0) & (given <= 1))))
+                # Once one is found, the rest of the input is read only to count them.
+                if not improper:
+                    yield from people.iter_slices(20_000) if explain and len(people) else [people]
+
+        yield from in_threads(lambda people: self._scores(people, explain), checked())
+        if improper:
+            raise InputError(
+                f'Score column "{base.columns[0]}" is missing, NaN or outside 0 to 1 in '
+                f"{counted(improper, 'row')}. It must be a probability, as in training: divide a "
+                "percentage by 100, and fill or remove rows that have none."
+            )
+        said += unseen.warnings()
+
+    def _scores(self, people: pl.DataFrame, explain: bool) -> pl.DataFrame:
+        prediction, levels = self._model.predict(people), self._model.levels
+        columns = [
+            pl.Series("better_world_score", prediction.better),
+            pl.Series("level", levels.values[levels.index(prediction.better)]),
+            pl.Series("real_world_score", prediction.real),
+        ]
+        if explain:
+            parts = explanation_of(self._model, people)
+            moves = parts.moves.group_by("row", maintain_order=True).agg(
+                pl.struct("cohort", "moved")
+            )
+            columns += [
+                pl.Series("base_score", parts.base),
+                pl.Series("correction", parts.correction),
+                pl.Series("calibration", prediction.better - parts.base - parts.correction),
+                moves.to_series(1).cast(_MOVES).alias("patches"),
+            ]
+        if (name := self._saved.id) is not None:
+            taken = name in (column.name for column in columns)
+            columns.insert(0, people.get_column(name).alias(f"input_{name}" if taken else name))
+        return pl.DataFrame(columns)

@@ -1,0 +1,143 @@
+"""A store on a disk: hard links keep equal files once, and renames make changes whole."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+from uuid import uuid4
+
+if TYPE_CHECKING:
+    from filelock import FileLock
+
+DRAFTS = ".work"
+"""Holds whatever is not finished. Nothing in it is needed once its process has ended."""
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._lock: FileLock | None = None
+
+    def name(self, key: str = "") -> str:
+        return str(self.root / key)
+
+    def exists(self, key: str) -> bool:
+        return (self.root / key).exists()
+
+    def children(self, key: str) -> list[str]:
+        folder = self.root / key
+        return sorted(child.name for child in folder.iterdir()) if folder.is_dir() else []
+
+    def keys(self, key: str) -> list[str]:
+        """Every file below a key, relative to it."""
+        top = self.root / key
+        return sorted(p.relative_to(top).as_posix() for p in top.rglob("*") if p.is_file())
+
+    def open(self, key: str) -> IO[bytes]:
+        try:
+            return (self.root / key).open("rb")
+        except (NotADirectoryError, IsADirectoryError):
+            raise FileNotFoundError(self.name(key)) from None
+
+    def read(self, key: str) -> bytes:
+        with self.open(key) as file:
+            return file.read()
+
+    def fetch(self, key: str, path: Path) -> None:
+        _link(self.root / key, path)
+
+    def put(self, path: Path, key: str) -> None:
+        with self._draft(key) as draft:
+            _link(path, draft)
+
+    def write(self, key: str, content: bytes) -> None:
+        with self._draft(key) as draft:
+            draft.write_bytes(content)
+            _flush(draft)
+        _flush((self.root / key).parent)
+
+    def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
+        """Write a key only if it still holds `old`, where None stands for no file."""
+        with self.locked():
+            if (self.read(key) if self.exists(key) else None) != old:
+                return False
+            self.write(key, new)
+            return True
+
+    def put_tree(self, files: Mapping[str, Path], key: str) -> None:
+        """Make a folder appear with all its files, and on the disk itself, or not at all."""
+        with self._draft(key) as draft:
+            for name, path in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                _link(path, draft / name)
+            for path in [*draft.rglob("*"), draft]:
+                _flush(path)
+        _flush((self.root / key).parent)
+
+    def remove(self, key: str) -> None:
+        (self.root / key).unlink(missing_ok=True)
+
+    def remove_tree(self, key: str) -> None:
+        with self.locked():
+            shutil.rmtree((self.root / key).rename(self._draft_name()))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out. The system frees the lock if its holder is killed."""
+        from filelock import FileLock  # Only writers lock, so scoring works without it.
+
+        self._lock = self._lock or FileLock(self.root / DRAFTS / "store.lock")
+        with self._lock:
+            if self._lock.lock_counter == 1:
+                # Drafts are made only under this lock, so any found now were left by a kill.
+                for left in (self.root / DRAFTS).glob("draft-*"):
+                    _discard(left)
+            yield
+
+    @contextmanager
+    def _draft(self, key: str) -> Iterator[Path]:
+        with self.locked():
+            draft = self._draft_name()
+            try:
+                yield draft
+                (self.root / key).parent.mkdir(parents=True, exist_ok=True)
+                draft.replace(self.root / key)
+            finally:
+                _discard(draft)
+
+    def _draft_name(self) -> Path:
+        return self.root / DRAFTS / f"draft-{uuid4().hex}"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """By its words, since polars gives its errors no number."""
+    reasons = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return isinstance(error, OSError) and any(reason in str(error) for reason in reasons)
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        # Some network and removable disks have no hard links.
+        shutil.copyfile(source, target)
+
+
+def _flush(path: Path) -> None:
+    # Windows cannot open a folder.
+    with suppress(PermissionError):
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _discard(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,74 @@
+"""A model as files: one of JSON, and one of text for each set of trees."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import ValidationError
+
+from betterworld.core.errors import DamageError, InputError
+from betterworld.schemas.manifest import refuse_newer
+from betterworld.schemas.model import MODEL_FORMAT, SavedModel
+
+MODEL = "model/model.json"
+_UNKNOWN_FIELD = {"extra_forbidden", "unexpected_keyword_argument"}
+
+
+def write_model(saved: SavedModel) -> dict[str, bytes]:
+    """Each file's content, by its path within the run."""
+    files: dict[str, bytes] = {}
+
+    def set_aside(trees: str) -> dict[str, str]:
+        name = f"trees-{len(files)}.txt"
+        content = files[f"model/{name}"] = trees.encode()
+        return {"file": name, "sha256": hashlib.sha256(content).hexdigest()}
+
+    keys = saved.model_dump(mode="json")
+    _replace_trees(keys["model"], set_aside)
+    return {MODEL: json.dumps(keys, ensure_ascii=False, allow_nan=False).encode(), **files}
+
+
+def read_model(read: Callable[[str], bytes]) -> SavedModel:
+    """`read` gives a file's content by its path within the run."""
+
+    def fetched(reference: dict[str, str]) -> str:
+        content = read(name := f"model/{reference['file']}")
+        # LightGBM crashes the process on a file that is cut short or has other line ends.
+        if hashlib.sha256(content).hexdigest() != reference["sha256"]:
+            raise DamageError(f"{name} is not the file that was saved. Copy the model again.")
+        return content.decode()
+
+    refuse_newer(content := read(MODEL), MODEL, MODEL_FORMAT)
+    try:
+        keys = json.loads(content)
+        _replace_trees(keys["model"], fetched)
+        return SavedModel.model_validate(keys)
+    except (ValueError, KeyError, TypeError) as error:
+        if isinstance(error, ValidationError) and _is_from_later_release(error):
+            raise InputError(
+                f"{MODEL} has parts that this release does not know, so a later one wrote it. "
+                "Upgrade betterworld."
+            ) from None
+        raise DamageError(
+            f"{MODEL} is not the file that was saved. Copy the model again."
+        ) from None
+
+
+def _replace_trees(node: Any, change: Callable[[Any], Any]) -> None:
+    for key, child in node.items():
+        if key == "trees":
+            node[key] = change(child)
+        elif isinstance(child, dict) and key != "cohorts":  # whose names are the user's
+            _replace_trees(child, change)
+
+
+def _is_from_later_release(error: ValidationError) -> bool:
+    """Whether some part is whole but for fields that this release does not know.
+
+    Damage to a field's name also leaves the real field missing.
+    """
+    faults: dict[tuple[int | str, ...], set[str]] = {}
+    for details in error.errors():
+        faults.setdefault(details["loc"][:-1], set()).add(details["type"])
+    return any(kinds <= _UNKNOWN_FIELD for kinds in faults.values())

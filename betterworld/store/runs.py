@@ -1,0 +1,148 @@
+"""Find finished runs, and read their files only if they are what was written."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+
+from betterworld.core.errors import DamageError, InputError
+from betterworld.schemas.manifest import Manifest, refuse_newer
+from betterworld.store.bucket import Bucket
+from betterworld.store.storage import Storage, storage_at
+
+CURRENT = "current.json"
+MANIFEST = "manifest.json"
+_RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{4}")
+_CURE = "`betterworld verify` lists all damage; `rollback` or `promote` chooses another run."
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    storage: Storage
+    key: str
+    """What stands before the name of each of its files: `runs/<id>/`, or nothing."""
+    manifest: Manifest
+
+    @property
+    def id(self) -> str:
+        return self.manifest.run
+
+    @property
+    def location(self) -> str:
+        return self.storage.name(self.key)
+
+    def read(self, name: str) -> bytes:
+        where = self.storage.name(self.key + name)
+        try:
+            content = self.storage.read(self.key + name)
+        except FileNotFoundError:
+            raise DamageError(f"{where} is missing. {_CURE}") from None
+        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+            raise DamageError(f"{where} is damaged: it does not match the manifest. {_CURE}")
+        return content
+
+
+def open_run(store_or_run: str | Path) -> StoredRun:
+    """The run in this folder, or the current run of this store."""
+    storage = storage_at(store_or_run)
+    if storage.exists(MANIFEST):
+        return _run_at(storage, "")
+    if current := current_id(storage):
+        return run_in(storage, current)
+    if runs := run_ids(storage):
+        raise InputError(
+            f"No run in {storage.name()} has been published. `betterworld runs` says why; promote "
+            f"one, or name it directly, as in {storage.name(f'runs/{runs[-1]}')}."
+        )
+    raise InputError(
+        f"{storage.name()} is neither a store nor a run. Give the --out of `betterworld run`."
+    )
+
+
+def open_store(location: str | Path) -> Storage:
+    """A store that already holds something."""
+    storage = storage_at(location)
+    if not (storage.exists(CURRENT) or run_ids(storage) or storage.children("cache/stages")):
+        raise InputError(f"{storage.name()} is not a store. Give the --out of `betterworld run`.")
+    return storage
+
+
+def store_to_write(location: str | Path) -> Storage:
+    """A store, perhaps yet to be made, to which this release may add a run."""
+    store = storage_at(location)
+    if store.exists(MANIFEST):
+        raise InputError(f"{store.name()} is one run, not a store. Give --out the store's folder.")
+    # Damage is for the gate to weigh; here only a newer format stops the run.
+    with suppress(DamageError):
+        for run in filter(None, [current_id(store), *run_ids(store)[-1:]]):
+            run_in(store, run)
+    return store
+
+
+def run_in(store: Storage, run: str) -> StoredRun:
+    return _run_at(store, f"runs/{run}/")
+
+
+def run_ids(store: Storage) -> list[str]:
+    """Every finished run, oldest first."""
+    # A folder appears whole, but an upload is finished only once its manifest is there.
+    uploaded = isinstance(store, Bucket)
+    return [r for r in begun_ids(store) if not uploaded or store.exists(f"runs/{r}/{MANIFEST}")]
+
+
+def begun_ids(store: Storage) -> list[str]:
+    return [name for name in store.children("runs") if _RUN_ID.fullmatch(name)]
+
+
+def new_id(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{token_hex(2)}"
+
+
+def current_id(store: Storage) -> str | None:
+    return id_in(store, read_pointer(store))
+
+
+def read_pointer(store: Storage) -> bytes | None:
+    try:
+        return store.read(CURRENT)
+    except FileNotFoundError:
+        return None
+
+
+def id_in(store: Storage, pointer: bytes | None) -> str | None:
+    """The run that this content of current.json names."""
+    if pointer is None:
+        return None
+    refuse_newer(pointer, store.name(CURRENT))
+    try:
+        if _RUN_ID.fullmatch(run := json.loads(pointer)["run"]):
+            return str(run)
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise DamageError(
+        f"{store.name(CURRENT)} is damaged: it names no run. `betterworld promote` rewrites it."
+    )
+
+
+def digest_of(storage: Storage, key: str) -> str | None:
+    """The SHA-256 of a file of any size, or None if it is missing."""
+    digest = hashlib.sha256()
+    try:
+        with storage.open(key) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except FileNotFoundError:
+        return None
+    return digest.hexdigest()
+
+
+def _run_at(storage: Storage, key: str) -> StoredRun:
+    name = storage.name(key + MANIFEST)
+    try:
+        return StoredRun(storage, key, Manifest.unsealed(storage.read(key + MANIFEST), name))
+    except FileNotFoundError:
+        raise DamageError(f"{name} is missing.") from None

@@ -1,0 +1,100 @@
+"""Promote, roll back and prune."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import PurePath
+from typing import Literal
+
+from betterworld.core.errors import BetterworldError, DamageError, InputError, listing
+from betterworld.store.cache import trim_cache
+from betterworld.store.damage import damage_in_run
+from betterworld.store.history import fallbacks, make_current
+from betterworld.store.runs import (
+    begun_ids,
+    current_id,
+    id_in,
+    new_id,
+    read_pointer,
+    run_ids,
+    run_in,
+)
+from betterworld.store.scratch import sweep
+from betterworld.store.storage import Storage
+
+_LONGEST_UPLOAD = timedelta(days=1)
+
+
+def promote(store: Storage, name: str, note: str = "") -> tuple[str, bool]:
+    """Make a run current, whatever the gate said. Returns its id, and whether that was a change."""
+    with store.locked():
+        pointer, run, runs = read_pointer(store), PurePath(name).name, run_ids(store)
+        if run not in runs:
+            raise InputError(
+                f"{store.name()} has no run {run}. Its newest are {listing(runs[::-1], 5)}."
+            )
+        if _readable_current(store, pointer) == run:
+            return run, False
+        _point_at(store, run, pointer, "promote", note)
+    return run, True
+
+
+def rollback(store: Storage, note: str = "") -> str:
+    """Go back to the run that was current before this one, and return its id."""
+    with store.locked():
+        pointer, runs = read_pointer(store), run_ids(store)
+        _readable_current(store, pointer)
+        run = next((run for run in fallbacks(store) if run in runs), None)
+        if run is None:
+            raise InputError(
+                f"{store.name()} holds no run that was current before this one. `betterworld runs` "
+                "lists those that you can promote."
+            )
+        _point_at(store, run, pointer, "rollback", note)
+    return run
+
+
+def prune(store: Storage, keep: int, dry_run: bool = False) -> list[str]:
+    """Remove all but the newest runs, the current one, and the one that a rollback would reach."""
+    with store.locked():
+        runs, files = run_ids(store), {}
+        for run in runs:
+            with suppress(DamageError):
+                files[run] = run_in(store, run).manifest.files
+        fallback = next((run for run in fallbacks(store) if run in runs), None)
+        kept = {*runs[::-1][:keep], current_id(store), fallback}
+        too_old = new_id(datetime.now(UTC) - _LONGEST_UPLOAD)
+        abandoned = [run for run in begun_ids(store) if run not in runs and run < too_old]
+        doomed = sorted([*abandoned, *(run for run in runs if run not in kept)])
+        if dry_run:
+            return doomed
+        for run in doomed[:]:
+            # A bucket has no lock, so somebody may have promoted it meanwhile.
+            if run == current_id(store):
+                doomed.remove(run)
+            else:
+                store.remove_tree(f"runs/{run}")
+        trim_cache(store, {d for run in files if run not in doomed for d in files[run].values()})
+        sweep(store)
+    return doomed
+
+
+def _readable_current(store: Storage, pointer: bytes | None) -> str | None:
+    """A damaged current run may be replaced, but one from a newer format is refused."""
+    with suppress(DamageError):
+        if current := id_in(store, pointer):
+            run_in(store, current)
+            return current
+    return None
+
+
+def _point_at(
+    store: Storage,
+    run: str,
+    pointer: bytes | None,
+    action: Literal["promote", "rollback"],
+    note: str,
+) -> None:
+    if faults := damage_in_run(store, f"runs/{run}/"):
+        raise DamageError("\n".join([*faults[:5], "Nothing was changed. Promote another run."]))
+    if not make_current(store, run, pointer, action, note):
+        raise BetterworldError("The current run changed meanwhile. Look at `runs`, and try again.")

@@ -1,0 +1,140 @@
+"""A commented study file for a table, to start from."""
+
+import json
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from betterworld.core.columns.roles import Profile, Roles, suggest_roles
+from betterworld.core.errors import counted, listing
+from betterworld.schemas.study.data import Dialect
+from betterworld.tables.overview import Overview
+from betterworld.tables.sheet import Request
+from betterworld.tables.sources import local_files
+from betterworld.tables.table import Table
+
+
+def study_template(location: str, dialect: Dialect, outcome: str | None) -> tuple[str, list[str]]:
+    """The study as TOML, and the reader's warnings."""
+    request = Request(dialect, {outcome: "--outcome"} if outcome else {}, flags=True)
+    with local_files(location) as files, TemporaryDirectory(prefix="betterworld-") as folder:
+        table = Table(files, request, Path(folder))
+        look = Overview(table)
+    roles = suggest_roles(look.profiles, outcome)
+    path = location if "://" in location else str(Path(location).absolute())
+    lines = [
+        f"# A study of {counted(look.rows, 'row')}. Settle each line marked DECIDE, then run",
+        "#   betterworld check STUDY",
+        "#   betterworld run STUDY --out STORE",
+        "seed = 0",
+        "\n[data]",
+        f"path = {_toml(path)}",
+        *_saving(table, look),
+        *_outcome(roles, look),
+        *_columns(roles, look),
+        *_correction(roles, look),
+    ]
+    return "\n".join(lines) + "\n", table.warnings()
+
+
+def _saving(table: Table, look: Overview) -> Iterator[str]:
+    first = table.sheets[0]
+    keys = table.request.dialect.model_dump(exclude_defaults=True)
+    if first.tab:
+        keys["sheet"] = first.tab
+    if not first.headed and "column_names" not in keys:
+        yield from _comment(
+            "The table has no header, so its columns are numbered. To name them, run init again "
+            "with --column-names."
+        )
+        keys["column_names"] = first.columns
+    for key, value in keys.items():
+        yield _setting(key, value)
+    for problem in look.problems:
+        yield from _comment(f"DECIDE: {problem}")
+
+
+def _outcome(roles: Roles, look: Overview) -> Iterator[str]:
+    yield ""
+    others = [c for c in look.profiles if c.has(2, 3) and c is not roles.outcome]
+    yield from _comment(f"DECIDE: the recorded outcome.{_candidates(others)}")
+    yield _setting("outcome", roles.outcome.name if roles.outcome else "")
+    counts = roles.outcome.values if roles.outcome else None
+    ranked = sorted((counts or {}).items(), key=lambda seen: (-seen[1], seen[0]))
+    found = listing(f"{_toml(value)} ({rows:,})" for value, rows in ranked)
+    yield from _comment(
+        f"DECIDE: the value, or list of values, that is good for the person{found and ': '}{found}."
+    )
+    value = roles.favourable or "1"
+    bare = roles.outcome is None or roles.outcome.whole or roles.outcome.kind == "boolean"
+    yield f"favourable = {value if bare else _toml(value)}"
+
+
+def _columns(roles: Roles, look: Overview) -> Iterator[str]:
+    yield ""
+    if roles.id:
+        yield "# One person's rows stay together, and this column comes back with the scores."
+        yield _setting("id", roles.id.name)
+    yield from _comment(
+        "DECIDE: all other columns are features. Leave out any that is not known when the "
+        "decision is made, or that only names a row."
+    )
+    yield _setting("ignore", [*_names(roles.identifiers), *look.unreadable])
+    apart = _names([roles.outcome, roles.id, *roles.identifiers])
+    codes = [name for name in [*_names(roles.codes), *look.mixed] if name not in apart]
+    few = [c for c in look.profiles if c.whole and c.has(3, 30) and c.name not in codes + apart]
+    also = f" These have few values too: {_quoted(few)}." if few else ""
+    yield from _comment(f"DECIDE: numbers that are really codes, with no order.{also}")
+    yield _setting("categorical", codes)
+    if roles.weight:
+        yield f"# weight = {_toml(roles.weight.name)}  # if this is a sampling weight"
+    if roles.score:
+        yield f"# score = {_toml(roles.score.name)}  # to start from this probability of success"
+
+
+def _correction(roles: Roles, look: Overview) -> Iterator[str]:
+    group = roles.groups[0] if roles.groups else None
+    yield "\n[transformation]"
+    yield from _comment(
+        "DECIDE: the better world. This one lifts each group's rate of favourable outcomes to the "
+        'highest; kind = "identity", with no other key, corrects nothing.'
+    )
+    yield 'kind = "statistical_parity"'
+    few = [c for c in look.profiles if c.has(2, 12) and c not in (*roles.groups, roles.outcome)]
+    others = _candidates([*roles.groups[1:], *few])
+    yield from _comment(f"DECIDE: the columns that define the groups.{others}")
+    yield _setting("by", _names([group]))
+    yield "\n[cohorts]"
+    yield "# Scores are calibrated on each value of these columns, and on each pair of values."
+    yield _setting("columns", _names(roles.groups[:4]))
+
+
+def _candidates(columns: list[Profile]) -> str:
+    return f" Consider also {_quoted(columns)}." if columns else ""
+
+
+def _names(columns: Iterable[Profile | None]) -> list[str]:
+    return [column.name for column in columns if column]
+
+
+def _quoted(columns: Iterable[Profile]) -> str:
+    return listing(map(_toml, _names(columns)), 12)
+
+
+def _comment(text: str) -> list[str]:
+    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return [f"# {line}" for line in textwrap.wrap(printable, 98, break_on_hyphens=False)]
+
+
+def _setting(key: str, value: object) -> str:
+    line = f"{key} = {_toml(value)}"
+    if len(line) > 100 and isinstance(value, list | tuple):
+        return "\n".join([f"{key} = [", *(f"    {_toml(item)}," for item in value), "]"])
+    return line
+
+
+def _toml(value: object) -> str:
+    """JSON's strings, numbers and lists are TOML's too, once all is printable."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

@@ -1,0 +1,110 @@
+"""What a whole column of cells shows: its kind, and how its numbers and dates are written."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import polars as pl
+
+from betterworld.core.columns.values import kind_of
+from betterworld.schemas.study.data import Dialect
+from betterworld.tables.cells import (
+    as_dates,
+    as_numbers,
+    bare_numbers,
+    is_marker,
+    shows_point,
+    tidy,
+)
+
+Question = Literal["decimal", "date_format"]
+ANSWERS: dict[Question, tuple[str, str]] = {
+    "decimal": (".", ","),
+    "date_format": ("%d/%m/%Y", "%m/%d/%Y"),
+}
+"""In the order of the two readings in `cells`."""
+
+_ENOUGH = 20
+_SHORT_YEAR = r"^[0-9]{1,2}(/[0-9]{1,2}/|-[0-9A-Za-z]{2,3}-|\.[0-9]{2}\.)[0-9]{2}( |$)"
+
+
+@dataclass
+class CellCounts:
+    """Counts of one column's cells. Tallies of batches add up to the cell_counts of the table."""
+
+    cells: Counter[str] = field(default_factory=Counter)
+    """By what they hold: number, date, boolean, marker or text. Some count again: under the one
+    convention that can read them; as a `fraction` if not written as an integer; as a `code` if a
+    number would lose a leading zero or a digit; and as a `short year`."""
+    numbers: set[float] = field(default_factory=set)
+    texts: set[str] = field(default_factory=set)
+    """Like `numbers`, only enough different values to tell a few from many."""
+
+    @classmethod
+    def of(cls, column: pl.Series, dialect: Dialect) -> Self:
+        cell_counts = cls()
+        if kind_of(column.dtype) != "text":
+            cell_counts._count_typed(column)
+            return cell_counts
+        column = column.alias("value").cast(pl.String)
+        # A format with no separators, such as %Y%m%d, writes dates that look like numbers.
+        compact = (dialect.date_format or "").replace("%", "").isalpha()
+        bare = None if compact else bare_numbers(column)
+        if bare is not None and (bare.dtype == pl.Int64 or shows_point(column)):
+            padded = column.filter(column.str.starts_with("0")).str.contains("^0[0-9]+$")
+            cell_counts.cells.update({"code": int(padded.sum()), ".": bare.dtype.is_float()})
+            cell_counts._count_typed(bare)
+        else:
+            cell_counts._count_text(column, dialect, compact)
+        return cell_counts
+
+    def add(self, other: "CellCounts") -> None:
+        self.cells.update(other.cells)
+        if len(self.numbers) < _ENOUGH:
+            self.numbers |= other.numbers
+        if len(self.texts) < _ENOUGH:
+            self.texts |= other.texts
+
+    def _count_typed(self, column: pl.Series) -> None:
+        present = column.drop_nulls()
+        self.cells[kind_of(column.dtype)] = len(present)
+        self.cells["fraction"] = len(present) * column.dtype.is_float()
+        few = present.head(1_000).unique()
+        self.numbers.update((few if len(few) >= _ENOUGH else present.unique()).head(_ENOUGH))
+
+    def _count_text(self, column: pl.Series, dialect: Dialect, compact: bool) -> None:
+        text, rows = column.value_counts()
+        text = tidy(text, dialect.missing)
+
+        def count(name: str, among: pl.Series) -> None:
+            self.cells[name] += int(rows.filter(among).sum())
+
+        def take(name: str, among: pl.Series) -> None:
+            nonlocal text, rows
+            count(name, among)
+            left = ~among.fill_null(False)
+            text, rows = text.filter(left), rows.filter(left)
+
+        def either(question: Question, first: pl.Series, second: pl.Series) -> pl.Series:
+            count(ANSWERS[question][0], first.is_not_null() & second.is_null())
+            count(ANSWERS[question][1], first.is_null() & second.is_not_null())
+            return first.fill_null(second)
+
+        take("empty", text.is_null())
+        take("marker", is_marker(text))
+        take("boolean", text.str.to_lowercase().is_in(("true", "false")))
+        if compact and text.str.contains("^[0-9]{8}$").all():
+            dates = as_dates(text, dialect.date_format)[0].is_not_null()
+            take("date", dates & dates.all())
+        if text.str.contains(r"(?i)\d|inf").any():
+            values = either("decimal", *as_numbers(text))
+            unfit = text.cast(pl.Int64, strict=False).is_null()
+            count("code", text.str.contains("^0[0-9]+$") | (text.str.contains("^[0-9]+$") & unfit))
+            count("fraction", values.is_not_null() & unfit)
+            self.numbers.update(values.drop_nulls().unique().head(_ENOUGH))
+            take("number", values.is_not_null())
+        if text.str.contains("[0-9]").any():
+            take("date", either("date_format", *as_dates(text, dialect.date_format)).is_not_null())
+            count("short year", text.str.contains(_SHORT_YEAR))
+        self.cells["text"] = int(rows.sum())
+        self.texts.update(text.unique().head(_ENOUGH))

@@ -1,0 +1,134 @@
+"""What a cell of text can be read as. Where there are two conventions, it gets two readings."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from betterworld.core.columns.values import Value, label
+from betterworld.tables.sheet import PADDING
+
+MARKERS = (
+    *("na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-", "--", "–"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+"""Missing values among numbers, dates and booleans. Among text they are values like any other."""
+
+TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0"), False),
+}
+MOMENT = pl.Datetime("us")
+
+IN_DOUBT = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_SPACES = " '’"
+_CLOCKS = (
+    "",
+    " %H:%M:%S%.f",
+    " %H:%M",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+    " %H:%M:%S%.f%#z",
+    " %H:%M%#z",
+)
+_DAY = (
+    r"^([0-9]{1,4}|[A-Za-z]{3,9})[-/. ]+([0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+([0-9]{1,4})(?:[T ]+|$)"
+)
+_CALENDARS = {
+    r"^[0-9]{4} [0-9]": ("%Y %m %d", "%Y %m %d"),
+    r"^[0-9]+ [A-Za-z]+ [0-9]{4}": ("%d %B %Y", "%d %B %Y"),
+    r"^[A-Za-z]+ [0-9]+ [0-9]{4}": ("%B %d %Y", "%B %d %Y"),
+    r"^[0-9]{1,2} [0-9]+ [0-9]{4}": ("%d %m %Y", "%m %d %Y"),
+}
+
+
+def tidy(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
+    """Without padding, with accents in one form, and null if empty or listed as missing."""
+    if text.dtype == pl.Categorical or (len(text) > 2_000 and text.head(1_000).n_unique() < 250):
+        distinct = text.unique().cast(pl.String)
+        if _tidied(distinct, missing).equals(distinct):
+            return text.cast(pl.String)
+    return _tidied(text.cast(pl.String), missing)
+
+
+def _tidied(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
+    text = text.str.strip_chars(PADDING)
+    if not text.str.len_bytes().equals(text.str.len_chars()):
+        text = text.str.normalize("NFC")
+    absent = text.is_in(["", *(label(value).strip() for value in missing or ())])
+    return text.set(absent, None) if absent.any() else text
+
+
+def bare_numbers(text: pl.Series) -> pl.Series | None:
+    """The values, if every cell is empty or a finite number with a point and no other sign."""
+    empty = text.null_count() + (text == "").sum()
+    for dtype in pl.Int64, pl.Float64:
+        for cells in text.head(20), text:
+            values = cells.cast(dtype, strict=False)
+            if values.null_count() > empty:
+                break
+        else:
+            return values if values.is_finite().all() else None
+    return None
+
+
+def shows_point(text: pl.Series) -> bool:
+    """Whether one of these bare numbers has a point that cannot be grouping thousands."""
+    return any(
+        (cells.str.contains(".", literal=True) & ~cells.str.contains(IN_DOUBT)).any()
+        for cells in (text.head(100), text)
+    )
+
+
+def is_marker(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().is_in(MARKERS).fill_null(False)
+
+
+def as_truths(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
+
+
+def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Read with a decimal point, and with a decimal comma. Null where a reading fails."""
+    bare = (
+        text.str.normalize("NFKC")
+        .str.replace("−", "-", literal=True)
+        .str.replace(r"^([-+]?) ?[$€£¥₹] ?| ?[$€£¥₹]$", "$1")
+        .str.replace(r" ?%$", "e-2")
+    )
+    return _with_mark(bare, ".", ","), _with_mark(bare, ",", ".")
+
+
+def as_dates(text: pl.Series, form: str | None) -> tuple[pl.Series, pl.Series]:
+    """Read with the day before the month, and after it. Null where a reading fails."""
+    spaced = text.str.replace(_DAY, "$1 $2 $3 ").str.strip_suffix(" UTC").str.strip_chars_end()
+    spaced = spaced.set(~text.str.contains(_DAY).fill_null(False), None)
+    readings = [_parsed(text, form)] * 2 if form else [text.clear(len(text)).cast(MOMENT)] * 2
+    for shape, forms in _CALENDARS.items():
+        fits = spaced.str.contains(shape).fill_null(False)
+        if fits.any():
+            parsed = {each: _parsed(spaced.set(~fits, None), each) for each in set(forms)}
+            readings = [parsed[f].fill_null(r) for f, r in zip(forms, readings, strict=True)]
+    return readings[0], readings[1]
+
+
+def _with_mark(text: pl.Series, mark: str, other: str) -> pl.Series:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+"
+    fits = text.str.contains(
+        rf"^[-+]?(?:(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
+    )
+    digits = text.str.replace_all(f"[{other}{_SPACES}]", "").str.replace(mark, ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+
+
+def _parsed(text: pl.Series, day: str) -> pl.Series:
+    moments = text.clear(len(text)).cast(MOMENT)
+    for clock in _CLOCKS:
+        left = text.set(moments.is_not_null(), None)
+        if left.null_count() == len(left):
+            break
+        found = left.str.to_datetime(day + clock, time_unit="us", strict=False)
+        moments = moments.fill_null(found.dt.replace_time_zone(None))
+    if "%Y" not in day:
+        return moments
+    # That would take the 24 of 01/02/24 for the year 24.
+    return moments.set(~text.str.contains("[0-9]{4}").fill_null(False), None)

@@ -1,0 +1,78 @@
+"""Settle 1.234 and 01/02/2024 by what the table shows or the user said, never by a guess."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Self
+
+import polars as pl
+
+from betterworld.core.errors import InputError
+from betterworld.tables.cell_counts import ANSWERS, CellCounts, Question
+from betterworld.tables.sheet import Request
+
+_DOUBTS = {
+    "decimal": "the decimal mark may be a point or a comma",
+    "date_format": "the day may come first or second",
+}
+
+
+class Conventions:
+    """Cells are counted only if one is ambiguous. In a `plain` table 1.234 is a decimal."""
+
+    def __init__(
+        self, request: Request, cell_counts: Callable[[], Mapping[str, CellCounts]], plain: bool
+    ):
+        self._request, self._tally, self._plain = request, cache(cell_counts), plain
+        self.warnings: set[str] = set()
+
+    @classmethod
+    def of(cls, cells: Mapping[str, pl.Series], request: Request) -> Self:
+        def cell_counts() -> dict[str, CellCounts]:
+            text = {name: column for name, column in cells.items() if column.dtype == pl.String}
+            return {name: CellCounts.of(column, request.dialect) for name, column in text.items()}
+
+        return cls(request, cell_counts, plain=True)
+
+    def reading(self, question: Question, name: str, example: str) -> int:
+        """Which of the two readings holds for a column's ambiguous cells."""
+        told, key = self._told(question), self._request.key(question)
+        own = self._shown(question, [self._tally()[name]])
+        if len(own) == 1:
+            return own.pop()
+        if told is not None and question not in self._request.remembered:
+            return told
+        if len(shown := self._shown(question)) == 1:
+            return shown.pop()
+        if question == "decimal" and self._plain and not own and "," not in example:
+            return 0
+        if told is not None and not own:
+            self.warnings.add(
+                f'Column "{name}" can be read in two ways, and was read as in training, with '
+                f'"{ANSWERS[question][told]}". If that is wrong, set {key}.'
+            )
+            return told
+        first, second = ANSWERS[question]
+        raise InputError(
+            f'Column "{name}" has values such as {example}, where {_DOUBTS[question]}. '
+            f'Set {key} to "{first}" or "{second}".'
+        )
+
+    def settled(self) -> dict[str, str]:
+        """The keys that the table's own values settle."""
+        shown = {question: self._shown(question) for question in ANSWERS}
+        return {key: ANSWERS[key][ways.pop()] for key, ways in shown.items() if len(ways) == 1}
+
+    def _told(self, question: Question) -> int | None:
+        told: str | None = getattr(self._request.dialect, question)
+        if told is None or told.lower().startswith("%y"):
+            return None
+        return int(told == "," if question == "decimal" else not told.startswith("%d"))
+
+    def _shown(self, question: Question, all_counts: list[CellCounts] | None = None) -> set[int]:
+        kind = "number" if question == "decimal" else "date"
+        return {
+            way
+            for cell_counts in all_counts or self._tally().values()
+            for way, answer in enumerate(ANSWERS[question])
+            if cell_counts.cells[answer] and cell_counts.cells[kind] > cell_counts.cells["text"]
+        }

@@ -1,0 +1,175 @@
+"""Turn cells into values of a stated type, and count every one that does not fit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from threading import Lock
+
+import polars as pl
+
+from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, label, labels
+from betterworld.core.errors import InputError, counted, listing
+from betterworld.tables.cell_counts import Question
+from betterworld.tables.cells import (
+    MOMENT,
+    as_dates,
+    as_numbers,
+    as_truths,
+    bare_numbers,
+    is_marker,
+    shows_point,
+    tidy,
+)
+from betterworld.tables.conventions import Conventions
+from betterworld.tables.kinds import TYPES
+from betterworld.tables.sheet import Request
+
+Piece = Sequence[tuple[Mapping[str, pl.Series], int]]
+"""Stretches of cells that follow one another, each with its number of rows."""
+
+
+class Converter:
+    """Call `convert` on every piece, from any thread, and then `finish`."""
+
+    def __init__(
+        self,
+        types: Mapping[str, Kind | pl.DataType | None],
+        request: Request,
+        conventions: Conventions,
+    ):
+        self._types = {name: TYPES[t] if isinstance(t, str) else t for name, t in types.items()}
+        self._request, self._conventions = request, conventions
+        self._markers: Counter[str] = Counter()
+        self._strays: Counter[str] = Counter()
+        self._examples: dict[str, set[str]] = {}
+        self._lock = Lock()
+
+    @property
+    def faulty(self) -> bool:
+        return bool(self._strays)
+
+    def convert(self, piece: Piece) -> pl.DataFrame:
+        columns = []
+        for name, dtype in self._types.items():
+            stretches = [cells[name] for cells, _ in piece]
+            if len({stretch.dtype for stretch in stretches}) == 1:
+                stretches = [pl.concat(stretches, rechunk=True)]
+            if dtype is None and (len(stretches) > 1 or stretches[0].dtype == pl.Categorical):
+                stretches = [labels(stretch) for stretch in stretches]
+            if dtype is not None:
+                stretches = [self._column(name, stretch, dtype) for stretch in stretches]
+                if len({stretch.dtype for stretch in stretches}) > 1:
+                    stretches = [stretch.cast(dtype) for stretch in stretches]
+            columns.append(pl.concat(stretches).alias(name))
+        return pl.DataFrame(columns or None, height=sum(rows for _, rows in piece))
+
+    def finish(self) -> list[str]:
+        """The warnings; or the error, now that its counts cover the whole table."""
+        if faults := [self._fault(name) for name in self._types if name in self._strays]:
+            raise InputError("\n".join(faults[:8]))
+        marked = [f'"{n}" ({self._markers[n]:,})' for n in self._types if self._markers[n]]
+        note = f"Markers such as NA or ? were read as missing values in {listing(marked)}."
+        return [*sorted(self._conventions.warnings), *([note] if marked else [])]
+
+    def _column(self, name: str, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+        cells, kind = _simplified(name, cells), kind_of(dtype)
+        missing = self._request.dialect.missing
+        if kind == "text":
+            return tidy(cells if cells.dtype == pl.Categorical else labels(cells), missing)
+        if kind == "number" and cells.dtype == pl.String:
+            bare = bare_numbers(cells)
+            if bare is not None and (bare.dtype == pl.Int64 or shows_point(cells)):
+                cells = bare
+        if kind_of(cells.dtype) != kind:
+            values = self._parsed(name, tidy(labels(cells), missing), dtype)
+        else:
+            values = (
+                cells if self._request.scoring and _needs_its_type(cells) else cells.cast(dtype)
+            )
+        if kind == "number" and missing:
+            listed = (
+                pl.Series(list(map(label, missing))).cast(values.dtype, strict=False).drop_nulls()
+            )
+            values = values.set(values.is_in(listed.implode()).fill_null(False), None)
+        if values.dtype.is_float() and not values.is_finite().all():
+            self._reject(name, values.filter(values.is_infinite()))
+            values = values.set(~values.is_finite().fill_null(True), None)
+        return values
+
+    def _parsed(self, name: str, text: pl.Series, dtype: pl.DataType) -> pl.Series:
+        if dtype.is_numeric():
+            values = text.cast(pl.Int64, strict=False)
+            if values.null_count() > text.null_count() and not dtype.is_integer():
+                values = self._chosen("decimal", name, text, *as_numbers(text))
+                if values.null_count() > text.null_count() and self._request.scoring:
+                    values = values.fill_null(as_truths(text).cast(pl.Float64))
+        elif dtype == pl.Boolean:
+            values = as_truths(text)
+        else:
+            form = self._request.dialect.date_format
+            values = self._chosen("date_format", name, text, *as_dates(text, form))
+        if values.null_count() > text.null_count():
+            unread = text.filter(values.is_null()).drop_nulls()
+            marked = is_marker(unread)
+            self._reject(name, unread.filter(~marked))
+            with self._lock:
+                self._markers[name] += int(marked.sum())
+        return values.cast(dtype)
+
+    def _chosen(
+        self, question: Question, name: str, text: pl.Series, *ways: pl.Series
+    ) -> pl.Series:
+        doubtful = text.filter((ways[0] != ways[1]).fill_null(False))
+        way = 0
+        if len(doubtful):
+            commas = doubtful.filter(doubtful.str.contains(",", literal=True))
+            way = self._conventions.reading(
+                question, name, (commas if len(commas) else doubtful)[0]
+            )
+        return ways[way].fill_null(ways[1 - way])
+
+    def _reject(self, name: str, strays: pl.Series) -> None:
+        if len(strays):
+            with self._lock:
+                self._strays[name] += len(strays)
+                kept = self._examples.get(name, set()) | set(labels(strays).unique().sort().head(3))
+                self._examples[name] = set(sorted(kept)[:3])
+
+    def _fault(self, name: str) -> str:
+        kind, key = kind_of(self._types[name] or pl.String()), self._request.key
+        wanted = {"number": "a finite number", "date": "a date"}.get(kind, "true or false")
+        examples = ", ".join(repr(example[:24]) for example in sorted(self._examples[name]))
+        cures = ["Correct them", f"list them in {key('missing')} if they stand for no value"]
+        if kind == "date":
+            cures.append(f"set {key('date_format')}")
+        if not self._request.scoring:
+            cures.append("list the column in data.categorical if it holds codes")
+        return (
+            f'Column "{name}" needs {wanted}, but has something else in '
+            f"{counted(self._strays[name], 'row')}, such as {examples}. {', or '.join(cures)}."
+        )
+
+
+def is_readable(dtype: pl.DataType) -> bool:
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
+def _needs_its_type(cells: pl.Series) -> bool:
+    """As 64-bit floats, a long code would lose digits and a 32-bit value could change its band."""
+    if cells.dtype == pl.Int64:
+        return bool(((cells >= 10**15) | (cells <= -(10**15))).any())
+    return cells.dtype == pl.Float32
+
+
+def _simplified(name: str, cells: pl.Series) -> pl.Series:
+    """With durations in days, and moments in UTC."""
+    dtype = cells.dtype
+    if not is_readable(dtype):
+        raise InputError(
+            f'Column "{name}" holds lists, records or bytes. Turn it into numbers or text, or '
+            "list it in data.ignore."
+        )
+    if dtype == pl.Duration:
+        return cells.dt.total_microseconds() / (SECONDS_A_DAY * 1e6)
+    if dtype == pl.Datetime:
+        return cells.cast(MOMENT)
+    return cells

@@ -1,0 +1,72 @@
+"""Decide each column's type from all of its cells, so that a late 0.5 is never rounded."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import polars as pl
+
+from betterworld.core.columns.survey import FEW_NUMBERS
+from betterworld.core.columns.values import Kind, kind_of
+from betterworld.core.errors import InputError
+from betterworld.tables.cell_counts import CellCounts
+from betterworld.tables.cells import MOMENT
+
+TYPES: dict[Kind, pl.DataType] = {
+    "number": pl.Float64(),
+    "text": pl.String(),
+    "boolean": pl.Boolean(),
+    "date": MOMENT,
+}
+_MOST_STRAYS = 5
+
+
+def decide_type(
+    name: str, cell_counts: CellCounts, declared: Sequence[pl.DataType], codes: Collection[str]
+) -> tuple[pl.DataType, str | None]:
+    """The type, and any warning. `declared` has the types that Parquet files give the column."""
+    cells, is_code = cell_counts.cells, name in codes
+    if declared := [dtype for dtype in declared if dtype != pl.Null]:
+        return _declared(name, declared, cells["fraction"] > 0, is_code), None
+    counts: Mapping[Kind, int] = {kind: cells[kind] for kind in TYPES}
+    filled = sum(counts.values())
+    kind = max(counts, key=lambda kind: counts[kind])
+    if cells["short year"] > filled / 2 and not is_code:
+        raise InputError(
+            f'Column "{name}" seems to hold dates with two-digit years. Save it with four, or set '
+            'data.date_format, like "%d/%m/%y". If these are codes, list it in data.categorical.'
+        )
+    few_texts = len(cell_counts.texts) <= _MOST_STRAYS
+    if kind == "text" and few_texts and len(cell_counts.numbers) > FEW_NUMBERS:
+        kind = "number"  # though a word such as "unknown" fills most rows
+    if not filled or kind == "text":
+        return pl.String(), None
+    # A few odd values among many measurements are slips, which conversion will report.
+    measured = kind == "date" or (kind == "number" and len(cell_counts.numbers) > FEW_NUMBERS)
+    slips = measured and few_texts and not is_code
+    why = None
+    if kind == "number" and cells["code"]:
+        why = "numbers with leading zeros or too many digits"
+    elif counts[kind] < filled and not slips:
+        why = f"{kind}s in {counts[kind]:,} rows and other values in {filled - counts[kind]:,}"
+    if why is None:
+        return (pl.Int64() if kind == "number" and not cells["fraction"] else TYPES[kind]), None
+    warning = (
+        f'Column "{name}" has {why}, so its values are read as categories, with no order. If '
+        "that is right, list it in data.categorical."
+    )
+    return pl.String(), None if is_code else warning
+
+
+def _declared(name: str, types: list[pl.DataType], fractions: bool, is_code: bool) -> pl.DataType:
+    kinds = {"number" if dtype == pl.Duration else kind_of(dtype) for dtype in types}
+    if len(kinds) > 1 and not is_code:
+        raise InputError(
+            f'Column "{name}" holds {" in some files and ".join(sorted(kinds))} in others. Save it '
+            "the same way in all, or list it in data.categorical if it holds codes."
+        )
+    if kinds != {"number"}:
+        return TYPES[kinds.pop()] if len(kinds) == 1 else pl.String()
+    if any(dtype in (pl.UInt64, pl.Int128) for dtype in types):
+        return pl.String() if is_code else pl.Float64()
+    if not fractions and all(dtype.is_integer() for dtype in types):
+        return pl.Int64()
+    return pl.Float32() if not fractions and set(types) == {pl.Float32()} else pl.Float64()

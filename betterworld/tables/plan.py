@@ -1,0 +1,122 @@
+"""From a study's `[data]` section to the columns to read, and the type of each."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from betterworld.core.errors import InputError, suggestion
+from betterworld.schemas.study.data import Data, Dialect
+from betterworld.tables.cell_counts import CellCounts
+from betterworld.tables.conventions import Conventions
+from betterworld.tables.conversion import Converter
+from betterworld.tables.kinds import decide_type
+from betterworld.tables.sheet import Request, loose_name
+from betterworld.tables.table import Table
+
+
+@dataclass(frozen=True)
+class ReadingPlan:
+    table: Table
+    features: list[str]
+    kept: list[str]
+    """The features, the mentioned columns and the id."""
+    categorical: list[str]
+    types: dict[str, pl.DataType]
+    converter: Converter
+    dialect: Dialect
+    """The study's keys, with those that the table settled."""
+    warnings: list[str]
+
+    @property
+    def read(self) -> list[str]:
+        return list(self.types)
+
+
+def plan_reading(
+    files: Sequence[Path],
+    data: Data,
+    mentioned: Mapping[str, str],
+    hidden: Collection[str],
+    folder: Path,
+) -> ReadingPlan:
+    """Open the files and, if they record no types, read them through once to find out."""
+    roles = _roles(data, mentioned)
+    needed = {**mentioned, **dict.fromkeys(data.features or (), "data.features"), **roles}
+    request = Request(data, needed)
+    table = Table(files, request, folder)
+    ignored, categorical = (_listed(table, data, key) for key in ("ignore", "categorical"))
+    if data.features is None:
+        named = [name for name in mentioned if name not in roles and name not in hidden]
+        # Sorted, so that the order of the file's columns cannot change the model.
+        offered = sorted([*named, *table.other_columns(data.ignore)], key=loose_name)
+    else:
+        offered = list(data.features)
+    features = [name for name in offered if loose_name(name) not in ignored]
+    kept = list(dict.fromkeys([*features, *mentioned, *filter(None, [data.id, data.score])]))
+    codes = [name for name in kept if loose_name(name) in categorical]
+
+    names = list(dict.fromkeys([*kept, *roles]))
+    declared = table.declared(names)
+    all_counts = table.cell_counts(names)
+    types: dict[str, pl.DataType] = {}
+    warnings = []
+    for name in names:
+        if name in (data.weight, data.score):
+            types[name] = pl.Float64()
+        elif name == data.id:
+            types[name] = _id_type(all_counts[name], declared[name])
+        elif name == data.outcome and name not in kept:
+            types[name] = _outcome_type(declared[name], len(table.sheets))
+        else:
+            types[name], warning = decide_type(name, all_counts[name], declared[name], codes)
+            warnings += [warning] if warning else []
+
+    conventions = Conventions(request, lambda: all_counts, table.plain)
+    said = data.model_dump(include=set(Dialect.model_fields), exclude_none=True)
+    dialect = Dialect(**{**conventions.settled(), **said})
+    converter = Converter(types, request, conventions)
+    return ReadingPlan(table, features, kept, codes, types, converter, dialect, warnings)
+
+
+def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for key in ("outcome", "id", "weight", "score"):
+        name = getattr(data, key)
+        if name is not None and roles.setdefault(name, f"data.{key}") != f"data.{key}":
+            raise InputError(f'"{name}" is both {roles[name]} and data.{key}. Change one.')
+    uses = {n: key for n, key in mentioned.items() if key not in ("model.blind", "[worldview]")}
+    uses |= dict.fromkeys(data.features or (), "data.features")
+    for name, why in (data.outcome, "is what the score predicts"), (data.id, "only names people"):
+        if name is not None and name in uses:
+            raise InputError(
+                f'"{name}" is {roles[name]}, which {why}. Take it out of {uses[name]}.'
+            )
+    return roles
+
+
+def _listed(table: Table, data: Data, key: str) -> set[str]:
+    """A misspelled name here would silently let a column into the model, or misread it."""
+    columns = [name for sheet in table.sheets for name in sheet.columns]
+    known = set(map(loose_name, columns))
+    for name in getattr(data, key):
+        if loose_name(name) not in known:
+            hint = suggestion(name, columns) or " Take it out."
+            raise InputError(f'data.{key} lists "{name}", which is not in the table.{hint}')
+    return set(map(loose_name, getattr(data, key)))
+
+
+def _id_type(cell_counts: CellCounts, declared: list[pl.DataType]) -> pl.DataType:
+    """Integers if every id is one, so that each format puts a person on the same side."""
+    odd = ("text", "date", "boolean", "marker", "code", "fraction")
+    fits = all(dtype.is_integer() and dtype != pl.UInt64 for dtype in declared)
+    return pl.Int64() if fits and not any(cell_counts.cells[kind] for kind in odd) else pl.String()
+
+
+def _outcome_type(declared: list[pl.DataType], files: int) -> pl.DataType:
+    """Outcomes are compared as labels. Whole numbers and booleans get theirs more cheaply."""
+    if len(declared) == files and all(dtype == pl.Boolean for dtype in declared):
+        return pl.Boolean()
+    whole = len(declared) == files and all(dtype.is_integer() for dtype in declared)
+    return pl.Int64() if whole else pl.String()

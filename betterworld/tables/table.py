@@ -1,0 +1,109 @@
+"""One table out of one or many files, with its columns under the study's names."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from betterworld.core.errors import InputError, counted, listing
+from betterworld.tables.cell_counts import CellCounts
+from betterworld.tables.conversion import Piece
+from betterworld.tables.formats import open_sheet
+from betterworld.tables.part_size import part_rows
+from betterworld.tables.sheet import PADDING, Request, Sheet, loose_name, matched
+from betterworld.threads import in_threads
+
+
+class Table:
+    def __init__(self, files: Sequence[Path], request: Request, folder: Path):
+        """`folder` takes any unpacked copies, and must outlive the table."""
+        self.request = request
+        self.sheets = [open_sheet(path, request, folder) for path in files]
+        self.plain = all(sheet.plain for sheet in self.sheets)
+        for sheet in self.sheets:
+            matched(sheet.columns, request.needed, sheet.title)
+
+    def other_columns(self, besides: Collection[str] = ()) -> list[str]:
+        """The named columns that the request does not need, which every file must share."""
+        others = []
+        for sheet in self.sheets:
+            taken = set(matched(sheet.columns, self.request.needed, sheet.title).values())
+            names = (n.strip(PADDING) for p, n in enumerate(sheet.columns) if p not in taken)
+            passed = {"", *map(loose_name, besides)}
+            others.append([name for name in names if loose_name(name) not in passed])
+            odd = set(map(loose_name, others[0])) ^ set(map(loose_name, others[-1]))
+            if odd:
+                raise InputError(
+                    f"{self.sheets[0].title} and {sheet.title} differ in their columns: only one "
+                    f"has {listing(sorted(odd))}. List those in data.ignore, or set data.features."
+                )
+        return others[0]
+
+    def declared(self, names: Sequence[str]) -> dict[str, list[pl.DataType]]:
+        """Each column's type in the files that record one."""
+        types: dict[str, list[pl.DataType]] = {name: [] for name in names}
+        for sheet in self.sheets:
+            for name, place in self._places(sheet.columns, names, sheet.title).items():
+                types[name] += [sheet.declared[place]] if sheet.declared else []
+        return types
+
+    def cell_counts(self, names: Sequence[str]) -> dict[str, CellCounts]:
+        """Count the cells of the files that record no types or, in scoring, the wrong ones."""
+
+        def count(piece: Piece) -> list[tuple[str, CellCounts]]:
+            by_type: dict[tuple[str, pl.DataType], list[pl.Series]] = {}
+            for cells, _ in piece:
+                for name, column in cells.items():
+                    by_type.setdefault((name, column.dtype), []).append(column)
+            dialect = self.request.dialect
+            return [
+                (n, CellCounts.of(pl.concat(found), dialect)) for (n, _), found in by_type.items()
+            ]
+
+        all_counts = {name: CellCounts() for name in names}
+        # A pass that starts in the middle of another must not disturb its counts.
+        sheets = [replace(s) for s in self.sheets if self.request.scoring or not s.declared]
+        pieces = self._pieces(sheets, names, part_rows(len(names))) if sheets else ()
+        for counted_piece in in_threads(count, pieces):
+            for name, cell_counts in counted_piece:
+                all_counts[name].add(cell_counts)
+        return all_counts
+
+    def pieces(self, names: Sequence[str], rows: int) -> Iterator[Piece]:
+        """The cells, `rows` at a time whatever the files' own chunks. There is at least one."""
+        return self._pieces(self.sheets, names, rows)
+
+    @property
+    def empty_rows(self) -> int:
+        return sum(sheet.empty_rows for sheet in self.sheets)
+
+    def warnings(self) -> list[str]:
+        notes = list(dict.fromkeys(note for sheet in self.sheets for note in sheet.notes))
+        if len(notes) > 8:
+            notes[7:] = [f"There are {len(notes) - 7:,} more such notes about other files."]
+        empty = [f"Skipped {counted(self.empty_rows, 'empty row')}."] if self.empty_rows else []
+        return notes + empty
+
+    def _pieces(self, sheets: Sequence[Sheet], names: Sequence[str], rows: int) -> Iterator[Piece]:
+        piece: list[tuple[Mapping[str, pl.Series], int]] = []
+        held, yielded = 0, False
+        for sheet in sheets:
+            places = self._places(sheet.columns, names, sheet.title)
+            for columns, height in sheet.read(sheet, list(places.values())):
+                start = 0
+                while start < height:
+                    taken = min(height - start, rows - held)
+                    cut = (column.slice(start, taken) for column in columns)
+                    piece.append((dict(zip(places, cut, strict=True)), taken))
+                    start, held = start + taken, held + taken
+                    if held == rows:
+                        yield piece
+                        piece, held, yielded = [], 0, True
+        if piece or not yielded:
+            yield piece or [({name: pl.Series(dtype=pl.String) for name in names}, 0)]
+
+    def _places(self, columns: list[str], names: Sequence[str], title: str) -> dict[str, int]:
+        return matched(
+            columns, {n: self.request.needed.get(n, "data.features") for n in names}, title
+        )

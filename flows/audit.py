@@ -1,0 +1,111 @@
+"""Audit a score that came from elsewhere: the stages without `fit`, and without Prefect."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from betterworld.core.errors import BetterworldWarning, InputError
+from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.versions import versions
+from betterworld.report.page import render_report
+from betterworld.schemas.manifest import AuditManifest, StageFacts
+from betterworld.schemas.study import ModelSettings, Study
+from betterworld.schemas.study.loading import load_study
+from betterworld.store.audit_folder import MANIFEST, REPORT, replaceable, write_audit
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.finished import warnings_of
+from betterworld.tasks.publish import audit_tables
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    """What an audit found. A failed audit is a result too, and not an error."""
+
+    verdict: str
+    """The better-world audit's: `"pass"`, `"fail"` or `"inconclusive"`."""
+    tables: dict[str, pl.DataFrame] = field(repr=False)
+    """By name, such as `"summary"`."""
+    html: str = field(repr=False)
+    """The report."""
+    warnings: tuple[str, ...]
+
+
+def audit(
+    study: str | Path | Mapping[str, Any], score: str, out: str | Path | None = None
+) -> AuditResult:
+    """Audit the column `score` of a study's table against the world that the study declares.
+
+    Nothing is trained, so every row is audited. `study` is a study file, or its keys as a mapping.
+    If `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`.
+    """
+    return audit_with_manifest(study, score, out)[0]
+
+
+def audit_with_manifest(
+    study: str | Path | Mapping[str, Any], score: str, out: str | Path | None
+) -> tuple[AuditResult, AuditManifest]:
+    """`audit`, and the manifest that describes it."""
+    settings = _auditing(load_study(study), score)
+    folder = None if out is None else _checked_folder(out, settings)
+    with TemporaryDirectory(prefix="betterworld-audit-") as private:
+        work = Workspace(Path(private))
+        pipeline = Pipeline(Runner(work), settings, trains=False)
+        manifest = _manifest(pipeline)
+        tables = audit_tables(work, manifest)
+        html = render_report(manifest.model_dump(mode="json"), tables)
+        manifest.files[REPORT] = work.put(html.encode())
+        if folder:
+            files = {name: work.path(sha).read_bytes() for name, sha in manifest.files.items()}
+            described = f"{manifest.model_dump_json(indent=2)}\n".encode()
+            write_audit(folder, {**files, MANIFEST: described})
+    for warning in manifest.warnings:
+        warnings.warn(warning, BetterworldWarning, stacklevel=3)
+    return AuditResult(manifest.verdict, tables, html, manifest.warnings), manifest
+
+
+def _manifest(pipeline: Pipeline) -> AuditManifest:
+    """Run the stages, and describe them."""
+    stages = pipeline.finish()
+    records = {name: record for name, record in pipeline.records.items() if name != "check"}
+    return AuditManifest(
+        command="betterworld audit",
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        verdict=stages.audit.facts.verdict,
+        study=pipeline.study.model_dump(mode="json"),
+        versions=versions(),
+        inputs=pipeline.source.files,
+        check=stages.check.for_manifest(),
+        warnings=warnings_of(stages.every),
+        stages={name: StageFacts(facts=record.facts) for name, record in records.items()},
+        files=dict(stages.audit.files),
+    )
+
+
+def _auditing(study: Study, score: str) -> Study:
+    data = study.data
+    for role in ("outcome", "id", "weight"):
+        if score == getattr(data, role):
+            raise InputError(f'"{score}" is data.{role}. Audit the column that holds the score.')
+    # The score that a run would start from is no more a fact about people than the audited one.
+    others = [data.score] if data.score not in (None, score) else []
+    data = data.model_copy(update={"score": score, "ignore": (*data.ignore, *others)})
+    return study.model_copy(update={"data": data, "model": ModelSettings()})
+
+
+def _checked_folder(out: str | Path, study: Study) -> Path:
+    if "://" in str(out):
+        raise InputError("An audit is written to a local folder. Give one, and copy it from there.")
+    folder = Path(out).expanduser()
+    if folder.resolve().is_relative_to(Path(study.data.path).resolve()):
+        raise InputError(
+            f"The audit would be inside data.path, and be read as data. Put it outside "
+            f"{study.data.path}."
+        )
+    replaceable(folder)
+    return folder

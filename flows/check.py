@@ -1,0 +1,70 @@
+"""`check`: the first stages in a temporary folder, with no model and no Prefect."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from betterworld.core.stability import stability
+from betterworld.core.transformations.groupwise import Moments
+from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.schemas.check import CheckResult, StabilityVerdict
+from betterworld.schemas.handles import (
+    IngestStage,
+    LearnStage,
+)
+from betterworld.schemas.study import Study
+from betterworld.schemas.study.loading import load_study
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.audit.stability import runs_of, stability_warnings
+from betterworld.tasks.finished import warnings_of
+from betterworld.tasks.learnability.samples import recorded_rows
+from betterworld.tasks.parts import parts
+
+_STABILITY_ROWS = 50_000
+
+
+def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
+    """Say whether a study's correction can be learned from recorded outcomes, and is stable.
+
+    `study` is a study file, or its keys. A "no" is returned and not raised; bad input raises
+    InputError. No model is trained, and nothing is kept.
+    """
+    settings = load_study(study)
+    with TemporaryDirectory(prefix="betterworld-") as folder:
+        work = Workspace(Path(folder))
+        pipeline = Pipeline(Runner(work), settings)
+        result, verdict, unstable = pipeline.check.facts, None, []
+        if result.learnable != "no":
+            table = _stability(work, pipeline.ingest, pipeline.learn, settings)
+            verdict = _verdict(table, settings.calibration.gamma)
+            unstable = stability_warnings(table)
+    warnings = (*warnings_of(pipeline.stages.values()), *unstable)
+    return result.model_copy(update={"stability": verdict, "warnings": warnings})
+
+
+def _stability(
+    work: Workspace, outcomes: IngestStage, parameters: LearnStage, study: Study
+) -> pl.DataFrame:
+    """With no model, a person's probability is the existing score, or else their group's rate."""
+    runs = runs_of(work, outcomes, parameters, study)
+    columns = runs.correction.columns
+    rows = recorded_rows(parts(work, outcomes), columns, _STABILITY_ROWS, None, study.seed)
+    members = runs.correction.members(rows.people, rows.weight)
+    rate = Moments.of(members.group, rows.outcome, rows.weight, members.group.max() + 1).rate
+    return stability(runs, members, rate[members.group] if rows.score is None else rows.score)
+
+
+def _verdict(table: pl.DataFrame, gamma: float) -> StabilityVerdict:
+    everyone, large = table.row(0, named=True), table.filter(pl.col("share") >= gamma)
+    worst = large.sort("large_set_error").row(-1, named=True)
+    washed_out = table["washed_out"].any()
+    return StabilityVerdict(
+        globally_stable=everyone["globally_stable"] and not washed_out,
+        large_set_stable=worst["large_set_stable"],
+        global_error=everyone["global_error"],
+        large_set_error=worst["large_set_error"],
+        washed_out=washed_out,
+    )

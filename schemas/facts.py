@@ -1,0 +1,78 @@
+"""Each stage's facts: the counts and settings that the manifest records of it.
+
+A new fact needs a default, for the runs that were stored without it.
+"""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Frozen(BaseModel):
+    """The base of a stage's inputs, its facts and its handle, all of which are kept as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class IngestFacts(Frozen):
+    rows: int
+    id: str | None
+    favourable_rows: int
+    empty_rows: int
+    collision_rate: float
+    """The share of rows whose features repeat those of an earlier row."""
+    dialect: dict[str, Any]
+    """The keys of `Dialect` that the study gave, or that the table settled."""
+
+
+class PartitionFacts(Frozen):
+    instantiations: int
+    people: int
+    train_rows: int
+    holdout_rows: int
+
+
+class LearnFacts(Frozen):
+    instantiations: int
+    hoeffding_instantiations: int
+    """How many the paper's Claim 14 asks for."""
+    mu: float
+    parameter_error: float | None
+    """The μ that was achieved; None if one instantiation cannot tell."""
+    small_groups: tuple[str, ...]
+
+
+class GenerateFacts(Frozen):
+    labels: str
+
+    @property
+    def label_column(self) -> str:
+        """The column of `samples.parquet` that the model is fitted to and audited against."""
+        return "better_outcome" if self.labels == "drawn" else "better_probability"
+
+
+class FitFacts(Frozen):
+    start: str
+    trees: bool
+    correction: str
+    cohort_effects: int
+    patches: int
+
+
+class AuditFacts(Frozen):
+    """The better world's row of the table `summary`, and the size of the audit's sample."""
+
+    verdict: str
+    alpha: float
+    alpha_refuted: float
+    alpha_certified: float
+    bias_refuted: float
+    bias_certified: float
+    rows: int
+    rows_needed: int | None
+    cohorts: int
+    cohorts_judged: int
+    cohorts_flagged: int
+    worst_cohort: str | None
+    sampled_rows: int
+    discovered: int

@@ -1,0 +1,1 @@
+"""The audit stage, and the tables that it adds to the core's own."""

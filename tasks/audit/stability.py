@@ -1,0 +1,62 @@
+"""The audit tables `stability` and `correction`, and the verdict that `check` draws from them."""
+
+import polars as pl
+
+from betterworld.core.errors import listing
+from betterworld.core.holdout import Scored
+from betterworld.core.sampling.learning import Learned
+from betterworld.core.stability import Runs, correction_curves, stability
+from betterworld.schemas.handles import (
+    IngestStage,
+    LearnStage,
+)
+from betterworld.schemas.stability import STABILITY_TABLES
+from betterworld.schemas.study import Study
+from betterworld.schemas.table import parquet
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import correction_of, transformation_of
+from betterworld.tasks.learn import parameters_of
+from betterworld.tasks.parts import codebook_of
+
+
+def stability_tables(
+    work: Workspace,
+    outcomes: IngestStage,
+    parameters: LearnStage,
+    sample: Scored,
+    study: Study,
+) -> tuple[dict[str, bytes], list[str]]:
+    """Both tables as Parquet, by their names, and warnings."""
+    if len(sample):
+        runs = runs_of(work, outcomes, parameters, study)
+        members = runs.correction.members(sample.people, sample.weight)
+        tables = {
+            "stability": stability(runs, members, sample.real_score),
+            "correction": correction_curves(runs, members),
+        }
+    else:
+        tables = {name: table.empty() for name, table in STABILITY_TABLES.items()}
+    files = {name: parquet(table, STABILITY_TABLES[name]) for name, table in tables.items()}
+    return files, stability_warnings(tables["stability"])
+
+
+def runs_of(work: Workspace, outcomes: IngestStage, parameters: LearnStage, study: Study) -> Runs:
+    return Runs(
+        correction_of(transformation_of(study), codebook_of(work, outcomes)),
+        Learned(parameters_of(work, parameters, "own_value"), parameters_of(work, parameters)),
+        study.sampling.labels == "drawn",
+        study.calibration.alpha,
+        study.calibration.beta,
+        study.seed,
+    )
+
+
+def stability_warnings(table: pl.DataFrame) -> list[str]:
+    washed = table.slice(1 if table.height > 1 else 0).filter("washed_out")["group"]
+    if washed.is_empty():
+        return []
+    return [
+        f"The correction's coins are washed out for {listing(washed)}: one toss tells people "
+        "apart, but scores follow the average over all tosses, which does not. It is not "
+        "globally stable. If that average is what you mean, declare it without coins."
+    ]

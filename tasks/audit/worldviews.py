@@ -1,0 +1,52 @@
+"""The audit table `worldviews`."""
+
+import polars as pl
+
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.errors import InputError
+from betterworld.core.groups import Crossed, Groups
+from betterworld.core.holdout import Scored
+from betterworld.core.worldviews.evidence import evidence
+from betterworld.core.worldviews.limits import Limits
+from betterworld.schemas.study import Study
+from betterworld.schemas.study.transformation import (
+    StatisticalParity,
+)
+from betterworld.schemas.table import parquet
+from betterworld.schemas.worldviews import Worldviews
+
+
+def worldview_tables(
+    sample: Scored, groups: Groups, codebook: Codebook, study: Study
+) -> tuple[dict[str, bytes], list[str]]:
+    """The table as Parquet, by its name, and warnings. A study with no worldview gets one too."""
+    stated, declared = study.worldview, study.transformation
+    if isinstance(declared, StatisticalParity):
+        # Its groups are crossed with `within`, whose strata are meant to differ.
+        groups = Crossed(codebook.coders(declared.by))
+    construct = stated.construct_columns if stated else ()
+    if study.data.outcome in construct:
+        raise InputError(
+            f'worldview.construct_columns lists the outcome, "{study.data.outcome}", which would '
+            "be tested against itself. Take it out."
+        )
+    named = stated.observed_columns if stated else ()
+    observed = named or tuple(name for name in codebook.features if name not in groups.columns)
+    limits = stated.limits if stated else Limits()
+    entries, warnings = evidence(sample, groups, codebook, construct, observed, limits, study.seed)
+    bias = {entry.finding for entry in entries if entry.measure == "structural_bias"}
+    if stated and stated.belief == "wysiwyg" and "supported" in bias:
+        warnings.append(
+            'worldview.belief is "wysiwyg", but the construct columns show structural bias. '
+            "See the worldview section of the report."
+        )
+    if stated and stated.belief == "structural_bias" and bias == {"refuted"}:
+        warnings.append(
+            'worldview.belief is "structural_bias", but the construct columns show none above '
+            "worldview.skew_limit. See the worldview section of the report."
+        )
+    types = {name: column.dtype.type for name, column in Worldviews.to_schema().columns.items()}
+    table = pl.DataFrame(
+        {name: [getattr(entry, name) for entry in entries] for name in types}, schema=types
+    )
+    return {"worldviews": parquet(table, Worldviews)}, warnings

@@ -1,0 +1,120 @@
+"""Seeded samples of the table, so that judging costs little however long the table is."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.columns.coders import Categories, Coder
+from betterworld.core.errors import InputError
+from betterworld.core.groups import Groups, Selection
+from betterworld.core.randomness import uniform
+from betterworld.core.transformations.groupwise import Groupwise
+from betterworld.core.transformations.protocol import Correction, Members
+from betterworld.tasks.parts import Part
+from betterworld.threads import in_threads
+
+_TYPICAL_PEOPLE = 1_000
+"""A set of 1% of people escapes this many with a chance of 1 in 23,000."""
+_RARE_PEOPLE = 2_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of positive weight, in random order."""
+
+    people: pl.DataFrame
+    outcome: Floats
+    weight: Floats
+    score: Floats | None
+
+
+def subjects(
+    table: Sequence[Part], correction: Correction, coders: Mapping[str, Coder], seed: int
+) -> Members:
+    """People to probe: one for each group and, for custom code, typical and unusual people."""
+    if isinstance(correction, Groupwise):
+        return correction.everyone().take(_present(table, correction.groups))
+    columns, groups = correction.columns, correction.groups
+    listed = [coder for coder in coders.values() if isinstance(coder, Categories)]
+    listed.sort(key=lambda coder: len(coder.values))
+
+    def unusual(people: pl.DataFrame, sought: list[Categories]) -> pl.DataFrame:
+        firsts = (people.get_column(coder.column).arg_unique() for coder in sought)
+        rare = dict.fromkeys(_extremes(people)) | dict.fromkeys(r for f in firsts for r in f)
+        each_group = pl.Series(groups.assign(people)).arg_unique()
+        return _rows(people, np.union1d(each_group, list(rare)[:_RARE_PEOPLE]).astype(np.int64))
+
+    # The first part usually has every value of a column, which then need not be searched again.
+    first = unusual(table[0].people(columns), listed)
+    lacking = [c for c in listed if first.get_column(c.column).n_unique() < len(c.values)]
+
+    def sampled(part: Part) -> tuple[pl.DataFrame, pl.DataFrame]:
+        people, luck = part.people(columns), uniform(part.ints("row"), seed, "subjects")
+        typical = np.flatnonzero(luck < _TYPICAL_PEOPLE / len(table) / len(luck))
+        return _rows(people, typical), unusual(people, lacking)
+
+    typical, rare = zip(*in_threads(sampled, table), strict=True)
+    people = [*typical, unusual(pl.concat([first, *rare]), listed)]
+    return correction.members(pl.concat(people, rechunk=True))
+
+
+def recorded_rows(
+    table: Sequence[Part], columns: Iterable[str], rows: int, person: str | None, seed: int
+) -> Rows:
+    """About this many. A person with several keeps one at random, with the weight of them all."""
+    columns = list(dict.fromkeys([*columns, *([person] if person else [])]))
+    lengths = list(in_threads(lambda part: np.count_nonzero(part.floats("weight")), table))
+
+    def sampled(part: Part) -> tuple[pl.DataFrame, Floats]:
+        luck, weight = uniform(part.ints("row"), seed, "recorded rows"), part.floats("weight")
+        kept = np.flatnonzero((luck < rows / sum(lengths)) & (weight > 0))
+        numbers = luck, weight, part.floats("real_outcome"), part.floats("score")
+        return _rows(part.people(columns), kept), np.stack([line[kept] for line in numbers])
+
+    frames, lines = zip(*in_threads(sampled, table), strict=True)
+    people, (luck, weight, outcome, score) = pl.concat(frames), np.concatenate(lines, axis=1)
+    order = np.argsort(luck)
+    if person:
+        ids = people.get_column(person).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+        ids = np.where(ids > 0, ids, -np.arange(len(ids)))[order]
+        _, first, counts = np.unique(ids, return_index=True, return_counts=True)
+        weight[order[first]] *= counts
+        order = order[first]
+        order = order[np.argsort(uniform(order, seed, "order of people"))]
+    scored = not np.isnan(score).any()
+    return Rows(
+        _rows(people, order), outcome[order], weight[order], score[order] if scored else None
+    )
+
+
+def _present(table: Sequence[Part], groups: Groups) -> Ints:
+    found = np.zeros(len(groups.names), np.bool_)
+    for group in in_threads(
+        lambda part: groups.assign(part.people(groups.columns, coded=True)), table
+    ):
+        found[group] = True
+        if found.all():
+            break
+    if isinstance(groups, Selection) and not found[1]:
+        raise InputError(
+            f"transformation.where selects nobody: no row has {groups.names[1]}. A person must "
+            "match in every column that it names."
+        )
+    return np.flatnonzero(found)
+
+
+def _extremes(people: pl.DataFrame) -> list[int]:
+    """The rows with a column's least, greatest and first missing value."""
+    ordered = (
+        column for column in people if column.dtype.is_numeric() or column.dtype.is_temporal()
+    )
+    ends = [row for column in ordered for row in (column.arg_min(), column.arg_max())]
+    ends += [column.is_null().arg_max() for column in people if column.has_nulls()]
+    return [row for row in ends if row is not None]
+
+
+def _rows(people: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    return people[rows] if people.width else pl.DataFrame(height=len(rows))

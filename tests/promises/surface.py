@@ -1,0 +1,96 @@
+"""Everything that a user's program may rely on, as one line of text for each promise.
+
+`python -m tests.promises.surface` adds what is new to surface.txt. No line ever leaves it.
+"""
+
+import dataclasses
+import inspect
+import json
+from pathlib import Path
+
+import typer
+from pydantic import BaseModel
+
+import betterworld
+from betterworld import sklearn
+from betterworld.cli import app
+from betterworld.schemas.study import Study
+from docs.build_artifacts import TABLES
+
+PROMISED = Path(__file__).with_name("surface.txt")
+
+
+def surface():
+    return {*python_names(), *commands(), *study_keys(), *table_columns()}
+
+
+def python_names():
+    for module in betterworld, sklearn:
+        for name in module.__all__:
+            yield from described(f"{module.__name__}.{name}", getattr(module, name))
+
+
+def described(name, value):
+    yield f"python {name}"
+    if inspect.isfunction(value):
+        for place, parameter in enumerate(inspect.signature(value).parameters.values()):
+            position = "by name" if parameter.kind == parameter.KEYWORD_ONLY else f"at {place}"
+            yield f"python {name}({parameter.name}) {position}"
+            if parameter.default is not parameter.empty:
+                yield f"python {name}({parameter.name}) = {parameter.default!r}"
+    elif inspect.isclass(value):
+        if issubclass(value, BaseModel):
+            yield from (f"python {name}.{field}" for field in value.model_fields)
+        elif dataclasses.is_dataclass(value):
+            yield from (f"python {name}.{field.name}" for field in dataclasses.fields(value))
+        elif issubclass(value, Exception):
+            yield from (f"python {name} is a {base.__name__}" for base in value.__mro__[1:-3])
+        for member, content in vars(value).items():
+            built_by_users = member == "__init__" and hasattr(value, "fit")
+            if (built_by_users or not member.startswith(("_", "set_", "model_"))) and (
+                inspect.isfunction(content) or isinstance(content, property)
+            ):
+                yield from described(f"{name}.{member}", content)
+
+
+def commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        arguments = [p for p in command.params if p.param_type_name == "argument"]
+        yield from (f"command {name} argument {place}" for place in range(len(arguments)))
+        for option in (p for p in command.params if p not in arguments):
+            default = "" if option.required else f" = {option.default!r}"
+            yield from (f"command {name} {flag}{default}" for flag in option.opts)
+
+
+def study_keys():
+    schema = Study.model_json_schema()
+
+    def keys(path, node):
+        node = schema["$defs"][node["$ref"].split("/")[-1]] if "$ref" in node else node
+        for choice in node.get("oneOf") or node.get("anyOf") or ():
+            yield from keys(path, choice)
+        properties = node.get("properties", {})
+        kind = f"[{properties['kind']['const']}]" if "kind" in properties else ""
+        for key, inner in properties.items():
+            name = f"{path}{kind}.{key}".lstrip(".")
+            yield f"study {name}"
+            if "default" in inner and "$ref" not in inner:
+                yield f"study {name} = {json.dumps(inner['default'])}"
+            yield from (f"study {name} may be {value}" for value in inner.get("enum", ()))
+            yield from keys(name, inner)
+
+    return keys("", schema)
+
+
+def table_columns():
+    for name, table in TABLES.items():
+        for column in table.to_schema().columns.values():
+            yield f"table {name} {column.name} {column.dtype}"
+
+
+def promised():
+    return set(PROMISED.read_text("utf-8").splitlines())
+
+
+if __name__ == "__main__":
+    PROMISED.write_text("".join(f"{line}\n" for line in sorted(promised() | surface())), "utf-8")

@@ -1,0 +1,45 @@
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import betterworld
+from tests.operations.lending import applicants, current, manifest, newest, write_study
+
+FROZEN = Path(__file__).parents[1] / "fixtures" / "format-1"
+
+
+@pytest.fixture
+def store(tmp_path):
+    return shutil.copytree(FROZEN / "store", tmp_path / "store")
+
+
+def test_a_format_1_store_opens_verifies_and_scores_as_it_did(store, tmp_path, cli):
+    assert manifest(newest(store))["format_version"] == 1
+    assert cli("verify", store).code == 0
+    assert current(store) in cli("runs", store).out
+    assert cli("score", store, FROZEN / "rows.csv", "--out", tmp_path / "scores.csv").code == 0
+    scores, expected = (pl.read_csv(folder / "scores.csv") for folder in (tmp_path, FROZEN))
+    assert_frame_equal(scores, expected, rel_tol=0, abs_tol=1e-12)
+
+
+def test_a_new_run_is_compared_with_a_format_1_run_and_can_give_way_to_it(
+    prefect_server, store, tmp_path, cli
+):
+    old = current(store)
+    assert cli("run", write_study(tmp_path, applicants(2_000, seed=1)), "--out", store).code == 0
+    assert "score_movement" in pl.read_parquet(newest(store) / "audit/drift.parquet")["measure"]
+    assert cli("rollback", store).code == 0
+    assert current(store) == old
+
+
+def test_keys_added_since_a_run_do_not_make_its_study_look_edited(prefect_server, store, tmp_path):
+    study = manifest(newest(store))["study"]
+    applicants(2_000, seed=1).with_columns(age=pl.int_range(2_000) % 60).write_parquet(
+        path := tmp_path / "table.parquet"
+    )
+    study["data"]["path"] = str(path)
+    result = betterworld.run(study, store, progress=False)
+    assert 'The column "age" is new (gate.ignore).' in result.reasons
