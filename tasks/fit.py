@@ -14,7 +14,7 @@ from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor, pat
 from betterworld.core.fitting.stored_correction import stored_correction
 from betterworld.core.model import Model
 from betterworld.core.model.features import Feature
-from betterworld.core.model.predictor import LearnedScore
+from betterworld.core.model.predictor import GivenScore, LearnedScore
 from betterworld.schemas.facts import FitFacts, Frozen
 from betterworld.schemas.handles import (
     FitStage,
@@ -77,7 +77,8 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         exact = tuple(
             n for n, c in enumerate(lines) if was_learned and c in correction.groups.columns
         )
-        spec = PredictorSpec(visible, features, data.score, some, seed, exact)
+        score = GivenScore(data.score, score_is=data.score_is) if data.score else None
+        spec = PredictorSpec(visible, features, score, some, seed, exact)
         work.progress("Fitting the real-world predictor")
         predictor = fit_predictor(real, spec)
         if stored is None:

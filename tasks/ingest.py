@@ -15,6 +15,7 @@ from betterworld.core.columns.outcome import MOST_OUTCOME_VALUES, check_outcomes
 from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
+from betterworld.core.score_direction import as_favourable
 from betterworld.schemas.facts import Frozen, IngestFacts
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.stages import PREFIX, Outcomes
@@ -124,7 +125,7 @@ def _part(people: pl.DataFrame, start: int, plan: ReadingPlan, data: Data) -> tu
         no_score=int(np.count_nonzero(np.isnan(score))),
         wide_score=int(np.count_nonzero((score < 0) | (score > 1))),
     )
-    scores = pl.Series("score", np.fmin(np.fmax(score, 0), 1))
+    scores = pl.Series("score", as_favourable(np.fmin(np.fmax(score, 0), 1), data.score_is))
     ours = [
         pl.Series("row", np.arange(start, start + len(people), dtype=np.uint64)),
         outcome.fill_null(False).cast(pl.Int8).alias("real_outcome"),
@@ -166,7 +167,7 @@ def _check(total: _Totals, data: Data) -> list[str]:
         ),
         "wide_score": (
             f'Score column "{data.score}" is outside 0 to 1',
-            "It must be the probability of the favourable outcome: divide a percentage by 100, "
+            "It must be a probability: divide a percentage by 100, "
             "or list it in data.features instead.",
         ),
     }

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from betterworld.core.cohorts import rule_columns
 from betterworld.schemas.study.data import Data
+from betterworld.schemas.study.decision import DecisionSettings
 from betterworld.schemas.study.gate import Gate
 from betterworld.schemas.study.section import Names, Section, Share
 from betterworld.schemas.study.transformation import Declared
@@ -46,6 +47,7 @@ class Study(Section):
     cohorts: CohortSettings = CohortSettings()
     calibration: Calibration = Calibration()
     model: ModelSettings = ModelSettings()
+    decision: DecisionSettings | None = None
     gate: Gate = Gate()
     worldview: Worldview | None = None
 
@@ -58,6 +60,7 @@ class Study(Section):
         """Each column that a section other than `[data]` needs, with the key that asks for it."""
         named = self.cohorts.named
         return {
+            **(self.decision.columns if self.decision else {}),
             **dict.fromkeys(self.model.blind, "model.blind"),
             **dict.fromkeys(self.worldview.mentioned if self.worldview else (), "[worldview]"),
             **{c: f"cohorts.named.{name}" for name in named for c in rule_columns(name, named)},

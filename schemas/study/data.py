@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from betterworld.core.score_direction import ScoreIs
 from betterworld.schemas.study.section import Names, Section, Share, Values
 
 
@@ -49,4 +50,5 @@ class Data(Dialect):
     id: str | None = None
     weight: str | None = None
     score: str | None = None
+    score_is: ScoreIs = "favourable"
     holdout: Share = 0.25

@@ -31,7 +31,7 @@ class PredictorSpec:
 
     cohorts: Cohorts
     features: tuple[Feature, ...]
-    score: str | None
+    score: GivenScore | None
     some: Batch
     """A sample of the training rows, which must hold `score`."""
     seed: int
@@ -93,8 +93,7 @@ def patched(
 
 def _without_trees(examples: Examples, spec: PredictorSpec) -> Predictor:
     if spec.score is not None:
-        given = GivenScore(spec.score)
-        return Predictor(given, _effects(examples, spec, given, spec.some))
+        return Predictor(spec.score, _effects(examples, spec, spec.score, spec.some))
     columns = [feature.column for feature in spec.features]
     some = sample(
         examples, columns, min(SMOOTH_ROWS, TREE_VALUES // max(len(columns), 1)), spec.seed

@@ -7,7 +7,6 @@ import polars as pl
 from scipy.special import expit
 
 from betterworld.core.arrays import Floats, Ints, distinct
-from betterworld.core.columns.values import numbers
 from betterworld.core.model import Model
 from betterworld.core.model.patches import replay
 from betterworld.core.model.predictor import GivenScore
@@ -32,7 +31,7 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
     start, trees = model.real.base.logits(people)
     base = expit(start + trees)
     if isinstance(model.real.base, GivenScore):
-        base = numbers(people.get_column(model.real.base.column))
+        base = model.real.base.probability(people)
 
     u, total = effects.standardised(start), effects.apply(start, atoms, atom) - start
     scale = np.divide(

@@ -13,6 +13,7 @@ from betterworld.core.model.effects import Effects
 from betterworld.core.model.features import Feature, matrix_of
 from betterworld.core.model.smooth import Smooth
 from betterworld.core.model.trees import Forest
+from betterworld.core.score_direction import ScoreIs, as_favourable
 
 _NEAREST = 1e-6
 
@@ -23,13 +24,18 @@ class GivenScore:
 
     column: str
     kind: Literal["score"] = "score"
+    score_is: ScoreIs = "favourable"
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
+    def probability(self, people: pl.DataFrame) -> Floats:
+        """Each row's probability of the favourable outcome."""
+        return as_favourable(numbers(people.get_column(self.column)), self.score_is)
+
     def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
-        return logit(numbers(people.get_column(self.column))), np.zeros(people.height)
+        return logit(self.probability(people)), np.zeros(people.height)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,45 @@
+"""The `[decision]` section: whom a score would select, and what each selection is worth."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from betterworld.schemas.study.section import Section
+from betterworld.schemas.study.transformation import Number
+
+LARGEST_AMOUNT = 1e50
+"""Intervals need the squares of amounts and weights."""
+
+Amount = Annotated[Number, Field(ge=-LARGEST_AMOUNT, le=LARGEST_AMOUNT)] | str
+
+
+class DecisionSettings(Section):
+    share: Number | None = None
+    threshold: Number | None = None
+    select: Literal["highest", "lowest"] = "highest"
+    gain: Amount | None = None
+    loss: Amount | None = None
+
+    @model_validator(mode="after")
+    def _is_one_rule(self) -> Self:
+        if (self.share is None) == (self.threshold is None):
+            raise ValueError(
+                "set either share, such as 0.7 to select 70% of people, or threshold, on the "
+                "probability of the favourable outcome, and not both"
+            )
+        if self.share is not None and not 0 < self.share < 1:
+            raise ValueError(f"share is {self.share:g}. Put it between 0 and 1: 0.7 selects 70%")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise ValueError(
+                f"threshold is {self.threshold:g}. Give a probability of the favourable outcome, "
+                "from 0 to 1"
+            )
+        if self.select == "highest" and isinstance(self.loss, float) and self.loss < 0:
+            raise ValueError(f"loss is subtracted already, so write it as {-self.loss:g}")
+        return self
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column that holds an amount, with its key."""
+        amounts = {"decision.gain": self.gain, "decision.loss": self.loss}
+        return {name: key for key, name in amounts.items() if isinstance(name, str)}
