@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.columns.values import Kind, numbers
-from betterworld.core.errors import BetterworldWarning, DamageError, InputError, counted
+from betterworld.core.errors import BetterworldWarning, InputError, counted
 from betterworld.core.model.explanation import explain as explanation_of
 from betterworld.core.model.predictor import GivenScore
 from betterworld.core.model.unseen_values import UnseenValues
 from betterworld.schemas.model import SavedModel
-from betterworld.store.model_files import read_model
-from betterworld.store.runs import open_run
+from betterworld.store.model_files import open_model
 from betterworld.tables.frames import as_polars, conform
 from betterworld.tables.part_size import part_rows
 from betterworld.threads import in_threads
@@ -25,22 +24,18 @@ _MOVES = pl.List(pl.Struct({"cohort": pl.String, "moved": pl.Float64}))
 
 def load(path: str | Path) -> "Scorer":
     """The model of a store's current run, of one run, or in a copy of a run's `model` folder."""
-    if not (Path(path) / "model.json").is_file():
-        return Scorer(read_model(open_run(path).read))
-
-    def read(name: str) -> bytes:
-        file = Path(path) / Path(name).name
-        if not file.is_file():
-            raise DamageError(f"{file} is missing. Copy the whole model folder.")
-        return file.read_bytes()
-
-    return Scorer(read_model(read))
+    saved, run = open_model(path)
+    return Scorer(saved, run.id if run else None)
 
 
 class Scorer:
     """A trained model. Get one from `betterworld.load`."""
 
-    def __init__(self, saved: SavedModel) -> None:
+    run: str | None = None
+    """The id of the model's run; None for a `model` folder that was copied out of it."""
+
+    def __init__(self, saved: SavedModel, run: str | None = None) -> None:
+        self.run = run
         self._saved, self._model = saved, saved.model
         self._kinds: dict[str, Kind | None] = {
             **({saved.id: None} if saved.id else {}),

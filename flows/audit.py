@@ -18,6 +18,7 @@ from betterworld.schemas.manifest import AuditManifest, StageFacts
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.audit_folder import MANIFEST, REPORT, replaceable, write_audit
+from betterworld.store.guards import require_outside_data, require_outside_stores
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.finished import warnings_of
 from betterworld.tasks.publish import audit_tables
@@ -102,10 +103,7 @@ def _checked_folder(out: str | Path, study: Study) -> Path:
     if "://" in str(out):
         raise InputError("An audit is written to a local folder. Give one, and copy it from there.")
     folder = Path(out).expanduser()
-    if folder.resolve().is_relative_to(Path(study.data.path).resolve()):
-        raise InputError(
-            f"The audit would be inside data.path, and be read as data. Put it outside "
-            f"{study.data.path}."
-        )
+    require_outside_data(folder, study.data.path, "The audit")
+    require_outside_stores(folder / MANIFEST)
     replaceable(folder)
     return folder

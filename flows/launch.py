@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from betterworld.core.errors import BetterworldError, InputError
+from betterworld.core.errors import BetterworldError
 from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.flows.runtime.cluster import check_cluster
 from betterworld.flows.runtime.progress import shown_progress
@@ -12,7 +12,7 @@ from betterworld.flows.runtime.server import Server
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.folder import is_disk_full
-from betterworld.store.runs import store_to_write
+from betterworld.store.guards import require_outside_data, store_to_write
 from betterworld.store.storage import absolute
 from betterworld.tables.sources import list_files
 from betterworld.tasks.binding import transformation_of
@@ -68,9 +68,6 @@ def checked_parameters(
 def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str, Any]:
     """JSON that means the same in any folder, and holds no key or password."""
     check_cluster(dask)
-    store, data = absolute(out), absolute(study.data.path)
-    if Path(store).is_relative_to(data):
-        raise InputError(
-            f"The store would be inside data.path, and be read as data. Put it outside {data}."
-        )
+    require_outside_data(out, study.data.path, "The store")
+    store = absolute(out)
     return {"study": study.model_dump(mode="json", exclude_none=True), "store": store, "dask": dask}

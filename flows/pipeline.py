@@ -25,7 +25,7 @@ from betterworld.store.workspace import Workspace
 from betterworld.tables.sources import Source, fingerprint
 from betterworld.tasks.audit.stage import AuditInputs, audit
 from betterworld.tasks.binding import transformation_of
-from betterworld.tasks.finished import FinishedStages
+from betterworld.tasks.finished import FinishedStages, keep_rows_private
 from betterworld.tasks.fit import FitInputs, fit
 from betterworld.tasks.generate import GenerateInputs, generate
 from betterworld.tasks.ingest import IngestInputs, ingest
@@ -180,6 +180,7 @@ class Pipeline:
     def _run(self, stage: Callable[[Workspace, Inputs], Handle], given: Inputs) -> Handle:
         started = time.perf_counter()
         handle, cached = self.runner.run(stage, given)
+        keep_rows_private(self.runner.work, [handle], self.source)
         self.stages[handle.name] = handle
         self.records[handle.name] = StageRecord(
             facts=handle.facts.model_dump(mode="json"),

@@ -19,7 +19,7 @@ from betterworld.schemas.manifest import Manifest
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.cache import Cache
 from betterworld.store.folder import is_disk_full
-from betterworld.store.runs import store_to_write
+from betterworld.store.guards import store_to_write
 from betterworld.store.scratch import scratch_folder
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.publish import audit_tables, publish

@@ -12,6 +12,9 @@ MEASURES = (
     "outcome_rate",
     "group_share",
     "mix",
+    "auc",
+    "log_loss",
+    "existing_auc",
     "parameter",
     "mean_score",
     "score_movement",
@@ -19,14 +22,14 @@ MEASURES = (
 
 
 class Drift(Table):
-    """One row per comparison of this run with the one that was current. Empty if there was none."""
+    """One row per comparison with an earlier run. Empty if there was none."""
 
     measure: pl.String = pa.Field(
         isin=MEASURES, description=f"One of {', '.join(f'`{name}`' for name in MEASURES)}."
     )
     subject: pl.String = pa.Field(description="The group, column or parameter that is compared.")
     current: pl.Float64 = pa.Field(
-        nullable=True, description="The current run's value; null if `change` is a distance."
+        nullable=True, description="The earlier run's value; null if `change` is a distance."
     )
     new: pl.Float64 = pa.Field(nullable=True, description="This run's value, likewise.")
     change: pl.Float64 = pa.Field(ge=0, description="How far the two are apart.")
@@ -38,4 +41,8 @@ class Drift(Table):
     )
     exceeded: pl.Boolean = pa.Field(
         description="`change` > `noise` + `limit`, which holds the run back."
+    )
+    against: pl.String = pa.Field(
+        isin=("current", "baseline"),
+        description="The earlier run: `current`, or the `baseline` if that is another one.",
     )

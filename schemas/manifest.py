@@ -11,7 +11,7 @@ from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.facts import AuditFacts, IngestFacts
 
 FORMAT_VERSION = 1
-_UNSEALED = "0" * 64
+UNSEALED = "0" * 64
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 RelativePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
@@ -39,6 +39,8 @@ class GateDecision(_Record):
     """Why the run was held back."""
     compared_with: str | None = None
     """The run that was current when the gate decided."""
+    baseline: str | None = None
+    """The run against which it looked for slow drift: the last one promoted, or the first."""
 
 
 class Description(_Record):
@@ -78,13 +80,12 @@ class Manifest(Description):
     run: str
     gate: GateDecision
     stages: dict[str, StageRecord]
-    checksum: Digest = _UNSEALED
+    checksum: Digest = UNSEALED
     """The SHA-256 of the file as it would be with zeros here."""
 
     def sealed(self) -> bytes:
-        blank = self.model_copy(update={"checksum": _UNSEALED})
-        content = f"{blank.model_dump_json(indent=2)}\n".encode()
-        return _with_checksum(content, _UNSEALED, hashlib.sha256(content).hexdigest())
+        blank = self.model_copy(update={"checksum": UNSEALED})
+        return seal(f"{blank.model_dump_json(indent=2)}\n".encode())
 
     @classmethod
     def unsealed(cls, content: bytes, name: str) -> Self:
@@ -94,8 +95,7 @@ class Manifest(Description):
             manifest = cls.model_validate_json(content)
         except ValidationError:
             raise DamageError(f"{name} is damaged: it is no longer a manifest.") from None
-        blank = _with_checksum(content, manifest.checksum, _UNSEALED)
-        if hashlib.sha256(blank).hexdigest() != manifest.checksum:
+        if not is_sealed(content, manifest.checksum):
             raise DamageError(f"{name} is damaged: it does not match its own checksum.")
         return manifest
 
@@ -115,13 +115,23 @@ def refuse_newer(content: bytes, name: str, newest: int = FORMAT_VERSION) -> Non
     """Refuse a file of a later format. Only its version is read, as all else may have changed."""
     try:
         found = json.loads(content)["format_version"]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return
     if isinstance(found, int) and found > newest:
         raise InputError(
             f"{name} has format_version {found}, from a newer release; this one reads format "
             f"{newest}. Upgrade betterworld."
         )
+
+
+def seal(content: bytes) -> bytes:
+    """Put a file's own SHA-256 in the place of its last run of 64 zeros."""
+    return _with_checksum(content, UNSEALED, hashlib.sha256(content).hexdigest())
+
+
+def is_sealed(content: bytes, checksum: str) -> bool:
+    """Whether a file that holds this checksum is still as `seal` left it."""
+    return hashlib.sha256(_with_checksum(content, checksum, UNSEALED)).hexdigest() == checksum
 
 
 def _with_checksum(content: bytes, old: str, new: str) -> bytes:

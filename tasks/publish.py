@@ -15,7 +15,7 @@ from betterworld.store.runs import MANIFEST, new_id, read_pointer
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
 from betterworld.tables.sources import Source
-from betterworld.tasks.finished import FinishedStages, files_of, warnings_of
+from betterworld.tasks.finished import FinishedStages, files_of, keep_rows_private, warnings_of
 from betterworld.tasks.gate.stage import gate
 
 STAGES = ("ingest", "partition", "learn", "generate", "fit", "audit")
@@ -32,7 +32,9 @@ def publish(
     records: Mapping[str, StageRecord],
     versions: dict[str, str],
 ) -> Manifest:
-    """A run is published only over the very run that its gate compared it with."""
+    """Store a run, and publish it only over the very run that its gate compared it with."""
+    # The cache may have swapped in its own copies of equal files, with their older modes.
+    keep_rows_private(work, stages.every, source)
     for _ in range(_MOST_RACES):
         with store.locked():
             pointer = read_pointer(store)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from betterworld.cli.terminal import aligned, show
+from betterworld.cli.terminal import aligned, show, warn
 from betterworld.core.errors import DamageError, counted
 
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder, or s3://bucket/prefix.")]
@@ -18,9 +18,13 @@ def runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """List a store's runs, why any was held back, and each change of the current one."""
+    from betterworld.store.damage import damage_in_record
     from betterworld.store.listing import list_runs
+    from betterworld.store.runs import open_store
 
     listed, events = list_runs(store)
+    for fault in damage_in_record(open_store(store)):
+        warn(fault)
     if as_json:
         history = [event.model_dump() for event in events]
         print(json.dumps({"runs": [vars(run) for run in listed], "history": history}, indent=2))
@@ -36,9 +40,18 @@ def runs(
 
 
 def verify(store: Annotated[str, typer.Argument(metavar="STORE_OR_RUN")]) -> None:
-    """Check every file of every run against its hash."""
+    """Check every file of a store, a run or a model folder against its hash."""
     from betterworld.store import damage
+    from betterworld.store.model_files import is_model_folder, open_model
 
+    if is_model_folder(store):
+        saved, run = open_model(store)
+        if run is None and saved.format_version == 1:
+            warn("This model.json is from before models had a checksum. Verify its run instead.")
+            show("Checked 1 model: it loads, and its trees are as they were written.")
+        else:
+            show("Checked 1 model: every file is as it was written.")
+        return
     checked, faults = damage.verify(store)
     if faults:
         more = [f"... and {len(faults) - _MOST_FAULTS:,} more"] * (len(faults) > _MOST_FAULTS)
@@ -53,12 +66,12 @@ def promote(
     run: Annotated[str, typer.Argument(metavar="RUN", help="An id from `betterworld runs`.")],
     note: Note = "",
 ) -> None:
-    """Make a run current, even one that the gate held back."""
+    """Make a run current, and the baseline for slow drift, even if the gate held it back."""
     from betterworld.store import upkeep
     from betterworld.store.runs import open_store
 
     run, changed = upkeep.promote(open_store(store), run, note)
-    show(f"{run} is {'now' if changed else 'already'} current.")
+    show(f"{run} is {'now' if changed else 'already'} current, and the baseline.")
 
 
 def rollback(store: Store, note: Note = "") -> None:
@@ -74,7 +87,7 @@ def prune(
     keep: Annotated[int, typer.Option(min=0, help="How many of the newest runs to keep.")] = 10,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-    """Remove old runs and unused cache. The current run and the one before it always stay."""
+    """Remove old runs and unused cache. Keeps the current run, the last one and the baseline."""
     from betterworld.store import upkeep
     from betterworld.store.runs import open_store
 

@@ -2,10 +2,16 @@
 
 import re
 
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+"""What moves a terminal's cursor, breaks a line, or reverses the order of the text after it."""
 
 
 def printable(text: str, encoding: str | None = None) -> str:
     """Spell out what a terminal would obey, and what its encoding cannot show."""
     escaped = _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
     return escaped.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
+
+
+def one_line(text: str) -> str:
+    """`printable`, for text that must not pass for several lines."""
+    return printable(text).replace("\n", "\\n")

@@ -3,22 +3,38 @@
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from functools import cached_property, lru_cache
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 from betterworld.core.errors import InputError
 
 _ADDRESS = re.compile(r"s3://(?P<bucket>[\w.-]+)(/(?P<prefix>.*))?")
+_QUERY = re.compile(r"\?[\w.-]+=")
+"""The start of a URL's query, which may hold a key. Any other "?" is part of a glob."""
+_CONFLICT_DELAYS = (0.1, 0.4, 1.6)
+_LOGIN_FILES = {
+    "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",
+    "AWS_CONFIG_FILE": "~/.aws/config",
+}
+
+
+class AccessDeniedError(InputError):
+    """S3 answered 403. It also does so for a missing key, to whoever may not list the bucket."""
+
+
+class _ConflictError(OSError):
+    """Two conditional writes met, and neither is known to have happened."""
 
 
 def is_remote(location: str) -> bool:
     """Whether this is an S3 address. Any other address is refused unquoted: it may hold a key."""
     if not re.match(r"\w{2,}://", location):
         return False
-    if not _ADDRESS.fullmatch(location) or re.search(r"\?.*=", location):
+    if not _ADDRESS.fullmatch(location) or _QUERY.search(location):
         raise InputError(
             "An address must look like s3://bucket/path. Give keys and the endpoint through "
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or an AWS profile."
@@ -26,15 +42,24 @@ def is_remote(location: str) -> bool:
     return True
 
 
+def _aws_settings() -> tuple[object, ...]:
+    """What a client's keys are made from: the variables, and when each file last changed."""
+    files = (Path(os.getenv(name, usual)).expanduser() for name, usual in _LOGIN_FILES.items())
+    changed = (file.stat().st_mtime_ns if os.access(file, os.R_OK) else None for file in files)
+    return (*(item for item in os.environ.items() if item[0].startswith("AWS_")), *changed)
+
+
 @lru_cache(maxsize=1)
-def _client_for(_settings: tuple[tuple[str, str], ...]) -> Any:
-    """A client is slow to make, so one serves every file until the settings change."""
+def _client_for(_settings: tuple[object, ...]) -> Any:
+    """The S3 client. It is slow to make, so one serves until the settings change."""
     import boto3
 
     return boto3.Session().client("s3")
 
 
 class Bucket:
+    """The files under an `s3://` address, by their keys relative to it."""
+
     def __init__(self, address: str) -> None:
         self.bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self.prefix = prefix.strip("/")
@@ -44,7 +69,7 @@ class Bucket:
 
     def exists(self, key: str) -> bool:
         try:
-            self._call("head_object", key)
+            self.head(key)
         except FileNotFoundError:
             return False
         return True
@@ -57,13 +82,25 @@ class Bucket:
         return self._list(key)
 
     @contextmanager
-    def open(self, key: str) -> Iterator[IO[bytes]]:
-        with closing(self._call("get_object", key)["Body"]) as body, self._explained(key):
+    def open(self, key: str, **arguments: str) -> Iterator[IO[bytes]]:
+        found = self._call("get_object", key, **arguments)
+        with closing(found["Body"]) as body, self._explained(key):
             yield body
 
-    def read(self, key: str) -> bytes:
-        with self.open(key) as file:
+    def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        """A file, or its bytes from `start` up to `stop`."""
+        span = f"bytes={start}-{'' if stop is None else stop - 1}"
+        with self.open(key, **({"Range": span} if start or stop else {})) as file:
             return file.read()
+
+    def head(self, key: str) -> tuple[int, str]:
+        """A file's size and its ETag."""
+        found = self._call("head_object", key)
+        return found["ContentLength"], found["ETag"]
+
+    def copy(self, source: str, key: str) -> None:
+        """Copy the file at an address on the server, without fetching it."""
+        self._call("copy_object", key, CopySource=source.removeprefix("s3://"))
 
     def fetch(self, key: str, path: Path) -> None:
         with self.open(key) as body, path.open("wb") as file:
@@ -78,6 +115,13 @@ class Bucket:
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
         """Write a key only if it still holds `old`, where None stands for no file."""
+        for delay in _CONFLICT_DELAYS:
+            with suppress(_ConflictError):
+                return self._swap_once(key, old, new)
+            time.sleep(delay)
+        return self._swap_once(key, old, new)
+
+    def _swap_once(self, key: str, old: bytes | None, new: bytes) -> bool:
         try:
             condition = {"IfNoneMatch": "*"}
             if old is not None:
@@ -107,12 +151,12 @@ class Bucket:
             self.remove(f"{key}/{name}")
 
     def locked(self) -> AbstractContextManager[None]:
-        """S3 has no lock that a killed holder gives up. `swap` settles races instead."""
+        """Do nothing: S3 has no lock that a killed holder gives up, so `swap` settles races."""
         return nullcontext()
 
-    @cached_property
+    @property
     def _client(self) -> Any:
-        return _client_for(tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
+        return _client_for(_aws_settings())
 
     def _full(self, key: str) -> str:
         return "/".join(filter(None, (self.prefix, key)))
@@ -141,6 +185,7 @@ class Bucket:
             raise InputError('S3 needs the extra "s3": reinstall with [s3].') from None
         name = self.name(key)
         cure = "Check the bucket's name, and AWS_ACCESS_KEY_ID or the AWS profile."
+        login = "The AWS login has expired or failed. Log in again, or renew the keys."
         try:
             yield
         except exceptions.ClientError as error:
@@ -148,8 +193,17 @@ class Bucket:
             status = error.response["ResponseMetadata"].get("HTTPStatusCode", 500)
             if code in ("NoSuchKey", "404"):
                 raise FileNotFoundError(f"There is nothing at {name}.") from None
-            if status in (409, 412):
+            if status == 409:
+                raise _ConflictError(f"Others keep writing to {name}. Try again.") from None
+            if status == 412:
                 raise FileExistsError(f"{name} was changed by another writer.") from None
+            if code in ("ExpiredToken", "InvalidToken", "TokenRefreshRequired"):
+                raise InputError(f"S3 refused {name} ({code}). {login}") from None
+            if code in ("AccessDenied", "403"):
+                raise AccessDeniedError(
+                    f"S3 refused {name} ({code}). Check the path, the keys and their permissions: "
+                    "without s3:ListBucket, S3 also says this of a file that is not there."
+                ) from None
             if status < 500 and status not in (408, 429) and code != "RequestTimeout":
                 raise InputError(f"S3 refused {name} ({code}). {cure}") from None
             raise OSError(f"S3 failed on {name} ({code}). Try again.") from None
@@ -161,7 +215,9 @@ class Bucket:
         ) as error:
             raise InputError(f"Cannot ask S3 for {name} ({type(error).__name__}). {cure}") from None
         except exceptions.BotoCoreError as error:
+            # By name, since each release of botocore adds ways to log in.
+            if re.search("SSO|Login|Token|Credential", kind := type(error).__name__):
+                raise InputError(f"Cannot ask S3 for {name} ({kind}). {login}") from None
             raise OSError(
-                f"Cannot reach {name} ({type(error).__name__}). Check the network and "
-                "AWS_ENDPOINT_URL."
+                f"Cannot reach {name} ({kind}). Check the network and AWS_ENDPOINT_URL."
             ) from None

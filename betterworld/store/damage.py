@@ -1,19 +1,21 @@
 """Check every byte of a store or a run against the hashes in its manifests."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.manifest import FORMAT_VERSION, Manifest
-from betterworld.store.history import HISTORY, event_names, read_event
+from betterworld.store.history import HISTORY, damaged_events, history, last_current
 from betterworld.store.runs import (
     CURRENT,
     MANIFEST,
-    current_id,
     digest_of,
+    id_in,
     open_store,
+    read_pointer,
     run_ids,
     run_in,
 )
@@ -25,25 +27,56 @@ def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
     storage = storage_at(store_or_run)
     if storage.exists(MANIFEST) or storage.exists("model/model.json"):
         return 1, damage_in_run(storage, "")
-    store, faults = open_store(store_or_run), []
-    try:
-        current = current_id(store)
-    except DamageError as error:
-        current = None
-        faults.append(str(error))
-    runs = run_ids(store)
-    if current and current not in runs:
-        faults.append(f"{store.name(CURRENT)} names the run {current}, which is missing.")
+    store = open_store(store_or_run)
+    faults, runs = damage_in_record(store), run_ids(store)
     for run in runs:
         found = damage_in_run(store, f"runs/{run}/")
         # A run that was pruned meanwhile is gone, not damaged.
         faults += found if found and run in run_ids(store) else []
-    events = {name: read_event(store, name) for name in event_names(store)}
-    if any(event and event.previous for event in events.values()) and not store.exists(CURRENT):
-        faults.append(f"{store.name(CURRENT)} is missing.")
-    unreadable = (name for name, event in events.items() if not event)
-    faults += [f"{store.name(f'{HISTORY}/{name}')} is damaged." for name in unreadable]
     return len(runs), faults
+
+
+def require_whole_record(store: Storage) -> None:
+    """Refuse, and name the repair, if it is in doubt which run is current or how it came to be."""
+    if faults := damage_in_record(store):
+        raise DamageError("\n".join([*faults[:5], f"Nothing was changed. {repair(store)}"]))
+
+
+def repair(store: Storage) -> str:
+    """The sentence that says how to mend the pointer and the history."""
+    run = last_current(store, read_pointer(store))
+    command = ["betterworld", "promote", store.name(), run if run in run_ids(store) else "RUN"]
+    return (
+        "Restore the file from a copy, or see in `betterworld runs` which run should be current "
+        f"and promote it: {shlex.join(map(str, command))}"
+    )
+
+
+def damage_in_record(store: Storage) -> list[str]:
+    """A line for each fault in current.json and the history."""
+    faults = [f"{store.name(f'{HISTORY}/{name}')} is damaged." for name in damaged_events(store)]
+    try:
+        current = id_in(store, read_pointer(store))
+    except DamageError:
+        return [f"{store.name(CURRENT)} is damaged: it names no run.", *faults]
+    if current is None:
+        # The second look is for a first run that was published meanwhile.
+        lost = _had_current_run(store) and not store.exists(CURRENT)
+        return [f"{store.name(CURRENT)} is missing.", *faults] if lost else faults
+    if current not in run_ids(store):
+        faults.append(f"{store.name(CURRENT)} names the run {current}, which is missing.")
+    # The gate needs the changes since the last promotion or, with none, since the first run.
+    if not faults and not any(e.action == "promote" or not e.previous for e in history(store)):
+        faults.append(f"{store.name(HISTORY)} lacks a change that led to the current run.")
+    return faults
+
+
+def _had_current_run(store: Storage) -> bool:
+    if last_current(store, None):
+        return True
+    with suppress(DamageError):
+        return any(run_in(store, run).manifest.gate.compared_with for run in run_ids(store)[-1:])
+    return False
 
 
 def damage_in_run(storage: Storage, key: str) -> list[str]:

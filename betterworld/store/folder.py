@@ -12,11 +12,15 @@ from uuid import uuid4
 if TYPE_CHECKING:
     from filelock import FileLock
 
+from betterworld.store.file_modes import inherit
+
 DRAFTS = ".work"
 """Holds whatever is not finished. Nothing in it is needed once its process has ended."""
 
 
 class Folder:
+    """The files under a folder, by their keys relative to it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._lock: FileLock | None = None
@@ -56,6 +60,7 @@ class Folder:
     def write(self, key: str, content: bytes) -> None:
         with self._draft(key) as draft:
             draft.write_bytes(content)
+            inherit(draft, self.root / key)
             _flush(draft)
         _flush((self.root / key).parent)
 
@@ -93,7 +98,7 @@ class Folder:
         with self._lock:
             if self._lock.lock_counter == 1:
                 # Drafts are made only under this lock, so any found now were left by a kill.
-                for left in (self.root / DRAFTS).glob("draft-*"):
+                for left in (self.root / DRAFTS).glob("draft-" + "[0-9a-f]" * 32):
                     _discard(left)
             yield
 
@@ -113,7 +118,7 @@ class Folder:
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """By its words, since polars gives its errors no number."""
+    """Whether an error means that there is no room. polars gives its errors only words."""
     reasons = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
     return isinstance(error, OSError) and any(reason in str(error) for reason in reasons)
 
@@ -132,6 +137,10 @@ def _flush(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            # Some network and shared disks cannot flush a folder.
+            if not (error.errno in (errno.EINVAL, errno.ENOTSUP) and path.is_dir()):
+                raise
         finally:
             os.close(descriptor)
 

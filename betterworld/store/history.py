@@ -3,17 +3,23 @@
 import getpass
 import json
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from secrets import token_hex
 from typing import Literal
 
+from pydantic import ValidationError
+
 from betterworld.core.errors import DamageError
 from betterworld.schemas.manifest import Event
-from betterworld.store.runs import CURRENT, id_in, read_pointer
+from betterworld.store.bucket import AccessDeniedError
+from betterworld.store.folder import DRAFTS
+from betterworld.store.runs import CURRENT, id_in, read_pointer, run_ids
 from betterworld.store.storage import Storage
 
 HISTORY = "history"
+_UNCONFIRMED = "unconfirmed-"
 
 
 def make_current(
@@ -33,18 +39,24 @@ def make_current(
             time=datetime.now(UTC).isoformat(timespec="seconds"),
             action=action,
             run=run,
-            previous=last_current(store, pointer),
+            previous=_predecessor(store, run, pointer),
             user=_user(),
             note=note,
         )
         # Numbers, unlike the clocks of several machines, cannot run backwards.
         number = max((int(name[:6]) for name in event_names(store)), default=0) + 1
-        key = f"{HISTORY}/{number:06}-{token_hex(2)}.json"
-        store.write(key, f"{event.model_dump_json(indent=2)}\n".encode())
-        if store.swap(CURRENT, pointer, f"{json.dumps({'run': run})}\n".encode()):
-            return True
-        store.remove(key)
-        return False
+        name = f"{number:06}-{token_hex(2)}.json"
+        if pointer is None:
+            # Without this mark, a kill before the first pointer would look like its loss.
+            store.write(f"{DRAFTS}/{_UNCONFIRMED}{name}", b"")
+        store.write(f"{HISTORY}/{name}", f"{event.model_dump_json(indent=2)}\n".encode())
+        swapped = store.swap(CURRENT, pointer, f"{json.dumps({'run': run})}\n".encode())
+        if not swapped:
+            store.remove(f"{HISTORY}/{name}")
+        with suppress(AccessDeniedError):
+            for marked in _unconfirmed(store):
+                store.remove(f"{DRAFTS}/{_UNCONFIRMED}{marked}")
+        return swapped
 
 
 def history(store: Storage) -> list[Event]:
@@ -58,36 +70,85 @@ def history(store: Storage) -> list[Event]:
     return chain[::-1]
 
 
-def fallbacks(store: Storage) -> list[str]:
-    """Where one rollback after another would lead. None leads to a run that was rolled back."""
-    trail: list[str] = []
-    for event in history(store):
-        if event.action == "rollback" and event.run in trail:
-            del trail[trail.index(event.run) :]
-        trail = [*(run for run in trail if run != event.run), event.run]
-    return trail[-2::-1]
+def last_current(store: Storage, pointer: bytes | None) -> str | None:
+    """The run that current.json names or, if it is damaged or lost, that the last event does."""
+    with suppress(DamageError):
+        if run := id_in(store, pointer):
+            return run
+    return next((event.run for event in reversed(_events(store, _unconfirmed(store)))), None)
+
+
+def rollback_target(store: Storage) -> str | None:
+    """The newest run that was current before this one, was not rolled back, and is still kept."""
+    runs = run_ids(store)
+    return next((run for run in [*_lineage(store)][-2::-1] if run in runs), None)
+
+
+def baseline_id(store: Storage) -> str | None:
+    """The baseline: the last run that a person promoted, or else the first that was published.
+
+    If an earlier release pruned that run, its oldest successor stands in.
+    """
+    lineage, runs = _lineage(store), run_ids(store)
+    start = max((place for place, promoted in enumerate(lineage.values()) if promoted), default=0)
+    return next((run for run in [*lineage][start:] if run in runs), None)
 
 
 def event_names(store: Storage) -> list[str]:
+    """The names of the history's files, oldest first."""
     return [name for name in store.children(HISTORY) if name[:6].isdigit()]
 
 
-def read_event(store: Storage, name: str) -> Event | None:
-    with suppress(FileNotFoundError, ValueError):
+def damaged_events(store: Storage) -> list[str]:
+    """The names of the history's files that no longer hold an event."""
+    unread = (name for name in event_names(store) if not _event(store, name))
+    return [name for name in unread if store.exists(f"{HISTORY}/{name}")]
+
+
+def set_aside(store: Storage, name: str) -> None:
+    """Take a damaged file out of the history, and keep what is left of it."""
+    store.write(f"{HISTORY}/damaged-{name}", store.read(f"{HISTORY}/{name}"))
+    store.remove(f"{HISTORY}/{name}")
+
+
+def _lineage(store: Storage) -> dict[str, bool]:
+    """The runs that were current and were not rolled back, oldest first, each with whether a
+    person promoted it. The last is the current run."""
+    events = history(store)
+    lineage = {event.previous: False for event in events[:1] if event.previous}
+    for event in events:
+        if event.action == "rollback" and event.run in lineage:
+            while next(reversed(lineage)) != event.run:
+                lineage.popitem()
+        else:
+            lineage.pop(event.run, None)
+            lineage[event.run] = event.action == "promote"
+    return lineage
+
+
+def _predecessor(store: Storage, run: str, pointer: bytes | None) -> str | None:
+    """The run that gives way. Promoting a current run whose own event is lost links it to the
+    last run on record, so that a rollback can still reach that."""
+    if (current := last_current(store, pointer)) != run:
+        return current
+    recorded = [event.run for event in _events(store)]
+    return run if run in recorded else next(reversed(recorded), None)
+
+
+def _unconfirmed(store: Storage) -> list[str]:
+    marks = (name for name in store.children(DRAFTS) if name.startswith(_UNCONFIRMED))
+    return [name.removeprefix(_UNCONFIRMED) for name in marks]
+
+
+def _events(store: Storage, without: Collection[str] = ()) -> list[Event]:
+    names = (name for name in event_names(store) if name not in without)
+    return [event for name in names if (event := _event(store, name))]
+
+
+def _event(store: Storage, name: str) -> Event | None:
+    with suppress(FileNotFoundError, ValidationError):
         return Event.model_validate_json(store.read(f"{HISTORY}/{name}"))
     return None
-
-
-def _events(store: Storage) -> list[Event]:
-    return [event for name in event_names(store) if (event := read_event(store, name))]
-
-
-def last_current(store: Storage, pointer: bytes | None) -> str | None:
-    """If current.json is damaged, the last event knows best what it said."""
-    try:
-        return id_in(store, pointer)
-    except DamageError:
-        return next((event.run for event in reversed(_events(store))), None)
 
 
 def _user() -> str:

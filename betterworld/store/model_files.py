@@ -3,13 +3,16 @@
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from betterworld.core.errors import DamageError, InputError
-from betterworld.schemas.manifest import refuse_newer
+from betterworld.core.errors import BetterworldError, DamageError, InputError
+from betterworld.schemas.manifest import UNSEALED, is_sealed, refuse_newer, seal
 from betterworld.schemas.model import MODEL_FORMAT, SavedModel
+from betterworld.store.runs import StoredRun, open_run
 
 MODEL = "model/model.json"
 _UNKNOWN_FIELD = {"extra_forbidden", "unexpected_keyword_argument"}
@@ -26,7 +29,8 @@ def write_model(saved: SavedModel) -> dict[str, bytes]:
 
     keys = saved.model_dump(mode="json")
     _replace_trees(keys["model"], set_aside)
-    return {MODEL: json.dumps(keys, ensure_ascii=False, allow_nan=False).encode(), **files}
+    content = json.dumps({**keys, "checksum": UNSEALED}, ensure_ascii=False, allow_nan=False)
+    return {MODEL: seal(content.encode()), **files}
 
 
 def read_model(read: Callable[[str], bytes]) -> SavedModel:
@@ -43,16 +47,46 @@ def read_model(read: Callable[[str], bytes]) -> SavedModel:
     try:
         keys = json.loads(content)
         _replace_trees(keys["model"], fetched)
-        return SavedModel.model_validate(keys)
-    except (ValueError, KeyError, TypeError) as error:
+        checksum = keys.pop("checksum", None)
+        saved = SavedModel.model_validate(keys)
+        # Format 1 had no checksum.
+        if is_sealed(content, checksum) if checksum else saved.format_version == 1:
+            return saved
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         if isinstance(error, ValidationError) and _is_from_later_release(error):
             raise InputError(
                 f"{MODEL} has parts that this release does not know, so a later one wrote it. "
                 "Upgrade betterworld."
             ) from None
-        raise DamageError(
-            f"{MODEL} is not the file that was saved. Copy the model again."
-        ) from None
+    raise DamageError(f"{MODEL} is not the file that was saved. Copy the model again.")
+
+
+def open_model(path: str | Path) -> tuple[SavedModel, StoredRun | None]:
+    """The model of a store's current run, of one run or in a `model` folder, with its run.
+
+    Equal input gives equal model files, so they cannot name a run: a copied folder has none.
+    """
+    if not is_model_folder(path):
+        run = open_run(path)
+        return read_model(run.read), run
+
+    def read(name: str) -> bytes:
+        file = Path(path) / Path(name).name
+        if not file.is_file():
+            raise DamageError(f"{file} is missing. Copy the whole model folder.")
+        return file.read_bytes()
+
+    saved, above = read_model(read), Path(path).resolve().parent
+    with suppress(BetterworldError, OSError):
+        run = open_run(above)
+        if run.manifest.files[MODEL] == hashlib.sha256(read(MODEL)).hexdigest():
+            return saved, run
+    return saved, None
+
+
+def is_model_folder(path: str | Path) -> bool:
+    """Whether this is a run's `model` folder, or a copy of one."""
+    return (Path(path) / "model.json").is_file()
 
 
 def _replace_trees(node: Any, change: Callable[[Any], Any]) -> None:

@@ -11,7 +11,7 @@ from secrets import token_hex
 
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.manifest import Manifest, refuse_newer
-from betterworld.store.bucket import Bucket
+from betterworld.store.bucket import AccessDeniedError, Bucket
 from betterworld.store.storage import Storage, storage_at
 
 CURRENT = "current.json"
@@ -49,14 +49,16 @@ class StoredRun:
 def open_run(store_or_run: str | Path) -> StoredRun:
     """The run in this folder, or the current run of this store."""
     storage = storage_at(store_or_run)
-    if storage.exists(MANIFEST):
-        return _run_at(storage, "")
+    # To a reader who may not list the bucket, S3 answers "denied" for a key that is not there.
+    with suppress(AccessDeniedError):
+        if storage.exists(MANIFEST):
+            return _run_at(storage, "")
     if current := current_id(storage):
         return run_in(storage, current)
     if runs := run_ids(storage):
         raise InputError(
-            f"No run in {storage.name()} has been published. `betterworld runs` says why; promote "
-            f"one, or name it directly, as in {storage.name(f'runs/{runs[-1]}')}."
+            f"No run in {storage.name()} is current. `betterworld runs` says why; promote one, "
+            f"or name it directly, as in {storage.name(f'runs/{runs[-1]}')}."
         )
     raise InputError(
         f"{storage.name()} is neither a store nor a run. Give the --out of `betterworld run`."
@@ -69,18 +71,6 @@ def open_store(location: str | Path) -> Storage:
     if not (storage.exists(CURRENT) or run_ids(storage) or storage.children("cache/stages")):
         raise InputError(f"{storage.name()} is not a store. Give the --out of `betterworld run`.")
     return storage
-
-
-def store_to_write(location: str | Path) -> Storage:
-    """A store, perhaps yet to be made, to which this release may add a run."""
-    store = storage_at(location)
-    if store.exists(MANIFEST):
-        raise InputError(f"{store.name()} is one run, not a store. Give --out the store's folder.")
-    # Damage is for the gate to weigh; here only a newer format stops the run.
-    with suppress(DamageError):
-        for run in filter(None, [current_id(store), *run_ids(store)[-1:]]):
-            run_in(store, run)
-    return store
 
 
 def run_in(store: Storage, run: str) -> StoredRun:
@@ -121,7 +111,7 @@ def id_in(store: Storage, pointer: bytes | None) -> str | None:
     try:
         if _RUN_ID.fullmatch(run := json.loads(pointer)["run"]):
             return str(run)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         pass
     raise DamageError(
         f"{store.name(CURRENT)} is damaged: it names no run. `betterworld promote` rewrites it."

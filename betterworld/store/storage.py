@@ -1,4 +1,4 @@
-"""A store lives in a folder or in a bucket. Both offer the same few operations on keys."""
+"""Where a store lives: a folder or a bucket, which offer the same few operations on keys."""
 
 from pathlib import Path
 
@@ -17,3 +17,9 @@ def absolute(location: str | Path) -> str:
     """A path or an address that means the same from any working folder."""
     name = str(location)
     return name if is_remote(name) else str(Path(name).expanduser().absolute())
+
+
+def resolved(location: str | Path) -> str:
+    """One spelling for a place, however it was reached: through links, `..` or a final slash."""
+    name = absolute(location)
+    return name.rstrip("/") if is_remote(name) else Path(name).resolve().as_posix()

@@ -7,8 +7,14 @@ from typing import Literal
 
 from betterworld.core.errors import BetterworldError, DamageError, InputError, listing
 from betterworld.store.cache import trim_cache
-from betterworld.store.damage import damage_in_run
-from betterworld.store.history import fallbacks, make_current
+from betterworld.store.damage import damage_in_record, damage_in_run, require_whole_record
+from betterworld.store.history import (
+    baseline_id,
+    damaged_events,
+    make_current,
+    rollback_target,
+    set_aside,
+)
 from betterworld.store.runs import (
     begun_ids,
     current_id,
@@ -25,26 +31,31 @@ _LONGEST_UPLOAD = timedelta(days=1)
 
 
 def promote(store: Storage, name: str, note: str = "") -> tuple[str, bool]:
-    """Make a run current, whatever the gate said. Returns its id, and whether that was a change."""
+    """Make a run current and the baseline, whatever the gate said, and so mend a damaged pointer
+    or history. Returns its id, and whether that was a change."""
     with store.locked():
         pointer, run, runs = read_pointer(store), PurePath(name).name, run_ids(store)
         if run not in runs:
             raise InputError(
                 f"{store.name()} has no run {run}. Its newest are {listing(runs[::-1], 5)}."
             )
-        if _readable_current(store, pointer) == run:
+        current = _readable_current(store, pointer)
+        if current == run == baseline_id(store) and not damage_in_record(store):
             return run, False
         _point_at(store, run, pointer, "promote", note)
+        for damaged in damaged_events(store):
+            set_aside(store, damaged)
     return run, True
 
 
 def rollback(store: Storage, note: str = "") -> str:
     """Go back to the run that was current before this one, and return its id."""
     with store.locked():
-        pointer, runs = read_pointer(store), run_ids(store)
+        pointer = read_pointer(store)
         _readable_current(store, pointer)
-        run = next((run for run in fallbacks(store) if run in runs), None)
-        if run is None:
+        # A whole history shows the way back even if the pointer or its run is lost.
+        if damaged_events(store) or not (run := rollback_target(store)):
+            require_whole_record(store)
             raise InputError(
                 f"{store.name()} holds no run that was current before this one. `betterworld runs` "
                 "lists those that you can promote."
@@ -54,14 +65,17 @@ def rollback(store: Storage, note: str = "") -> str:
 
 
 def prune(store: Storage, keep: int, dry_run: bool = False) -> list[str]:
-    """Remove all but the newest runs, the current one, and the one that a rollback would reach."""
+    """Remove all but the newest runs, the current one, the baseline and the rollback target."""
     with store.locked():
+        require_whole_record(store)
+        if (current := current_id(store)) and (faults := damage_in_run(store, f"runs/{current}/")):
+            cure = "Nothing was removed. First roll back, or promote a run that is whole."
+            raise DamageError("\n".join([*faults[:5], cure]))
         runs, files = run_ids(store), {}
         for run in runs:
             with suppress(DamageError):
                 files[run] = run_in(store, run).manifest.files
-        fallback = next((run for run in fallbacks(store) if run in runs), None)
-        kept = {*runs[::-1][:keep], current_id(store), fallback}
+        kept = {*runs[::-1][:keep], current, rollback_target(store), baseline_id(store)}
         too_old = new_id(datetime.now(UTC) - _LONGEST_UPLOAD)
         abandoned = [run for run in begun_ids(store) if run not in runs and run < too_old]
         doomed = sorted([*abandoned, *(run for run in runs if run not in kept)])

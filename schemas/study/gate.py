@@ -18,4 +18,5 @@ class Gate(Section):
     max_mix_change: Probability = 0.15
     max_parameter_change: Limit = 0.1
     max_score_change: Probability = 0.05
+    max_auc_change: Probability = 0.02
     ignore: Names = ()

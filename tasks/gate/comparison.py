@@ -1,4 +1,4 @@
-"""Set the new run beside the current one."""
+"""Compare a new run, or later outcomes, with a stored run."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -7,82 +7,132 @@ from typing import Any
 from pydantic import ValidationError
 
 from betterworld.core.columns.coders import Coder
-from betterworld.core.drift import changes
+from betterworld.core.drift import changes, skill
 from betterworld.core.drift.changes import Change
 from betterworld.core.errors import listing
 from betterworld.core.groups import Crossed
 from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.gate import Gate
 from betterworld.store.runs import StoredRun
-from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import reported_groups, transformation_of
-from betterworld.tasks.finished import FinishedStages, files_of
-from betterworld.tasks.gate.profile import ProfileRequest, Side
+from betterworld.tasks.gate.profile import ProfileRequest, RunProfile, Side
 
 
-def compare(
-    work: Workspace, stages: FinishedStages, study: Study, stored: StoredRun
-) -> tuple[list[Change], list[str]]:
-    """Every comparison, and a warning if the two models cannot be compared."""
-    earlier, limits = stored.manifest, study.gate
-    current = Side(work, earlier.files, earlier.ingest_facts.rows, stored)
-    new = Side(work, files_of(stages.every), stages.ingest.facts.rows)
-    alike = {name for name, _ in _kinds(current).items() & _kinds(new).items()}
-    lacking = [name for name in current.model.columns if name not in alike]
-    groups = reported_groups(transformation_of(study), study.cohorts, new.codebook)
-    groups = groups if alike.issuperset(groups.columns) else Crossed()
+def compare_models(new: Side, study: Study, stored: StoredRun) -> tuple[list[Change], list[str]]:
+    """Compare two runs' people, skill, parameters and scores. Warns if the scores cannot be."""
+    old, limits = Side.of(new.work, stored), study.gate
+    request = _request(old, new, study)
+    lacking = [name for name in old.model.columns if name not in _alike(old, new)]
+    before = old.profile(request)
+    after = new.profile(request if lacking else replace(request, rival=old.model))
 
-    request = ProfileRequest(groups, tuple(_watched(current, alike, study)), study.seed)
-    before = current.profile(request)
-    after = new.profile(request if lacking else replace(request, models=(current.model, new.model)))
-    mixes = {
-        c.column: (b, a) for c, b, a in zip(request.coders, before.mix, after.mix, strict=True)
-    }
-    outcomes = (before.outcomes, after.outcomes)
+    skills = _skill_changes(before, after, request, limits)
+    if lacking and _was_edited(stored.manifest.study, study):
+        # Skill is the expected price of a column that was dropped on purpose.
+        skills = [c if skill.improved(c) else replace(c, limit=None) for c in skills]
+    groups, training = request.groups, (before.training, after.training)
+    estimates = old.estimates(groups, before.training), new.estimates(groups, after.training)
     found = [
-        _audit_change(earlier.audit_facts, stages.audit.facts),
-        changes.row_change(current.rows, new.rows, limits.max_rows_lost, limits.max_rows_gained),
-        *_column_changes(current, new, study, earlier.study),
-        *changes.rate_changes(*outcomes, groups.names, limits.max_rate_change),
-        *changes.share_changes(*outcomes, groups.names, limits.max_rows_lost),
-        *changes.mix_changes(mixes, limits.max_mix_change),
-        *changes.parameter_changes(
-            current.estimates(groups, before.training),
-            new.estimates(groups, after.training),
-            limits.max_parameter_change,
-        ),
+        *_population_changes(before, after, request, limits),
+        *skills,
+        *changes.parameter_changes(*estimates, limits.max_parameter_change),
     ]
     if lacking:
         return found, [
             f"The gate could not compare scores: the current model needs {listing(lacking)}, "
             "which this run does not read in the same way."
         ]
-    first, second, movement = after.scores
-    training, limit = (before.training, after.training), limits.max_score_change
+    ours, theirs, movement = after.scores
+    limit = limits.max_score_change
     return found + changes.score_changes(
-        (first, second), movement, training, groups.names, limit
+        (theirs, ours), movement, training, groups.names, limit
     ), []
+
+
+def compare_tables(new: Side, audit: AuditFacts, study: Study, stored: StoredRun) -> list[Change]:
+    """Compare two runs' audits, sizes and columns, which only have to be like the last run's."""
+    old, limits = Side.of(new.work, stored), study.gate
+    return [
+        _audit_change(stored.manifest.audit_facts, audit),
+        changes.row_change(old.rows, new.rows, limits.max_rows_lost, limits.max_rows_gained),
+        *_column_changes(old, new, study, stored.manifest.study),
+    ]
+
+
+def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
+    """Compare later people, and one model's skill and scores on them, with that model's run."""
+    old, limits = Side.of(later.work, stored), study.gate
+    request = _request(old, later, study)
+    before, after = old.profile(request), later.profile(request)
+    scores = before.scores[0], after.scores[0]
+    return [
+        *_population_changes(before, after, request, limits),
+        *_skill_changes(before, after, request, limits),
+        *changes.mean_score_changes(*scores, request.groups.names, limits.max_score_change),
+    ]
+
+
+def _request(old: Side, new: Side, study: Study) -> ProfileRequest:
+    alike = _alike(old, new)
+    groups = reported_groups(transformation_of(study), study.cohorts, new.codebook)
+    groups = groups if alike.issuperset(groups.columns) else Crossed()
+    return ProfileRequest(groups, tuple(_watched(old, alike, study)), study.seed)
+
+
+def _population_changes(
+    before: RunProfile, after: RunProfile, request: ProfileRequest, limits: Gate
+) -> list[Change]:
+    outcomes, names = (before.outcomes, after.outcomes), request.groups.names
+    mixes = zip(request.coders, before.mix, after.mix, strict=True)
+    return [
+        *changes.rate_changes(*outcomes, names, limits.max_rate_change),
+        *changes.share_changes(*outcomes, names, limits.max_rows_lost),
+        *changes.mix_changes({c.column: (b, a) for c, b, a in mixes}, limits.max_mix_change),
+    ]
+
+
+def _skill_changes(
+    before: RunProfile, after: RunProfile, request: ProfileRequest, limits: Gate
+) -> list[Change]:
+    held_out = before.held_out, after.held_out
+    samples = {"auc": held_out, "log_loss": held_out}
+    if before.existing and after.existing:
+        samples["existing_auc"] = before.existing, after.existing
+    found = []
+    for measure, sides in samples.items():
+        earlier, new = (
+            skill.measured(measure, skill.Predictions.concat(side), request.groups.names)
+            for side in sides
+        )
+        found += skill.skill_changes(measure, earlier, new, limits.max_auc_change)
+    return found
 
 
 def _kinds(side: Side) -> dict[str, str]:
     return {name: column.kind for name, column in side.codebook.columns.items()}
 
 
-def _watched(current: Side, alike: Collection[str], study: Study) -> Iterator[Coder]:
-    """Both sides are cut where the current run cut. Ids and dates move on by their nature."""
-    used = {*current.codebook.features, *current.model.columns, *study.mentioned_columns}
-    for name, column in current.codebook.columns.items():
+def _alike(old: Side, new: Side) -> set[str]:
+    """The columns that both runs read, and as the same kind."""
+    return {name for name, _ in _kinds(old).items() & _kinds(new).items()}
+
+
+def _watched(old: Side, alike: Collection[str], study: Study) -> Iterator[Coder]:
+    """The stored run's coders for the columns whose mix is compared. Times move on by nature."""
+    used = {*old.codebook.features, *old.model.columns, *study.mentioned_columns}
+    for name, column in old.codebook.columns.items():
         comparable = name in used and name in alike and name not in study.gate.ignore
         if comparable and column.coder and column.kind != "date":
             yield column.coder
 
 
 def _column_changes(
-    current: Side, new: Side, study: Study, earlier: Mapping[str, Any]
+    old: Side, new: Side, study: Study, earlier: Mapping[str, Any]
 ) -> Iterator[Change]:
-    """A column may come or go because the study was edited, but not by itself."""
+    """Columns that came, went or changed kind, which only an edit to the study may excuse."""
     edited = _was_edited(earlier, study)
-    before, after = _kinds(current), _kinds(new)
+    before, after = _kinds(old), _kinds(new)
     for name in before | after:
         if before.get(name) != after.get(name):
             limit = None if edited or name in study.gate.ignore else 0
@@ -101,6 +151,6 @@ def _was_edited(earlier: Mapping[str, Any], study: Study) -> bool:
 
 
 def _audit_change(current: AuditFacts, new: AuditFacts) -> Change:
-    """For the record. It is the new run's own verdict that can hold it back."""
+    """The change in the audit's proven error, for the record: it has no limit."""
     before, after = current.alpha_refuted, new.alpha_refuted
     return Change("audit", "alpha_refuted", before, after, abs(after - before), 0, None)

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import polars as pl
 
+from betterworld.core.arrays import Floats, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.coders import Coder
 from betterworld.core.drift.changes import Estimate
+from betterworld.core.drift.skill import Predictions
 from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Groups
 from betterworld.core.model import Model
@@ -26,21 +28,33 @@ _ROW_TABLES = ("outcomes.parquet", "partition.parquet")
 
 @dataclass(frozen=True)
 class ProfileRequest:
+    """How two runs are to be summed up, so that their profiles can be compared."""
+
     groups: Groups
     coders: tuple[Coder, ...]
+    """The columns whose mix is compared."""
     seed: int
-    models: tuple[Model, Model] | None = None
+    rival: Model | None = None
+    """Another run's model, to score the same held-out rows as this run's own."""
 
 
 @dataclass(frozen=True)
 class RunProfile:
-    """`outcomes` on all rows and on `training` rows, by group. On a sample: each coder's `mix`,
-    and in the holdout the `scores` of the two models and then the distance between them."""
+    """What is compared of a run. All but the first two come from a sample of its people."""
 
     outcomes: WeightedSums
+    """By group, on all rows."""
     training: WeightedSums
+    """Likewise, on the training rows."""
     mix: tuple[WeightedSums, ...]
+    """By code, for each coder."""
     scores: tuple[WeightedSums, ...]
+    """By group, in the holdout: the run's better-world score and then, if there is a rival, its
+    score and the distance between the two."""
+    held_out: list[Predictions]
+    """The real-world score, in the holdout."""
+    existing: list[Predictions]
+    """`data.score`, if there is one. The run did not fit it, so every row can judge it."""
 
     def __add__(self, other: "RunProfile") -> "RunProfile":
         return RunProfile(
@@ -48,15 +62,23 @@ class RunProfile:
             self.training + other.training,
             tuple(map(WeightedSums.__add__, self.mix, other.mix)),
             tuple(map(WeightedSums.__add__, self.scores, other.scores)),
+            self.held_out + other.held_out,
+            self.existing + other.existing,
         )
 
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two runs in a comparison: its files, in the workspace or in the store."""
+
     work: Workspace
     files: Mapping[str, str]
     rows: int
     stored: StoredRun | None = None
+
+    @classmethod
+    def of(cls, work: Workspace, stored: StoredRun) -> "Side":
+        return cls(work, stored.manifest.files, stored.manifest.ingest_facts.rows, stored)
 
     @cached_property
     def codebook(self) -> Codebook:
@@ -67,15 +89,17 @@ class Side:
         return read_model(self._read).model
 
     def profile(self, request: ProfileRequest) -> RunProfile:
+        summed = partial(_profile, request, self.model, _SAMPLED_ROWS / self.rows)
+
         def of_part(names: tuple[str, ...]) -> RunProfile:
             files = zip(_ROW_TABLES, map(self._read, names), strict=True)
-            part = Part(dict(files), self.codebook.text_categories)
-            return _profile(request, part, _SAMPLED_ROWS / self.rows)
+            return summed(Part(dict(files), self.codebook.text_categories))
 
         tables = (sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES)
         return reduce(RunProfile.__add__, in_threads(of_part, zip(*tables, strict=True)))
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Estimate]:
+        """Each learned parameter, by a name such as "lift of sex = Female"."""
         sizes = dict(zip(groups.names, training.sizes, strict=False))
         table = pl.read_parquet(self._read("parameters.parquet")).drop_nulls("value")
         each = table.group_by("group", "parameter", maintain_order=True)
@@ -89,37 +113,43 @@ class Side:
         }
 
     def _read(self, name: str) -> bytes:
-        """A file that the two runs share is at hand, and need not be fetched or hashed."""
+        """Read a file, from the workspace if the two runs share it, and else from the store."""
         path = self.work.path(self.files[name])
         return self.stored.read(name) if self.stored and not path.exists() else path.read_bytes()
 
 
-def _profile(request: ProfileRequest, part: Part, share: float) -> RunProfile:
+def _profile(request: ProfileRequest, model: Model, share: float, part: Part) -> RunProfile:
     weight, repeats, outcome = map(part.floats, ("weight", "person_rows", "real_outcome"))
-    group, size = (
-        request.groups.assign(part.people(request.groups.columns, coded=True)),
-        len(request.groups.names),
+    groups, person, held_out = request.groups, part.ints("person"), part.held_out()
+    group, size = groups.assign(part.people(groups.columns, coded=True)), len(groups.names)
+    sampled = (uniform(person, request.seed, "gate") < share) & (weight > 0)
+    scored = sampled & held_out
+
+    rival_columns = request.rival.columns if request.rival else ()
+    wanted = [*(coder.column for coder in request.coders), *model.columns, *rival_columns]
+    people = part.people(wanted, coded=True).filter(sampled)
+    in_sample = weight[sampled], repeats[sampled], outcome[sampled]
+    mix = [WeightedSums.of(c.encode(people), len(c.names), *in_sample) for c in request.coders]
+
+    people = people.filter(held_out[sampled])
+    prediction = model.predict(people)
+    scores = [prediction.better]
+    if request.rival:
+        theirs = request.rival.predict(people).better
+        scores += [theirs, np.abs(theirs - prediction.better)]
+
+    def judged(rows: Mask, score: Floats) -> Predictions:
+        return Predictions(person[rows], group[rows], weight[rows], outcome[rows], score)
+
+    given = part.floats("score")[sampled]
+    return RunProfile(
+        outcomes=WeightedSums.of(group, size, weight, repeats, outcome),
+        training=WeightedSums.of(group, size, weight * ~held_out, repeats, outcome),
+        mix=tuple(mix),
+        scores=tuple(
+            WeightedSums.of(group[scored], size, weight[scored], repeats[scored], values)
+            for values in scores
+        ),
+        held_out=[judged(scored, prediction.real)],
+        existing=[] if np.isnan(given).all() else [judged(sampled, given)],
     )
-    held_out = part.held_out()
-    kept = uniform(part.ints("person"), request.seed, "gate") < share
-    wanted = [
-        *(c.column for c in request.coders),
-        *(c for m in request.models or () for c in m.columns),
-    ]
-    people = part.people(wanted, coded=True).filter(kept)
-    mix = tuple(
-        WeightedSums.of(
-            coder.encode(people), len(coder.names), weight[kept], repeats[kept], outcome[kept]
-        )
-        for coder in request.coders
-    )
-    scores: tuple[WeightedSums, ...] = ()
-    if request.models:
-        people, kept = people.filter(held_out[kept]), kept & held_out
-        first, second = (model.predict(people).better for model in request.models)
-        scores = tuple(
-            WeightedSums.of(group[kept], size, weight[kept], repeats[kept], values)
-            for values in (first, second, np.abs(second - first))
-        )
-    training = WeightedSums.of(group, size, weight * ~held_out, repeats, outcome)
-    return RunProfile(WeightedSums.of(group, size, weight, repeats, outcome), training, mix, scores)

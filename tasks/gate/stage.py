@@ -1,25 +1,27 @@
 """Decide whether a new run may replace the current one, and keep the evidence."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import polars as pl
 
 from betterworld.core.drift.changes import Change
-from betterworld.core.drift.reasons import reasons
+from betterworld.core.drift.reasons import reasons, slow_drift_reasons
 from betterworld.core.errors import DamageError
 from betterworld.schemas.drift import Drift
-from betterworld.schemas.facts import (
-    AuditFacts,
-)
+from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.handles import Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
+from betterworld.store.damage import require_whole_record
+from betterworld.store.history import baseline_id
 from betterworld.store.runs import id_in, run_in
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.finished import FinishedStages
-from betterworld.tasks.gate.comparison import compare
+from betterworld.tasks.finished import FinishedStages, files_of
+from betterworld.tasks.gate.comparison import compare_models, compare_tables
+from betterworld.tasks.gate.profile import Side
 
 DRIFT = "audit/drift.parquet"
 
@@ -27,21 +29,42 @@ DRIFT = "audit/drift.parquet"
 def gate(
     work: Workspace, stages: FinishedStages, study: Study, store: Storage, pointer: bytes | None
 ) -> tuple[GateDecision, Stage]:
-    """The decision against the run that `pointer` names, and a stage that holds the drift table."""
+    """Judge a run against the one that `pointer` names and the baseline. The stage that is
+    returned holds the drift table."""
+    require_whole_record(store)
     against = _against_verdict(stages.audit.facts, study)
-    current, changes, warnings = None, list[Change](), list[str]()
-    try:
-        if (current := id_in(store, pointer)) and study.gate.compare:
-            changes, warnings = compare(work, stages, study, run_in(store, current))
-    except DamageError as error:
-        against.append(f"It could not be compared with the current run. {error}")
-    against += reasons(changes)
-    rows = [{**asdict(change), "exceeded": change.exceeded} for change in changes]
-    table = pl.DataFrame(rows, {n: c.type for n, c in Drift.to_schema().dtypes.items()})
-    return (
-        GateDecision(passed=not against, reasons=tuple(against), compared_with=current),
-        Stage(files={DRIFT: work.put(parquet(table, Drift))}, warnings=tuple(warnings)),
+    new = Side(work, files_of(stages.every), stages.ingest.facts.rows)
+    current, baseline = id_in(store, pointer), None
+    recent, slow, warnings = list[Change](), list[Change](), list[str]()
+    if current and study.gate.compare:
+        baseline, role = baseline_id(store), "current run"
+        try:
+            stored = run_in(store, current)
+            recent, warnings = compare_models(new, study, stored)
+            recent = compare_tables(new, stages.audit.facts, study, stored) + recent
+            against += reasons(recent)
+            if baseline and baseline != current:
+                role = "baseline"
+                slow, _ = compare_models(new, study, run_in(store, baseline))
+                against += slow_drift_reasons(slow, recent, baseline)
+        except DamageError as error:
+            against.append(f"It could not be compared with the {role}. {error}")
+    decision = GateDecision(
+        passed=not against, reasons=tuple(against), compared_with=current, baseline=baseline
     )
+    files = drift_table(work, {"current": recent, "baseline": slow})
+    return decision, Stage(files=files, warnings=tuple(warnings))
+
+
+def drift_table(work: Workspace, compared: Mapping[str, Sequence[Change]]) -> dict[str, str]:
+    """Write the changes against each earlier run, and return the file's digest by its name."""
+    rows = [
+        {**asdict(change), "exceeded": change.exceeded, "against": against}
+        for against, changes in compared.items()
+        for change in changes
+    ]
+    table = pl.DataFrame(rows, {n: c.type for n, c in Drift.to_schema().dtypes.items()})
+    return {DRIFT: work.put(parquet(table, Drift))}
 
 
 def _against_verdict(audit: AuditFacts, study: Study) -> list[str]:

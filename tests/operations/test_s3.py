@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+from uuid import uuid4
 
 import boto3
 import polars as pl
@@ -48,6 +49,13 @@ def s3(prefect_server, tmp_path_factory):
         eventually(lambda: client.create_bucket(Bucket="lender"), folder / "log", starting)
         eventually(lambda: client.put_object(Bucket="lender", Key="up"), folder / "log", starting)
         yield client
+
+
+@pytest.fixture
+def own_client(s3, monkeypatch):
+    """The client that betterworld will use in this test alone, so that it can take hooks."""
+    monkeypatch.setenv("AWS_APP_FOR_THIS_TEST", uuid4().hex)
+    return storage_at("s3://lender")._client
 
 
 def upload(s3, key, table):
@@ -115,7 +123,7 @@ def test_a_run_that_loses_the_race_to_publish_is_judged_against_the_winner(
     assert [event["run"] for event in listed["history"]] == [first, second, first, third.id]
 
 
-def test_a_conditional_write_holds_on_the_server_itself(s3):
+def test_a_conditional_write_holds_on_the_server_itself(s3, own_client):
     bucket = storage_at("s3://lender/models/c")
     assert bucket.swap("current.json", None, b"first")
     assert not bucket.swap("current.json", None, b"late")
@@ -123,8 +131,7 @@ def test_a_conditional_write_holds_on_the_server_itself(s3):
     def rival(**_):
         s3.put_object(Bucket="lender", Key="models/c/current.json", Body=b"rival")
 
-    bucket._client = boto3.Session().client("s3")
-    bucket._client.meta.events.register("before-call.s3.PutObject", rival)
+    own_client.meta.events.register("before-call.s3.PutObject", rival)
     assert not bucket.swap("current.json", b"first", b"late")
     assert bucket.read("current.json") == b"rival"
 

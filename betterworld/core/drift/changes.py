@@ -1,4 +1,4 @@
-"""Each comparison gives a change, the part of it that could be noise, and the limit on the rest.
+"""Comparisons between two runs: a change, the part of it that could be noise, and a limit.
 
 Noise is bounded for all the subjects of a measure together, so a study with many small groups is
 held back by chance no more often than one with two large ones.
@@ -22,6 +22,8 @@ VANISHED = "groups that are no longer present"
 
 @dataclass(frozen=True)
 class Change:
+    """One comparison, and a row of the table `drift`."""
+
     measure: str
     subject: str
     current: float | None
@@ -45,6 +47,7 @@ class Estimate:
 
 
 def row_change(current: int, new: int, most_lost: float, most_gained: float) -> Change:
+    """Compare the sizes of two tables."""
     limit = current * (most_lost if new < current else most_gained)
     return Change("rows", EVERYONE, current, new, abs(new - current), 0, limit)
 
@@ -52,8 +55,8 @@ def row_change(current: int, new: int, most_lost: float, most_gained: float) -> 
 def rate_changes(
     current: WeightedSums, new: WeightedSums, names: Sequence[str], limit: float
 ) -> list[Change]:
-    """The limit holds at a rate of one half, and narrows toward 0 and 1 as a coin's spread does:
-    from 3% to 6% is a doubling, and from 50% to 53% is little."""
+    """Compare outcome rates. The limit holds at a rate of one half, and narrows toward 0 and 1 as
+    a coin's spread does: from 3% to 6% is a doubling, and from 50% to 53% is little."""
     changes = []
     for name, before, after, sizes in _by_group(current, new, names):
         scaled = limit * 2 * _spread((before + after) / 2)
@@ -67,7 +70,7 @@ def rate_changes(
 def share_changes(
     current: WeightedSums, new: WeightedSums, names: Sequence[str], most_lost: float
 ) -> list[Change]:
-    """A small group can vanish and hardly move the mix, so each is held to its own share."""
+    """Compare each group's share, since a small group can vanish and hardly move the mix."""
     changes = []
     for name, before, after in zip([*names, VANISHED], current.shares, new.shares, strict=True):
         if before or after:
@@ -82,7 +85,7 @@ def share_changes(
 def mix_changes(
     columns: Mapping[str, tuple[WeightedSums, WeightedSums]], limit: float
 ) -> list[Change]:
-    """Total variation: the share of rows that would have to move to restore a column's mix."""
+    """Compare columns by total variation: the share of rows to move to restore the old mix."""
     changes = []
     for name, (current, new) in columns.items():
         if current.size and new.size:
@@ -99,7 +102,7 @@ def mix_changes(
 def parameter_changes(
     current: Mapping[str, Estimate], new: Mapping[str, Estimate], limit: float
 ) -> list[Change]:
-    """The limit is absolute for a parameter within ±1, and relative for a larger one."""
+    """Compare learned parameters. The limit is absolute within ±1, and relative beyond."""
     changes = []
     shared = [name for name in new if name in current and current[name].size and new[name].size]
     for name in shared:
@@ -118,6 +121,17 @@ def parameter_changes(
     return changes
 
 
+def mean_score_changes(
+    current: WeightedSums, new: WeightedSums, names: Sequence[str], limit: float
+) -> list[Change]:
+    """Compare one model's mean scores on two sets of people."""
+    changes = []
+    for name, before, after, sizes in _by_group(current, new, names):
+        noise = _noise(before, after, sizes, len(names) + 1)
+        changes.append(Change("mean_score", name, before, after, abs(after - before), noise, limit))
+    return changes
+
+
 def score_changes(
     scores: tuple[WeightedSums, WeightedSums],
     movement: WeightedSums,
@@ -125,7 +139,7 @@ def score_changes(
     names: Sequence[str],
     limit: float,
 ) -> list[Change]:
-    """Two models on the same people. Their noise comes from the rows that each was trained on."""
+    """Compare two models on the same people. The noise comes from their training rows."""
     if not movement.size:
         return []
     trained = {name: sizes for name, *_, sizes in _by_group(*training, names)}

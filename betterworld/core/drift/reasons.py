@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from betterworld.core.drift.changes import Change
+from betterworld.core.drift.skill import improved
 from betterworld.core.errors import listing
 
 _WORDS = {
@@ -17,17 +18,35 @@ _WORDS = {
         "max_rows_lost",
     ),
     "mix": ('The mix of "{subject}" shifted by {change:.0%} of the rows', "max_mix_change"),
+    "existing_auc": (
+        "The AUC of data.score for {subject} went from {current:.3f} to {new:.3f}",
+        "max_auc_change",
+    ),
+    "auc": (
+        "The held-out AUC for {subject} went from {current:.3f} to {new:.3f}",
+        "max_auc_change",
+    ),
+    "log_loss": (
+        "The held-out log loss for {subject} went from {current:.1%} to {new:.1%} of a constant "
+        "score's",
+        "max_auc_change",
+    ),
     "parameter": ("The {subject} went from {current:.3g} to {new:.3g}", "max_parameter_change"),
     "mean_score": (
-        "On the same rows, the mean score of {subject} went from {current:.3f} to {new:.3f}",
+        "The mean score of {subject} went from {current:.3f} to {new:.3f}",
         "max_score_change",
     ),
     "score_movement": ("A row's score moved by {change:.3f} on average", "max_score_change"),
 }
+_BAD_JOIN = "Look for a bad join, or a column whose meaning changed."
+_LEAK = "Look for a leak: a column that was filled in after the outcome was known."
 
 
-def reasons(changes: Iterable[Change]) -> list[str]:
-    """A sentence for each measure: its clearest change, its key, and the other subjects."""
+def reasons(changes: Iterable[Change], causes: bool = True) -> list[str]:
+    """A sentence for each measure: its clearest change, its key, and the other subjects.
+
+    With `causes`, a sudden change in skill also gets its usual cause.
+    """
     exceeded = [change for change in changes if change.exceeded]
     said = []
     for measure, (words, key) in _WORDS.items():
@@ -38,6 +57,17 @@ def reasons(changes: Iterable[Change]) -> list[str]:
         fate = "is gone" if not first.new else "changed type" if first.current else "is new"
         way = "lost" if (first.new or 0) < (first.current or 0) else "gained"
         also = f" Also: {listing((other.subject for other in others), 4)}." if others else ""
-        sentence = f"{words} (gate.{key}).".format(**vars(first), fate=fate, way=way)
-        said.append(sentence + also)
+        sentence = f"{words} (gate.{key}).".format(**vars(first), fate=fate, way=way) + also
+        if causes and key == "max_auc_change":
+            sentence, causes = f"{sentence} {_LEAK if improved(first) else _BAD_JOIN}", False
+        said.append(sentence)
     return said
+
+
+def slow_drift_reasons(
+    since_baseline: Iterable[Change], since_current: Iterable[Change], baseline: str
+) -> list[str]:
+    """Sentences for the measures that went too far in steps, each of which was allowed."""
+    sudden = {change.measure for change in since_current if change.exceeded}
+    slow = (change for change in since_baseline if change.measure not in sudden)
+    return [f"Slow drift since the baseline, {baseline}: {r}" for r in reasons(slow, causes=False)]

@@ -1,0 +1,87 @@
+"""Time: where the holdout of the latest rows begins, and the periods of an audit.
+
+Times are numbers throughout. Dates count days from 1970.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints, sums_by
+from betterworld.core.columns.values import numbers
+
+MOST_PERIODS = 15
+_KEPT_A_BATCH = 1_000
+_UNITS = {"1d": "%Y-%m-%d", "1w": "%G-W%V", "1mo": "%Y-%m", "1q": "%Y-Q%q", "1y": "%Y"}
+
+
+@dataclass(frozen=True)
+class TimeSample:
+    """A few different times in ascending order, and how many of the others each stands for."""
+
+    times: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, times: Floats) -> "TimeSample":
+        """Keep the first time of each thousandth of a batch, and its very last. Both they and
+        their counts are the same in whatever order the batch comes."""
+        ordered = np.sort(times)
+        picks = np.linspace(0, len(ordered), min(len(ordered), _KEPT_A_BATCH), endpoint=False)
+        kept = np.unique(np.append(ordered[picks.astype(np.int64)], ordered[-1:]))
+        starts = np.searchsorted(ordered, kept)
+        return cls(kept, np.diff(starts, append=len(ordered)).astype(np.float64))
+
+    @classmethod
+    def merged(cls, samples: Iterable["TimeSample"]) -> "TimeSample":
+        times, counts = zip(*((sample.times, sample.counts) for sample in samples), strict=True)
+        kept, place = np.unique(np.concatenate(times), return_inverse=True)
+        return cls(kept, sums_by(place, np.concatenate(counts), len(kept)))
+
+    def cutoff(self, share: float) -> float | None:
+        """The time from which on comes nearest to this share, and leaves some before it. Equal
+        times are never parted. None if all are equal."""
+        later = 1 - np.cumsum(self.counts)[:-1] / self.counts.sum()
+        return float(self.times[1 + np.abs(later - share).argmin()]) if len(later) else None
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Consecutive stretches of time, each from its start up to the next one's."""
+
+    starts: Floats
+    names: tuple[str, ...]
+
+    @classmethod
+    def covering(cls, sample: TimeSample, dates: bool) -> "Periods":
+        """The finest calendar unit that gives few enough; for numbers, stretches of equal size."""
+        if dates and len(sample.times):
+            ends = pl.Series([_moment(time) for time in sample.times[[0, -1]]])
+            for unit, form in _UNITS.items():
+                first, last = ends.dt.truncate(unit)
+                starts = pl.datetime_range(first, last, unit, eager=True)
+                if len(starts) <= MOST_PERIODS:
+                    return cls(numbers(starts), tuple(starts.dt.strftime(form)))
+        if len(sample.times) <= MOST_PERIODS:
+            return cls(sample.times, tuple(spelled(time, dates) for time in sample.times))
+        shares = np.arange(10) / 10
+        cuts = np.unique(
+            np.quantile(sample.times, shares, weights=sample.counts, method="inverted_cdf")
+        )
+        return cls(cuts, tuple(f"from {spelled(time, dates)}" for time in cuts))
+
+    def assign(self, times: Floats) -> Ints:
+        """Each time's place in `names`."""
+        return np.searchsorted(self.starts, times, side="right") - 1
+
+
+def spelled(time: float, dates: bool) -> str:
+    """A time as a person would write it."""
+    return str(_moment(time)).removesuffix(" 00:00:00") if dates else f"{time:.15g}"
+
+
+def _moment(days: float) -> datetime:
+    return datetime.fromisoformat("1970-01-01") + timedelta(seconds=round(days * 86_400))
