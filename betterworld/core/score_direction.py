@@ -1,14 +1,47 @@
 """Which way a user's score points: toward the favourable outcome, or away from it."""
 
+from collections.abc import Mapping
 from typing import Literal
 
-from betterworld.core.arrays import Floats
+import numpy as np
+
+from betterworld.core.arrays import Floats, sums_by
 
 ScoreIs = Literal["favourable", "unfavourable"]
 """The outcome whose probability a score is."""
+
+_REVERSED_AUC = 0.45
+_STANDARD_ERRORS = 3
 
 
 def as_favourable(score: Floats, score_is: ScoreIs) -> Floats:
     """The probability of the favourable outcome."""
     # Unrounded, 1 − 0.07 would fall just short of a threshold of 0.93.
     return score if score_is == "favourable" else (1 - score).round(15)
+
+
+def reversal_hints(
+    scores: Mapping[str, Floats], outcome: Floats, weight: Floats, score_is: ScoreIs
+) -> list[str]:
+    """A hint for each of the user's scores, by column, that ranks people the wrong way round."""
+    sides = weight * outcome, weight * (1 - outcome)
+    if not all(side.any() for side in sides):
+        return []
+    noise = np.sqrt(sum(np.square(side).sum() / side.sum() ** 2 for side in sides) / 12)
+    cure = (
+        'If it is the probability of the unfavourable outcome, set data.score_is = "unfavourable"'
+        if score_is == "favourable"
+        else "If it is the probability of the favourable outcome, remove data.score_is"
+    )
+    return [
+        f'"{column}" ranks people the wrong way round: its AUC is {auc:.2f}, where chance gives '
+        f"0.5. {cure}. Otherwise check data.favourable."
+        for column, score in scores.items()
+        if (auc := _auc(score, *sides)) < min(_REVERSED_AUC, 0.5 - _STANDARD_ERRORS * noise)
+    ]
+
+
+def _auc(score: Floats, favourable: Floats, unfavourable: Floats) -> float:
+    values, rank = np.unique(score, return_inverse=True)
+    good, bad = (sums_by(rank, side, len(values)) for side in (favourable, unfavourable))
+    return float(np.sum(good * (np.cumsum(bad) - bad / 2)) / (good.sum() * bad.sum()))

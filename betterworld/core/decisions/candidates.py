@@ -1,0 +1,33 @@
+"""Candidates: the audited rows, reduced to the numbers that a decision depends on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from betterworld.core.arrays import Floats, Ints, Mask
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A batch of rows. Every array has one entry for each row."""
+
+    scores: dict[str, Floats]
+    """Probabilities of the favourable outcome, by name. The first is the baseline."""
+    groups: list[Ints]
+    """For each attribute, the row's place among its groups, or UNSEEN."""
+    weight: Floats
+    person_rows: Floats
+    favourable: Mask
+    """Whether the recorded outcome was."""
+    correction: Floats
+    """The better-world label less the recorded outcome."""
+    value: Floats
+    """The worth of selecting the row: its gain if favourable, and otherwise minus its loss."""
+
+
+class OverAll(Protocol):
+    """Applies a function that can be pickled to every batch, and adds up the results."""
+
+    def __call__(self, function: Callable[[Candidates], R], /) -> R: ...

@@ -1,0 +1,49 @@
+"""The warning that a correction works against a group that it corrects."""
+
+import polars as pl
+
+from betterworld.core.errors import listing
+
+_CLEAR_MOVE = 0.005
+_ROUNDING = 1e-9
+
+
+def setbacks(decisions: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the corrected groups that the audited score selects less than the baseline
+    does, beyond noise. A group that is lowered so as to be selected less is not among them."""
+    audited = decisions.filter(score="audited")
+    if audited.height < 2:
+        return audited.clear()
+    everyone, first = audited.head(2).to_dicts()
+
+    def is_moved(sign: int) -> pl.Expr:
+        # Noise moves a group a little even when the correction is meant for another.
+        least = min(max(sign * everyone["correction"], 0), _CLEAR_MOVE) + _ROUNDING
+        return pl.col("correction") * sign > pl.lit(least)
+
+    corrected = is_moved(1) | (is_moved(-1) & (pl.col("select") == "lowest"))
+    return audited.filter(corrected, pl.col("net_upper") < 0, attribute=first["attribute"])
+
+
+def decision_warnings(decisions: pl.DataFrame) -> list[str]:
+    """One warning that names every setback, if there is any."""
+    if (found := setbacks(decisions)).is_empty():
+        return []
+    rule = decisions.row(0, named=True)
+    baseline = decisions.filter(score=rule["score"], attribute=found["attribute"][0])
+    before = dict(baseline.select("group", "selection_rate").iter_rows())
+    falls = listing(
+        f"{group} ({before[group]:.1%} to {rate:.1%})"
+        for group, rate in found.select("group", "selection_rate").iter_rows()
+    )
+    name = "your existing score" if rule["score"] == "existing" else "the real-world score"
+    if rule["select"] == "lowest" and (found["correction"] > 0).any():
+        cure = (
+            "The decision takes the lowest scores, so lifting a group's chance of the favourable "
+            "outcome lowers its priority. To raise its priority, make the need that the programme "
+            "serves the favourable outcome, and select the highest."
+        )
+    else:
+        cure = "`betterworld sweep` shows whether another strength, or a blind model, does better."
+    stand_in = " The cut-off is a stand-in: set [decision]." if rule["rule"] == "stand-in" else ""
+    return [f"A corrected group is selected less than by {name}: {falls}. {cure}{stand_in}"]

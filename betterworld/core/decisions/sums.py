@@ -1,0 +1,104 @@
+"""Sums over the rows that each score selects, which add across batches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints, Mask, distinct, sums_by
+from betterworld.core.audit.sums import Sums
+from betterworld.core.decisions.candidates import Candidates
+from betterworld.core.decisions.cutoffs import Cutoff
+from betterworld.core.decisions.rule import Rule
+
+# Where a row stands against a cut-off: clear of it, in its margin, or tied at it.
+_ZONES = ("selected", "just selected", "tied", "just left out", "left out")
+_KINDS = (len(_ZONES), len(_ZONES), 2)
+"""A kind of row has a zone under a score, a zone under the baseline, and a recorded outcome."""
+_KINDS_A_GROUP = int(np.prod(_KINDS))
+
+
+@dataclass(frozen=True)
+class DecisionSums:
+    """For each score, and then for everyone and each attribute: sums by group and kind of row."""
+
+    sums: dict[str, list[Sums]]
+
+    @classmethod
+    def of(cls, rule: Rule, cutoffs: Mapping[str, Cutoff], batch: Candidates) -> "DecisionSums":
+        zones = [_zone(rule.positions(batch.scores[name]), cut) for name, cut in cutoffs.items()]
+        # Rows that are alike in every way are added up once, and not once for each attribute.
+        alike, row = distinct(np.stack([batch.favourable, *zones, *batch.groups]))
+        terms = {name: sums_by(row, term, alike.shape[1]) for name, term in _terms(batch).items()}
+        (favourable, *zones), groups = alike[: len(zones) + 1], alike[len(zones) + 1 :]
+        sums = {}
+        for name, zone in zip(cutoffs, zones, strict=True):
+            kind = np.ravel_multi_index((zone, zones[0], favourable), _KINDS)
+            sums[name] = [Sums.of(group * _KINDS_A_GROUP + kind, terms) for group in (0, *groups)]
+        return cls(sums)
+
+    def __add__(self, other: "DecisionSums") -> "DecisionSums":
+        return DecisionSums(
+            {
+                name: [mine + theirs for mine, theirs in zip(sums, other.sums[name], strict=True)]
+                for name, sums in self.sums.items()
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How each kind of row fares under one score."""
+
+    selected: Floats
+    """0, 1, or the fraction of the rows tied at the cut-off."""
+    marginal: Mask
+    """Whether it is near a cut-off that was estimated."""
+
+    @classmethod
+    def of(cls, zone: Ints, cutoff: Cutoff) -> "Standing":
+        marginal = (zone > 0) & (zone < len(_ZONES) - 1) & (cutoff.margin is not None)
+        return cls(np.array([1, 1, cutoff.fraction, 0, 0])[zone], marginal)
+
+
+@dataclass(frozen=True)
+class Selections:
+    """One attribute's sums under one score, with an entry for each group and kind of row."""
+
+    sums: Sums
+    groups: int
+    group: Ints
+    score: Standing
+    baseline: Standing
+    favourable: Mask
+
+    @classmethod
+    def of(cls, sums: Sums, groups: int, cutoffs: Sequence[Cutoff]) -> "Selections":
+        """`cutoffs` are the score's and the baseline's."""
+        group, *zones, favourable = np.unravel_index(sums.keys, (groups, *_KINDS))
+        score, baseline = map(Standing.of, zones, cutoffs)
+        return cls(sums, groups, group, score, baseline, favourable == 1)
+
+    def total(self, column: str, factor: Floats | Mask | float = 1.0) -> Floats:
+        """For each group, the sum of a column, with each kind of row multiplied by `factor`."""
+        return sums_by(self.group, self.sums[column] * factor, self.groups)
+
+
+def _zone(position: Ints, cutoff: Cutoff) -> Ints:
+    first, last = cutoff.margin or (cutoff.position, cutoff.position)
+    passed = position >= first, position >= cutoff.position, position > cutoff.position
+    return np.asarray(sum((side.view(np.int8) for side in passed), (position > last).view(np.int8)))
+
+
+def _terms(batch: Candidates) -> dict[str, Floats]:
+    """A person's k rows may all move together, so squares are scaled by k, as in the audit."""
+    squares = batch.person_rows * batch.weight**2
+    return {
+        "rows": np.ones(len(squares)),
+        "weight": batch.weight,
+        "correction": batch.weight * batch.correction,
+        "value": batch.weight * batch.value,
+        "squares": squares,
+        "squares × value": squares * batch.value,
+        "squares × value²": squares * batch.value**2,
+    }

@@ -1,0 +1,64 @@
+"""The tables that say whom a decision selects: a run's `decisions`, and a sweep's."""
+
+from typing import Any
+
+import pandera.polars as pa
+import polars as pl
+
+from betterworld.schemas.table import Table
+
+
+def _share(description: str) -> Any:
+    return pa.Field(ge=0, le=1, description=description)
+
+
+def _amount(description: str, least: float = -1e300, nullable: bool = True) -> Any:
+    return pa.Field(ge=least, le=1e300, nullable=nullable, description=description)
+
+
+class Decisions(Table):
+    """One row per score and group of the audited rows. The first score is the baseline; if it is
+    the only one, the changes are null. `everyone` comes first, then the transformation's groups.
+    Totals count each row by its weight over the mean weight. Each interval holds, by itself, with
+    probability 1 − β."""
+
+    score: pl.String = pa.Field(
+        isin=("existing", "real_world", "audited"),
+        description="`existing` (`data.score`), `real_world` (the model before the correction) "
+        "or `audited`.",
+    )
+    attribute: pl.String = pa.Field(description="The groups that are compared with each other.")
+    group: pl.String = pa.Field(description="The group's name.")
+    rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the group.")
+    correction: pl.Float64 = pa.Field(
+        ge=-1, le=1, description="Its better-world rate less its recorded rate."
+    )
+    rule: pl.String = pa.Field(
+        isin=("threshold", "share", "stand-in"),
+        description="`threshold`, `share`, or `stand-in` without `[decision]`.",
+    )
+    select: pl.String = pa.Field(isin=("highest", "lowest"), description="`decision.select`.")
+    cutoff: pl.Float64 = _share("The threshold, or the last score that the share reaches.")
+    selected: pl.Float64 = _amount("Rows selected.", 0, nullable=False)
+    selection_rate: pl.Float64 = _share("Their share of the group.")
+    selection_lower: pl.Float64 = _share("Lower end of its interval.")
+    selection_upper: pl.Float64 = _share("Upper end.")
+    reference: pl.String = pa.Field(
+        nullable=True, description="The attribute's most selected group of 30 people or more."
+    )
+    impact_ratio: pl.Float64 = _amount("`selection_rate` over that of `reference`.", 0)
+    impact_lower: pl.Float64 = _amount("Lower end of its interval.", 0)
+    impact_upper: pl.Float64 = _amount("Upper end.", 0)
+    gained: pl.Float64 = _amount("Rows that this score selects and the baseline does not.", 0)
+    lost: pl.Float64 = _amount("Rows that the baseline selects and this score does not.", 0)
+    net_lower: pl.Float64 = _amount("Lower end of the interval for `gained` − `lost`.")
+    net_upper: pl.Float64 = _amount("Upper end.")
+    unfavourable: pl.Float64 = _amount(
+        "Rows selected whose recorded outcome was unfavourable.", 0, nullable=False
+    )
+    value: pl.Float64 = _amount(
+        "The sum over those selected of `gain`, or of minus `loss`.", nullable=False
+    )
+    value_change: pl.Float64 = _amount("`value` less the baseline's.")
+    value_lower: pl.Float64 = _amount("Lower end of the interval for `value_change`.")
+    value_upper: pl.Float64 = _amount("Upper end.")

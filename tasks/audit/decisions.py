@@ -1,0 +1,170 @@
+"""The audit table `decisions`.
+
+A share's cut-off is known only once every row is scored. So the audit sets aside the few numbers
+that a decision needs of each part, and the passes here read those, and predict nothing again.
+"""
+
+import io
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.columns.values import numbers
+from betterworld.core.decisions.attributes import Attribute, attributes_of
+from betterworld.core.decisions.candidates import Candidates
+from betterworld.core.decisions.cautions import decision_warnings
+from betterworld.core.decisions.rule import Rule
+from betterworld.core.decisions.table import decision_table
+from betterworld.core.errors import InputError, counted
+from betterworld.core.holdout import Scored
+from betterworld.core.model.predictor import GivenScore
+from betterworld.core.score_direction import reversal_hints
+from betterworld.schemas.decisions import Decisions
+from betterworld.schemas.handles import IngestStage
+from betterworld.schemas.study import Study
+from betterworld.schemas.study.decision import LARGEST_AMOUNT, DecisionSettings
+from betterworld.schemas.table import parquet
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec, groups_of
+from betterworld.tasks.parts import Part, codebook_of, parts
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class DecisionSetup:
+    """A study's decision, bound to its table."""
+
+    rule: Rule
+    gain: float | str
+    loss: float | str
+    attributes: tuple[Attribute, ...]
+    existing: GivenScore | None
+    trained: bool
+    """Whether the audited score is a model's, and so has a real-world score beside it."""
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        transformation: TransformationSpec,
+        codebook: Codebook,
+        existing: str | None,
+        trained: bool,
+    ) -> "DecisionSetup":
+        """`existing` is the column of the user's own score, if it is the baseline."""
+        settings, within = study.decision, getattr(study.transformation, "within", ())
+        rule = Rule(settings.threshold, settings.share, settings.select) if settings else Rule()
+        gain, loss = (settings.gain, settings.loss) if settings else (None, None)
+        if gain is None and loss is None:
+            # Value then counts unfavourable outcomes, which a programme for the lowest seeks.
+            loss = 1 if rule.select == "highest" else -1
+        groups, columns = groups_of(transformation, codebook), codebook.coders(study.cohort_columns)
+        given = GivenScore(existing, score_is=study.data.score_is) if existing else None
+        return cls(
+            rule, gain or 0, loss or 0, attributes_of(groups, within, columns), given, trained
+        )
+
+    @property
+    def scores(self) -> list[str]:
+        """The names of the scores, with the baseline first."""
+        return ["existing"] * bool(self.existing) + ["real_world"] * self.trained + ["audited"]
+
+    def packed(self, batch: Scored) -> bytes:
+        """A batch's candidates, as NumPy arrays end to end."""
+        people, favourable = batch.people, batch.real_outcome == 1
+        scores = {"real_world": batch.real_score, "audited": batch.score}
+        if self.existing:
+            scores["existing"] = self.existing.probability(people)
+        buffer = io.BytesIO()
+        for array in (
+            *(scores[name] for name in self.scores),
+            *(attribute.groups.assign(people).astype(np.int16) for attribute in self.attributes),
+            batch.weight,
+            batch.person_rows,
+            favourable,
+            batch.better_label - batch.real_outcome,
+            np.where(favourable, _amounts(self.gain, people), -_amounts(self.loss, people)),
+        ):
+            np.save(buffer, np.asarray(array), allow_pickle=False)
+        return buffer.getvalue()
+
+    def unpacked(self, content: bytes) -> Candidates:
+        """The reverse of `packed`."""
+        read = partial(np.load, io.BytesIO(content))
+        scores = {name: read() for name in self.scores}
+        groups = [read().astype(np.int64) for _ in self.attributes]
+        return Candidates(scores, groups, read(), read(), read(), read(), read())
+
+
+def decision_tables(
+    work: Workspace, setup: DecisionSetup, packed: Sequence[str], sample: Scored, study: Study
+) -> tuple[dict[str, bytes], list[str]]:
+    """The table as Parquet, by its name, and warnings. `packed` names each part's candidates."""
+
+    def over_all(function: Callable[[Candidates], R], /) -> R:
+        contents = (work.path(digest).read_bytes() for digest in packed)
+        return reduce(operator.add, work.map(partial(_on_candidates, function, setup), contents))
+
+    table: pl.DataFrame = Decisions.empty()
+    if len(sample):
+        risk = study.calibration.beta
+        found = decision_table(over_all, setup.scores, setup.attributes, setup.rule, risk)
+        table = found.select(table.columns)
+    given = {} if setup.trained else {str(study.data.score): sample.score}
+    if setup.existing:
+        given[setup.existing.column] = setup.existing.probability(sample.people)
+    hints = reversal_hints(given, sample.real_outcome, sample.weight, study.data.score_is)
+    return {"decisions": parquet(table, Decisions)}, hints or decision_warnings(table)
+
+
+def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSettings) -> None:
+    """Refuse a column of gains or losses that lacks a number in a row that needs one."""
+    codebook = codebook_of(work, outcomes)
+    for key, column, outcome in ("gain", settings.gain, 1), ("loss", settings.loss, 0):
+        if not isinstance(column, str):
+            continue
+        if (kind := codebook.columns[column].kind) != "number":
+            raise InputError(
+                f'decision.{key} names "{column}", which holds {kind} values. Name a column of '
+                "numbers, or give one number for everyone."
+            )
+        if rows := sum(work.map(partial(_without_amount, column, outcome), parts(work, outcomes))):
+            raise InputError(
+                f'decision.{key} names "{column}", which is missing, or beyond {LARGEST_AMOUNT:g}, '
+                f"in {counted(rows, 'row')} whose outcome makes it count. Fill those in, with 0 "
+                "if nothing is at stake."
+            )
+
+
+def is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool:
+    """Whether a column holds a number from 0 to 1 in every row."""
+    is_number = codebook_of(work, outcomes).columns[column].kind == "number"
+    return is_number and all(work.map(partial(_within_unit, column), parts(work, outcomes)))
+
+
+def _on_candidates(function: Callable[[Candidates], R], setup: DecisionSetup, content: bytes) -> R:
+    return function(setup.unpacked(content))
+
+
+def _amounts(amount: float | str, people: pl.DataFrame) -> Floats:
+    if isinstance(amount, str):
+        return numbers(people.get_column(amount))
+    return np.full(people.height, float(amount))
+
+
+def _without_amount(column: str, outcome: int, part: Part) -> int:
+    usable = np.abs(_amounts(column, part.people([column]))) <= LARGEST_AMOUNT
+    return int(np.sum(~usable & (part.floats("real_outcome") == outcome)))
+
+
+def _within_unit(column: str, part: Part) -> bool:
+    values = numbers(part.people([column]).to_series())
+    return bool(np.all((values >= 0) & (values <= 1)))
