@@ -87,10 +87,11 @@ def prune(
     keep: Annotated[int, typer.Option(min=0, help="How many of the newest runs to keep.")] = 10,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-    """Remove old runs and unused cache. Keeps the current run, the last one and the baseline."""
+    """Remove old runs and unused cache. The current run and the one before it always stay."""
     from betterworld.store import upkeep
     from betterworld.store.runs import open_store
+    from betterworld.tasks.gate.comparison import saved_profile
 
-    removed = upkeep.prune(open_store(store), keep, dry_run)
+    removed = upkeep.prune(open_store(store), keep, saved_profile, dry_run)
     done = "Would remove" if dry_run else "Removed"
     show("\n".join([*removed, f"{done} {counted(len(removed), 'run')}."]))

@@ -78,20 +78,25 @@ def last_current(store: Storage, pointer: bytes | None) -> str | None:
     return next((event.run for event in reversed(_events(store, _unconfirmed(store)))), None)
 
 
+def lineage(store: Storage) -> dict[str, bool]:
+    """The runs that were current and were not rolled back, oldest first, each with whether a
+    person promoted it. The last is the current run."""
+    events = history(store)
+    trail = {event.previous: False for event in events[:1] if event.previous}
+    for event in events:
+        if event.action == "rollback" and event.run in trail:
+            while next(reversed(trail)) != event.run:
+                trail.popitem()
+        else:
+            trail.pop(event.run, None)
+            trail[event.run] = event.action == "promote"
+    return trail
+
+
 def rollback_target(store: Storage) -> str | None:
     """The newest run that was current before this one, was not rolled back, and is still kept."""
     runs = run_ids(store)
-    return next((run for run in [*_lineage(store)][-2::-1] if run in runs), None)
-
-
-def baseline_id(store: Storage) -> str | None:
-    """The baseline: the last run that a person promoted, or else the first that was published.
-
-    If an earlier release pruned that run, its oldest successor stands in.
-    """
-    lineage, runs = _lineage(store), run_ids(store)
-    start = max((place for place, promoted in enumerate(lineage.values()) if promoted), default=0)
-    return next((run for run in [*lineage][start:] if run in runs), None)
+    return next((run for run in [*lineage(store)][-2::-1] if run in runs), None)
 
 
 def event_names(store: Storage) -> list[str]:
@@ -109,21 +114,6 @@ def set_aside(store: Storage, name: str) -> None:
     """Take a damaged file out of the history, and keep what is left of it."""
     store.write(f"{HISTORY}/damaged-{name}", store.read(f"{HISTORY}/{name}"))
     store.remove(f"{HISTORY}/{name}")
-
-
-def _lineage(store: Storage) -> dict[str, bool]:
-    """The runs that were current and were not rolled back, oldest first, each with whether a
-    person promoted it. The last is the current run."""
-    events = history(store)
-    lineage = {event.previous: False for event in events[:1] if event.previous}
-    for event in events:
-        if event.action == "rollback" and event.run in lineage:
-            while next(reversed(lineage)) != event.run:
-                lineage.popitem()
-        else:
-            lineage.pop(event.run, None)
-            lineage[event.run] = event.action == "promote"
-    return lineage
 
 
 def _predecessor(store: Storage, run: str, pointer: bytes | None) -> str | None:

@@ -22,6 +22,8 @@ _CURE = "`betterworld verify` lists all damage; `rollback` or `promote` chooses 
 
 @dataclass(frozen=True)
 class StoredRun:
+    """A finished run, whose files are checked against its manifest as they are read."""
+
     storage: Storage
     key: str
     """What stands before the name of each of its files: `runs/<id>/`, or nothing."""
@@ -52,7 +54,7 @@ def open_run(store_or_run: str | Path) -> StoredRun:
     # To a reader who may not list the bucket, S3 answers "denied" for a key that is not there.
     with suppress(AccessDeniedError):
         if storage.exists(MANIFEST):
-            return _run_at(storage, "")
+            return run_at(storage, "")
     if current := current_id(storage):
         return run_in(storage, current)
     if runs := run_ids(storage):
@@ -74,7 +76,7 @@ def open_store(location: str | Path) -> Storage:
 
 
 def run_in(store: Storage, run: str) -> StoredRun:
-    return _run_at(store, f"runs/{run}/")
+    return run_at(store, f"runs/{run}/")
 
 
 def run_ids(store: Storage) -> list[str]:
@@ -84,8 +86,9 @@ def run_ids(store: Storage) -> list[str]:
     return [r for r in begun_ids(store) if not uploaded or store.exists(f"runs/{r}/{MANIFEST}")]
 
 
-def begun_ids(store: Storage) -> list[str]:
-    return [name for name in store.children("runs") if _RUN_ID.fullmatch(name)]
+def begun_ids(store: Storage, folder: str = "runs") -> list[str]:
+    """Every run that has a folder, finished or not."""
+    return [name for name in store.children(folder) if _RUN_ID.fullmatch(name)]
 
 
 def new_id(moment: datetime) -> str:
@@ -130,7 +133,8 @@ def digest_of(storage: Storage, key: str) -> str | None:
     return digest.hexdigest()
 
 
-def _run_at(storage: Storage, key: str) -> StoredRun:
+def run_at(storage: Storage, key: str) -> StoredRun:
+    """The run whose files begin with this key."""
     name = storage.name(key + MANIFEST)
     try:
         return StoredRun(storage, key, Manifest.unsealed(storage.read(key + MANIFEST), name))

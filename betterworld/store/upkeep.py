@@ -6,10 +6,10 @@ from pathlib import PurePath
 from typing import Literal
 
 from betterworld.core.errors import BetterworldError, DamageError, InputError, listing
+from betterworld.store.baseline import Profiler, baseline_id, baseline_ids, forget_all_but, remember
 from betterworld.store.cache import trim_cache
 from betterworld.store.damage import damage_in_record, damage_in_run, require_whole_record
 from betterworld.store.history import (
-    baseline_id,
     damaged_events,
     make_current,
     rollback_target,
@@ -64,8 +64,11 @@ def rollback(store: Storage, note: str = "") -> str:
     return run
 
 
-def prune(store: Storage, keep: int, dry_run: bool = False) -> list[str]:
-    """Remove all but the newest runs, the current one, the baseline and the rollback target."""
+def prune(store: Storage, keep: int, profiler: Profiler, dry_run: bool = False) -> list[str]:
+    """Remove all but the newest runs, the current one and the rollback target.
+
+    Of the baseline, `profiler` keeps what the gate needs.
+    """
     with store.locked():
         require_whole_record(store)
         if (current := current_id(store)) and (faults := damage_in_run(store, f"runs/{current}/")):
@@ -75,12 +78,16 @@ def prune(store: Storage, keep: int, dry_run: bool = False) -> list[str]:
         for run in runs:
             with suppress(DamageError):
                 files[run] = run_in(store, run).manifest.files
-        kept = {*runs[::-1][:keep], current, rollback_target(store), baseline_id(store)}
+        kept = {*runs[::-1][:keep], current, rollback_target(store)}
         too_old = new_id(datetime.now(UTC) - _LONGEST_UPLOAD)
         abandoned = [run for run in begun_ids(store) if run not in runs and run < too_old]
         doomed = sorted([*abandoned, *(run for run in runs if run not in kept)])
         if dry_run:
             return doomed
+        baselines = baseline_ids(store)
+        for run in sorted(set(baselines).intersection(doomed)):
+            remember(store, run, profiler)
+        forget_all_but(store, baselines)
         for run in doomed[:]:
             # A bucket has no lock, so somebody may have promoted it meanwhile.
             if run == current_id(store):

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,26 +17,30 @@ from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.gate import Gate
 from betterworld.store.runs import StoredRun
-from betterworld.tasks.binding import reported_groups, transformation_of
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec, reported_groups
 from betterworld.tasks.gate.profile import ProfileRequest, RunProfile, Side
 
 
 def compare_models(new: Side, study: Study, stored: StoredRun) -> tuple[list[Change], list[str]]:
     """Compare two runs' people, skill, parameters and scores. Warns if the scores cannot be."""
     old, limits = Side.of(new.work, stored), study.gate
-    request = _request(old, new, study)
-    lacking = [name for name in old.model.columns if name not in _alike(old, new)]
-    before = old.profile(request)
+    request, alike = _request(old, new, study), _alike(old, new)
+    lacking = [name for name in old.model.columns if name not in alike]
+    before = old.saved_profile or old.profile(request)
+    if not alike.issuperset(before.groups.columns):
+        return [], []  # A pruned baseline is summed up by groups that this run does not read.
+    request = replace(request, groups=before.groups)
     after = new.profile(request if lacking else replace(request, rival=old.model))
 
-    skills = _skill_changes(before, after, request, limits)
+    skills = _skill_changes(before, after, limits)
     if lacking and _was_edited(stored.manifest.study, study):
         # Skill is the expected price of a column that was dropped on purpose.
         skills = [c if skill.improved(c) else replace(c, limit=None) for c in skills]
     groups, training = request.groups, (before.training, after.training)
     estimates = old.estimates(groups, before.training), new.estimates(groups, after.training)
     found = [
-        *_population_changes(before, after, request, limits),
+        *_population_changes(before, after, limits),
         *skills,
         *changes.parameter_changes(*estimates, limits.max_parameter_change),
     ]
@@ -67,46 +73,45 @@ def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
     before, after = old.profile(request), later.profile(request)
     scores = before.scores[0], after.scores[0]
     return [
-        *_population_changes(before, after, request, limits),
-        *_skill_changes(before, after, request, limits),
+        *_population_changes(before, after, limits),
+        *_skill_changes(before, after, limits),
         *changes.mean_score_changes(*scores, request.groups.names, limits.max_score_change),
     ]
 
 
+def saved_profile(stored: StoredRun) -> bytes:
+    """Sum up a stored run by its own groups and columns, for comparisons after it is pruned."""
+    study = Study.model_validate(stored.manifest.study)
+    with TemporaryDirectory(prefix="betterworld-") as empty:
+        old = Side.of(Workspace(Path(empty)), stored)
+        return old.profile(_request(old, old, study)).to_json()
+
+
 def _request(old: Side, new: Side, study: Study) -> ProfileRequest:
-    alike = _alike(old, new)
-    groups = reported_groups(transformation_of(study), study.cohorts, new.codebook)
+    alike, declared = _alike(old, new), TransformationSpec(declared=study.transformation)
+    groups = reported_groups(declared, study.cohorts, new.codebook)
     groups = groups if alike.issuperset(groups.columns) else Crossed()
     return ProfileRequest(groups, tuple(_watched(old, alike, study)), study.seed)
 
 
-def _population_changes(
-    before: RunProfile, after: RunProfile, request: ProfileRequest, limits: Gate
-) -> list[Change]:
-    outcomes, names = (before.outcomes, after.outcomes), request.groups.names
-    mixes = zip(request.coders, before.mix, after.mix, strict=True)
+def _population_changes(before: RunProfile, after: RunProfile, limits: Gate) -> list[Change]:
+    outcomes, names = (before.outcomes, after.outcomes), after.groups.names
+    mixes = {name: (before.mix[name], new) for name, new in after.mix.items() if name in before.mix}
     return [
         *changes.rate_changes(*outcomes, names, limits.max_rate_change),
         *changes.share_changes(*outcomes, names, limits.max_rows_lost),
-        *changes.mix_changes({c.column: (b, a) for c, b, a in mixes}, limits.max_mix_change),
+        *changes.mix_changes(mixes, limits.max_mix_change),
     ]
 
 
-def _skill_changes(
-    before: RunProfile, after: RunProfile, request: ProfileRequest, limits: Gate
-) -> list[Change]:
-    held_out = before.held_out, after.held_out
-    samples = {"auc": held_out, "log_loss": held_out}
-    if before.existing and after.existing:
-        samples["existing_auc"] = before.existing, after.existing
-    found = []
-    for measure, sides in samples.items():
-        earlier, new = (
-            skill.measured(measure, skill.Predictions.concat(side), request.groups.names)
-            for side in sides
+def _skill_changes(before: RunProfile, after: RunProfile, limits: Gate) -> list[Change]:
+    return [
+        change
+        for measure, new in after.skill.items()
+        for change in skill.skill_changes(
+            measure, before.skill.get(measure, {}), new, limits.max_auc_change
         )
-        found += skill.skill_changes(measure, earlier, new, limits.max_auc_change)
-    return found
+    ]
 
 
 def _kinds(side: Side) -> dict[str, str]:

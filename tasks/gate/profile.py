@@ -1,21 +1,24 @@
 """Sum up one run, stored or in progress, a part at a time."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial, reduce
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.coders import Coder
 from betterworld.core.drift.changes import Estimate
-from betterworld.core.drift.skill import Predictions
+from betterworld.core.drift.skill import Measured, Predictions, measured
 from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Groups
 from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
+from betterworld.store.baseline import PROFILE
 from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
 from betterworld.store.workspace import Workspace
@@ -40,24 +43,58 @@ class ProfileRequest:
 
 @dataclass(frozen=True)
 class RunProfile:
-    """What is compared of a run. All but the first two come from a sample of its people."""
+    """What is compared of a run. It holds nobody's row, and so can outlive the run.
 
+    All but `outcomes` and `training` come from a sample of its people.
+    """
+
+    groups: Groups
     outcomes: WeightedSums
     """By group, on all rows."""
     training: WeightedSums
     """Likewise, on the training rows."""
-    mix: tuple[WeightedSums, ...]
-    """By code, for each coder."""
+    mix: dict[str, WeightedSums]
+    """By code, for each column."""
     scores: tuple[WeightedSums, ...]
     """By group, in the holdout: the run's better-world score and then, if there is a rival, its
     score and the distance between the two."""
+    skill: dict[str, dict[str, Measured]]
+    """By measure and group."""
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self), default=np.ndarray.tolist).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes) -> "RunProfile":
+        def sums(lists: Mapping[str, list[float]]) -> WeightedSums:
+            return WeightedSums(**{name: np.array(values) for name, values in lists.items()})
+
+        keys = json.loads(content)
+        return cls(
+            TypeAdapter(Groups).validate_python(keys["groups"]),
+            sums(keys["outcomes"]),
+            sums(keys["training"]),
+            {column: sums(lists) for column, lists in keys["mix"].items()},
+            tuple(map(sums, keys["scores"])),
+            TypeAdapter(dict[str, dict[str, Measured]]).validate_python(keys["skill"]),
+        )
+
+
+@dataclass(frozen=True)
+class _PartProfile:
+    """The sums of `RunProfile` for some parts, and the sampled scores that its skill needs."""
+
+    outcomes: WeightedSums
+    training: WeightedSums
+    mix: tuple[WeightedSums, ...]
+    scores: tuple[WeightedSums, ...]
     held_out: list[Predictions]
     """The real-world score, in the holdout."""
     existing: list[Predictions]
     """`data.score`, if there is one. The run did not fit it, so every row can judge it."""
 
-    def __add__(self, other: "RunProfile") -> "RunProfile":
-        return RunProfile(
+    def __add__(self, other: "_PartProfile") -> "_PartProfile":
+        return _PartProfile(
             self.outcomes + other.outcomes,
             self.training + other.training,
             tuple(map(WeightedSums.__add__, self.mix, other.mix)),
@@ -65,6 +102,16 @@ class RunProfile:
             self.held_out + other.held_out,
             self.existing + other.existing,
         )
+
+    def finished(self, request: ProfileRequest) -> RunProfile:
+        samples = {"auc": self.held_out, "log_loss": self.held_out, "existing_auc": self.existing}
+        skill = {
+            measure: measured(measure, Predictions.concat(sample), request.groups.names)
+            for measure, sample in samples.items()
+            if sample
+        }
+        mix = {coder.column: sums for coder, sums in zip(request.coders, self.mix, strict=True)}
+        return RunProfile(request.groups, self.outcomes, self.training, mix, self.scores, skill)
 
 
 @dataclass(frozen=True)
@@ -88,15 +135,21 @@ class Side:
     def model(self) -> Model:
         return read_model(self._read).model
 
+    @cached_property
+    def saved_profile(self) -> RunProfile | None:
+        """What stands in for the rows of a baseline that was pruned."""
+        return RunProfile.from_json(self._read(PROFILE)) if PROFILE in self.files else None
+
     def profile(self, request: ProfileRequest) -> RunProfile:
         summed = partial(_profile, request, self.model, _SAMPLED_ROWS / self.rows)
 
-        def of_part(names: tuple[str, ...]) -> RunProfile:
+        def of_part(names: tuple[str, ...]) -> _PartProfile:
             files = zip(_ROW_TABLES, map(self._read, names), strict=True)
             return summed(Part(dict(files), self.codebook.text_categories))
 
         tables = (sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES)
-        return reduce(RunProfile.__add__, in_threads(of_part, zip(*tables, strict=True)))
+        parts = in_threads(of_part, zip(*tables, strict=True))
+        return reduce(_PartProfile.__add__, parts).finished(request)
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Estimate]:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
@@ -118,7 +171,7 @@ class Side:
         return self.stored.read(name) if self.stored and not path.exists() else path.read_bytes()
 
 
-def _profile(request: ProfileRequest, model: Model, share: float, part: Part) -> RunProfile:
+def _profile(request: ProfileRequest, model: Model, share: float, part: Part) -> _PartProfile:
     weight, repeats, outcome = map(part.floats, ("weight", "person_rows", "real_outcome"))
     groups, person, held_out = request.groups, part.ints("person"), part.held_out()
     group, size = groups.assign(part.people(groups.columns, coded=True)), len(groups.names)
@@ -142,7 +195,7 @@ def _profile(request: ProfileRequest, model: Model, share: float, part: Part) ->
         return Predictions(person[rows], group[rows], weight[rows], outcome[rows], score)
 
     given = part.floats("score")[sampled]
-    return RunProfile(
+    return _PartProfile(
         outcomes=WeightedSums.of(group, size, weight, repeats, outcome),
         training=WeightedSums.of(group, size, weight * ~held_out, repeats, outcome),
         mix=tuple(mix),

@@ -14,8 +14,8 @@ from betterworld.schemas.handles import Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
+from betterworld.store.baseline import baseline_id, open_baseline
 from betterworld.store.damage import require_whole_record
-from betterworld.store.history import baseline_id
 from betterworld.store.runs import id_in, run_in
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
@@ -45,7 +45,7 @@ def gate(
             against += reasons(recent)
             if baseline and baseline != current:
                 role = "baseline"
-                slow, _ = compare_models(new, study, run_in(store, baseline))
+                slow, _ = compare_models(new, study, open_baseline(store, baseline))
                 against += slow_drift_reasons(slow, recent, baseline)
         except DamageError as error:
             against.append(f"It could not be compared with the {role}. {error}")

@@ -72,7 +72,8 @@ def share_changes(
 ) -> list[Change]:
     """Compare each group's share, since a small group can vanish and hardly move the mix."""
     changes = []
-    for name, before, after in zip([*names, VANISHED], current.shares, new.shares, strict=True):
+    others = VANISHED if current.shares[-1] else "groups that are new"
+    for name, before, after in zip([*names, others], current.shares, new.shares, strict=True):
         if before or after:
             noise = _noise(before, after, (current.size, new.size), len(names) + 1)
             limit = most_lost * before if after < before else None

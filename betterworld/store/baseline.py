@@ -1,0 +1,61 @@
+"""The baseline, against which the gate looks for slow drift, and what outlives its pruning."""
+
+import hashlib
+from collections.abc import Callable, Collection
+
+from betterworld.store.history import lineage
+from betterworld.store.runs import MANIFEST, StoredRun, begun_ids, run_at, run_ids, run_in
+from betterworld.store.storage import Storage
+
+BASELINE = "baseline"
+PROFILE = "profile.json"
+_KEPT = ("columns.json", "parameters.parquet", "model/")
+
+Profiler = Callable[[StoredRun], bytes]
+"""Sums up a run's rows for the gate."""
+
+
+def baseline_id(store: Storage) -> str | None:
+    """The last run that a person promoted, or else the first that was published.
+
+    If an earlier release pruned that run, its oldest successor stands in.
+    """
+    return next(iter(baseline_ids(store)), None)
+
+
+def baseline_ids(store: Storage) -> list[str]:
+    """The baseline, and then the one that a rollback would bring back."""
+    trail, kept = [*lineage(store).items()], {*run_ids(store), *remembered_ids(store)}
+    found = []
+    for runs in (trail, trail[:-1]):
+        start = max((place for place, (_, promoted) in enumerate(runs) if promoted), default=0)
+        found += [run for run, _ in runs[start:] if run in kept][:1]
+    return found
+
+
+def open_baseline(store: Storage, run: str) -> StoredRun:
+    """The run itself or, once it is pruned, what was kept of it."""
+    return run_in(store, run) if run in run_ids(store) else run_at(store, f"{BASELINE}/{run}/")
+
+
+def remembered_ids(store: Storage) -> list[str]:
+    """The pruned runs of which `remember` kept something."""
+    return [r for r in begun_ids(store, BASELINE) if store.exists(f"{BASELINE}/{r}/{MANIFEST}")]
+
+
+def remember(store: Storage, run: str, profiler: Profiler) -> None:
+    """Keep what the gate needs of a run, with sums in the place of people's rows."""
+    stored = run_in(store, run)
+    files = {name: stored.read(name) for name in stored.manifest.files if name.startswith(_KEPT)}
+    files[PROFILE] = profiler(stored)
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    # The manifest goes last, so that its presence shows that the rest is there.
+    files[MANIFEST] = stored.manifest.model_copy(update={"files": digests}).sealed()
+    for name, content in files.items():
+        store.write(f"{BASELINE}/{run}/{name}", content)
+
+
+def forget_all_but(store: Storage, runs: Collection[str]) -> None:
+    """Remove what was kept of other runs."""
+    for run in set(begun_ids(store, BASELINE)).difference(runs):
+        store.remove_tree(f"{BASELINE}/{run}")
