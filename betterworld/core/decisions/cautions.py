@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from betterworld.core.decisions.headline import corrected_groups
 from betterworld.core.errors import listing
 
 _CLEAR_MOVE = 0.005
@@ -12,17 +13,15 @@ def setbacks(decisions: pl.DataFrame) -> pl.DataFrame:
     """The rows of the corrected groups that the audited score selects less than the baseline
     does, beyond noise. A group that is lowered so as to be selected less is not among them."""
     audited = decisions.filter(score="audited")
-    if audited.height < 2:
-        return audited.clear()
-    everyone, first = audited.head(2).to_dicts()
+    average = audited["correction"][0] if audited.height else 0
 
     def is_moved(sign: int) -> pl.Expr:
         # Noise moves a group a little even when the correction is meant for another.
-        least = min(max(sign * everyone["correction"], 0), _CLEAR_MOVE) + _ROUNDING
-        return pl.col("correction") * sign > pl.lit(least)
+        least = min(max(sign * average, 0), _CLEAR_MOVE) + _ROUNDING
+        return pl.col("correction") * sign > least
 
     corrected = is_moved(1) | (is_moved(-1) & (pl.col("select") == "lowest"))
-    return audited.filter(corrected, pl.col("net_upper") < 0, attribute=first["attribute"])
+    return corrected_groups(audited).filter(corrected, pl.col("net_upper") < 0)
 
 
 def decision_warnings(decisions: pl.DataFrame) -> list[str]:

@@ -1,0 +1,77 @@
+"""The few figures of a table of decisions that a reader needs first."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from betterworld.core.audit.groups import FEW_PEOPLE
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Impact:
+    """The lowest impact ratio among the transformation's groups, and whose it is."""
+
+    group: str
+    ratio: Estimate
+
+
+@dataclass(frozen=True)
+class Headline:
+    """What the audited score does to a decision. The changes are None if it has no baseline."""
+
+    rule: str
+    select: str
+    cutoff: float
+    rows: int
+    selection_rate: float
+    impact: Impact | None
+    """None if there are no groups, or none is both selected and large enough to compare."""
+    baseline: str | None
+    baseline_impact: Impact | None
+    gained: float | None
+    lost: float | None
+    value_change: Estimate | None
+
+
+def headline(decisions: pl.DataFrame) -> Headline | None:
+    """None if no row was audited."""
+    if decisions.is_empty():
+        return None
+    audited, first = decisions.filter(score="audited"), decisions["score"][0]
+    everyone, baseline = audited.row(0, named=True), None if first == "audited" else first
+    change = (everyone[f"value_{figure}"] for figure in ("change", "lower", "upper"))
+    return Headline(
+        rule=everyone["rule"],
+        select=everyone["select"],
+        cutoff=everyone["cutoff"],
+        rows=everyone["rows"],
+        selection_rate=everyone["selection_rate"],
+        impact=_lowest_impact(audited),
+        baseline=baseline,
+        baseline_impact=_lowest_impact(decisions.filter(score=first)) if baseline else None,
+        gained=everyone["gained"],
+        lost=everyone["lost"],
+        value_change=Estimate(*change) if baseline else None,
+    )
+
+
+def corrected_groups(one_score: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the transformation's groups or, if it has none, of the first cohort column."""
+    groups = one_score.slice(1)
+    return groups.filter(pl.col("attribute") == pl.col("attribute").first())
+
+
+def _lowest_impact(one_score: pl.DataFrame) -> Impact | None:
+    compared = corrected_groups(one_score).filter(pl.col("rows") >= FEW_PEOPLE)
+    figures = compared.select("group", "impact_ratio", "impact_lower", "impact_upper").drop_nulls()
+    if figures.height < 2:
+        return None
+    group, *ratio = figures.sort("impact_ratio", maintain_order=True).row(0)
+    return Impact(group, Estimate(*ratio))
