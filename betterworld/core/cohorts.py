@@ -1,8 +1,9 @@
 """The collection C: the sets of people on which scores must be calibrated."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, combinations, product
 from math import ceil, comb, prod
 
@@ -16,7 +17,15 @@ from betterworld.core.errors import InputError
 
 MOST_COHORTS = 100_000
 MOST_FAMILIES = 1_000
+MOST_OPERATORS = 500
+"""In a named cohort's rule. The time to parse one grows with the cube of this."""
 EVERYONE = "everyone"
+
+_LITERAL = re.compile(r"""'[^']*'|"[^"]*"|,\s*-""")
+_OPERATOR = re.compile(
+    r"[-+*/%(\[^]|[<>=!|&:~]+|\b(?:and|or|xor|not|is|when|like|ilike|between)\b", re.IGNORECASE
+)
+_expression = lru_cache(MOST_FAMILIES)(pl.sql_expr)
 
 
 @dataclass(frozen=True)
@@ -126,11 +135,17 @@ def rule_columns(name: str, named: dict[str, str]) -> list[str]:
 
 
 def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
+    operators = len(_OPERATOR.findall(_LITERAL.sub(" ", named[name])))
+    if operators > MOST_OPERATORS:
+        raise InputError(
+            f"cohorts.named.{name} has {operators:,} operators and brackets; the limit is "
+            f'{MOST_OPERATORS}. Write a long list of values as "code IN (1, 2, 3)".'
+        )
     try:
-        return pl.sql_expr(named[name])
+        return _expression(named[name])
     except pl.exceptions.PolarsError as error:
         raise InputError(
-            f"cohorts.named.{name} is not an SQL condition ({error}). Write it like "
+            f"cohorts.named.{name} is not an SQL condition ({str(error)[:200]}). Write it like "
             "\"age < 30 AND housing = 'rent'\"."
         ) from None
 
@@ -144,8 +159,8 @@ def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
         answer = None
     if answer is None or answer.dtype != pl.Boolean or not rule_columns(name, named):
         raise InputError(
-            f'cohorts.named.{name} = "{named[name]}" does not give true or false for each row. '
-            "Compare a column with a value of its own kind: 30, 'rent' or DATE '2020-01-31'."
+            f'cohorts.named.{name} = "{named[name][:200]}" does not give true or false for each '
+            "row. Compare a column with a value of its own kind: 30, 'rent' or DATE '2020-01-31'."
         )
     if not rule.meta.is_row_separable(schema=people.schema):
         raise InputError(

@@ -1,7 +1,11 @@
-"""From a TOML file to a study, or to a message that names the key at fault."""
+"""Load a study from TOML or a mapping. A fault becomes a message that names its key."""
 
+import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
+from datetime import date, time
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -10,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.limits import LARGEST_STUDY, check_text, check_values
 from betterworld.schemas.study.transformation import Custom, Declared
 
 M = TypeVar("M", bound=BaseModel)
@@ -24,9 +29,26 @@ def load_study(source: str | Path | Mapping[str, Any]) -> Study:
     """Read a study file, or the same keys as a mapping, and make its paths absolute."""
     if isinstance(source, Mapping):
         return _anchored(parse(Study, source), Path.cwd())
+    if not isinstance(source, str | PathLike):
+        raise InputError(
+            f"A study is a file's path or a mapping of its keys, not {_shown(source)}. A frame "
+            'goes in the mapping, as {"data": {"path": frame, ...}, ...}.'
+        )
     path = Path(source)
+    return _anchored(parse(Study, _keys_in(path)), path.absolute().parent)
+
+
+def _keys_in(path: Path) -> dict[str, Any]:
     try:
-        keys = tomllib.loads(path.read_text("utf-8-sig"))
+        with path.open("rb") as file:
+            content = file.read(LARGEST_STUDY + 1)
+        if len(content) > LARGEST_STUDY:
+            raise InputError(
+                f"{path} is over {LARGEST_STUDY >> 20} MiB, the limit for a study file. If it is "
+                "a table, `betterworld init DATA` prints a study for it."
+            )
+        check_text(text := re.sub("\r\n?", "\n", content.decode("utf-8-sig")))
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
@@ -34,11 +56,11 @@ def load_study(source: str | Path | Mapping[str, Any]) -> Study:
             f"{path} is not a study file, which is TOML saved as UTF-8: {error}. "
             "`betterworld init DATA` prints one to start from."
         ) from None
-    return _anchored(parse(Study, keys), path.absolute().parent)
 
 
 def parse(model: type[M], keys: Mapping[str, Any]) -> M:
     """Validate settings, with every fault as one plain line."""
+    check_values(keys)
     try:
         return model.model_validate(keys)
     except ValidationError as error:
@@ -66,7 +88,17 @@ def _explained(root: type[BaseModel], details: ErrorDetails) -> tuple[str, str]:
             return f"{key}.kind", f"{found} The kinds are {listing(KINDS)}."
         case "value_error":
             return key, f"{details['msg'].removeprefix('Value error, ')}."
-    return key, f"{details['msg'].replace('Input should', 'should')}, not {details['input']!r}."
+    return (
+        key,
+        f"{details['msg'].replace('Input should', 'should')}, not {_shown(details['input'])}.",
+    )
+
+
+def _shown(value: Any) -> str:
+    """A wrong value, in short. A frame or an array is only named, since it holds people's rows."""
+    if isinstance(value, str | int | float | date | time | PathLike | None):
+        return reprlib.repr(value)
+    return f"a {type(value).__name__}"
 
 
 def _located(
@@ -94,15 +126,23 @@ def _is_section(annotation: Any) -> bool:
 
 
 def _anchored(study: Study, folder: Path) -> Study:
-    def absolute(path: str) -> str:
-        return path if "://" in path else str(folder / Path(path).expanduser())
+    def absolute(path: str, key: str) -> str:
+        if "\0" in path:
+            raise InputError(f"{key} holds a null character. Take it out.")
+        try:
+            return path if "://" in path else str(folder / Path(path).expanduser())
+        except RuntimeError:
+            raise InputError(
+                f"{key} starts with the home folder of a user that this machine does not have. "
+                "Write the path in full, or start it with ./ if the ~ is part of a name."
+            ) from None
 
     changes: dict[str, Any] = {
-        "data": study.data.model_copy(update={"path": absolute(study.data.path)})
+        "data": study.data.model_copy(update={"path": absolute(study.data.path, "data.path")})
     }
     if isinstance(custom := study.transformation, Custom):
         source, _, name = custom.object.rpartition(":")
         if source.endswith(".py"):
-            located = f"{absolute(source)}:{name}"
+            located = f"{absolute(source, 'transformation.object')}:{name}"
             changes["transformation"] = custom.model_copy(update={"object": located})
     return study.model_copy(update=changes)

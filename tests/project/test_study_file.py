@@ -72,3 +72,43 @@ def test_every_cohort_holds_the_people_that_its_name_says():
 def test_a_named_cohort_must_be_a_condition_on_one_row(rule):
     with pytest.raises(InputError, match=r"cohorts\.named\.odd"):
         Cohorts(named={"odd": rule}).encode(pl.DataFrame({"n": [1, 2, 3, 4]}))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (DATA.replace("t.csv", "~no-such-user/t.csv"), "data.path starts with the home folder"),
+        (DATA.replace("t.csv", "t\\u0000.csv"), "data.path holds a null"),
+        (DATA + "ignore = " + "[" * 5_000 + "]" * 5_000, "more than 16 deep"),
+        (DATA + "ignore = " + "{a = " * 5_000, "more than 16 deep"),
+        (DATA + "a." * 20_000 + "a = 1", "more than 16 deep"),
+        (DATA + "[" + '"a" . ' * 20_000 + "a]", "more than 16 deep"),
+        ("seed = " + "9" * 5_000 + "\n" + DATA, "limit of 64 bits"),
+        (DATA + "favourable = 0x" + "f" * 100, "limit of 64 bits"),
+        (DATA + "# " + "long " * 500_000, "over 2 MiB"),
+        (DATA + "ignore = " + '"""\\' * 100_000, "is not a study file"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_study_past_a_limit_is_refused_in_a_few_words(text, message, tmp_path):
+    (tmp_path / "study.toml").write_text(f"{text}\n{IDENTITY}")
+    with pytest.raises(InputError, match=message) as raised:
+        load_study(tmp_path / "study.toml")
+    assert len(str(raised.value)) < 400
+
+
+def test_dots_brackets_and_digits_in_names_and_comments_count_against_no_limit(tmp_path):
+    name = "[a." * 40 + "9" * 500
+    listed = f"""ignore = ["\\"{name}", '{name}', '''\n{name}'''] # {name}\n"""
+    floats = f"missing = [{', '.join(['1.5'] * 40)}]\n"
+    (tmp_path / "study.toml").write_text(DATA + listed + floats + IDENTITY)
+    assert load_study(tmp_path / "study.toml").data.ignore == (f'"{name}', name)
+
+
+def test_a_long_rule_is_refused_and_the_list_that_it_suggests_works():
+    people = pl.DataFrame({"n": [-499, 500]})
+    chain = " OR ".join(f"n = {-n}" for n in range(500))
+    with pytest.raises(InputError, match=r"cohorts\.named\.many has .* the limit is 500.* IN "):
+        Cohorts(named={"many": chain}).encode(people)
+    listed = f"n IN ({', '.join(str(-n) for n in range(5_000))})"
+    assert Cohorts(named={"many": listed}).encode(people).tolist() == [[0, -1]]
