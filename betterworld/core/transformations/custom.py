@@ -13,7 +13,8 @@ from betterworld.core.errors import InputError, counted, listing
 from betterworld.core.groups import Groups
 from betterworld.core.transformations.protocol import Correction, LearnsFrom, Members, Parameters
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-6
+"""How far outside [0, 1] an answer may be. Each step on a 32-bit column rounds by about 10⁻⁷."""
 _NOT_THE_USERS = ("betterworld", "cloudpickle", "contextlib", "importlib", "pathlib")
 
 
