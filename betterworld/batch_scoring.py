@@ -19,12 +19,13 @@ def score_file(
     out: str | Path,
     explain: bool = False,
     told: Dialect | None = None,
+    strict: bool = False,
 ) -> tuple[int, list[str]]:
     """Stream a table through the model into a file. Returns the number of rows, and warnings."""
     scorer, said = load(store_or_run), list[str]()
 
     def batches() -> Iterator[pl.DataFrame]:
-        with local_files(str(table)) as files:
+        with local_files(str(table), said.append) as files:
             if any(file.resolve() == Path(out).resolve() for file in files):
                 raise InputError(
                     f"{out} is the input, which the scores would replace. Change --out."
@@ -32,7 +33,7 @@ def score_file(
             yield from read_batches(files, scorer._saved.dialect, scorer._kinds, said.append, told)
 
     with local_output(out) as path:
-        scores = scorer._scored(batches(), explain, said)
+        scores = scorer._scored(batches(), explain, strict, said)
         if explain and path.suffix.lower() != ".parquet":
             as_text = pl.col("patches").list.eval(pl.element().struct.json_encode()).list.join(",")
             scores = (s.with_columns(patches=pl.format("[{}]", as_text)) for s in scores)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from betterworld.core.columns.changes import ColumnChanges
 from betterworld.core.columns.values import Kind, numbers
 from betterworld.core.errors import BetterworldWarning, InputError, counted
 from betterworld.core.model.explanation import explain as explanation_of
@@ -15,7 +16,7 @@ from betterworld.core.model.predictor import GivenScore
 from betterworld.core.model.unseen_values import UnseenValues
 from betterworld.schemas.model import SavedModel
 from betterworld.store.model_files import open_model
-from betterworld.tables.frames import as_polars, conform
+from betterworld.tables.frames import conform
 from betterworld.tables.part_size import part_rows
 from betterworld.threads import in_threads
 
@@ -56,31 +57,36 @@ class Scorer:
         """The columns that `score` needs."""
         return tuple(self._kinds)
 
-    def score(self, frame: Any, *, explain: bool = False) -> pl.DataFrame:
+    def score(self, frame: Any, *, explain: bool = False, strict: bool = False) -> pl.DataFrame:
         """One row for each row of a polars or pandas frame, in order: the id if the study has
         one, `better_world_score`, `level` and `real_world_score`.
 
         With `explain`, also `base_score`, `correction` and `calibration`, which add up to the
         better-world score, and `patches`, which splits `calibration` by cohort.
+
+        A column that is not what the model was trained on gives a `BetterworldWarning`, or with
+        `strict` an `InputError`.
         """
-        people = conform(as_polars(frame), self._kinds, self._saved.dialect)
+        people = conform(frame, self._kinds, self._saved.dialect)
         rows = part_rows(len(self._kinds))
         batches = (people.slice(start, rows) for start in range(0, max(people.height, 1), rows))
         said: list[str] = []
-        scores = pl.concat(self._scored(batches, explain, said))
+        scores = pl.concat(self._scored(batches, explain, strict, said))
         for warning in said:
             warnings.warn(warning, BetterworldWarning, stacklevel=2)
         return scores
 
     def _scored(
-        self, batches: Iterator[pl.DataFrame], explain: bool, said: list[str]
+        self, batches: Iterator[pl.DataFrame], explain: bool, strict: bool, said: list[str]
     ) -> Iterator[pl.DataFrame]:
-        unseen, base, improper = UnseenValues(self._model), self._model.real.base, 0
+        unseen, changes, profiles = UnseenValues(), ColumnChanges(), self._saved.profiles
+        base, improper = self._model.real.base, 0
 
         def checked() -> Iterator[pl.DataFrame]:
             nonlocal improper
             for people in batches:
-                unseen.add(people)
+                unseen.merge(UnseenValues.of(self._model, people))
+                changes.merge(ColumnChanges.of(profiles, people))
                 if isinstance(base, GivenScore):
                     given = numbers(people.get_column(base.column))
                     improper += int(np.sum(~((given >= 0) & (given <= 1))))
@@ -95,7 +101,10 @@ class Scorer:
                 f"{counted(improper, 'row')}. It must be a probability, as in training: divide a "
                 "percentage by 100, and fill or remove rows that have none."
             )
-        said += unseen.warnings()
+        found = [*unseen.warnings(self._model), *changes.warnings(profiles, unseen.rows)]
+        if strict and found:
+            raise InputError("\n".join(["Strict scoring refuses rows unlike training's.", *found]))
+        said += found
 
     def _scores(self, people: pl.DataFrame, explain: bool) -> pl.DataFrame:
         prediction, levels = self._model.predict(people), self._model.levels

@@ -1,5 +1,6 @@
 """A scikit-learn estimator. It needs the `sklearn` extra, and never starts Prefect."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,25 +12,63 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betterworld.core.errors import BetterworldWarning, InputError
+from betterworld.core.errors import BetterworldWarning, InputError, counted
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import Scorer
 from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace
-from betterworld.tables.frames import as_polars
+from betterworld.tables.frames import as_frame, storable
 from betterworld.tasks.finished import warnings_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils.multiclass import type_of_target
     from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 except ModuleNotFoundError:
     raise ImportError('This needs scikit-learn. Install betterworld\'s "sklearn" extra.') from None
 
 __all__ = ["BetterWorldClassifier"]
 
-_OUTCOME, _WEIGHT = "y (the target)", "sample_weight (the argument)"
+_OUTCOME, _WEIGHT, _ID = "y (the target)", "sample_weight (the argument)", "groups (the argument)"
+_ARGUMENTS = {
+    f'Weight column "{_WEIGHT}" is 0 in every row. Remove data.weight': (
+        "sample_weight is zero in every row. Leave it out"
+    ),
+    f'Weight column "{_WEIGHT}"': "sample_weight",
+    f'Outcome column "{_OUTCOME}"': "y",
+    f'Column "{_WEIGHT}"': "sample_weight",
+    f'Column "{_ID}"': "groups",
+    f"{_OUTCOME}, ": "",
+    f", {_OUTCOME}": "",
+    f", {_WEIGHT}": "",
+    f", {_ID}": "",
+    "X.parquet": "X",
+    "List it in data.ignore": "Drop it from X",
+    "list it in data.ignore": "drop it from X",
+    "Add it to data.ignore": "Drop it from X",
+    "list it in data.features instead": "leave score_column unset",
+    "list them in data.missing": "make them NaN",
+    "List a date that stands for no value in data.missing": "Blank any that stands for no value",
+    ", or set data.date_format": "",
+    "data.features or ": "X or ",
+    "data.categorical": "categorical",
+    "data.score": "score_column",
+    "data.weight": "sample_weight",
+    "data.id": "groups",
+    "cohorts.columns": "cohorts",
+    "cohorts.depth": "depth",
+    "cohorts.named": "named",
+    "calibration.alpha": "alpha",
+    "calibration.beta": "beta",
+    "calibration.gamma": "gamma",
+    "model.blind": "blind",
+    "model.refine": "refine",
+    "[transformation]": "transformation",
+    "seed: ": "random_state: ",
+}
+"""How the pipeline's messages read for someone who has arguments, and no study file."""
 
 
 class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -57,7 +96,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         alpha: float = 0.05,
         gamma: float = 0.01,
         beta: float = 0.05,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.transformation = transformation
         self.cohorts = cohorts
@@ -72,27 +111,31 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.beta = beta
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Raises `NotLearnableError` if the transformation cannot be learned from outcomes."""
-        check_consistent_length(X, y, sample_weight)
-        people, y = _frame(X), column_or_1d(y, warn=True)
-        classes = np.unique(y)
-        good = classes[-1] if self.favourable is None else self.favourable
-        if len(classes) != 2 or good not in classes.tolist():
-            raise InputError(
-                f"y has {len(classes):,} different values. It must have two, of which "
-                "`favourable`, if given, is one."
-            )
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn the scores. `groups` names each row's person, so that their rows stay together.
+
+        Raises `NotLearnableError` if the transformation cannot be learned from outcomes.
+        """
+        people, y = storable(_frame(X)), column_or_1d(y, warn=True)
         weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
-        table = people.hstack([pl.Series(_OUTCOME, y == good), pl.Series(_WEIGHT, weight)])
-        with TemporaryDirectory(prefix="betterworld-") as folder:
-            table.write_parquet(path := Path(folder) / "X.parquet", compression="lz4")
-            work = Workspace(Path(folder))
-            pipeline = Pipeline(Runner(work), self._study(path))
-            pipeline.require_learnable()
-            self.scorer_ = Scorer(read_model(partial(work.read, pipeline.fit)))
-        for warning in warnings_of(pipeline.stages.values()):
-            warnings.warn(warning, BetterworldWarning, stacklevel=2)
+        if weight.ndim != 1:
+            raise InputError("sample_weight must have one number for each row.")
+        check_consistent_length(people, y, weight, groups)
+        classes = _classes(y)
+        good = classes[-1] if self.favourable is None else self.favourable
+        if good not in classes.tolist():
+            raise InputError(
+                f"favourable is {good!r}, which y never holds. Give one of its classes."
+            )
+        ours = [pl.Series(_OUTCOME, y == good), pl.Series(_WEIGHT, weight)]
+        if groups is not None:
+            ours.append(_people(groups))
+        try:
+            self.scorer_, said = self._trained(people.hstack(ours), None if groups is None else _ID)
+        except InputError as error:
+            raise InputError(_in_own_words(str(error))) from error.__cause__
+        for warning in said:
+            warnings.warn(_in_own_words(warning), BetterworldWarning, stacklevel=2)
         self.classes_, self.favourable_, self.n_features_in_ = classes, good, people.width
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(people.columns, object)
@@ -103,7 +146,10 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         check_is_fitted(self)
         people = _frame(X)
         if not hasattr(X, "columns") and people.width != self.n_features_in_:
-            raise InputError(f"X has {people.width} columns, but had {self.n_features_in_} in fit.")
+            raise InputError(
+                f"X has {people.width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
         score = self.scorer_.score(people)["better_world_score"].to_numpy()[:, None]
         return np.where(self.classes_ == self.favourable_, score, 1 - score)
 
@@ -115,14 +161,26 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def _study(self, path: Path) -> Study:
-        roles = {"outcome": _OUTCOME, "weight": _WEIGHT, "score": self.score_column}
+    def _trained(self, table: pl.DataFrame, person: str | None) -> tuple[Scorer, Sequence[str]]:
+        with TemporaryDirectory(prefix="betterworld-") as folder:
+            table.write_parquet(path := Path(folder) / "X.parquet", compression="lz4")
+            work = Workspace(Path(folder))
+            pipeline = Pipeline(Runner(work), self._study(path, person))
+            pipeline.require_learnable()
+            saved = read_model(partial(work.read, pipeline.fit))
+        # Only `fit` is told who each row is, so scoring must not ask.
+        return Scorer(saved.model_copy(update={"id": None})), warnings_of(pipeline.stages.values())
+
+    def _study(self, path: Path, person: str | None) -> Study:
+        roles = {"outcome": _OUTCOME, "weight": _WEIGHT, "score": self.score_column, "id": person}
+        seed = self.random_state or 0
         study = load_study(
             {
-                "seed": self.random_state or 0,
+                "seed": seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
                 "data": {"path": str(path), "categorical": self.categorical, **roles},
                 "transformation": self.transformation or {"kind": "identity"},
                 "cohorts": {
@@ -138,10 +196,52 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return study.model_copy(update={"data": study.data.model_copy(update={"holdout": 0.0})})
 
 
-def _frame(X: Any) -> pl.DataFrame:
+def _frame(X: Any) -> Any:
     if hasattr(X, "columns"):
-        return as_polars(X)
+        return as_frame(X)
     array = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
     if array.ndim != 2:
-        raise InputError("X must be a data frame, or an array with a row for each person.")
-    return as_polars({f"x{place}": line.tolist() for place, line in enumerate(array.T)})
+        raise InputError(
+            "X must be a data frame, or an array with a row for each person. Reshape your data."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give X real numbers.")
+    if not array.shape[1]:
+        raise InputError(
+            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
+    return as_frame({f"x{place}": line.tolist() for place, line in enumerate(array.T)})
+
+
+def _classes(y: NDArray[Any]) -> NDArray[Any]:
+    """The two classes, or a refusal in the words that scikit-learn's own estimators use."""
+    values = y.tolist() if y.dtype == object else y[y != y].tolist()
+    if gaps := sum(not isinstance(v, str | int | float | np.generic) or v != v for v in values):
+        raise InputError(f"y has no value, or NaN, in {counted(gaps, 'row')}. Remove those rows.")
+    try:
+        classes = np.unique(y)
+    except TypeError:
+        raise InputError("y mixes text with numbers. Give it one type of value.") from None
+    if len(classes) < 2:
+        raise InputError(f"y has {len(classes)} class(es), but learning needs rows of two.")
+    if len(classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported. y is {type_of_target(classes.tolist())}, "
+            f"with {len(classes):,} different values, but must be yes or no. Compare it with a "
+            "threshold, as in y > 0."
+        )
+    return classes
+
+
+def _people(groups: Any) -> pl.Series:
+    """The column of ids, from a pandas series or anything else that holds one for each row."""
+    table = (
+        groups.to_frame(_ID)
+        if hasattr(groups, "to_frame")
+        else {_ID: column_or_1d(groups).tolist()}
+    )
+    return storable(table).to_series()
+
+
+def _in_own_words(message: str) -> str:
+    return re.sub("|".join(map(re.escape, _ARGUMENTS)), lambda key: _ARGUMENTS[key[0]], message)

@@ -2,13 +2,15 @@
 
 import json
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from betterworld.core.columns.roles import Profile, Roles, suggest_roles
+from betterworld.core.columns.outcome import is_favourable
+from betterworld.core.columns.roles import ColumnOverview, Roles, suggest_roles
 from betterworld.core.errors import counted, listing
 from betterworld.schemas.study.data import Dialect
+from betterworld.tables.hive import partition_columns
 from betterworld.tables.overview import Overview
 from betterworld.tables.sheet import Request
 from betterworld.tables.sources import local_files
@@ -17,11 +19,15 @@ from betterworld.tables.table import Table
 
 def study_template(location: str, dialect: Dialect, outcome: str | None) -> tuple[str, list[str]]:
     """The study as TOML, and the reader's warnings."""
-    request = Request(dialect, {outcome: "--outcome"} if outcome else {}, flags=True)
-    with local_files(location) as files, TemporaryDirectory(prefix="betterworld-") as folder:
+    needed, notes = {outcome: "--outcome"} if outcome else {}, list[str]()
+    with (
+        local_files(location, notes.append) as files,
+        TemporaryDirectory(prefix="betterworld-") as folder,
+    ):
+        request = Request(dialect, needed, flags=True, listed=partition_columns(files))
         table = Table(files, request, Path(folder))
         look = Overview(table)
-    roles = suggest_roles(look.profiles, outcome)
+    roles = suggest_roles(look.columns, outcome)
     path = location if "://" in location else str(Path(location).absolute())
     lines = [
         f"# A study of {counted(look.rows, 'row')}. Settle each line marked DECIDE, then run",
@@ -32,10 +38,10 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
         f"path = {_toml(path)}",
         *_saving(table, look),
         *_outcome(roles, look),
-        *_columns(roles, look),
+        *_columns(roles, look, request.listed),
         *_correction(roles, look),
     ]
-    return "\n".join(lines) + "\n", table.warnings()
+    return "\n".join(lines) + "\n", [*notes, *table.warnings(), *look.notes]
 
 
 def _saving(table: Table, look: Overview) -> Iterator[str]:
@@ -51,13 +57,16 @@ def _saving(table: Table, look: Overview) -> Iterator[str]:
         keys["column_names"] = first.columns
     for key, value in keys.items():
         yield _setting(key, value)
-    for problem in look.problems:
+    # A counter or codes are settled by the keys that follow.
+    unsettled = (c for c in look.columns if not (c.shows("counter") or c.shows("codes")))
+    doubts = {c.name: c.doubt.warning for c in unsettled if c.doubt} | look.mixed
+    for problem in (*look.problems, *doubts.values()):
         yield from _comment(f"DECIDE: {problem}")
 
 
 def _outcome(roles: Roles, look: Overview) -> Iterator[str]:
     yield ""
-    others = [c for c in look.profiles if c.has(2, 3) and c is not roles.outcome]
+    others = [c for c in look.columns if c.has(2, 3) and c is not roles.outcome]
     yield from _comment(f"DECIDE: the recorded outcome.{_candidates(others)}")
     yield _setting("outcome", roles.outcome.name if roles.outcome else "")
     counts = roles.outcome.values if roles.outcome else None
@@ -66,12 +75,17 @@ def _outcome(roles: Roles, look: Overview) -> Iterator[str]:
     yield from _comment(
         f"DECIDE: the value, or list of values, that is good for the person{found and ': '}{found}."
     )
-    value = roles.favourable or "1"
+    value = roles.favourable or (ranked[0][0] if ranked else "1")
+    if roles.favourable is None and ranked:
+        yield "# Neither the column's name nor its values show which is good."
+        if {is_favourable(found, None) for found, _ in ranked} == {True, False}:
+            yield "# Until favourable is set, 1, yes or true counts as good."
+            return
     bare = roles.outcome is None or roles.outcome.whole or roles.outcome.kind == "boolean"
     yield f"favourable = {value if bare else _toml(value)}"
 
 
-def _columns(roles: Roles, look: Overview) -> Iterator[str]:
+def _columns(roles: Roles, look: Overview, in_folders: Collection[str]) -> Iterator[str]:
     yield ""
     if roles.id:
         yield "# One person's rows stay together, and this column comes back with the scores."
@@ -82,8 +96,8 @@ def _columns(roles: Roles, look: Overview) -> Iterator[str]:
     )
     yield _setting("ignore", [*_names(roles.identifiers), *look.unreadable])
     apart = _names([roles.outcome, roles.id, *roles.identifiers])
-    codes = [name for name in [*_names(roles.codes), *look.mixed] if name not in apart]
-    few = [c for c in look.profiles if c.whole and c.has(3, 30) and c.name not in codes + apart]
+    codes = sorted({*_names(roles.codes), *look.mixed, *in_folders}.difference(apart))
+    few = [c for c in look.columns if c.whole and c.has(3, 30) and c.name not in codes + apart]
     also = f" These have few values too: {_quoted(few)}." if few else ""
     yield from _comment(f"DECIDE: numbers that are really codes, with no order.{also}")
     yield _setting("categorical", codes)
@@ -101,7 +115,7 @@ def _correction(roles: Roles, look: Overview) -> Iterator[str]:
         'highest; kind = "identity", with no other key, corrects nothing.'
     )
     yield 'kind = "statistical_parity"'
-    few = [c for c in look.profiles if c.has(2, 12) and c not in (*roles.groups, roles.outcome)]
+    few = [c for c in look.columns if c.has(2, 12) and c not in (*roles.groups, roles.outcome)]
     others = _candidates([*roles.groups[1:], *few])
     yield from _comment(f"DECIDE: the columns that define the groups.{others}")
     yield _setting("by", _names([group]))
@@ -110,15 +124,15 @@ def _correction(roles: Roles, look: Overview) -> Iterator[str]:
     yield _setting("columns", _names(roles.groups[:4]))
 
 
-def _candidates(columns: list[Profile]) -> str:
+def _candidates(columns: list[ColumnOverview]) -> str:
     return f" Consider also {_quoted(columns)}." if columns else ""
 
 
-def _names(columns: Iterable[Profile | None]) -> list[str]:
+def _names(columns: Iterable[ColumnOverview | None]) -> list[str]:
     return [column.name for column in columns if column]
 
 
-def _quoted(columns: Iterable[Profile]) -> str:
+def _quoted(columns: Iterable[ColumnOverview]) -> str:
     return listing(map(_toml, _names(columns)), 12)
 
 

@@ -4,6 +4,7 @@ from typing import Final, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from betterworld.core.columns.profile import ColumnProfile
 from betterworld.core.columns.values import Kind
 from betterworld.core.model import Model
 from betterworld.schemas.study.data import Dialect
@@ -24,3 +25,5 @@ class SavedModel(BaseModel):
     """The columns that scoring needs."""
     dialect: Dialect
     model: Model
+    profiles: dict[str, ColumnProfile] = {}
+    """What those columns looked like in training. Without them, scoring compares nothing."""

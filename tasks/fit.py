@@ -29,6 +29,7 @@ from betterworld.schemas.study.data import Data, Dialect
 from betterworld.store.model_files import write_model
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import TransformationSpec, cohorts_of, correction_of
+from betterworld.tasks.column_profiles import column_profiles
 from betterworld.tasks.learn import parameters_of
 from betterworld.tasks.parts import Part, codebook_of, parts
 
@@ -94,6 +95,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         kinds={name: codebook.columns[name].kind for name in fitted.columns},
         dialect=Dialect(**given.outcomes.facts.dialect),
         model=fitted,
+        profiles=column_profiles(work, table, fitted.columns, codebook),
     )
     base = predictor.base
     return FitStage(

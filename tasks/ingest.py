@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betterworld.core.columns.codebook import Codebook, Column
-from betterworld.core.columns.outcome import MOST_OUTCOME_VALUES, check_outcomes, is_favourable
+from betterworld.core.columns.outcome import check_outcomes, check_variety, is_favourable
 from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
@@ -52,9 +52,12 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         plan = plan_reading(paths, data, mentioned, hidden, Path(folder))
         total = _Totals(Survey(plan.categorical))
         files = work.put_parts("outcomes.parquet", _parts(work, plan, data, total))
-    warnings = [*plan.table.warnings(), *plan.warnings, *plan.converter.finish()]
+    warnings = [*source.notes, *plan.table.warnings(), *plan.converter.finish()]
     warnings += _check(total, data)
 
+    grouped = {n for n, key in mentioned.items() if key in ("cohorts.columns", "[transformation]")}
+    doubts = total.survey.doubts(set(plan.features), grouped)
+    warnings += ({name: doubt.warning for name, doubt in doubts.items()} | plan.warnings).values()
     codebook, left_out = total.survey.codebook(plan.features)
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
     hashes = np.concatenate(total.hashes)
@@ -92,7 +95,7 @@ def _parts(work: Workspace, plan: ReadingPlan, data: Data, total: _Totals) -> It
         total.outcomes.update(seen.outcomes)
         total.counts.update(seen.counts)
         total.hashes += seen.hashes
-        _check_variety(len(total.outcomes), data)
+        check_variety(data.outcome, len(total.outcomes))
         work.progress(f"Read {counted(total.survey.rows, 'row')}")
         yield part
 
@@ -109,7 +112,7 @@ def _part(people: pl.DataFrame, start: int, plan: ReadingPlan, data: Data) -> tu
 
     recorded = people.get_column(data.outcome).alias("value")
     values, rows = recorded.value_counts()
-    _check_variety(len(values), data)
+    check_variety(data.outcome, len(values))
     seen.outcomes.update(dict(zip(labels(values), rows, strict=True)))
     good = [is_favourable(value, data.favourable) for value in labels(values)]
     outcome = recorded.is_in(values.filter(pl.Series(good, dtype=pl.Boolean)).implode())
@@ -136,17 +139,10 @@ def _part(people: pl.DataFrame, start: int, plan: ReadingPlan, data: Data) -> tu
     return parquet(pl.DataFrame(ours + theirs), Outcomes), seen
 
 
-def _check_variety(values: int, data: Data) -> None:
-    if values > MOST_OUTCOME_VALUES:
-        raise InputError(
-            f'Outcome column "{data.outcome}" has over {MOST_OUTCOME_VALUES:,} different values. '
-            "Set data.outcome to a column that records yes or no."
-        )
-
-
 def _check(total: _Totals, data: Data) -> list[str]:
     counts = total.counts
-    if total.survey.rows < FEWEST_ROWS:
+    # The estimator holds nothing out, and like its peers takes a table of any size.
+    if total.survey.rows < FEWEST_ROWS and data.holdout:
         raise InputError(
             f"The table has {counted(total.survey.rows, 'row')}, and learning needs at least "
             f"{FEWEST_ROWS}. Check data.path."

@@ -76,6 +76,7 @@ def deploy_score(
     pool: Pool = "betterworld",
     name: Name = None,
     explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="As for `score`.")] = False,
 ) -> None:
     """Score a table on a schedule, on a Prefect worker, with whichever run is then current."""
     from betterworld.store.storage import absolute
@@ -85,7 +86,8 @@ def deploy_score(
         from betterworld.flows import schedules
         from betterworld.flows.score import score
 
-        timing, parameters = schedules.Timing(cron, timezone), {**places, "explain": explain}
+        timing = schedules.Timing(cron, timezone)
+        parameters = {**places, "explain": explain, "strict": strict}
         deployment = schedules.describe(score, parameters, places["out"], timing, name)
         schedules.deploy(deployment, pool)
     _show_deployed(deployment, cron, timezone, pool)

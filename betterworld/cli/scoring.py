@@ -16,6 +16,9 @@ def score(
     explain: Annotated[
         bool, typer.Option("--explain", help="Also split each score into its causes.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Refuse columns that differ from training.")
+    ] = False,
     encoding: dialect.Encoding = None,
     separator: dialect.Separator = None,
     decimal: dialect.Decimal = None,
@@ -28,7 +31,7 @@ def score(
     from betterworld.batch_scoring import score_file
 
     told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
-    rows, warnings = score_file(store_or_run, table, out, explain, told)
+    rows, warnings = score_file(store_or_run, table, out, explain, told, strict)
     for warning in warnings:
         warn(warning)
     show(f"Scored {counted(rows, 'row')} into {out}")

@@ -1,21 +1,24 @@
 """What a whole column of cells shows: its kind, and how its numbers and dates are written."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
 import polars as pl
 
-from betterworld.core.columns.values import kind_of
-from betterworld.schemas.study.data import Dialect
+from betterworld.core.columns.values import Value, kind_of
 from betterworld.tables.cells import (
+    MONTHS,
     as_dates,
     as_numbers,
     bare_numbers,
     is_marker,
     shows_point,
     tidy,
+    without,
 )
+from betterworld.tables.sheet import Request
 
 Question = Literal["decimal", "date_format"]
 ANSWERS: dict[Question, tuple[str, str]] = {
@@ -30,32 +33,34 @@ _SHORT_YEAR = r"^[0-9]{1,2}(/[0-9]{1,2}/|-[0-9A-Za-z]{2,3}-|\.[0-9]{2}\.)[0-9]{2
 
 @dataclass
 class CellCounts:
-    """Counts of one column's cells. Tallies of batches add up to the cell_counts of the table."""
+    """Counts of one column's cells. Those of batches add up to those of the table."""
 
     cells: Counter[str] = field(default_factory=Counter)
     """By what they hold: number, date, boolean, marker or text. Some count again: under the one
     convention that can read them; as a `fraction` if not written as an integer; as a `code` if a
-    number would lose a leading zero or a digit; and as a `short year`."""
+    number would lose a leading zero or a digit; as a `month` with no day; and as a `short year`."""
     numbers: set[float] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     """Like `numbers`, only enough different values to tell a few from many."""
 
     @classmethod
-    def of(cls, column: pl.Series, dialect: Dialect) -> Self:
+    def of(cls, name: str, column: pl.Series, request: Request) -> Self:
+        """Count one batch of a column."""
+        form = request.dialect.date_format
         cell_counts = cls()
         if kind_of(column.dtype) != "text":
             cell_counts._count_typed(column)
             return cell_counts
         column = column.alias("value").cast(pl.String)
         # A format with no separators, such as %Y%m%d, writes dates that look like numbers.
-        compact = (dialect.date_format or "").replace("%", "").isalpha()
+        compact = (form or "").replace("%", "").isalpha()
         bare = None if compact else bare_numbers(column)
         if bare is not None and (bare.dtype == pl.Int64 or shows_point(column)):
             padded = column.filter(column.str.starts_with("0")).str.contains("^0[0-9]+$")
             cell_counts.cells.update({"code": int(padded.sum()), ".": bare.dtype.is_float()})
             cell_counts._count_typed(bare)
         else:
-            cell_counts._count_text(column, dialect, compact)
+            cell_counts._count_text(column, request.missing(name), form, compact)
         return cell_counts
 
     def add(self, other: "CellCounts") -> None:
@@ -72,9 +77,11 @@ class CellCounts:
         few = present.head(1_000).unique()
         self.numbers.update((few if len(few) >= _ENOUGH else present.unique()).head(_ENOUGH))
 
-    def _count_text(self, column: pl.Series, dialect: Dialect, compact: bool) -> None:
+    def _count_text(
+        self, column: pl.Series, missing: Sequence[Value], form: str | None, compact: bool
+    ) -> None:
         text, rows = column.value_counts()
-        text = tidy(text, dialect.missing)
+        text = without(tidy(text), missing)
 
         def count(name: str, among: pl.Series) -> None:
             self.cells[name] += int(rows.filter(among).sum())
@@ -94,7 +101,7 @@ class CellCounts:
         take("marker", is_marker(text))
         take("boolean", text.str.to_lowercase().is_in(("true", "false")))
         if compact and text.str.contains("^[0-9]{8}$").all():
-            dates = as_dates(text, dialect.date_format)[0].is_not_null()
+            dates = as_dates(text, form)[0].is_not_null()
             take("date", dates & dates.all())
         if text.str.contains(r"(?i)\d|inf").any():
             values = either("decimal", *as_numbers(text))
@@ -104,7 +111,9 @@ class CellCounts:
             self.numbers.update(values.drop_nulls().unique().head(_ENOUGH))
             take("number", values.is_not_null())
         if text.str.contains("[0-9]").any():
-            take("date", either("date_format", *as_dates(text, dialect.date_format)).is_not_null())
+            dates = either("date_format", *as_dates(text, form)).is_not_null()
+            count("month", dates & text.str.contains("|".join(MONTHS)))
+            take("date", dates)
             count("short year", text.str.contains(_SHORT_YEAR))
         self.cells["text"] = int(rows.sum())
         self.texts.update(text.unique().head(_ENOUGH))

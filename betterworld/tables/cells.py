@@ -1,4 +1,4 @@
-"""What a cell of text can be read as. Where there are two conventions, it gets two readings."""
+"""Read cells of text as numbers, dates or booleans, in both ways where conventions differ."""
 
 from collections.abc import Sequence
 
@@ -33,6 +33,13 @@ _CLOCKS = (
 _DAY = (
     r"^([0-9]{1,4}|[A-Za-z]{3,9})[-/. ]+([0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+([0-9]{1,4})(?:[T ]+|$)"
 )
+_RUN_TOGETHER = r"^([0-9]{1,2})([A-Za-z]{3})([0-9]{4})(?::|$| )"
+"""As SAS and Stata write a day: 05APR2022."""
+MONTHS = {
+    r"^([A-Za-z]{3,9})[-/. ]*((?:19|20)[0-9]{2})$": "1 $1 $2",
+    r"^((?:19|20)[0-9]{2})-([01][0-9])$": "$1 $2 1",
+}
+"""Jun-2017 and 2017-06, each with how to write its first day."""
 _CALENDARS = {
     r"^[0-9]{4} [0-9]": ("%Y %m %d", "%Y %m %d"),
     r"^[0-9]+ [A-Za-z]+ [0-9]{4}": ("%d %B %Y", "%d %B %Y"),
@@ -41,21 +48,34 @@ _CALENDARS = {
 }
 
 
-def tidy(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
-    """Without padding, with accents in one form, and null if empty or listed as missing."""
+def tidy(text: pl.Series) -> pl.Series:
+    """Strip padding, give accents one form, and make an empty cell null."""
     if text.dtype == pl.Categorical or (len(text) > 2_000 and text.head(1_000).n_unique() < 250):
         distinct = text.unique().cast(pl.String)
-        if _tidied(distinct, missing).equals(distinct):
+        if _tidied(distinct).equals(distinct):
             return text.cast(pl.String)
-    return _tidied(text.cast(pl.String), missing)
+    return _tidied(text.cast(pl.String))
 
 
-def _tidied(text: pl.Series, missing: Sequence[Value] | None) -> pl.Series:
+def _tidied(text: pl.Series) -> pl.Series:
     text = text.str.strip_chars(PADDING)
     if not text.str.len_bytes().equals(text.str.len_chars()):
         text = text.str.normalize("NFC")
-    absent = text.is_in(["", *(label(value).strip() for value in missing or ())])
-    return text.set(absent, None) if absent.any() else text
+    empty = text == ""
+    return text.set(empty.fill_null(False), None) if empty.any() else text
+
+
+def without(values: pl.Series, missing: Sequence[Value]) -> pl.Series:
+    """Make null the text, numbers or dates that are listed as missing."""
+    if not missing or values.dtype == pl.Boolean:
+        return values
+    listed = pl.Series([label(value).strip() for value in missing])
+    if values.dtype.is_temporal():
+        listed = as_dates(listed, None)[0]
+    elif values.dtype.is_numeric():
+        listed = listed.cast(values.dtype, strict=False)
+    absent = values.is_in(listed.drop_nulls().implode()).fill_null(False)
+    return values.set(absent, None) if absent.any() else values
 
 
 def bare_numbers(text: pl.Series) -> pl.Series | None:
@@ -92,6 +112,8 @@ def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     bare = (
         text.str.normalize("NFKC")
         .str.replace("−", "-", literal=True)
+        # Ledgers write a negative amount in brackets, or with the sign behind it.
+        .str.replace(r"^([$€£¥₹]?) ?\((.+)\)$|^(.+[0-9])-$", "-$1$2$3")
         .str.replace(r"^([-+]?) ?[$€£¥₹] ?| ?[$€£¥₹]$", "$1")
         .str.replace(r" ?%$", "e-2")
     )
@@ -100,8 +122,11 @@ def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def as_dates(text: pl.Series, form: str | None) -> tuple[pl.Series, pl.Series]:
     """Read with the day before the month, and after it. Null where a reading fails."""
-    spaced = text.str.replace(_DAY, "$1 $2 $3 ").str.strip_suffix(" UTC").str.strip_chars_end()
-    spaced = spaced.set(~text.str.contains(_DAY).fill_null(False), None)
+    days = text.str.replace(_RUN_TOGETHER, "$1 $2 $3 ")
+    for month, first_day in MONTHS.items():
+        days = days.str.replace(month, first_day)
+    spaced = days.str.replace(_DAY, "$1 $2 $3 ").str.strip_suffix(" UTC").str.strip_chars_end()
+    spaced = spaced.set(~days.str.contains(_DAY).fill_null(False), None)
     readings = [_parsed(text, form)] * 2 if form else [text.clear(len(text)).cast(MOMENT)] * 2
     for shape, forms in _CALENDARS.items():
         fits = spaced.str.contains(shape).fill_null(False)
@@ -112,7 +137,9 @@ def as_dates(text: pl.Series, form: str | None) -> tuple[pl.Series, pl.Series]:
 
 
 def _with_mark(text: pl.Series, mark: str, other: str) -> pl.Series:
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+"
+    # India groups by twos above the thousands: 6,20,000.
+    lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if other == "," else ""
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+{lakhs}"
     fits = text.str.contains(
         rf"^[-+]?(?:(?:{grouped}|[0-9]*)(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
     )

@@ -29,7 +29,7 @@ class Conventions:
     def of(cls, cells: Mapping[str, pl.Series], request: Request) -> Self:
         def cell_counts() -> dict[str, CellCounts]:
             text = {name: column for name, column in cells.items() if column.dtype == pl.String}
-            return {name: CellCounts.of(column, request.dialect) for name, column in text.items()}
+            return {name: CellCounts.of(name, column, request) for name, column in text.items()}
 
         return cls(request, cell_counts, plain=True)
 

@@ -6,7 +6,8 @@ from threading import Lock
 
 import polars as pl
 
-from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, label, labels
+from betterworld.core.columns.quoting import quotable
+from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, labels
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.tables.cell_counts import Question
 from betterworld.tables.cells import (
@@ -18,6 +19,7 @@ from betterworld.tables.cells import (
     is_marker,
     shows_point,
     tidy,
+    without,
 )
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.kinds import TYPES
@@ -25,6 +27,9 @@ from betterworld.tables.sheet import Request
 
 Piece = Sequence[tuple[Mapping[str, pl.Series], int]]
 """Stretches of cells that follow one another, each with its number of rows."""
+
+_EXAMPLES = 20
+"""Enough different cells to tell a few slips from a column of free text."""
 
 
 class Converter:
@@ -39,8 +44,9 @@ class Converter:
         self._types = {name: TYPES[t] if isinstance(t, str) else t for name, t in types.items()}
         self._request, self._conventions = request, conventions
         self._markers: Counter[str] = Counter()
+        self._blanked: Counter[str] = Counter()
         self._strays: Counter[str] = Counter()
-        self._examples: dict[str, set[str]] = {}
+        self._examples: dict[str, Counter[str]] = {}
         self._lock = Lock()
 
     @property
@@ -68,32 +74,47 @@ class Converter:
             raise InputError("\n".join(faults[:8]))
         marked = [f'"{n}" ({self._markers[n]:,})' for n in self._types if self._markers[n]]
         note = f"Markers such as NA or ? were read as missing values in {listing(marked)}."
-        return [*sorted(self._conventions.warnings), *([note] if marked else [])]
+        notes = [*sorted(self._conventions.warnings), *([note] if marked else [])]
+        # A list that was meant for one column also blanks the others. A table by column cannot.
+        blanked = [f'"{n}" ({self._blanked[n]:,})' for n in self._types if self._blanked[n]]
+        if (
+            blanked
+            and not self._request.scoring
+            and isinstance(self._request.dialect.missing, tuple)
+        ):
+            notes.append(
+                f"data.missing blanked values in {listing(blanked, 30)}. To say which columns it "
+                "is for, write it like missing = { age = [99] }."
+            )
+        return notes
 
     def _column(self, name: str, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         cells, kind = _simplified(name, cells), kind_of(dtype)
-        missing = self._request.dialect.missing
         if kind == "text":
-            return tidy(cells if cells.dtype == pl.Categorical else labels(cells), missing)
+            return self._blank(
+                name, tidy(cells if cells.dtype == pl.Categorical else labels(cells))
+            )
         if kind == "number" and cells.dtype == pl.String:
             bare = bare_numbers(cells)
             if bare is not None and (bare.dtype == pl.Int64 or shows_point(cells)):
                 cells = bare
         if kind_of(cells.dtype) != kind:
-            values = self._parsed(name, tidy(labels(cells), missing), dtype)
+            values = self._parsed(name, self._blank(name, tidy(labels(cells))), dtype)
         else:
             values = (
                 cells if self._request.scoring and _needs_its_type(cells) else cells.cast(dtype)
             )
-        if kind == "number" and missing:
-            listed = (
-                pl.Series(list(map(label, missing))).cast(values.dtype, strict=False).drop_nulls()
-            )
-            values = values.set(values.is_in(listed.implode()).fill_null(False), None)
+        values = self._blank(name, values)
         if values.dtype.is_float() and not values.is_finite().all():
             self._reject(name, values.filter(values.is_infinite()))
             values = values.set(~values.is_finite().fill_null(True), None)
         return values
+
+    def _blank(self, name: str, values: pl.Series) -> pl.Series:
+        kept = without(values, self._request.missing(name))
+        with self._lock:
+            self._blanked[name] += kept.null_count() - values.null_count()
+        return kept
 
     def _parsed(self, name: str, text: pl.Series, dtype: pl.DataType) -> pl.Series:
         if dtype.is_numeric():
@@ -131,13 +152,17 @@ class Converter:
         if len(strays):
             with self._lock:
                 self._strays[name] += len(strays)
-                kept = self._examples.get(name, set()) | set(labels(strays).unique().sort().head(3))
-                self._examples[name] = set(sorted(kept)[:3])
+                counts = labels(strays).alias("cell").value_counts().sort("cell")
+                kept = self._examples.get(name, Counter())
+                kept.update(dict(counts.head(_EXAMPLES).iter_rows()))
+                self._examples[name] = Counter(dict(sorted(kept.items())[:_EXAMPLES]))
 
     def _fault(self, name: str) -> str:
         kind, key = kind_of(self._types[name] or pl.String()), self._request.key
         wanted = {"number": "a finite number", "date": "a date"}.get(kind, "true or false")
-        examples = ", ".join(repr(example[:24]) for example in sorted(self._examples[name]))
+        examples = ", ".join(
+            map(repr, list(dict.fromkeys(quotable(self._examples[name]).values()))[:3])
+        )
         cures = ["Correct them", f"list them in {key('missing')} if they stand for no value"]
         if kind == "date":
             cures.append(f"set {key('date_format')}")
@@ -165,8 +190,8 @@ def _simplified(name: str, cells: pl.Series) -> pl.Series:
     dtype = cells.dtype
     if not is_readable(dtype):
         raise InputError(
-            f'Column "{name}" holds lists, records or bytes. Turn it into numbers or text, or '
-            "list it in data.ignore."
+            f'Column "{name}" holds lists, records, bytes or values of mixed types. Turn it into '
+            "numbers or text, or list it in data.ignore."
         )
     if dtype == pl.Duration:
         return cells.dt.total_microseconds() / (SECONDS_A_DAY * 1e6)

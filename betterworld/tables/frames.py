@@ -3,39 +3,98 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from betterworld.core.columns.values import Kind
 from betterworld.core.errors import InputError
 from betterworld.schemas.study.data import Dialect
 from betterworld.tables.conventions import Conventions
-from betterworld.tables.conversion import Converter
+from betterworld.tables.conversion import Converter, is_readable
+from betterworld.tables.copies import require_equal
 from betterworld.tables.sheet import Request, matched
+
+_TITLE = "The table"
 
 
 def conform(
-    frame: pl.DataFrame, kinds: Mapping[str, Kind | None], dialect: Dialect | None = None
+    frame: Any, kinds: Mapping[str, Kind | None], dialect: Dialect | None = None
 ) -> pl.DataFrame:
-    """What `read_batches` does, for a frame in memory."""
+    """Just these columns of a frame, under these names and as these kinds. No other is touched."""
     request = Request(dialect or Dialect(), dict.fromkeys(kinds, "the model"), scoring=True)
-    places = matched(frame.columns, request.needed, "The table")
-    cells = {name: frame.to_series(place).alias("") for name, place in places.items()}
+    frame = as_frame(frame)
+    columns = list(_places(frame).items())
+    found = matched([name for name, _ in columns], request.needed, _TITLE)
+    cells = {name: _column(frame, *columns[place]) for name, place in found.items()}
     converter = Converter(kinds, request, Conventions.of(cells, request))
-    conformed = converter.convert([(cells, frame.height)])
+    conformed = converter.convert([(cells, len(frame))])
     converter.finish()
     return conformed
 
 
-def as_polars(frame: Any) -> pl.DataFrame:
-    if isinstance(frame, pl.LazyFrame):
-        return frame.collect()
-    if isinstance(frame, pl.DataFrame):
-        return frame
+def storable(frame: Any) -> pl.DataFrame:
+    """A whole frame, as Parquet can hold it.
+
+    A column that cannot be read becomes one of bytes, which the reader refuses only if it is used.
+    """
+    frame, stored = as_frame(frame), []
+    for name, places in _places(frame).items():
+        try:
+            column = _column(frame, name, places)
+        except InputError:
+            column = None
+        if column is None or not is_readable(column.dtype):
+            column = pl.Series(dtype=pl.Binary).clear(len(frame))
+        stored.append(column.alias(name))
+    return pl.DataFrame(stored)
+
+
+def as_frame(table: Any) -> Any:
+    """A pandas frame as it is, and anything else that holds a table as a polars frame."""
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    if isinstance(table, pl.DataFrame) or (hasattr(table, "iloc") and table.ndim == 2):
+        return table
     try:
-        return pl.DataFrame(frame)
+        return pl.DataFrame(table)
     except (TypeError, ValueError, pl.exceptions.PolarsError):
         # The library's own message can quote people's values.
         raise InputError(
-            f"This {type(frame).__name__} is not a table with one type of value in each column. "
+            f"This {type(table).__name__} is not a table with one type of value in each column. "
             "Pass a polars or pandas DataFrame, and cast any column of mixed values."
+        ) from None
+
+
+def _places(frame: Any) -> dict[str, list[int]]:
+    """Where each name is. pandas lets a name be a number, and lets it repeat."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(frame.columns):
+        places.setdefault(str(name), []).append(place)
+    return places
+
+
+def _column(frame: Any, name: str, places: list[int]) -> pl.Series:
+    if isinstance(frame, pl.DataFrame):
+        return frame.to_series(places[0]).alias("")
+    column, *copies = (_from_pandas(name, frame.iloc[:, place]) for place in places)
+    for copy in copies:
+        require_equal(name, column, copy, _TITLE)
+    return column
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """An interval, as from `pandas.cut`, becomes its text, and a period its first moment."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    values = getattr(column.dtype, "categories", column)
+    if str(values.dtype).startswith("interval"):
+        column = column.astype("category").cat.rename_categories(str)
+    elif str(values.dtype).startswith("period"):
+        column = column.astype(values.dtype).dt.to_timestamp()
+    try:
+        return pl.Series("", column.rename(""))
+    except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
+        raise InputError(
+            f'Column "{name}" does not have one type of value, such as numbers, text or dates. '
+            "Cast it, for example with astype(str)."
         ) from None

@@ -20,9 +20,16 @@ _MOST_STRAYS = 5
 
 
 def decide_type(
-    name: str, cell_counts: CellCounts, declared: Sequence[pl.DataType], codes: Collection[str]
+    name: str,
+    cell_counts: CellCounts,
+    declared: Sequence[pl.DataType],
+    codes: Collection[str] = (),
+    named: Collection[str] = (),
 ) -> tuple[pl.DataType, str | None]:
-    """The type, and any warning. `declared` has the types that Parquet files give the column."""
+    """The type, and any warning. `declared` has the types that Parquet files give the column.
+
+    `codes` are the columns in data.categorical, and `named` those that other sections name.
+    """
     cells, is_code = cell_counts.cells, name in codes
     if declared := [dtype for dtype in declared if dtype != pl.Null]:
         return _declared(name, declared, cells["fraction"] > 0, is_code), None
@@ -37,7 +44,9 @@ def decide_type(
     few_texts = len(cell_counts.texts) <= _MOST_STRAYS
     if kind == "text" and few_texts and len(cell_counts.numbers) > FEW_NUMBERS:
         kind = "number"  # though a word such as "unknown" fills most rows
-    if not filled or kind == "text":
+    # 2011-12 beside 2012-13 is a school year, and a study may name a month as it is written.
+    as_written = cells["month"] > filled / 2 and (cells["text"] or is_code or name in named)
+    if not filled or kind == "text" or as_written:
         return pl.String(), None
     # A few odd values among many measurements are slips, which conversion will report.
     measured = kind == "date" or (kind == "number" and len(cell_counts.numbers) > FEW_NUMBERS)

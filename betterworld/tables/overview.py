@@ -2,7 +2,9 @@
 
 import polars as pl
 
-from betterworld.core.columns.roles import MOST_CODES, Profile
+from betterworld.core.columns.names import MOST_CODES
+from betterworld.core.columns.roles import ColumnOverview
+from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels
 from betterworld.core.errors import InputError
 from betterworld.tables.conventions import Conventions
@@ -14,52 +16,61 @@ from betterworld.tables.table import Table
 
 
 class Overview:
-    """Every column's profile, and what would stop a run from reading it."""
+    """What each column holds, in the order of their names, and what a run would object to."""
 
     def __init__(self, table: Table):
-        names = [*table.request.needed, *table.other_columns()]
+        names = sorted([*table.request.needed, *table.other_columns()])
         declared = table.declared(names)
         self.unreadable = [name for name in names if not all(map(is_readable, declared[name]))]
-        self.mixed: list[str] = []
+        self.mixed: dict[str, str] = {}
+        """The warning for each column that is read as categories, though it is mostly not text."""
         self.problems: list[str] = []
+        self.notes: list[str] = []
+        """What was read as missing in each column."""
         self.rows = 0
         names = [name for name in names if name not in self.unreadable]
         all_counts = table.cell_counts(names)
         # What is left to decide belongs in the study, so these messages name its keys.
         request = Request(table.request.dialect)
         conventions = Conventions(request, lambda: all_counts, table.plain)
-        profiles, converters = {}, {}
+        seen, converters, survey = {}, {}, Survey()
         for name in names:
             try:
-                dtype, warning = decide_type(name, all_counts[name], declared[name], ())
+                dtype, warning = decide_type(name, all_counts[name], declared[name])
             except InputError as problem:
                 dtype, warning = pl.String(), None
                 self.problems.append(str(problem))
-            self.mixed += [name] if warning else []
-            profiles[name] = Profile(name, kind_of(dtype), dtype.is_integer())
+            self.mixed |= {name: warning} if warning else {}
+            seen[name] = ColumnOverview(name, kind_of(dtype), dtype.is_numeric())
             converters[name] = Converter({name: dtype}, request, conventions)
 
         for piece in table.pieces(names, part_rows(len(names))):
             for name in list(converters):
                 try:
-                    self._count(profiles[name], converters[name].convert(piece).to_series())
+                    column = converters[name].convert(piece)
+                    self._count(seen[name], column.to_series())
+                    survey.add(column)
                 except InputError as problem:
                     self.problems.append(str(problem))
                     del converters[name]
             self.rows += sum(rows for _, rows in piece)
         for converter in converters.values():
             try:
-                converter.finish()
+                self.notes += converter.finish()
             except InputError as problem:
                 self.problems.append(str(problem))
         if not self.rows:
             raise InputError(f"{table.sheets[0].title} has no rows. Export the table again.")
-        self.profiles = list(profiles.values())
+        for name, doubt in survey.doubts(seen, seen).items():
+            seen[name].doubt = doubt
+        self.columns = list(seen.values())
 
-    def _count(self, profile: Profile, column: pl.Series) -> None:
-        if profile.values is not None:
+    def _count(self, seen: ColumnOverview, column: pl.Series) -> None:
+        if seen.whole and column.dtype.is_float():
+            seen.whole = bool((column.to_numpy() % 1 > 0).sum() == 0)
+        if seen.values is not None:
             values, counts = column.alias("value").drop_nulls().value_counts()
-            profile.variety = profile.variety or len(values) / max(len(column), 1)
-            profile.values.update(dict(zip(labels(values), counts, strict=True)))
-            if len(profile.values) > MOST_CODES:
-                profile.values = None
+            seen.variety = seen.variety or len(values) / max(len(column), 1)
+            seen.values.update(dict(zip(labels(values), counts, strict=True)))
+            if len(seen.values) > MOST_CODES:
+                seen.values = None

@@ -27,7 +27,8 @@ class ReadingPlan:
     converter: Converter
     dialect: Dialect
     """The study's keys, with those that the table settled."""
-    warnings: list[str]
+    warnings: dict[str, str]
+    """By column."""
 
     @property
     def read(self) -> list[str]:
@@ -44,9 +45,11 @@ def plan_reading(
     """Open the files and, if they record no types, read them through once to find out."""
     roles = _roles(data, mentioned)
     needed = {**mentioned, **dict.fromkeys(data.features or (), "data.features"), **roles}
-    request = Request(data, needed)
+    request = Request(data, needed, listed=(*data.categorical, *data.ignore))
     table = Table(files, request, folder)
     ignored, categorical = (_listed(table, data, key) for key in ("ignore", "categorical"))
+    if isinstance(data.missing, dict):
+        _listed(table, data, "missing")
     if data.features is None:
         named = [name for name in mentioned if name not in roles and name not in hidden]
         # Sorted, so that the order of the file's columns cannot change the model.
@@ -61,7 +64,7 @@ def plan_reading(
     declared = table.declared(names)
     all_counts = table.cell_counts(names)
     types: dict[str, pl.DataType] = {}
-    warnings = []
+    warnings: dict[str, str] = {}
     for name in names:
         if name in (data.weight, data.score):
             types[name] = pl.Float64()
@@ -70,8 +73,10 @@ def plan_reading(
         elif name == data.outcome and name not in kept:
             types[name] = _outcome_type(declared[name], len(table.sheets))
         else:
-            types[name], warning = decide_type(name, all_counts[name], declared[name], codes)
-            warnings += [warning] if warning else []
+            types[name], warning = decide_type(
+                name, all_counts[name], declared[name], codes, mentioned
+            )
+            warnings |= {name: warning} if warning else {}
 
     conventions = Conventions(request, lambda: all_counts, table.plain)
     said = data.model_dump(include=set(Dialect.model_fields), exclude_none=True)

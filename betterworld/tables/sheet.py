@@ -1,11 +1,12 @@
 """One file's table, whatever its format, and how a study's names are found in it."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
+from betterworld.core.columns.values import Value
 from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.schemas.study.data import Dialect
 
@@ -27,6 +28,16 @@ class Request:
     scoring: bool = False
     flags: bool = False
     """Whether the dialect is set by a command's options, and not in a study."""
+    listed: Collection[str] = ()
+    """Other columns that the study names, which may come from the names of folders too."""
+
+    def missing(self, column: str) -> Sequence[Value]:
+        """The values that stand for no value in this column."""
+        if isinstance(told := self.dialect.missing, dict):
+            return [
+                v for name in told if loose_name(name) == loose_name(column) for v in told[name]
+            ]
+        return told or ()
 
     def key(self, name: str) -> str:
         """What the user sets to change one key of the dialect."""

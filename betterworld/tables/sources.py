@@ -1,13 +1,9 @@
-"""Find a table's files, and notice if they change while they are read."""
+"""Fingerprint and fetch a table's files, and notice if they change while they are read."""
 
-import glob
 import hashlib
-import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from fnmatch import fnmatchcase
-from itertools import takewhile
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -16,14 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from betterworld.core.errors import BetterworldError, InputError
 from betterworld.store.bucket import Bucket, is_remote
+from betterworld.tables.folders import find_files
 
-_NOT_DATA = re.compile(
-    r"(^|/)([._]|~\$)"
-    r"|(^|/)(readme[^/]*|thumbs\.db|desktop\.ini)$"
-    r"|\.(crc|json|lock|md|py|tmp|toml)$",
-    re.IGNORECASE,
-)
-"""What exporters and editors leave beside a table. Any other file is read, or named in an error."""
 _BLOCK = 1 << 20
 
 
@@ -33,6 +23,8 @@ class Source(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     files: dict[str, str]
+    notes: tuple[str, ...] = ()
+    """Warnings of what lay beside the files, and was not read."""
 
 
 class InputChangedError(BetterworldError):
@@ -45,16 +37,17 @@ class InputChangedError(BetterworldError):
         )
 
 
-def list_files(location: str) -> list[str]:
+def list_files(location: str, warn: Callable[[str], None] = lambda _: None) -> list[str]:
     """The files behind a path, a folder, a glob or an `s3://` address, in reading order."""
-    files = _in_bucket(location) if is_remote(location) else _on_disk(Path(location))
-    if not files:
-        raise InputError(f"There is no file of data at {location}. Check the path.")
+    files, notes = find_files(location)
+    for note in notes:
+        warn(note)
     return files
 
 
 def fingerprint(location: str) -> Source:
-    return Source(files={name: _digest(name) for name in list_files(location)})
+    files, notes = find_files(location)
+    return Source(files={name: _digest(name) for name in files}, notes=tuple(notes))
 
 
 @contextmanager
@@ -67,10 +60,10 @@ def fingerprinted_files(source: Source) -> Iterator[list[Path]]:
         yield paths
 
 
-def local_files(location: str) -> AbstractContextManager[list[Path]]:
+def local_files(location: str, warn: Callable[[str], None]) -> AbstractContextManager[list[Path]]:
     """A table's files for one pass. Those on S3 are downloaded; those on a disk are read in
     place, and the pass fails at its end if one has changed meanwhile."""
-    return _local(list_files(location))
+    return _local(list_files(location, warn))
 
 
 @contextmanager
@@ -111,35 +104,6 @@ def local_output(location: str | Path) -> Iterator[Path]:
         Bucket(str(location)).put(path, "")
 
 
-def _on_disk(path: Path) -> list[str]:
-    if path.is_file():
-        return [str(path)]
-    # Whatever exists is a name and not a pattern, even if it has brackets in it.
-    root = next(folder for folder in (path, *path.parents) if folder.is_dir())
-    pattern = "**" if root == path else str(path.relative_to(root))
-    found = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-    names = sorted({PurePath(name).as_posix() for name in found})
-    return [str(root / n) for n in names if (root / n).is_file() and not _NOT_DATA.search(n)]
-
-
-def _in_bucket(address: str) -> list[str]:
-    bucket, *steps = address.removeprefix("s3://").rstrip("/").split("/")
-    if steps and not address.endswith("/") and Bucket(address).exists(""):
-        return [address]
-    fixed = list(takewhile(lambda step: not glob.has_magic(step), steps))
-    root, pattern = Bucket("/".join([f"s3://{bucket}", *fixed])), steps[len(fixed) :] or ["**"]
-    names = (name for name in root.keys("") if _matches(name.split("/"), pattern))
-    return [root.name(name) for name in names if not _NOT_DATA.search(name)]
-
-
-def _matches(steps: list[str], pattern: list[str]) -> bool:
-    if pattern[:1] == ["**"]:
-        return any(_matches(steps[skip:], pattern[1:]) for skip in range(len(steps) + 1))
-    if not steps or not pattern:
-        return steps == pattern
-    return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:])
-
-
 def _digest(name: str) -> str:
     digest = hashlib.sha256()
     with _opened(name) as file:
@@ -162,8 +126,10 @@ def _opened(name: str) -> Iterator[IO[bytes]]:
 
 
 def _copy_path(folder: Path, place: int, name: str) -> Path:
-    (folder / str(place)).mkdir(parents=True, exist_ok=True)
-    return folder / str(place) / PurePath(name).name
+    """Where to copy an object: under its own name, in any folders that stand for columns."""
+    folder = folder.joinpath(str(place), *(s for s in PurePath(name).parent.parts if "=" in s))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / PurePath(name).name
 
 
 def _stamp(name: str) -> tuple[int, int, int] | None:

@@ -9,7 +9,9 @@ import polars as pl
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conversion import Piece
+from betterworld.tables.copies import without_copies
 from betterworld.tables.formats import open_sheet
+from betterworld.tables.hive import with_folder_columns
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.sheet import PADDING, Request, Sheet, loose_name, matched
 from betterworld.threads import in_threads
@@ -19,7 +21,8 @@ class Table:
     def __init__(self, files: Sequence[Path], request: Request, folder: Path):
         """`folder` takes any unpacked copies, and must outlive the table."""
         self.request = request
-        self.sheets = [open_sheet(path, request, folder) for path in files]
+        sheets = [without_copies(open_sheet(path, request, folder)) for path in files]
+        self.sheets = with_folder_columns(sheets, files, [*request.needed, *request.listed])
         self.plain = all(sheet.plain for sheet in self.sheets)
         for sheet in self.sheets:
             matched(sheet.columns, request.needed, sheet.title)
@@ -56,9 +59,9 @@ class Table:
             for cells, _ in piece:
                 for name, column in cells.items():
                     by_type.setdefault((name, column.dtype), []).append(column)
-            dialect = self.request.dialect
             return [
-                (n, CellCounts.of(pl.concat(found), dialect)) for (n, _), found in by_type.items()
+                (n, CellCounts.of(n, pl.concat(found), self.request))
+                for (n, _), found in by_type.items()
             ]
 
         all_counts = {name: CellCounts() for name in names}

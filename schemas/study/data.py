@@ -3,10 +3,15 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator
 
 from betterworld.core.score_direction import ScoreIs
 from betterworld.schemas.study.section import Names, Section, Share, Values
+
+Missing = Annotated[
+    Annotated[Values, Tag("list")] | Annotated[dict[str, Values], Tag("table")],
+    Discriminator(lambda value: "table" if isinstance(value, dict) else "list"),
+]
 
 
 class Dialect(Section):
@@ -17,7 +22,8 @@ class Dialect(Section):
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
     column_names: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    missing: Values | None = None
+    missing: Missing | None = None
+    """Values that stand for no value: in every column, or by the column's name."""
     sheet: str | None = None
 
     @field_validator("encoding")

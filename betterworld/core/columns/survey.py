@@ -8,8 +8,12 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats
+from betterworld.core.columns import doubts
 from betterworld.core.columns.codebook import MOST_CATEGORIES, Codebook, Column
 from betterworld.core.columns.coders import Bands, Categories, Coder
+from betterworld.core.columns.doubts import Doubt
+from betterworld.core.columns.quoting import quotable
+from betterworld.core.columns.totals import Sum, totals_warnings
 from betterworld.core.columns.values import Kind, folded, kind_of, labels, numbers
 from betterworld.core.errors import listing
 
@@ -18,11 +22,12 @@ FEW_NUMBERS = 12
 QUANTILES = (0.25, 0.5, 0.75)
 _KEPT_A_BATCH = 4_000
 _KEPT_BATCHES = 32
+_KEPT_CELLS = 200
 
 
 @dataclass
 class Survey:
-    """Call `add` with every batch of people, in order, and then `codebook`."""
+    """What the columns hold. Call `add` with each batch of people in order, then `codebook`."""
 
     categorical: Collection[str] = ()
     rows: int = 0
@@ -48,7 +53,7 @@ class Survey:
                 self._columns[name].merge(seen)
 
     def codebook(self, features: Iterable[str]) -> tuple[Codebook, list[str]]:
-        """The codebook, and a warning for each feature that it leaves out or respells."""
+        """The codebook, with warnings of features left out, respellings and a row of totals."""
         columns = {name: seen.column(name) for name, seen in self._columns.items()}
         kept, warnings = [], []
         for name in features:
@@ -67,16 +72,28 @@ class Survey:
                 kept.append(name)
         for name, seen in self._columns.items():
             if not seen.names_people(self.rows) and (respelled := seen.respelled()):
-                pairs = listing((f"{rare!r} as {usual!r}" for rare, usual in respelled.items()), 3)
+                shown = quotable(seen.values or {})
+                pairs = listing((f"{shown[a]!r} as {shown[b]!r}" for a, b in respelled.items()), 3)
                 warnings.append(
                     f'Column "{name}" spells some values in several ways, so it is read with '
                     f"{pairs}. To keep them apart, list it in data.categorical."
                 )
+        warnings += totals_warnings({name: seen.sum for name, seen in self._columns.items()})
         return Codebook(columns, tuple(kept)), warnings
+
+    def doubts(self, features: Collection[str], grouped: Collection[str]) -> dict[str, Doubt]:
+        """The columns that may be misread, given which are features and which define groups."""
+        found = (
+            (name, seen.doubt(name, name in features, name in grouped))
+            for name, seen in self._columns.items()
+        )
+        return {name: doubt for name, doubt in found if doubt}
 
 
 @dataclass
 class _ColumnSurvey:
+    """What one column holds, in one batch or in all so far."""
+
     kind: Kind
     categorical: bool
     exact: bool
@@ -84,6 +101,13 @@ class _ColumnSurvey:
     values: Counter[str] | None = None
     """None once there are too many. Only the counts of categories are true."""
     sample: list[tuple[Floats, float]] = field(default_factory=list)
+    sum: Sum = field(default_factory=Sum)
+    future: int = 0
+    """How many dates are still to come."""
+    numbers_rows: bool = False
+    """Whether it counted the rows of the first batch."""
+    cells: list[str] = field(default_factory=list)
+    """A sample of the text, from the first batch that has many different values."""
 
     def see(self, column: pl.Series) -> None:
         present = (column.drop_nans() if column.dtype.is_float() else column).drop_nulls()
@@ -92,11 +116,20 @@ class _ColumnSurvey:
             values, counts = present.value_counts()
             if len(values) <= MOST_CATEGORIES:
                 self.values = Counter(dict(zip(labels(values), counts, strict=True)))
+            if self.kind == "text" and len(values) > FEW_NUMBERS:
+                self.cells = labels(present[:: len(present) // _KEPT_CELLS + 1]).to_list()
             return
         # Sorting 32-bit values as they are is twice as fast.
-        ordered = np.sort(present.to_numpy() if present.dtype == pl.Float32 else numbers(present))
-        if np.count_nonzero(ordered[1:] != ordered[:-1]) < FEW_NUMBERS:
+        measures = present.to_numpy() if present.dtype == pl.Float32 else numbers(present)
+        ordered = np.sort(measures)
+        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+        if distinct <= FEW_NUMBERS:
             self.values = Counter(labels(present.unique()))
+        if self.kind == "date":
+            self.future = doubts.days_to_come(ordered)
+        else:
+            self.sum = Sum.of(ordered)
+            self.numbers_rows = doubts.numbers_rows(measures, ordered, int(distinct))
         if len(ordered):
             # Evenly spaced order statistics stand for the batch, whatever the order of its rows.
             kept = min(len(ordered), _KEPT_A_BATCH)
@@ -105,6 +138,9 @@ class _ColumnSurvey:
 
     def merge(self, later: "_ColumnSurvey") -> None:
         self.missing |= later.missing
+        self.sum += later.sum
+        self.future += later.future
+        self.cells = self.cells or later.cells
         if self.values is not None and later.values is not None:
             self.values.update(later.values)
         most = MOST_CATEGORIES if self.categorical else FEW_NUMBERS
@@ -115,6 +151,15 @@ class _ColumnSurvey:
             rows = sum(len(kept) * weight for kept, weight in self.sample)
             shares = (np.arange(_KEPT_A_BATCH) + 0.5) / _KEPT_A_BATCH
             self.sample = [(self._quantiles(shares), rows / _KEPT_A_BATCH)]
+
+    def doubt(self, name: str, is_feature: bool, is_grouped: bool) -> Doubt | None:
+        if self.future:
+            return doubts.future_doubt(name, self.future)
+        if self.numbers_rows and is_feature:
+            return doubts.counter_doubt(name)
+        if self.kind == "number" and self.sample and self.values is None and is_grouped:
+            return doubts.codes_doubt(name, np.concatenate([kept for kept, _ in self.sample]))
+        return None if self.exact else doubts.text_doubt(name, self.cells)
 
     def names_people(self, rows: int) -> bool:
         return self.values is None or len(self.values) > max(rows / 2, 50)

@@ -1,0 +1,123 @@
+"""Signs that a column means something other than what training reads it as.
+
+No sign changes the reading. Each becomes a warning, with the key that settles it.
+"""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from betterworld.core.arrays import Floats
+from betterworld.core.columns.names import MOST_CODES, is_called_codes
+from betterworld.core.columns.values import SECONDS_A_DAY
+from betterworld.core.errors import counted
+
+Sign = Literal["dates", "amounts", "codes", "counter", "future"]
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_YEAR = "(?:19|20)[0-9]{2}"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|INR|JPY|CHF|CAD|AUD|CNY|Rs|kr)\.?)"
+_LOOKS: dict[Sign, re.Pattern[str]] = {
+    "dates": re.compile(
+        rf".*(?:[0-9][\W_]*(?:st|nd|rd|th)?[\W_]*{_MONTH}|\b{_MONTH}\W*[0-9]).*"
+        rf"|{_YEAR}(?:[-/. 年][0-9]{{1,2}}|\W?[QWMH][0-9]{{1,2}}|[0-9]{{4}}[T _][0-9]+)(?:\D.*)?"
+        rf"|(?:[QWH]?[0-9]{{1,2}}[-/. ]+){{1,2}}{_YEAR}(?:\D.*)?"
+        r"|[0-9]{1,2}([-/.])[0-9]{1,2}\1[0-9]{2}(?: .*)?"
+        rf"|[0-9]{{1,2}}\.? [^\W\d]{{3,10}}\.? {_YEAR}(?: .*)?",
+        re.IGNORECASE,
+    ),
+    "amounts": re.compile(
+        rf"[-+−(<>~ ]*{_CURRENCY}?[-−( ]*(?!0[0-9])[0-9][0-9.,'’ ]*(?: ?[^\W\d]{{1,8}}\.?)?"
+        r"[-+)%/$€£¥₹* ]*"
+    ),
+}
+_MOSTLY = 0.6
+_FIRST_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """One sign in one column, and the warning that says so."""
+
+    sign: Sign
+    warning: str
+
+
+def text_doubt(name: str, cells: Sequence[str]) -> Doubt | None:
+    """A doubt if most of a sample of a column's categories look like dates, or like amounts."""
+    cures: dict[Sign, str] = {
+        "dates": "Save them as dates, like 2024-02-01, or set data.date_format",
+        "amounts": "Save them as plain numbers, with no unit",
+    }
+    for sign, look in _LOOKS.items():
+        if sum(len(c) < 50 and bool(look.fullmatch(c)) for c in cells) > _MOSTLY * len(cells):
+            return Doubt(
+                sign,
+                f'Column "{name}" is text that looks like {sign}, and is read as categories, with '
+                f"no order. {cures[sign]}. If they are codes, list it in data.categorical.",
+            )
+    return None
+
+
+def codes_doubt(name: str, sample: Floats) -> Doubt | None:
+    """A doubt if whole numbers are named like codes, or come in blocks as codes do."""
+    values, counts = np.unique(sample, return_counts=True)
+    if not _are_whole(values):
+        return None
+    # Codes are handed out in runs, such as 1 to 6 and 21 to 27. A measurement only thins out.
+    common = values[counts >= max(3, len(sample) / 500)]
+    runs = np.split(common, np.flatnonzero(np.diff(common) > 5) + 1)
+    blocks = [run for run in runs if len(run) > 2 and np.ptp(run) < 1.5 * len(run)]
+    in_blocks = len(blocks) > 1 and np.isin(sample, np.hstack(blocks)).mean() > 0.8
+    if not (is_called_codes(name, len(values)) or (in_blocks and len(values) <= MOST_CODES)):
+        return None
+    return Doubt(
+        "codes",
+        f'Column "{name}" has whole numbers that may be codes, but its groups are bands of them, '
+        "as for a measurement. If they are codes, list it in data.categorical.",
+    )
+
+
+def numbers_rows(values: Floats, ordered: Floats, distinct: int) -> bool:
+    """Whether whole numbers count the rows, given as they come and also sorted.
+
+    They do if they mostly go up or down by 1, or never repeat where chance would repeat them.
+    """
+    first = values[:_FIRST_ROWS]
+    if len(first) < 20 or not _are_whole(first):
+        return False
+    repeats_by_chance = len(ordered) ** 2 / (2 * (float(ordered[-1]) - float(ordered[0]) + 1))
+    steps = np.diff(first.astype(np.float64))
+    counts_on = max(np.mean(steps == 1), np.mean(steps == -1)) > 0.98
+    return bool(counts_on or (distinct == len(ordered) and repeats_by_chance > 9))
+
+
+def counter_doubt(name: str) -> Doubt:
+    return Doubt(
+        "counter",
+        f'Column "{name}" only numbers the rows, but is a feature. It says nothing of new people, '
+        "and in a sorted table it gives the outcome away. List it in data.ignore.",
+    )
+
+
+def days_to_come(ordered: Floats) -> int:
+    """How many of these sorted days are in the future, in any time zone."""
+    tomorrow = time.time() // SECONDS_A_DAY + 2
+    return len(ordered) - int(np.searchsorted(ordered, tomorrow))
+
+
+def future_doubt(name: str, rows: int) -> Doubt:
+    return Doubt(
+        "future",
+        f'Column "{name}" has dates in the future in {counted(rows, "row")}. A two-digit year is '
+        "read as 1970 to 2069, so save earlier ones with four digits. List a date that stands for "
+        "no value in data.missing.",
+    )
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((values == np.round(values)).all())

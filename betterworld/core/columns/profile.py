@@ -1,0 +1,139 @@
+"""A summary of a training column, with nobody's value in it, for scoring to compare rows with.
+
+A profile holds how often the column was missing, zero, negative, unusually small or large, or the
+same as in the row above. New rows differ from it only if one of these events is both far commoner
+than it was and too common to be chance. So a few unusual people never raise an alarm.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from math import ceil, floor, log10
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+from scipy.special import rel_entr
+
+from betterworld.core.arrays import Floats, Mask
+from betterworld.core.columns.codebook import Column
+from betterworld.core.columns.coders import Bands
+from betterworld.core.columns.values import numbers
+
+Event = Literal["missing", "repeated", "zero", "negative", "under", "over", "before", "after"]
+
+FEWEST_ROWS = 3
+"""An event in fewer rows than this is never an alarm."""
+
+_EVIDENCE = 16
+"""The log-likelihood ratio that rules out chance, which reaches it about once in 10⁸ tests."""
+_ODDS, _ODDS_OF_GAPS = 10, 4
+"""How many times its training odds an event must have. Populations drift by less."""
+_MARGIN = 1.25
+"""How far an edge lies beyond its quantile. No change of units is smaller."""
+_MARGIN_OF_DAYS = 3_653
+"""Ten years, since new rows have later dates as a matter of course."""
+_BLOCKS = 32
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The share of training rows in which an event happened."""
+
+    event: Event
+    edge: float
+    """The size, or the day counted from 1970, that the event compares a value with."""
+    share: float
+    clumping: float
+    """How many neighbouring rows count as one observation. It is about 1 in a shuffled table, and
+    large where a sorted table has the event in long runs, as its batches then will."""
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """The rates of a column's events in `rows` rows of training."""
+
+    rows: int
+    rates: tuple[Rate, ...]
+    """Of "missing", of "repeated", and then of the events that compare a number with an edge."""
+
+    @classmethod
+    def of(cls, values: pl.Series, column: Column) -> Self:
+        """Summarise values that are in the table's own order."""
+        values = values.alias("")
+        rates = [
+            _rate("missing", 0, values.is_null().to_numpy()),
+            _rate("repeated", 0, values.eq_missing(values.shift())[1:].to_numpy()),
+        ]
+        if not column.categorical:
+            measures = numbers(values)
+            edges = list(dict.fromkeys(_edges(measures, column)))
+            happened = compare(measures, edges)
+            rates += [_rate(*edge, rows) for edge, rows in zip(edges, happened, strict=True)]
+        return cls(len(values), tuple(rates))
+
+    def is_exceeded(self, rate: Rate, count: int, rows: int) -> bool:
+        """Whether an event in `count` of `rows` new rows is far more than training explains."""
+        old, new = rate.share, count / max(rows, 1)
+        odds = _ODDS_OF_GAPS if rate.event == "missing" else _ODDS
+        if count < FEWEST_ROWS or new * (1 - old) <= odds * old * (1 - new):
+            return False
+        pooled = (old * self.rows + count) / (self.rows + rows)
+        evidence = self.rows * _divergence(old, pooled) + rows * _divergence(new, pooled)
+        return evidence > _EVIDENCE * rate.clumping
+
+
+def compare(values: Floats, edges: Iterable[tuple[Event, float]]) -> Iterator[Mask]:
+    """For each event and its edge, the values that show it."""
+    # A change of units acts alike on both signs, and leaves a zero as it is.
+    sizes, filled = np.abs(values), values != 0
+    for event, edge in edges:
+        match event:
+            case "zero":
+                yield ~filled
+            case "under":
+                yield (sizes < edge) & filled
+            case "over":
+                yield sizes > edge
+            case "negative" | "before":
+                yield values < edge
+            case "after":
+                yield values > edge
+
+
+def _edges(values: Floats, column: Column) -> Iterator[tuple[Event, float]]:
+    """The events to watch in a column of measurements, with the most telling first."""
+    values = values[~np.isnan(values)]
+    if column.kind == "date":
+        if len(values):
+            early, late = np.quantile(values, [0.01, 0.99])
+            yield "before", round(early - _MARGIN_OF_DAYS, -2)
+            yield "after", round(late + _MARGIN_OF_DAYS, -2)
+        return
+    if isinstance(column.coder, Bands):  # In a column of a few values, 0 is one like any other.
+        yield "zero", 0
+    yield "negative", 0
+    if len(sizes := np.abs(values[values != 0]).clip(1e-300, 1e300)):
+        for low, high in np.quantile(sizes, [[0.01, 0.99], [0.25, 0.75]]):
+            yield "under", _rounded(low / _MARGIN, floor)
+            yield "over", _rounded(high * _MARGIN, ceil)
+
+
+def _rounded(size: float, direction: Callable[[float], int]) -> float:
+    """Round to two significant digits."""
+    exponent = floor(log10(size)) - 1
+    return float(f"{direction(size / 10.0**exponent)}e{exponent}")
+
+
+def _rate(event: Event, edge: float, happened: Mask) -> Rate:
+    """Clumping is the variance between stretches of the table, over that of independent rows."""
+    share, clumping = float(happened.mean()), 1.0
+    if 0 < share < 1:
+        blocks = min(_BLOCKS, len(happened))
+        bounds = np.arange(blocks + 1) * len(happened) // blocks
+        counts, rows = np.add.reduceat(happened, bounds[:-1], dtype=np.int64), np.diff(bounds)
+        clumping = float(np.mean((counts - share * rows) ** 2 / (rows * share * (1 - share))))
+    return Rate(event, float(edge), round(share, 6), round(max(clumping, 1), 1))
+
+
+def _divergence(share: float, expected: float) -> float:
+    return float(rel_entr(share, expected) + rel_entr(1 - share, 1 - expected))

@@ -1,0 +1,154 @@
+"""List the files that make up a table, on a disk or on S3: each once, and none lost in silence."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from betterworld.core.errors import InputError, counted, listing
+from betterworld.store.bucket import Bucket, is_remote
+from betterworld.tables.lakes import logged_files
+
+_LITTER = re.compile(
+    r"_success|_(common_)?metadata|_(started|committed)_.*|_delta_log|__pycache__|~\$.*|\._.*"
+    r"|\.(ds_store|git.*|ipynb_checkpoints|~lock.*)|thumbs\.db|desktop\.ini|.*_\$folder\$"
+    r"|readme(\.(txt|rst|html|pdf|docx))?|.*\.(crc|lock|md|py|toml)",
+    re.IGNORECASE,
+)
+"""Names that exporters and editors leave beside a table, and that never hold its rows."""
+_SET_ASIDE = re.compile(
+    r"[._].*|.*\.(json|tmp)|readme(?![a-z].*\.(csv|tsv|parquet|xlsx?|ods|gz)$).*", re.IGNORECASE
+)
+"""Names that by custom are no part of a table, but could be."""
+
+
+class Listing(NamedTuple):
+    """A table's files in reading order, and a warning for whatever was passed over."""
+
+    files: list[str]
+    notes: list[str]
+
+
+def find_files(location: str) -> Listing:
+    """List what a path, a folder, a glob or an `s3://` address stands for."""
+    remote = is_remote(location)
+    root, pattern = _split_address(location) if remote else _split_path(Path(location).absolute())
+    if not pattern:
+        return Listing([root], [])
+    inside = f"{root.rstrip('/')}/"
+    present = Bucket(root).keys("") if remote else sorted(_walk(Path(root), pattern, "", set()))
+
+    def is_wanted(file: str) -> bool:
+        return file.startswith(inside) and _matches(file.removeprefix(inside).split("/"), pattern)
+
+    files, skipped = [], set()
+    for name in present:
+        if _matches(name.split("/"), pattern, partly=name.endswith("/")):
+            if (odd := _passed_over(name)) is None:
+                files.append(inside + name)
+            elif not _LITTER.fullmatch(odd.rpartition("/")[2]):
+                skipped.add(odd)
+    files, notes = logged_files(root, [inside + name for name in present], files, is_wanted)
+    if skipped:
+        notes.append(
+            f"Skipped {listing(sorted(skipped))} in {root}, since such a name marks what is no "
+            "part of a table. Rename any that holds its rows."
+        )
+    if not files:
+        raise InputError(
+            " ".join([f"There is no file of data at {location}. Check the path.", *notes])
+        )
+    return Listing(files, notes) if remote else _once_each(files, notes)
+
+
+def _split_path(path: Path) -> tuple[str, list[str]]:
+    """The folder to search and the pattern's steps within it, or a file and no steps."""
+    try:
+        if path.is_file():
+            return str(path), []
+        # Whatever exists is a name and not a pattern, even if it has brackets in it.
+        root = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    except OSError as error:
+        raise InputError(f"Cannot read {listing([str(path)])}: {error.strerror}.") from None
+    return root.as_posix(), list(path.relative_to(root).parts) or ["**"]
+
+
+def _split_address(address: str) -> tuple[str, list[str]]:
+    bucket, *steps = address.removeprefix("s3://").rstrip("/").split("/")
+    if steps and not address.endswith("/") and Bucket(address).exists(""):
+        return address, []
+    fixed = list(takewhile(lambda step: not glob.has_magic(step), steps))
+    return "/".join([f"s3://{bucket}", *fixed]), steps[len(fixed) :] or ["**"]
+
+
+def _walk(root: Path, pattern: list[str], folder: str, linked: set[Path]) -> Iterator[str]:
+    """The names in each folder that the pattern can reach. A folder passed over ends in "/"."""
+    try:
+        entries = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
+    except OSError as error:
+        # Python's own glob would go on as if the folder were empty.
+        raise InputError(f"Cannot read {root / folder}: {error.strerror}.") from None
+    for entry in entries:
+        name = folder + entry.name
+        if not os.path.isdir(entry):  # noqa: PTH112
+            yield name
+        elif _passed_over(f"{name}/"):
+            yield f"{name}/"
+        elif _matches(name.split("/"), pattern, partly=True):
+            if entry.is_symlink():
+                if (target := Path(entry).resolve()) in linked:
+                    continue
+                linked.add(target)
+            yield from _walk(root, pattern, f"{name}/", linked)
+
+
+def _matches(steps: list[str], pattern: list[str], partly: bool = False) -> bool:
+    """Whether a path fits a pattern or, if `partly`, whether something below it could."""
+    steps = list(filter(None, steps))
+    if not steps or not pattern:
+        return bool(pattern) if partly else not steps and set(pattern) <= {"**"}
+    if pattern[0] == "**":
+        return _matches(steps[1:], pattern, partly) or _matches(steps, pattern[1:], partly)
+    return fnmatchcase(steps[0], pattern[0]) and _matches(steps[1:], pattern[1:], partly)
+
+
+def _passed_over(name: str) -> str | None:
+    """The path up to its first step that is no part of a table, if it has one."""
+    steps = name.split("/")
+    for place, step in enumerate(steps, 1):
+        is_file = place == len(steps)
+        if step.startswith((".", "_", "~$")) or (
+            is_file and (_LITTER.fullmatch(step) or _SET_ASIDE.fullmatch(step))
+        ):
+            return "/".join(steps[:place])
+    return None
+
+
+def _once_each(files: list[str], notes: list[str]) -> Listing:
+    """Keep one name for each file that links lead to, and its own where that is among them."""
+    names: dict[tuple[int, int] | str, list[str]] = {}
+    for file in files:
+        if not (path := Path(file)).is_file():
+            raise InputError(
+                f"{file} is a broken link or no ordinary file, so some rows may be lacking. Mend "
+                "it or remove it."
+            )
+        status = path.stat()
+        # Some network disks number no files.
+        identity = (status.st_dev, status.st_ino) if status.st_ino else str(path.resolve())
+        names.setdefault(identity, []).append(file)
+    kept = {min(same, key=_links_in) for same in names.values()}
+    if repeats := [file for file in files if file not in kept]:
+        notes.append(
+            f"Skipped {counted(len(repeats), 'link')} to what is read under another name: "
+            f"{listing(repeats, 3)}."
+        )
+    return Listing([str(Path(file)) for file in files if file in kept], notes)
+
+
+def _links_in(file: str) -> int:
+    return sum(step.is_symlink() for step in (Path(file), *Path(file).parents))
