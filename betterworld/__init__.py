@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from betterworld.flows.check import check as check
     from betterworld.flows.launch import run as run
     from betterworld.flows.result import RunResult as RunResult
+    from betterworld.schemas.certificate import Certificate as Certificate
     from betterworld.schemas.check import CheckResult as CheckResult
     from betterworld.scoring import Scorer as Scorer
     from betterworld.scoring import load as load
@@ -33,6 +34,7 @@ _HOMES = {
     "NotLearnableError": "core.errors",
     "audit": "flows.audit",
     "AuditResult": "flows.audit",
+    "Certificate": "schemas.certificate",
     "check": "flows.check",
     "CheckResult": "schemas.check",
     "Transformation": "core.transformations.protocol",

@@ -15,6 +15,7 @@ TABLES = {
     "outcomes": stages.Outcomes,
     "partition": stages.Partition,
     "parameters": stages.Parameters,
+    "rates": stages.Rates,
     "samples": stages.Samples,
     **{f"audit/{name}": table for name, table in AUDIT.items()},
 }

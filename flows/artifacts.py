@@ -9,22 +9,25 @@ import httpx
 import polars as pl
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
-from betterworld.flows.summary import group_lines, verdict_line
+from betterworld.flows.summary import certificate_lines, group_lines, verdict_line
+from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.manifest import Manifest
 
 _MOST_ROWS = 50
 
 
 def show_in_prefect(manifest: Manifest, tables: Mapping[str, pl.DataFrame], path: str) -> None:
+    certificate = certificate_of(tables)
     page = [
         f"# {'Published' if manifest.gate.passed else 'Held back'}: {_text(manifest.run)}",
         *(f"- {_text(reason)}" for reason in manifest.gate.reasons),
+        *map(_text, certificate_lines(certificate) if certificate else ()),
         _text(verdict_line(manifest.audit_facts)),
         *(f"Warning: {_text(warning)}" for warning in manifest.warnings),
         _text(f"Report: {path}/report.html"),
     ]
     better = tables["cohorts"].filter(world="better", judged=True)
-    worst = better.sort("alpha_refuted", "calibration_error", descending=True)
+    worst = better.sort("error_at_least", "error_at_most", descending=True)
     shown: dict[str, Sequence[Mapping[str, Any]]] = {
         "summary": tables["summary"].to_dicts(),
         "groups": group_lines(tables["groups"]),

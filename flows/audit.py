@@ -14,6 +14,7 @@ from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.flows.versions import versions
 from betterworld.report.page import render_report
+from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.manifest import AuditManifest, StageFacts
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.schemas.study.loading import load_study
@@ -35,6 +36,8 @@ class AuditResult:
     html: str = field(repr=False)
     """The report."""
     warnings: tuple[str, ...]
+    certificate: Certificate | None = None
+    """For whom the score is shown to be right."""
 
 
 def audit(
@@ -67,7 +70,8 @@ def audit_with_manifest(
             write_audit(folder, {**files, MANIFEST: described})
     for warning in manifest.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=3)
-    return AuditResult(manifest.verdict, tables, html, manifest.warnings), manifest
+    result = AuditResult(manifest.verdict, tables, html, manifest.warnings, certificate_of(tables))
+    return result, manifest
 
 
 def _manifest(pipeline: Pipeline) -> AuditManifest:

@@ -132,6 +132,7 @@ class Pipeline:
             partition=self.partition,
             transformation=self._transformation,
             sampling=self._settings.sampling,
+            weight=self._settings.data.weight,
             seed=self._settings.seed,
         )
         return self._run(learn, given)

@@ -1,8 +1,9 @@
-"""What a run came to."""
+"""The result of a run."""
 
 from dataclasses import dataclass
 
 from betterworld.core.errors import BetterworldError
+from betterworld.schemas.certificate import Certificate
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class RunResult:
     reasons: tuple[str, ...]
     """Why the gate held it back."""
     warnings: tuple[str, ...]
+    certificate: Certificate | None = None
+    """For whom the score is shown to be right."""
 
 
 class HeldBackError(BetterworldError):

@@ -1,11 +1,17 @@
 """A run in a few plain lines, for the terminal and for Prefect's UI."""
 
+from math import ceil
+
 import polars as pl
 
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.errors import counted, listing
+from betterworld.schemas.certificate import Certificate
 from betterworld.schemas.facts import AuditFacts
 
 MOST_GROUPS = 12
+_MOST_COHORTS = 4
+_NOTICEABLE = 0.001
 
 
 def group_lines(groups: pl.DataFrame) -> list[dict[str, str]]:
@@ -29,18 +35,60 @@ def group_lines(groups: pl.DataFrame) -> list[dict[str, str]]:
     return lines
 
 
+def certificate_lines(certificate: Certificate) -> list[str]:
+    """For whom the score is shown to be right, for whom it is off, and who is undecided."""
+    c, alpha = certificate, f"{certificate.alpha:g}"
+    judged = len(c.certified) + len(c.off) + len(c.undecided)
+    if c.withheld:
+        head = f"Certified: no cohort, because {c.withheld}."
+    else:
+        head = (
+            f"Certified: {len(c.certified):,} of {counted(judged, 'cohort')}, to an average error "
+            f"of at most {alpha}, with {100 * (1 - c.beta):g}% confidence."
+        )
+    unsure = "Too few rows to tell"
+    if c.correction_error > c.alpha / 2:
+        unsure = "Too few rows to tell, or to learn the correction from"
+    named = {
+        "Shown to be right": c.certified,
+        f"Shown to be off by more than {alpha}": c.off,
+        unsure: () if c.withheld else c.undecided,
+        "Flagged as off, by however little": [name for name in c.flagged if name not in c.off],
+    }
+    lines = [f"{title}: {listing(names, _MOST_COHORTS)}" for title, names in named.items() if names]
+    if c.certified_share is not None and len(c.certified) < judged:
+        share = ceil(1_000 * c.certified_share) / 10
+        lines.insert(1, f"That includes every cohort with at least {share:g}% of the people")
+    if not c.withheld:
+        bounds = (f"{_rounded_up(most)} for {name}" for name, (_, most) in c.groups.items())
+        if c.groups:
+            lines.append(f"Each group's error is at most {listing(bounds, 2 * MOST_GROUPS)}")
+        lines.append(f"No cohort's average error is above {_rounded_up(c.error_at_most)}")
+    if c.target_set_by:
+        lines.append(f"The correction's target is set by {c.target_set_by}")
+    if c.correction_error >= _NOTICEABLE and not c.withheld:
+        lines.append(
+            f"The correction's own error adds {c.correction_error:.3f} to everyone's bound"
+        )
+    return [head, *(f"  {line}." for line in lines)]
+
+
 def verdict_line(audit: AuditFacts) -> str:
-    """The audit's verdict in a sentence or two."""
+    """The verdict of the stricter test, which holds nearly every level of the score to α."""
     alpha, refuted, certified = audit.alpha, audit.alpha_refuted, audit.alpha_certified
     if audit.verdict == "pass":
         return f"Audit: pass. Multicalibrated to the declared world within {alpha:g}."
     if audit.verdict == "fail":
         return (
-            f"Audit: fail. The worst cohort is off by at least {refuted:.3f}; alpha is {alpha:g}."
+            f"Audit: fail. The score is off by at least {refuted:.3f} for {audit.worst_cohort}; "
+            f"alpha is {alpha:g}."
         )
-    needed = audit.rows_needed
     return (
-        f"Audit: inconclusive. The worst cohort's error is between {refuted:.3f} and "
-        f"{certified:.3f}; alpha is {alpha:g}."
-        + (f" About {needed:,} held-out rows would settle it." if needed else "")
+        f"Audit: inconclusive. The stricter test, of each level of the score, puts the worst "
+        f"cohort between {refuted:.3f} and {_rounded_up(certified)}; alpha is {alpha:g}."
     )
+
+
+def _rounded_up(bound: float) -> str:
+    """An upper bound must stay one when it is printed."""
+    return f"{ceil(round(1_000 * bound, 6)) / 1_000:.3f}"

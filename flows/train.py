@@ -15,6 +15,7 @@ from betterworld.flows.runtime.caching import UNCACHED, PrefectRunner
 from betterworld.flows.runtime.cluster import mapper_on
 from betterworld.flows.runtime.progress import PROGRESS, Progress
 from betterworld.flows.versions import versions
+from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.manifest import Manifest
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.cache import Cache
@@ -61,7 +62,13 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
     path, gate = storage.name(f"runs/{manifest.run}"), manifest.gate
     show_in_prefect(manifest, tables, path)
     result = RunResult(
-        manifest.run, path, manifest.verdict, gate.passed, gate.reasons, manifest.warnings
+        manifest.run,
+        path,
+        manifest.verdict,
+        gate.passed,
+        gate.reasons,
+        manifest.warnings,
+        certificate_of(tables),
     )
     if result.published:
         return result

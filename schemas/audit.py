@@ -31,6 +31,8 @@ def _world() -> Any:
 _BIAS = "`mean_score` − `mean_label`: positive if the score is too high."
 _LOWER = "Lower end of the interval for the true bias."
 _UPPER = "Upper end of that interval."
+_AT_LEAST = "Lower bound on the average error: the true absolute bias, averaged over levels."
+_AT_MOST = "Upper bound on it. All of a world's bounds hold together, except with probability β."
 _LABEL = "Mean better-world sample, or recorded rate."
 
 
@@ -62,6 +64,24 @@ class Summary(Table):
         nullable=True,
         description="The cohort behind `alpha_refuted` on a fail, else behind `alpha_certified`.",
     )
+    beta: pl.Float64 = _share("The risk β that the study allows.")
+    cohorts_certified: pl.Int64 = pa.Field(ge=0, description="Judged cohorts that are `certified`.")
+    certified_share: pl.Float64 = _share(
+        "Every cohort with at least this share is `certified`. Null if the largest is not.", True
+    )
+    error_at_most: pl.Float64 = _share(
+        "No judged cohort's average error is above this. As one claim and not one for each "
+        "cohort, it is tighter than the largest in `cohorts`; so is `alpha_certified`."
+    )
+    least_certain_cohort: pl.String = pa.Field(
+        nullable=True, description="The cohort behind `error_at_most`."
+    )
+    withheld: pl.String = pa.Field(
+        nullable=True, description="Why these rows certify nothing; null if they can."
+    )
+    target_set_by: pl.String = pa.Field(
+        nullable=True, description="The groups whose rate is the target of a parity correction."
+    )
 
 
 class CohortAudit(Table):
@@ -86,6 +106,13 @@ class CohortAudit(Table):
         description="Miscalibrated beyond chance, by however little. A true score gets any flag "
         "in a world's cohorts or cells with probability at most β."
     )
+    error_at_least: pl.Float64 = _share(_AT_LEAST)
+    error_at_most: pl.Float64 = _share(_AT_MOST)
+    certified: pl.Boolean = pa.Field(description="`error_at_most` ≤ α, and `alpha_refuted` ≤ α.")
+    correction_error: pl.Float64 = _share(
+        "How far a learned correction's own error could move `mean_label`. Every bound, interval "
+        "and flag allows for it."
+    )
 
 
 class CellAudit(Table):
@@ -106,7 +133,7 @@ class CellAudit(Table):
 
 class GroupAudit(Table):
     """One row per score, group and threshold. `everyone` comes first, as a group of its own. The
-    columns before `threshold` are the same at every threshold."""
+    columns before `threshold`, and the last two, are the same at every threshold."""
 
     score: pl.String = pa.Field(
         isin=("audited", "real_world"),
@@ -142,6 +169,8 @@ class GroupAudit(Table):
         description="`no reference` if no ratio exists; `few rows` under 30 people; `none "
         "selected` if nobody in this group reaches the threshold; otherwise `ok`.",
     )
+    error_at_least: pl.Float64 = _share(f"{_AT_LEAST} Better world; null for `real_world`.", True)
+    error_at_most: pl.Float64 = _share("Upper bound on it.", True)
 
 
 class Discovered(Table):

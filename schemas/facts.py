@@ -40,6 +40,10 @@ class LearnFacts(Frozen):
     parameter_error: float | None
     """The μ that was achieved; None if one instantiation cannot tell."""
     small_groups: tuple[str, ...]
+    target_set_by: tuple[str, ...] = ()
+    """The groups whose rate is the target of a parity correction."""
+    swamped: str | None = None
+    """What a few weights do to the table, if too little is left to learn from."""
 
 
 class GenerateFacts(Frozen):
@@ -59,8 +63,14 @@ class FitFacts(Frozen):
     patches: int
 
 
+class UncertifiedCohort(Frozen):
+    name: str
+    share: float
+    error_at_most: float
+
+
 class AuditFacts(Frozen):
-    """The better world's row of the table `summary`, and the size of the audit's sample."""
+    """The better world's row of the table `summary`, and what else the gate needs of the audit."""
 
     verdict: str
     alpha: float
@@ -76,3 +86,13 @@ class AuditFacts(Frozen):
     worst_cohort: str | None
     sampled_rows: int
     discovered: int
+    cohorts_certified: int = 0
+    certified_share: float | None = None
+    error_at_most: float = 1.0
+    withheld: str | None = None
+    largest_uncertified: UncertifiedCohort | None = None
+    leaks: tuple[str, ...] = ()
+    """The columns behind the score that restate the outcome."""
+    copied_share: float = 0.0
+    """About what share of the audited rows have a copy, if any is shown."""
+    swamped: str | None = None

@@ -67,6 +67,17 @@ class Parameters(Table):
     )
 
 
+class Rates(Table):
+    """One row per group of a correction that learns, with sums over its training rows. An audit
+    bounds the error of a parity correction from these."""
+
+    group: pl.String = pa.Field(description="The group's name.")
+    weight: pl.Float64 = pa.Field(ge=0, description="Total weight.")
+    squares: pl.Float64 = pa.Field(ge=0, description="Total of `person_rows` × weight².")
+    favourable: pl.Float64 = pa.Field(ge=0, description="Weight of the favourable outcomes.")
+    heaviest: pl.Float64 = pa.Field(ge=0, description="The largest `person_rows` × weight.")
+
+
 class Samples(Table):
     """One row per input row: its outcome here, and in the better world."""
 

@@ -1,16 +1,18 @@
 """The learn stage: every instantiation's parameters, in one task."""
 
+import operator
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, Ints
+from betterworld.core.arrays import Floats, Ints, largest_by
 from betterworld.core.columns.coders import Bands
 from betterworld.core.errors import InputError, listing
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.sampling import learning
+from betterworld.core.sampling.concentration import Concentration
 from betterworld.core.sampling.partition import HELD_OUT, enough_instantiations
 from betterworld.core.transformations.groupwise import Groupwise, Moments
 from betterworld.core.transformations.protocol import Correction, Parameters
@@ -23,6 +25,7 @@ from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.parts import Part, codebook_of, parts, sample_of_people
 
+RATES = "rates.parquet"
 MOST_PARAMETER_SETS = 1_000_000
 _ERROR_SAMPLE = 2_000
 
@@ -32,6 +35,7 @@ class LearnInputs(Frozen):
     partition: PartitionStage
     transformation: TransformationSpec
     sampling: Sampling
+    weight: str | None
     seed: int
 
 
@@ -42,29 +46,36 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     count, sampling, seed = given.partition.facts.instantiations, given.sampling, given.seed
     drawn = sampling.labels == "drawn"
     error: float | None = 0.0
-    small: list[int] = []
-    learned, warnings = learning.Learned([], []), _banded(correction.groups)
+    names, files = np.array(correction.groups.names, object), {}
+    small = setters = np.zeros(len(names), np.bool_)
+    warnings, swamped = _concentration(work, table, given)
+    learned = learning.Learned([], [])
+    warnings += _banded(correction.groups)
     if correction.learns_from != "nothing":
-        sums, rows = _sums(work, table, correction.groups, count)
+        sums, rows, heaviest = _sums(work, table, correction.groups, count)
         whole, present = Moments(sums.sum(axis=1)), rows > 0
+        files[RATES] = work.put(_rates(correction.groups, whole, heaviest))
         if isinstance(correction, Groupwise):
             learned = learning.learn_from_sums(correction, sums, present)
             warnings += correction.cautions(whole, present)
+            setters = correction.target_setters(whole)
         else:
             learned = _learn_from_rows(correction, table, count, seed)
         some = correction.members(sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed))
         rate = float(np.average(whole.rate, weights=whole.weight))
         error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
-        small = np.flatnonzero(present & ~whole.estimable).tolist()
+        small = present & ~whole.estimable
         warnings += _imprecision(error, sampling)
     written = parquet(learning.as_table(learned.used(drawn), learned.own), stages.Parameters)
-    files = {"parameters.parquet": work.put(written)}
+    files["parameters.parquet"] = work.put(written)
     facts = LearnFacts(
         instantiations=count,
         hoeffding_instantiations=enough_instantiations(sampling.mu, sampling.rho),
         mu=sampling.mu,
         parameter_error=error,
-        small_groups=tuple(correction.groups.names[group] for group in small),
+        small_groups=tuple(names[small]),
+        target_set_by=tuple(names[setters]),
+        swamped=swamped,
     )
     return LearnStage(files=files, facts=facts, warnings=tuple(warnings))
 
@@ -76,9 +87,33 @@ def parameters_of(
     return learning.from_table(table, parameters.facts.instantiations, column)
 
 
+def _concentration(
+    work: Workspace, table: Sequence[Part], given: LearnInputs
+) -> tuple[list[str], str | None]:
+    """Warnings about ids and weights that swamp the table, and one to hold the run back for."""
+    if given.outcomes.facts.id is None and given.weight is None:
+        return [], None
+    total: Concentration = reduce(operator.add, work.map(_part_concentration, table))
+    of_ids = total.check_ids(given.outcomes.facts.id)
+    of_weights, severe = total.check_weights(given.weight)
+    return of_ids + of_weights, of_weights[0] if severe else None
+
+
+def _part_concentration(part: Part) -> Concentration:
+    return Concentration.of(part.floats("weight"), part.floats("person_rows"))
+
+
+def _rates(groups: Groups, whole: Moments, heaviest: Floats) -> bytes:
+    sums = dict(zip(("weight", "squares", "favourable"), whole.sums, strict=False))
+    return parquet(
+        pl.DataFrame({"group": groups.names, **sums, "heaviest": heaviest}), stages.Rates
+    )
+
+
 def _sums(
     work: Workspace, table: Sequence[Part], groups: Groups, count: int
-) -> tuple[Floats, Ints]:
+) -> tuple[Floats, Ints, Floats]:
+    """The moments by instantiation and group, and each group's rows and heaviest person."""
     size = len(groups.names)
     if count * size > MOST_PARAMETER_SETS:
         raise InputError(
@@ -86,15 +121,17 @@ def _sums(
             "sets of parameters. Lower sampling.instantiations."
         )
     sums, rows = np.zeros((4, count, size)), np.zeros(size, np.int64)
-    for more_sums, more_rows in work.map(partial(_part_sums, groups, count), table):
+    heaviest = np.zeros(size)
+    for more_sums, more_rows, heavy in work.map(partial(_part_sums, groups, count), table):
         sums += more_sums
         rows += more_rows
+        heaviest = np.maximum(heaviest, heavy)
     if not sums[0].any():
         raise InputError("Every training row has a weight of 0. Check data.weight.")
-    return sums, rows
+    return sums, rows, heaviest
 
 
-def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints]:
+def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints, Floats]:
     size = len(groups.names)
     group = groups.assign(part.people(groups.columns, coded=True))
     instantiation = part.ints("instantiation")
@@ -102,7 +139,8 @@ def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints]:
     cell = np.maximum(instantiation, 0) * size + group
     outcome, person_rows = part.floats("outcome"), part.floats("person_rows")
     moments = Moments.of(cell, outcome, weight, count * size, person_rows)
-    return moments.sums.reshape(-1, count, size), np.bincount(group, minlength=size)
+    heaviest = largest_by(group, person_rows * weight, size)
+    return moments.sums.reshape(-1, count, size), np.bincount(group, minlength=size), heaviest
 
 
 def _learn_from_rows(

@@ -21,7 +21,7 @@ def audit(
 ) -> None:
     """Audit any score column against the declared world. Trains nothing."""
     from betterworld.flows.audit import audit_with_manifest
-    from betterworld.flows.summary import MOST_GROUPS, verdict_line
+    from betterworld.flows.summary import MOST_GROUPS, certificate_lines, verdict_line
 
     tell("Auditing every row")
     result, manifest = audit_with_manifest(study, score, out)
@@ -32,11 +32,13 @@ def audit(
     heading = ("group", "rows", "recorded rate", "better-world rate", "mean score")
     show(f"\n{aligned([heading, *lines[1:], *lines[:1]])}\n")
 
-    summary = result.tables["summary"].filter(world="better").row(0, named=True)
-    show(verdict_line(manifest.audit_facts).replace("held-out rows", "rows"))
+    if result.certificate:
+        show("\n".join(certificate_lines(result.certificate)))
+    facts = manifest.audit_facts
+    show(verdict_line(facts))
     show(
-        f"Cohorts flagged: {summary['cohorts_flagged']:,} of {summary['cohorts']:,}. "
-        f"Unlisted subgroups found: {result.tables['discovered'].height}."
+        f"Cohorts flagged: {facts.cohorts_flagged:,} of {facts.cohorts:,}. "
+        f"Unlisted subgroups found: {facts.discovered}."
     )
     show(f"Report: {Path(out) / 'report.html'}")
     if strict and result.verdict == "fail":

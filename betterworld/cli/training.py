@@ -31,13 +31,15 @@ def run(study: StudyFile, out: Out, dask: Dask = None) -> None:
     import polars as pl
 
     from betterworld.flows import launch
-    from betterworld.flows.summary import group_lines, verdict_line
+    from betterworld.flows.summary import certificate_lines, group_lines, verdict_line
     from betterworld.store.runs import open_run
 
     result = launch.run(study, out, dask=dask)
     stored = open_run(result.path)
     if lines := group_lines(pl.read_parquet(stored.read("audit/groups.parquet"))):
         show("\n" + aligned([list(lines[0]), *(list(line.values()) for line in lines)]) + "\n")
+    if result.certificate:
+        show("\n".join(certificate_lines(result.certificate)))
     show(verdict_line(stored.manifest.audit_facts))
     show(f"{'Published' if result.published else 'Kept, but not published'}: {result.path}")
     show(f"Report: {result.path}/report.html")

@@ -13,6 +13,13 @@ def sums_by(index: Ints, values: Floats, size: int) -> Floats:
     return np.bincount(index, values, size).astype(np.float64, copy=False)
 
 
+def largest_by(index: Ints, values: Floats, size: int) -> Floats:
+    """The largest of the values at each index, and at least 0."""
+    largest = np.zeros(size)
+    np.maximum.at(largest, index, values)
+    return largest
+
+
 def ratio(top: Floats, bottom: Floats, otherwise: float | Floats = 0.0) -> Floats:
     """Divide, with a stated result wherever the divisor is not positive."""
     positive = bottom > 0

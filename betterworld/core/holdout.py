@@ -1,10 +1,11 @@
 """What an audit sees of the people on whom a frozen score is judged."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from betterworld.core.arrays import Floats, Ints, Mask
 
@@ -28,6 +29,9 @@ class Scored:
     """The score under audit."""
     real_score: Floats
     """The model's real-world score; `score` itself when that came from elsewhere."""
+    label_range: Floats | None = None
+    """Two columns: the least and the most that `better_label` would be if a learned correction
+    had no error of its own. None if nothing was learned."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -42,10 +46,14 @@ class Scored:
         return self.better_label if world == "better" else self.real_outcome
 
     def filter(self, keep: Mask) -> Self:
-        arrays = (getattr(self, field.name)[keep] for field in fields(self)[1:])
-        return type(self)(self.people.filter(keep), *arrays)
+        arrays = {name: values[keep] for name, values in self._arrays().items()}
+        return type(self)(self.people.filter(keep), **arrays)
 
     @classmethod
     def concat(cls, batches: list[Self]) -> Self:
-        arrays = (np.concatenate([getattr(b, f.name) for b in batches]) for f in fields(cls)[1:])
-        return cls(pl.concat(batch.people for batch in batches), *arrays)
+        names = batches[0]._arrays()
+        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
+        return cls(pl.concat(batch.people for batch in batches), **arrays)
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

@@ -11,6 +11,8 @@ Limit = Annotated[float, Field(ge=0)]
 
 class Gate(Section):
     require_pass: bool = False
+    certify_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    expected_leaks: Names = ()
     compare: bool = True
     max_rows_lost: Probability = 0.3
     max_rows_gained: Limit = 2.0

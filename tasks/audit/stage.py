@@ -3,25 +3,32 @@
 import operator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from betterworld.core.audit.calibration import Standard, calibration_tables
+from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.audit.allowance import Allowance
+from betterworld.core.audit.calibration import Standard, calibration_tables, group_errors
 from betterworld.core.audit.cohort_sums import CohortSums
+from betterworld.core.audit.copies import SAMPLED_ROWS, Lookalikes, row_hashes
 from betterworld.core.audit.discovery import discover
 from betterworld.core.audit.groups import GroupSums, group_table
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.columns.values import as_text
+from betterworld.core.errors import listing
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
+from betterworld.core.sampling.generation import better_outcomes
 from betterworld.schemas.audit import AUDIT_TABLES
 from betterworld.schemas.facts import (
     AuditFacts,
     Frozen,
+    UncertifiedCohort,
 )
 from betterworld.schemas.handles import (
     AuditStage,
@@ -35,11 +42,14 @@ from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
 from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace
+from betterworld.tasks.audit.allowance import UNMEASURED, allowance_of
+from betterworld.tasks.audit.freshness import Freshness
 from betterworld.tasks.audit.stability import stability_tables
 from betterworld.tasks.audit.worldviews import worldview_tables
 from betterworld.tasks.binding import (
     TransformationSpec,
     cohorts_of,
+    correction_of,
     reported_groups,
 )
 from betterworld.tasks.parts import Part, codebook_of, parts
@@ -60,35 +70,24 @@ class AuditInputs(Frozen):
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     """Audit a model on the holdout or, with no model, `data.score` on every row."""
-    outcomes, parameters, model, study = given.outcomes, given.parameters, given.model, given.study
-    codebook, transformation = codebook_of(work, outcomes), given.transformation
-    most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
-    expected_rows = outcomes.facts.rows * (study.data.holdout if model else 1)
-    setup = _Setup(
-        model=read_model(partial(work.read, model)).model if model else None,
-        columns=tuple(codebook.columns),
-        label=given.samples.facts.label_column,
-        cohorts=cohorts_of(transformation, study.cohorts, codebook),
-        groups=reported_groups(transformation, study.cohorts, codebook),
-        levels=Levels.for_alpha(study.calibration.alpha),
-        sampled_share=most_sampled / max(expected_rows, 1),
-        seed=study.seed,
-    )
+    outcomes, parameters, study = given.outcomes, given.parameters, given.study
+    codebook = codebook_of(work, outcomes)
+    setup = _setup(work, given, codebook)
     every_part = parts(work, outcomes, given.partition, given.samples)
     seen = reduce(operator.add, work.map(partial(_examine, setup), every_part))
-    sample = _at_most(Scored.concat(seen.sample), most_sampled, study.seed)
+    sample = _at_most(Scored.concat(seen.sample), setup.most_sampled, study.seed)
 
-    # A model follows the same learned correction as the labels; a score from elsewhere cannot.
-    label_error = 0 if model else _label_error(parameters, seen.audited, study)
-    standard = Standard(**study.calibration.model_dump(), label_error=label_error)
+    fresh = Freshness.of(
+        sample, setup.read, seen.lookalikes, setup.compared, setup.compared_share, study
+    )
+    unmeasured = parameters.facts.parameter_error is None and setup.allowance is None
+    withheld = fresh.withheld or (UNMEASURED if unmeasured else None)
+    standard = Standard(**study.calibration.model_dump(), withheld=withheld)
+    tables = _calibration_tables(seen, setup, standard, parameters)
     searched = _searched_columns(codebook, setup.cohorts, study)
-    tables = {
-        **calibration_tables(seen.cohorts, setup.cohorts.names, setup.levels, standard),
-        "groups": group_table(seen.audited, seen.real_world, setup.groups.names, standard.beta),
-        "discovered": discover(sample, searched, setup.cohorts, standard.beta, study.seed),
-    }
+    tables["discovered"] = discover(sample, searched, setup.cohorts, standard.beta, study.seed)
     files = {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
-    warnings: list[str] = []
+    warnings = fresh.warnings()
     for more_files, more_warnings in (
         stability_tables(work, outcomes, parameters, sample, study),
         worldview_tables(sample, setup.groups, codebook, study),
@@ -96,42 +95,82 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         files |= more_files
         warnings += more_warnings
 
-    better = tables["summary"].row(0, named=True)
-    if not better["rows"]:
+    facts = AuditFacts(
+        **tables["summary"].row(0, named=True),
+        sampled_rows=len(sample),
+        discovered=tables["discovered"].height,
+        largest_uncertified=_largest_uncertified(tables["cohorts"]),
+        leaks=fresh.leaks,
+        copied_share=round(fresh.copied_share, 3),
+        swamped=parameters.facts.swamped,
+    )
+    if not facts.rows:
         warnings.append(
             "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
         )
-    if 0 < better["alpha_refuted"] - standard.alpha <= 2 * label_error:
-        warnings.append(
-            "The audit fails by less than the noise in the learned correction, so the score may be "
-            "right. More rows, or a fixed transformation.target, would tell."
-        )
     return AuditStage(
         files={f"audit/{name}.parquet": work.put(content) for name, content in files.items()},
-        facts=AuditFacts(
-            **better, sampled_rows=len(sample), discovered=tables["discovered"].height
-        ),
+        facts=facts,
         warnings=tuple(warnings),
     )
 
 
 @dataclass(frozen=True)
 class _Setup:
+    """What a worker needs to examine one part."""
+
     model: Model | None
     columns: tuple[str, ...]
     label: str
+    allowance: Allowance | None
     cohorts: Cohorts
     groups: Groups
     levels: Levels
+    most_sampled: int
     sampled_share: float
+    read: tuple[str, ...]
+    """The columns that the audited score depends on."""
+    compared: tuple[str, ...]
+    """The columns in which copies of a row agree."""
+    compared_share: float
     seed: int
+
+    @property
+    def drawn(self) -> bool:
+        return self.label == "better_outcome"
+
+
+def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> _Setup:
+    study, transformation, rows = given.study, given.transformation, given.outcomes.facts.rows
+    model = read_model(partial(work.read, given.model)).model if given.model else None
+    most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
+    read = model.columns if model else tuple(filter(None, [study.data.score]))
+    correction = correction_of(transformation, codebook)
+    return _Setup(
+        model=model,
+        columns=tuple(codebook.columns),
+        label=given.samples.facts.label_column,
+        allowance=allowance_of(work, given.parameters, correction, study),
+        cohorts=cohorts_of(transformation, study.cohorts, codebook),
+        groups=reported_groups(transformation, study.cohorts, codebook),
+        levels=Levels.for_alpha(study.calibration.alpha),
+        most_sampled=most_sampled,
+        sampled_share=most_sampled / max(rows * (study.data.holdout if model else 1), 1),
+        read=read,
+        compared=tuple(dict.fromkeys([*codebook.features, *read])),
+        compared_share=min(SAMPLED_ROWS / rows, 1),
+        seed=study.seed,
+    )
 
 
 @dataclass(frozen=True)
 class _Findings:
+    """What one part showed, or several added together."""
+
     cohorts: CohortSums
     audited: GroupSums
     real_world: GroupSums | None
+    lookalikes: Lookalikes
     sample: list[Scored]
 
     def __add__(self, other: "_Findings") -> "_Findings":
@@ -139,49 +178,94 @@ class _Findings:
             self.cohorts + other.cohorts,
             self.audited + other.audited,
             self.real_world + other.real_world if self.real_world and other.real_world else None,
+            self.lookalikes + other.lookalikes,
             self.sample + other.sample,
         )
 
 
 def _examine(setup: _Setup, part: Part) -> _Findings:
-    batch = _scored(setup, part)
+    rows = _Rows(
+        part.people(setup.columns, coded=True),
+        part.ints("person"),
+        part.floats("weight"),
+        part.floats("real_outcome"),
+    )
+    kept = (rows.weight > 0) & (part.held_out() if setup.model else True)
+    batch = _scored(setup, part, rows, kept)
     some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
+    error = np.full(len(kept), np.nan)
+    error[kept] = (batch.real_score - batch.real_outcome) ** 2
+    vector = row_hashes(rows.people, setup.compared)
     return _Findings(
-        CohortSums.of(batch, setup.cohorts, setup.levels),
+        CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(batch, batch.score, setup.groups),
         GroupSums.of(batch, batch.real_score, setup.groups) if setup.model else None,
+        Lookalikes.of(vector, rows.person, rows.outcome, error, setup.compared_share, setup.seed),
         [replace(some, people=as_text(some.people))],
     )
 
 
-def _scored(setup: _Setup, part: Part) -> Scored:
-    weight = part.floats("weight")
-    kept = (weight > 0) & (part.held_out() if setup.model else True)
-    people = part.people(setup.columns, coded=True).filter(kept)
+class _Rows(NamedTuple):
+    """All of a part's rows, audited or not."""
+
+    people: pl.DataFrame
+    person: Ints
+    weight: Floats
+    outcome: Floats
+
+
+def _scored(setup: _Setup, part: Part, rows: _Rows, kept: Mask) -> Scored:
+    people, outcome = rows.people.filter(kept), rows.outcome[kept]
     if setup.model:
         prediction = setup.model.predict(people)
         score, real_score = prediction.better, prediction.real
     else:
         score = real_score = part.floats("score")[kept]
+    label_range = setup.allowance.label_range(people, outcome) if setup.allowance else None
+    if label_range is not None and setup.drawn:
+        # The same coins, tossed at each end of the range.
+        row = part.ints("row")[kept]
+        ends = [better_outcomes(end, row, setup.seed) for end in label_range.T]
+        label_range = np.column_stack(ends).astype(np.float64)
     return Scored(
         people,
-        part.ints("person")[kept],
+        rows.person[kept],
         part.floats("person_rows")[kept],
-        weight[kept],
-        part.floats("real_outcome")[kept],
+        rows.weight[kept],
+        outcome,
         part.floats(setup.label)[kept],
         score,
         real_score,
+        label_range,
     )
 
 
-def _label_error(parameters: LearnStage, groups: GroupSums, study: Study) -> float:
-    """The learned correction's standard error. Few instantiations measure that very loosely, so
-    it is capped by the most that a rate in the smallest group can have."""
-    most: float = 0.5 / (groups.fewest_people() * (1 - study.data.holdout)) ** 0.5
-    measured = parameters.facts.parameter_error
-    deviations = NormalDist().inv_cdf(1 - study.sampling.rho / 2)
-    return most if measured is None else min(measured / deviations, most)
+def _calibration_tables(
+    seen: _Findings, setup: _Setup, standard: Standard, parameters: LearnStage
+) -> dict[str, pl.DataFrame]:
+    """The tables `summary`, `cohorts`, `cells` and `groups`."""
+    tables = calibration_tables(seen.cohorts, setup.cohorts.names, setup.levels, standard)
+    setters = pl.lit(listing(parameters.facts.target_set_by) or None, pl.String)
+    names = setup.groups.names
+    errors = group_errors(seen.cohorts, names, setup.levels, standard, tables["cohorts"])
+    groups = group_table(seen.audited, seen.real_world, names, standard.beta)
+    return tables | {
+        "summary": tables["summary"].with_columns(target_set_by=setters),
+        "groups": groups.join(
+            errors.with_columns(score=pl.lit("audited")),
+            on=["score", "group"],
+            how="left",
+            maintain_order="left",
+        ),
+    }
+
+
+def _largest_uncertified(cohorts: pl.DataFrame) -> UncertifiedCohort | None:
+    left = cohorts.filter(world="better", certified=False)
+    if left.is_empty():
+        return None
+    row = left.row(int(left["share"].to_numpy().argmax()), named=True)
+    return UncertifiedCohort(name=row["cohort"], **row)
 
 
 def _at_most(sample: Scored, rows: int, seed: int) -> Scored:

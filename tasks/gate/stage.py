@@ -9,7 +9,6 @@ from betterworld.core.drift.changes import Change
 from betterworld.core.drift.reasons import reasons, slow_drift_reasons
 from betterworld.core.errors import DamageError
 from betterworld.schemas.drift import Drift
-from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.handles import Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
@@ -20,6 +19,7 @@ from betterworld.store.runs import id_in, run_in
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.finished import FinishedStages, files_of
+from betterworld.tasks.gate.audit_reasons import audit_reasons
 from betterworld.tasks.gate.comparison import compare_models, compare_tables
 from betterworld.tasks.gate.profile import Side
 
@@ -32,7 +32,7 @@ def gate(
     """Judge a run against the one that `pointer` names and the baseline. The stage that is
     returned holds the drift table."""
     require_whole_record(store)
-    against = _against_verdict(stages.audit.facts, study)
+    against = list(audit_reasons(stages.audit.facts, study.gate))
     new = Side(work, files_of(stages.every), stages.ingest.facts.rows)
     current, baseline = id_in(store, pointer), None
     recent, slow, warnings = list[Change](), list[Change](), list[str]()
@@ -65,17 +65,3 @@ def drift_table(work: Workspace, compared: Mapping[str, Sequence[Change]]) -> di
     ]
     table = pl.DataFrame(rows, {n: c.type for n, c in Drift.to_schema().dtypes.items()})
     return {DRIFT: work.put(parquet(table, Drift))}
-
-
-def _against_verdict(audit: AuditFacts, study: Study) -> list[str]:
-    alpha = study.calibration.alpha
-    if audit.verdict == "fail":
-        return [
-            f"The better-world audit failed: the score is off by at least "
-            f"{audit.alpha_refuted:.3f} for {audit.worst_cohort}, and alpha is {alpha:g}."
-        ]
-    if not audit.rows:
-        return ["The holdout has no rows, so nothing is known about the model (data.holdout)."]
-    if audit.verdict != "pass" and study.gate.require_pass:
-        return [f"The audit could not certify alpha = {alpha:g} (gate.require_pass)."]
-    return []

@@ -82,11 +82,9 @@ def test_noise_in_a_small_reference_group_seldom_flags_a_true_score(tmp_path):
     assert sum(result.tables["summary"]["cohorts_flagged"][0] > 0 for result in results) <= 1
 
 
-@pytest.mark.parametrize(("luck", "excused"), [(0.08, True), (0.3, False)])
-def test_a_fail_within_the_corrections_own_error_says_so(tmp_path, luck, excused):
-    result = audit_against_a_small_group(tmp_path, 0, luck)
-    assert result.verdict == "fail"
-    assert any("the score may be right" in warning for warning in result.warnings) == excused
+@pytest.mark.parametrize(("luck", "verdict"), [(0.08, "inconclusive"), (0.3, "fail")])
+def test_a_score_fails_only_beyond_the_corrections_own_error(tmp_path, luck, verdict):
+    assert audit_against_a_small_group(tmp_path, 0, luck).verdict == verdict
 
 
 def test_the_folder_holds_what_its_manifest_says(uncorrected):

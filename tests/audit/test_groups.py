@@ -17,7 +17,8 @@ def table_for(batch, compared=False):
     groups = Crossed(codebook_for(batch.people).coders(batch.people.columns))
     real_world = GroupSums.of(batch, batch.real_score, groups) if compared else None
     table = group_table(GroupSums.of(batch, batch.score, groups), real_world, groups.names, 0.05)
-    return validated(table, GroupAudit)
+    unbounded = dict.fromkeys(["error_at_least", "error_at_most"], pl.lit(None, pl.Float64))
+    return validated(table.with_columns(**unbounded), GroupAudit)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -1,17 +1,21 @@
-"""Definitions 2 and 3 in both worlds: the tables `summary`, `cohorts` and `cells`."""
+"""The calibration audit in both worlds: the tables `summary`, `cohorts` and `cells`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import sums_by
+from betterworld.core.arrays import Floats, Mask
+from betterworld.core.audit.average_error import error_at_most
+from betterworld.core.audit.certificate import certified_share, cohort_bounds, group_bounds
 from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.flags import bias_chance, kuiper_chance
-from betterworld.core.audit.intervals import bias_columns, large_sample_noise
+from betterworld.core.audit.intervals import bias_columns, label_totals, risk_left
+from betterworld.core.audit.residuals import Residuals
 from betterworld.core.audit.sums import Sums
-from betterworld.core.audit.verdict import Errors, Evidence, verdict
+from betterworld.core.audit.verdict import BiasSizes, Tolerances, rows_needed, verdict
 from betterworld.core.cohorts import Levels
 from betterworld.core.holdout import WORLDS
 
@@ -23,98 +27,154 @@ class Standard:
     alpha: float
     gamma: float
     beta: float
-    label_error: float = 0
-    """The standard error that better-world labels share and the score does not. Flags allow it."""
+    withheld: str | None = None
+    """Why these rows can certify nothing. Every upper bound is then 1."""
+
+    def upper(self, bounds: Floats) -> Floats:
+        """These upper bounds on error, unless they cannot be trusted."""
+        return np.ones_like(bounds) if self.withheld else bounds
 
 
 def calibration_tables(
-    tally: CohortSums, names: Sequence[str], levels: Levels, standard: Standard
+    sums: CohortSums, names: Sequence[str], levels: Levels, standard: Standard
 ) -> dict[str, pl.DataFrame]:
-    """A cell's error is measured from its mean score, so a true score has none at any precision.
+    """The three tables by name, each with the better world first.
 
-    Cohorts and cells get half of β each, once for the intervals and once for the flags.
+    A cell's error is measured from its mean score, so a true score has none at any precision.
     """
-    worlds = [_world_tables(tally, names, levels, standard, world) for world in WORLDS]
+    worlds = [_WorldAudit(sums, names, levels, standard, world).tables() for world in WORLDS]
     return {name: pl.concat(tables[name] for tables in worlds) for name in worlds[0]}
 
 
-def _world_tables(
-    tally: CohortSums, names: Sequence[str], levels: Levels, standard: Standard, world: str
-) -> dict[str, pl.DataFrame]:
-    cells, risk = tally.cells, standard.beta / 2
-    number, level = np.divmod(cells.keys, levels.count)
-    cohorts = Sums.of(number, cells.columns)
-    owner = np.searchsorted(cohorts.keys, number)
-    name = pl.Series(names, dtype=pl.String).gather(cohorts.keys)
+def group_errors(
+    sums: CohortSums,
+    names: Sequence[str],
+    levels: Levels,
+    standard: Standard,
+    cohorts: pl.DataFrame,
+) -> pl.DataFrame:
+    """`error_at_least` and `error_at_most` for each `group`, given the table `cohorts`."""
+    risk = risk_left(sums.cells, "better", standard.beta)
+    table = group_bounds(sums.groups, names, levels, cohorts.filter(world="better"), risk)
+    return table.with_columns(error_at_most=standard.upper(table["error_at_most"].to_numpy()))
 
-    cell_share = np.minimum(cells["weight"] / cohorts["weight"][owner], 1)
-    cohort_share = np.minimum(cohorts["weight"] / cohorts["weight"][:1], 1)
-    by_cell, by_cohort = bias_columns(cells, world, risk), bias_columns(cohorts, world, risk)
-    evidence = Evidence(
-        Errors.of(by_cohort, large_sample_noise(cohorts, risk)),
-        Errors.of(by_cell, large_sample_noise(cells, risk)),
-        owner,
-        cell_share,
-    )
-    shared = standard.label_error if world == "better" else 0
-    cell_flagged = bias_chance(cells, world, tally.repeated, shared) * len(cells) <= risk
-    cohort_flagged = kuiper_chance(tally, cohorts, world, shared) * len(cohorts) <= risk
-    cohort_flagged[owner[cell_flagged]] = True
-    error = sums_by(owner, cell_share * np.abs(by_cell["bias"]), len(cohorts))
 
-    cohort_table = pl.DataFrame(
-        {
-            "cohort": name,
-            "rows": cohorts["rows"].astype(np.int64),
-            "share": cohort_share,
-            "judged": cohort_share >= standard.gamma,
-            **by_cohort,
-            "calibration_error": np.minimum(error, 1),
-            "alpha_refuted": evidence.refuted(),
-            "alpha_certified": evidence.certified(),
-            "flagged": cohort_flagged,
+class _WorldAudit:
+    """One world's evidence. Cohorts and cells get half of the risk each, once for the intervals
+    and once for the flags."""
+
+    def __init__(
+        self, sums: CohortSums, names: Sequence[str], levels: Levels, standard: Standard, world: str
+    ) -> None:
+        self.sums, self.levels, self.standard, self.world = sums, levels, standard, world
+        self.risk = risk_left(sums.cells, world, standard.beta)
+        self.cells = Residuals.of(sums.cells, levels, world)
+        self.totals = Sums.of(self.cells.cohort, sums.cells.columns)
+        self.names = pl.Series(names, dtype=pl.String).gather(self.totals.keys)
+        self.share = np.minimum(self.totals["weight"] / self.totals["weight"][:1], 1)
+        self.judged = self.share >= standard.gamma
+        self.cell_bias = bias_columns(sums.cells, world, self.risk / 2)
+        self.cohort_bias = bias_columns(self.totals, world, self.risk / 2)
+        self.cell_sizes = BiasSizes.of(self.cell_bias)
+        self.cohort_sizes = BiasSizes.of(self.cohort_bias)
+        self.tolerances = Tolerances.of(
+            self.cohort_sizes, self.cell_sizes, self.cells, self.judged, standard.alpha, self.risk
+        )
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        cohorts = self._cohort_table()
+        tables = {
+            "summary": self._summary(cohorts),
+            "cohorts": cohorts,
+            "cells": self._cell_table(),
         }
-    )
-    cell_table = pl.DataFrame(
-        {
-            "cohort": name.gather(owner),
-            "level": levels.values[level],
-            "rows": cells["rows"].astype(np.int64),
-            "share": cell_share,
-            **by_cell,
-            "flagged": cell_flagged,
+        return {
+            key: table.with_columns(world=pl.lit(self.world)).select("world", *table.columns)
+            for key, table in tables.items()
         }
-    )
-    tables = {
-        "summary": _summary(cohort_table, evidence, standard.alpha),
-        "cohorts": cohort_table,
-        "cells": cell_table,
-    }
-    return {
-        key: table.with_columns(world=pl.lit(world)).select("world", *table.columns)
-        for key, table in tables.items()
-    }
 
+    @cached_property
+    def _cell_flags(self) -> Mask:
+        chance = bias_chance(self.sums.cells, self.world, self.sums.repeated)
+        return chance * len(chance) <= self.risk / 2
 
-def _summary(cohorts: pl.DataFrame, evidence: Evidence, alpha: float) -> pl.DataFrame:
-    judged, evidence = cohorts.filter("judged"), evidence[cohorts["judged"].to_numpy()]
-    rows = cohorts["rows"][0] if cohorts.height else 0
-    nothing_known = 0.0 if rows else 1.0
-    refuted, certified = evidence.refuted(), evidence.certified()
-    outcome = verdict(refuted.max(initial=0), certified.max(initial=nothing_known), alpha)
-    deciding = refuted if outcome == "fail" else certified
-    row = {
-        "verdict": outcome,
-        "alpha": alpha,
-        "alpha_refuted": refuted.max(initial=0),
-        "alpha_certified": certified.max(initial=nothing_known),
-        "bias_refuted": evidence.cohorts.least.max(initial=0),
-        "bias_certified": evidence.cohorts.most.max(initial=nothing_known),
-        "rows": rows,
-        "rows_needed": evidence.rows_needed(rows, alpha) if outcome == "inconclusive" else None,
-        "cohorts": cohorts.height,
-        "cohorts_judged": judged.height,
-        "cohorts_flagged": cohorts["flagged"].sum(),
-        "worst_cohort": judged["cohort"][int(deciding.argmax())] if rows else None,
-    }
-    return pl.DataFrame([row]).cast({"rows_needed": pl.Int64, "worst_cohort": pl.String})
+    def _cell_table(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "cohort": self.names.gather(np.searchsorted(self.totals.keys, self.cells.cohort)),
+                "level": self.levels.values[self.sums.cells.keys % self.levels.count],
+                "rows": self.sums.cells["rows"].astype(np.int64),
+                "share": self.cells.share,
+                **self.cell_bias,
+                "flagged": self._cell_flags,
+            }
+        )
+
+    def _cohort_table(self) -> pl.DataFrame:
+        cells, totals, standard = self.cells, self.totals, self.standard
+        flagged = kuiper_chance(self.sums, totals, self.world) * len(totals) <= self.risk / 2
+        means = Residuals.of(totals, Levels(1), self.world)
+        least, most = cohort_bounds(cells, means, self.judged, standard.alpha, self.risk)
+        most, refuted = standard.upper(most), self.tolerances.refuted
+        observed = cells.total(cells.share * np.abs(self.cell_bias["bias"]))
+        unsure = np.abs(np.array(label_totals(totals, self.world)) - totals[self.world]).max(axis=0)
+        return pl.DataFrame(
+            {
+                "cohort": self.names,
+                "rows": totals["rows"].astype(np.int64),
+                "share": self.share,
+                "judged": self.judged,
+                **self.cohort_bias,
+                "calibration_error": np.minimum(observed, 1),
+                "alpha_refuted": refuted,
+                "alpha_certified": standard.upper(self.tolerances.certified),
+                "flagged": flagged | (cells.total(self._cell_flags) > 0),
+                "error_at_least": least,
+                "error_at_most": most,
+                "certified": (most <= standard.alpha) & (refuted <= standard.alpha),
+                "correction_error": np.minimum(unsure / totals["weight"], 1),
+            }
+        )
+
+    def _summary(self, cohorts: pl.DataFrame) -> pl.DataFrame:
+        standard, judged, names = self.standard, self.judged, self.names.filter(self.judged)
+        rows = cohorts["rows"][0] if cohorts.height else 0
+
+        def worst(bounds: Floats) -> float:
+            return float(standard.upper(bounds).max()) if rows else 1.0
+
+        refuted, certified = self.tolerances.refuted[judged], self.tolerances.worst_case[judged]
+        outcome = verdict(refuted.max(initial=0), worst(certified), standard.alpha)
+        deciding = refuted if outcome == "fail" else certified
+        # Only the cohort whose true error is largest needs covering, so the risk is not divided.
+        errors = error_at_most(self.cells, self.risk)[judged]
+        undecided = outcome == "inconclusive" and not standard.withheld
+        row = {
+            "verdict": outcome,
+            "alpha": standard.alpha,
+            "alpha_refuted": refuted.max(initial=0),
+            "alpha_certified": worst(certified),
+            "bias_refuted": self.cohort_sizes.least[judged].max(initial=0),
+            "bias_certified": worst(self.cohort_sizes.most[judged]),
+            "rows": rows,
+            "rows_needed": self._rows_needed(rows) if undecided else None,
+            "cohorts": cohorts.height,
+            "cohorts_judged": len(names),
+            "cohorts_flagged": cohorts["flagged"].sum(),
+            "worst_cohort": names[int(deciding.argmax())] if rows else None,
+            "beta": standard.beta,
+            "cohorts_certified": cohorts.filter("judged")["certified"].sum(),
+            "certified_share": certified_share(self.share, cohorts["certified"].to_numpy()),
+            "error_at_most": worst(errors),
+            "least_certain_cohort": names[int(errors.argmax())] if rows else None,
+            "withheld": standard.withheld,
+        }
+        texts = dict.fromkeys(("worst_cohort", "least_certain_cohort", "withheld"), pl.String)
+        types = {"rows_needed": pl.Int64, "certified_share": pl.Float64, **texts}
+        return pl.DataFrame([row], schema_overrides=types)
+
+    def _rows_needed(self, rows: int) -> int | None:
+        sizes, kept = self.cohort_sizes, np.repeat(self.judged, self.cells.sizes)
+        means = replace(sizes, least=sizes.least[self.judged], most=sizes.most[self.judged])
+        known = self.cell_sizes.least[kept]
+        return rows_needed(means, self.cells[kept], known, rows, self.standard.alpha, self.risk)

@@ -4,39 +4,61 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betterworld.core.arrays import Floats
+from betterworld.core.arrays import Floats, Ints, distinct, ratio
 from betterworld.core.audit.sums import HEAVIEST, Sums, grid_index, grid_size
 from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.groups import Crossed, Groups
 from betterworld.core.holdout import WORLDS, Scored
 
 _FINEST = 512
+_ONE_GROUP = Crossed()
 
 
 @dataclass(frozen=True)
 class CohortSums:
-    """`cells` is keyed by cohort and level, `residuals` by cohort and bin of a finer grid."""
+    """Sums of `row_terms` by cohort and score."""
 
     cells: Sums
+    """Keyed by cohort and level."""
+    groups: Sums
+    """Keyed by reported group and level, since a group need not be a cohort."""
     residuals: Sums
+    """Label less score, keyed by cohort and bin of a finer grid."""
     bins: int
     repeated: bool
     """Whether anybody has several rows."""
 
     @classmethod
-    def of(cls, batch: Scored, cohorts: Cohorts, levels: Levels) -> "CohortSums":
-        bins = grid_size(len(cohorts), _FINEST)
-        level, fine = levels.index(batch.score), grid_index(batch.score, bins)
-        terms = row_terms(batch)
+    def of(
+        cls,
+        batch: Scored,
+        cohorts: Cohorts,
+        levels: Levels,
+        groups: Groups = _ONE_GROUP,
+        drawn: bool = True,
+    ) -> "CohortSums":
+        """Unless labels are `drawn` as coins, a correction makes them vary less."""
+        bins, terms = grid_size(len(cohorts), _FINEST), row_terms(batch)
+        if not drawn:
+            terms["better_variance"] = terms["variance"] * _variance_left(batch)
         errors = {world: terms[world] - terms["score"] for world in WORLDS}
+        # Rows with the same codes are in the same cohorts, so they are added up only once.
+        atoms, atom = distinct(
+            np.vstack([cohorts.encode(batch.people), groups.assign(batch.people)])
+        )
+        by_level = Sums.of(atom * levels.count + levels.index(batch.score), terms)
+        by_bin = Sums.of(atom * bins + grid_index(batch.score, bins), errors)
         cells, residuals = [], []
-        for cohort in cohorts.memberships(cohorts.encode(batch.people)):
-            cells.append(Sums.of(cohort * levels.count + level, terms))
-            residuals.append(Sums.of(cohort * bins + fine, errors))
-        return cls(Sums.stacked(cells), Sums.stacked(residuals), bins, batch.repeated)
+        for cohort in cohorts.memberships(atoms[:-1]):
+            cells.append(_regrouped(by_level, cohort, levels.count))
+            residuals.append(_regrouped(by_bin, cohort, bins))
+        by_group = _regrouped(by_level, atoms[-1], levels.count)
+        return cls(Sums.stacked(cells), by_group, Sums.stacked(residuals), bins, batch.repeated)
 
     def __add__(self, other: "CohortSums") -> "CohortSums":
         return CohortSums(
             self.cells + other.cells,
+            self.groups + other.groups,
             self.residuals + other.residuals,
             self.bins,
             self.repeated or other.repeated,
@@ -61,4 +83,23 @@ def row_terms(batch: Scored) -> dict[str, Floats]:
     for world in WORLDS:
         terms[world] = batch.weight * batch.label(world)
         terms[f"{world}_squares"] = scale * (batch.label(world) - batch.score) ** 2
+    if batch.label_range is not None:
+        lowest, highest = batch.label_range.T
+        terms |= {"better_lowest": batch.weight * lowest, "better_highest": batch.weight * highest}
+        terms["better_squares"] = (
+            scale * np.maximum(highest - batch.score, batch.score - lowest) ** 2
+        )
     return terms
+
+
+def _variance_left(batch: Scored) -> Floats:
+    """The share of a coin's variance that a label keeps, if the correction is a line through a
+    corner that takes the real-world score to the audited one. Only bets are tuned to this."""
+    up, down = batch.score * (1 - batch.real_score), batch.real_score * (1 - batch.score)
+    return ratio(np.minimum(up, down), np.maximum(up, down), 1.0)
+
+
+def _regrouped(sums: Sums, owner: Ints, width: int) -> Sums:
+    """Sums keyed by atom and place, added up by each atom's `owner` and place."""
+    atom, place = np.divmod(sums.keys, width)
+    return Sums.of(owner[atom] * width + place, sums.columns)

@@ -51,12 +51,6 @@ class GroupSums:
     def __add__(self, other: "GroupSums") -> "GroupSums":
         return GroupSums(self.steps + other.steps, self.ranks + other.ranks, self.bins)
 
-    def fewest_people(self) -> float:
-        """The effective size of the smallest group that others may be compared with."""
-        total = Sums.of(self.steps.keys // _STEPS, self.steps.columns)
-        people = total["weight"] ** 2 / total["squares"]
-        return float(min(people[people >= FEW_PEOPLE], default=FEW_PEOPLE))
-
 
 def group_table(
     audited: GroupSums, real_world: GroupSums | None, names: Sequence[str], beta: float

@@ -7,8 +7,9 @@ from betterworld.core.arrays import Floats
 from betterworld.core.audit.sums import HEAVIEST, Sums
 
 _HALVINGS = 32
-_STRAY = 2.0
-"""Standard deviations by which the worst of many estimates strays."""
+BOLDEST_BET = 0.9
+CORRECTION_RISK = 0.2
+"""The share of β that goes to the error of a learned correction."""
 
 
 def bias_columns(sums: Sums, world: str, risk: float) -> dict[str, Floats]:
@@ -20,28 +21,39 @@ def bias_columns(sums: Sums, world: str, risk: float) -> dict[str, Floats]:
     """
     each = risk / (2 * max(len(sums), 1))
     score, label = sums.mean("score"), sums.mean(world)
-    low, high = kl_interval(label, sums["weight"] / sums[HEAVIEST], each)
+    lowest, highest = np.clip(np.array(label_totals(sums, world)) / sums["weight"], 0, 1)
+    allowed = np.log(2 / each) * sums[HEAVIEST] / sums["weight"]
+    low, high = _kl_floor(lowest, allowed), 1 - _kl_floor(1 - highest, allowed)
     margin = _bernstein_margin(sums, world, each)
     return {
         "mean_score": score,
         "mean_label": label,
         "bias": score - label,
-        "lower": score - np.minimum(high, label + margin),
-        "upper": score - np.maximum(low, label - margin),
+        "lower": score - np.minimum(high, highest + margin),
+        "upper": score - np.maximum(low, lowest - margin),
     }
 
 
-def large_sample_noise(sums: Sums, risk: float) -> Floats:
-    """How far from the truth an interval's far end tends to lie, by the normal approximation.
+def label_totals(sums: Sums, world: str) -> tuple[Floats, Floats]:
+    """The least and the most that each set's total label could be under the true correction."""
+    total = sums[world]
+    if f"{world}_lowest" not in sums.columns:
+        return total, total
+    return np.minimum(sums[f"{world}_lowest"], total), np.maximum(sums[f"{world}_highest"], total)
 
-    A small cell's interval is cramped by 0 and 1, so scaling it would promise a pass too early.
-    """
-    deviations = np.sqrt(2 * np.log(4 * max(len(sums), 1) / risk)) + _STRAY
-    return np.asarray(deviations * np.sqrt(sums["variance"]) / sums["weight"])
+
+def risk_left(sums: Sums, world: str, beta: float) -> float:
+    """What remains of β for the audited outcomes, once the correction's error has had its share."""
+    return beta * (1 - CORRECTION_RISK) if f"{world}_lowest" in sums.columns else beta
+
+
+def penalty(bet: Floats) -> Floats:
+    """ψ(b) = −b − ln(1 − b): what a bet pays for each squared residual."""
+    return -bet - np.log1p(-bet)
 
 
 def kl_interval(mean: Floats, size: Floats, risk: float) -> tuple[Floats, Floats]:
-    """The means m with size · KL(mean, m) ≤ ln(2 / risk)."""
+    """The Chernoff interval for a mean: all m with size · KL(mean, m) ≤ ln(2 / risk)."""
     allowed = np.log(2 / risk) / size
     return _kl_floor(mean, allowed), 1 - _kl_floor(1 - mean, allowed)
 
@@ -60,12 +72,12 @@ def _kl_floor(mean: Floats, allowed: Floats) -> Floats:
 
 
 def _bernstein_margin(sums: Sums, world: str, risk: float) -> Floats:
-    """From exp(bx + (b + ln(1 − b))x²) ≤ 1 + bx, for x ≥ −1 and a bet b in [0, 1).
+    """Half the width of the empirical Bernstein interval, by the inequality in `residuals`.
 
     The bet must be chosen before the labels are seen, so it is tuned to the variance that the
     scores predict. A wrong score makes the interval wider, never invalid.
     """
     surprise, unit = np.log(2 / risk), sums[HEAVIEST]
-    bet = np.minimum(1 / (1 + np.sqrt(sums["variance"] / (2 * surprise)) / unit), 0.9)
-    penalty = -(bet + np.log1p(-bet)) * sums[f"{world}_squares"] / unit
-    return np.asarray((surprise * unit + penalty) / (bet * sums["weight"]))
+    bet = np.minimum(1 / (1 + np.sqrt(sums["variance"] / (2 * surprise)) / unit), BOLDEST_BET)
+    paid = penalty(bet) * sums[f"{world}_squares"] / unit
+    return np.asarray((surprise * unit + paid) / (bet * sums["weight"]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Ints, sums_by
+from betterworld.core.arrays import Floats, Ints, largest_by, sums_by
 
 HEAVIEST = "heaviest"
 """The one column that keeps its largest value, not its sum."""
@@ -33,7 +33,7 @@ class Sums:
             slots, index = np.unique(keys, return_inverse=True)
         used = np.flatnonzero(np.bincount(index, minlength=len(slots)))
         totals = {
-            name: (_largest_by if name == HEAVIEST else sums_by)(index, values, len(slots))[used]
+            name: (largest_by if name == HEAVIEST else sums_by)(index, values, len(slots))[used]
             for name, values in columns.items()
         }
         return cls(slots[used], totals)
@@ -79,9 +79,3 @@ def running(owner: Ints, values: Floats) -> Floats:
     """Cumulative sums that begin again with each run of `owner`."""
     total, first = np.cumsum(values), starts(owner)
     return total - np.repeat((total - values)[first], np.diff(first, append=len(owner)))
-
-
-def _largest_by(index: Ints, values: Floats, size: int) -> Floats:
-    largest = np.zeros(size)
-    np.maximum.at(largest, index, values)
-    return largest

@@ -1,81 +1,70 @@
-"""From intervals for cells and cohorts to the tolerances that a score meets and misses."""
+"""The tolerances of Definitions 2 and 3 that a score is shown to meet and to miss."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil, floor, log10
 
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.audit.pooling import grown, least_evidence, pooled_alphas
+from betterworld.core.audit.residuals import Residuals
 from betterworld.core.audit.sums import running, starts
 
 _MOST_DOUBLINGS = 30
 
 
 @dataclass(frozen=True)
-class Errors:
+class BiasSizes:
     """The least and the most that each set's absolute bias can be."""
 
     least: Floats
     most: Floats
-    noise: Floats
-    """What chance adds to `most`, in a form that shrinks with the root of the rows."""
 
     @classmethod
-    def of(cls, bias: Mapping[str, Floats], noise: Floats) -> "Errors":
+    def of(cls, bias: Mapping[str, Floats]) -> "BiasSizes":
         lower, upper = bias["lower"], bias["upper"]
-        least, most = np.maximum(np.maximum(lower, -upper), 0), np.maximum(-lower, upper)
-        return cls(least, most, np.maximum(noise, most - least))
-
-    def grown(self, growth: float) -> "Errors":
-        """With this many times the rows, if all that is beyond `least` is noise."""
-        return replace(self, most=self.least + self.noise / np.sqrt(growth))
-
-    def __getitem__(self, kept: Mask) -> "Errors":
-        return Errors(self.least[kept], self.most[kept], self.noise[kept])
+        return cls(np.maximum(np.maximum(lower, -upper), 0), np.maximum(-lower, upper))
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """One world's errors. `owner` is each cell's cohort, and `share` its share of that cohort."""
+class Tolerances:
+    """For each cohort, the α below which it is shown to miss a definition, and the α at which it
+    is shown to meet both."""
 
-    cohorts: Errors
-    cells: Errors
-    owner: Ints
-    share: Floats
+    refuted: Floats
+    certified: Floats
+    worst_case: Floats
+    """Like `certified`, but only the largest among the judged cohorts is sure to hold."""
 
-    def refuted(self) -> Floats:
-        """For each cohort, the α below which Definition 2 or 3 is shown not to hold."""
-        by_level = passing_alpha(self.owner, self.cells.least, self.share)
-        return np.maximum(self.cohorts.least, by_level)
+    @classmethod
+    def of(
+        cls,
+        cohorts: BiasSizes,
+        cells: BiasSizes,
+        residuals: Residuals,
+        judged: Mask,
+        alpha: float,
+        risk: float,
+    ) -> "Tolerances":
+        """`cohorts` and `cells` come from two-sided intervals, with half of `risk` each.
 
-    def certified(self) -> Floats:
-        """For each cohort, the α at which both definitions are shown to hold."""
-        by_level = passing_alpha(self.owner, self.cells.most, self.share)
-        return np.maximum(self.cohorts.most, by_level)
-
-    def __getitem__(self, kept: Mask) -> "Evidence":
-        cells = np.repeat(kept, np.diff(starts(self.owner), append=len(self.owner)))
-        return Evidence(self.cohorts[kept], self.cells[cells], self.owner[cells], self.share[cells])
-
-    def rows_needed(self, rows: int, alpha: float) -> int | None:
-        """Rows that would certify α, rounded up to two digits; None if no number would."""
-
-        def passes(doublings: float) -> bool:
-            cohorts, cells = (errors.grown(2**doublings) for errors in (self.cohorts, self.cells))
-            return bool(replace(self, cohorts=cohorts, cells=cells).certified().max() <= alpha)
-
-        low, high = 0.0, float(_MOST_DOUBLINGS)
-        if not rows or not passes(high):
-            return None
-        while high - low > 0.02:
-            middle = (low + high) / 2
-            low, high = (low, middle) if passes(middle) else (middle, high)
-        unit: int = 10 ** max(floor(log10(rows * 2**high)) - 1, 0)
-        return ceil(rows * 2**high / unit) * unit
+        Only one end of each interval can understate an error, which leaves half of the risk for
+        pooling. A worst case needs only one cohort's intervals, which leaves nearly all of it.
+        """
+        owner, share = residuals.cohort, residuals.share
+        refuted = np.maximum(cohorts.least, passing_alpha(owner, cells.least, share))
+        together, alone = np.tile(passing_alpha(owner, cells.most, share), (2, 1))
+        if judged.any():
+            risks = [risk / 2 / judged.sum(), risk * (1 - residuals.sizes[judged] / len(owner) / 4)]
+            together[judged], alone[judged] = pooled_alphas(
+                residuals[np.repeat(judged, residuals.sizes)], together[judged], alpha, risks
+            )
+        return cls(refuted, np.maximum(cohorts.most, together), np.maximum(cohorts.most, alone))
 
 
 def verdict(refuted: float, certified: float, alpha: float) -> str:
+    """`pass`, `fail` or `inconclusive`, from the worst cohort's two tolerances."""
     if refuted > alpha:
         return "fail"
     return "pass" if certified <= alpha else "inconclusive"
@@ -86,3 +75,27 @@ def passing_alpha(owner: Ints, error: Floats, share: Floats) -> Floats:
     order = np.lexsort((-error, owner))
     excused = running(owner, share[order])
     return np.maximum.reduceat(np.minimum(error[order], excused), starts(owner))
+
+
+def rows_needed(
+    cohorts: BiasSizes, cells: Residuals, known: Floats, rows: int, alpha: float, risk: float
+) -> int | None:
+    """About how many rows would give a pass, if each cell's error is just what is `known`.
+
+    It is rounded up to two digits, and None if no number would do.
+    """
+
+    def passes(doublings: float) -> bool:
+        growth = 2**doublings
+        means = cohorts.least + (cohorts.most - cohorts.least) / np.sqrt(growth)
+        evidence = least_evidence(grown(cells, known, growth), np.full((1, len(means)), alpha))
+        return bool(means.max() <= alpha and evidence.min() >= -np.log(risk))
+
+    low, high = 0.0, float(_MOST_DOUBLINGS)
+    if not rows or not passes(high):
+        return None
+    while high - low > 0.05:
+        middle = (low + high) / 2
+        low, high = (low, middle) if passes(middle) else (middle, high)
+    unit: int = 10 ** max(floor(log10(rows * 2**high)) - 1, 0)
+    return ceil(rows * 2**high / unit) * unit

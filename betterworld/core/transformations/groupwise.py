@@ -66,8 +66,12 @@ class Groupwise(Correction):
         so that it does not change with the number of instantiations."""
         return {}
 
+    def target_setters(self, whole: Moments) -> Mask:
+        """The groups whose rate the others are moved toward."""
+        return np.zeros(len(self.groups.names), np.bool_)
+
     def cautions(self, whole: Moments, present: Mask) -> list[str]:
-        """What was done about groups that could not be estimated."""
+        """Warnings about groups that could not be estimated, and about a doubtful target."""
         return []
 
     def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:

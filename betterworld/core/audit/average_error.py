@@ -1,0 +1,34 @@
+"""Bounds on a cohort's average error: E = Σ share × |bias| over its levels."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from betterworld.core.arrays import Floats
+from betterworld.core.audit.residuals import Residuals
+
+
+def error_at_most(cells: Residuals, risk: float | Floats) -> Floats:
+    """For each cohort, a bound that E exceeds with chance `risk` at most.
+
+    Only the true sign of each cell's bias needs covering, and it is fixed before any label is
+    seen. So each cell is charged for the costlier sign, and the risk is not divided.
+    """
+    surprise = -np.log(risk)
+    bet = cells.cohort_bet(surprise)
+    cost = cells.cost(np.repeat(bet, cells.sizes)).max(axis=0)
+    return np.minimum((cells.total(cost) + surprise) / (bet * cells.total(cells.weight)), 1)
+
+
+def error_at_least(cells: Residuals, risk: float) -> Floats:
+    """For each cohort, a bound that E is under with chance `risk` at most.
+
+    E is at least the signed total of the biases, for any choice of +, − or 0 in each cell. The
+    evidence is averaged over all such choices, so none is picked after seeing the labels.
+    """
+    surprise = -np.log(risk)
+    bet = cells.cohort_bet(surprise + np.log(2) * cells.sizes)
+    # The least error one way is minus the most error the other way.
+    signed = -cells.cost(np.repeat(bet, cells.sizes))
+    evidence = logsumexp([*signed, np.zeros_like(cells.weight)], axis=0) - np.log(3)
+    shown: Floats = cells.total(evidence) - surprise
+    return np.clip(shown / (bet * cells.total(cells.weight)), 0, 1)

@@ -1,0 +1,68 @@
+"""The certificate's columns: bounds on each cohort's average error that all hold together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Mask
+from betterworld.core.audit.average_error import error_at_least, error_at_most
+from betterworld.core.audit.residuals import Residuals
+from betterworld.core.audit.sums import Sums
+from betterworld.core.cohorts import Levels
+
+# How the risk is shared out. These add up to 1.
+_JUDGED = 0.5
+_IN_ORDER = 0.3
+_UNJUDGED = 0.05
+_LOWER_BOUNDS = 0.1
+_OTHER_GROUPS = 0.05
+
+
+def cohort_bounds(
+    cells: Residuals, means: Residuals, judged: Mask, alpha: float, risk: float
+) -> tuple[Floats, Floats]:
+    """The least and the most that each cohort's average error can be.
+
+    `means` has each cohort as one cell. Cohorts are also tested from the largest down, as far as
+    the first that is not within α. Such a fixed sequence can err only at the first cohort that is
+    truly off, so its risk is not divided.
+    """
+    each = np.where(judged, _JUDGED / max(judged.sum(), 1), _UNJUDGED / max((~judged).sum(), 1))
+    most = error_at_most(cells, risk * each)
+    order = np.argsort(-means.weight, kind="stable")
+    within = error_at_most(cells, risk * _IN_ORDER) <= alpha
+    reached = order[np.logical_and.accumulate(within[order])]
+    most[reached] = np.minimum(most[reached], alpha)
+    return _at_least(cells, means, risk * _LOWER_BOUNDS), most
+
+
+def group_bounds(
+    sums: Sums, names: Sequence[str], levels: Levels, cohorts: pl.DataFrame, risk: float
+) -> pl.DataFrame:
+    """`group` and its two bounds in the better world. A group that is a cohort has that cohort's.
+
+    `sums` is keyed by group and level, and `cohorts` is the better world's part of that table.
+    """
+    whole = Sums.of(sums.keys // levels.count, sums.columns)
+    cells, means = Residuals.of(sums, levels, "better"), Residuals.of(whole, Levels(1), "better")
+    risk *= _OTHER_GROUPS / 2
+    own = {
+        "group": pl.Series(names, dtype=pl.String).gather(whole.keys),
+        "error_at_least": _at_least(cells, means, risk),
+        "error_at_most": error_at_most(cells, risk / max(len(whole), 1)),
+    }
+    listed = cohorts.rename({"cohort": "group"}).select(list(own))
+    return pl.concat([listed, pl.DataFrame(own)]).unique("group", keep="first", maintain_order=True)
+
+
+def certified_share(share: Floats, certified: Mask) -> float | None:
+    """The least share from which every cohort is certified; None if the largest is not."""
+    above = share[share > share[~certified].max(initial=0)]
+    return float(above.min()) if len(above) else None
+
+
+def _at_least(cells: Residuals, means: Residuals, risk: float) -> Floats:
+    """A bias that keeps its sign shows sooner in the cohort's mean than in its cells."""
+    each = risk / 2 / max(len(means.weight), 1)
+    return np.maximum(error_at_least(cells, each), error_at_least(means, each))

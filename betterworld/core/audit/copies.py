@@ -1,0 +1,98 @@
+"""Copies of a row, told apart from different people who happen to have the same features.
+
+People who only look alike have outcomes of their own, and disagree about as often as the score's
+errors say. Copies never disagree.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import pdtr
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.randomness import uniform
+
+SAMPLED_ROWS = 20_000
+_FALSE_ALARM = 1e-6
+_LEAST_SHARE = 0.02
+_LEAST_ERROR = 0.05
+"""Of the outcome's variance. A model that has learned the copies by heart shows even less."""
+_SPARSE = 0.1
+_PROFILED_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class Lookalikes:
+    """A sample of feature vectors, each with a few of the people who have it.
+
+    Vectors are picked by their hash, so that every part picks the same ones. `rows` has the
+    columns vector, person, luck, outcome, and error: the squared residual, or NaN if not audited.
+    """
+
+    rows: pl.DataFrame
+
+    @classmethod
+    def of(
+        cls, vector: Ints, person: Ints, outcome: Floats, error: Floats, share: float, seed: int
+    ) -> "Lookalikes":
+        """From one part's rows. `vector` is each row's hash, and `share` of them are kept."""
+        kept = np.flatnonzero(uniform(vector, seed, "copies") < share)
+        columns = {"vector": vector, "person": person, "outcome": outcome, "error": error}
+        rows = pl.DataFrame({name: values[kept] for name, values in columns.items()})
+        return cls(_thinned(rows.with_columns(luck=uniform(person[kept], seed, "copies"))))
+
+    def __add__(self, other: "Lookalikes") -> "Lookalikes":
+        return Lookalikes(_thinned(pl.concat([self.rows, other.rows])))
+
+    @property
+    def vectors(self) -> int:
+        """How many different feature vectors the sample holds."""
+        return self.rows["vector"].n_unique()
+
+    def copied_share(self) -> float:
+        """About what share of the audited vectors have a copy; 0 unless that is beyond doubt."""
+        audited = self.rows.filter(pl.col("error").is_not_nan())
+        first = audited.unique("vector", keep="first", maintain_order=True)
+        pairs = first.join(self.rows, on="vector", suffix="_other", maintain_order="left_right")
+        pairs = pairs.filter(pl.col("person") != pl.col("person_other"))
+        pairs = pairs.unique("vector", keep="first", maintain_order=True)
+        if pairs.is_empty():
+            return 0.0
+        own, other, error = pairs.select("outcome", "outcome_other", "error").to_numpy().T
+        seen, expected = (
+            np.sum(own != other),
+            2 * max(error.sum(), _LEAST_ERROR * own.var() * len(own)),
+        )
+        if seen > expected / 2 or pdtr(seen, expected) > _FALSE_ALARM:
+            return 0.0
+        share = float((1 - seen / expected) * pairs.height / first.height)
+        return share if share >= _LEAST_SHARE else 0.0
+
+
+def row_hashes(people: pl.DataFrame, columns: Sequence[str]) -> Ints:
+    """A number for each row, shared by rows that agree in these columns."""
+    if not columns:
+        return np.zeros(people.height, np.int64)
+    return (
+        pl.DataFrame([people.get_column(c) for c in columns]).hash_rows().to_numpy().view(np.int64)
+    )
+
+
+def is_coarse(people: pl.DataFrame, columns: Sequence[str], vectors: float) -> bool:
+    """Whether so many different vectors would often meet by chance, given the columns' variety."""
+    _, rows = np.unique(row_hashes(people, columns), return_index=True)
+    different = people[rows[:_PROFILED_ROWS]]
+    pairs, chance = max(different.height * (different.height - 1), 1), 1.0
+    for column in map(different.get_column, columns):
+        counts = column.alias("").unique_counts().to_numpy().astype(np.float64)
+        chance *= (counts * (counts - 1)).sum() / pairs
+    return vectors * chance > _SPARSE
+
+
+def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each vector, two audited people and two others at most, picked by luck alone."""
+    ordered = rows.sort("vector", "luck", maintain_order=True)
+    people = ordered.unique(["vector", "person"], keep="first", maintain_order=True)
+    return people.filter(pl.int_range(pl.len()).over("vector", pl.col("error").is_nan()) < 2)

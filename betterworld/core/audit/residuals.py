@@ -1,0 +1,81 @@
+"""Labels less scores in each cell, and the inequality that every pooled bound rests on.
+
+For x ≥ −c and a bet 0 ≤ λ < 1/c, exp(λx − ψ(λc) x²/c²) ≤ 1 + λx, where ψ(b) = −b − ln(1 − b)
+(Fan, Grama and Liu, 2015). Multiply over independent people and apply Markov's inequality: except
+with chance e^−L, the true total of λx is at least the observed total, less the ψ terms, less L.
+
+Each row may have a bet of its own, and so may a person's several rows, by Jensen's inequality.
+A bet may depend on scores, weights and the truth, but never on labels.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.audit.intervals import BOLDEST_BET, label_totals, penalty
+from betterworld.core.audit.sums import HEAVIEST, Sums, starts
+from betterworld.core.cohorts import Levels
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """One entry for each cell, in the order of their cohorts.
+
+    `excess` and `reach` have a row for each way to err: first for a score that is too low, and
+    then for one that is too high.
+    """
+
+    cohort: Ints
+    """The number of the cell's cohort. Numbers ascend, and may skip."""
+    weight: Floats
+    mean_score: Floats
+    variance: Floats
+    """Of the cell's total label, as the scores predict it."""
+    squares: Floats
+    excess: Floats
+    """The total error that way, at its most over the correction's own error."""
+    reach: Floats
+    """The most that one person can err that way."""
+
+    @classmethod
+    def of(cls, cells: Sums, levels: Levels, world: str) -> "Residuals":
+        """From sums that are keyed by cohort and level."""
+        cohort, level = np.divmod(cells.keys, levels.count)
+        lowest, highest = label_totals(cells, world)
+        return cls(
+            cohort,
+            cells["weight"],
+            cells.mean("score"),
+            cells.columns.get(f"{world}_variance", cells["variance"]),
+            cells[f"{world}_squares"],
+            np.stack([highest - cells["score"], cells["score"] - lowest]),
+            np.stack([levels.count - level, level + 1]) / levels.count * cells[HEAVIEST],
+        )
+
+    def __getitem__(self, kept: Mask) -> "Residuals":
+        return Residuals(*(getattr(self, field.name)[..., kept] for field in fields(self)))
+
+    @property
+    def sizes(self) -> Ints:
+        """How many cells each cohort has."""
+        return np.diff(starts(self.cohort), append=len(self.cohort))
+
+    @property
+    def share(self) -> Floats:
+        """Each cell's share of its cohort's weight."""
+        return np.minimum(self.weight / np.repeat(self.total(self.weight), self.sizes), 1)
+
+    def total(self, values: Floats | Mask) -> Floats:
+        """The sum over each cohort's cells."""
+        return np.add.reduceat(values, starts(self.cohort), dtype=np.float64)
+
+    def cohort_bet(self, surprise: float | Floats) -> Floats:
+        """For each cohort, the λ that gives the tightest bound if the scores are right."""
+        reach = np.maximum.reduceat(self.reach.max(axis=0), starts(self.cohort))
+        best = 1 / (reach + np.sqrt(self.total(self.variance) / (2 * surprise)))
+        return np.asarray(np.minimum(best, BOLDEST_BET / reach))
+
+    def cost(self, bet: Floats) -> Floats:
+        """λ × `excess` plus the ψ term, for each way and cell."""
+        return bet * self.excess + penalty(bet * self.reach) * self.squares / self.reach**2

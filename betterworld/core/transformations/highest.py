@@ -1,0 +1,115 @@
+"""Which group has the highest rate, allowing for luck. Arrays are strata by groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from betterworld.core.arrays import Floats, Mask, ratio
+from betterworld.core.transformations.groupwise import Moments
+
+LARGE_GROUP = 400
+"""Rows that hold a rate's standard error to 0.025."""
+_SMALL_GROUP_ERRORS = 2.5
+_RIVAL_ERRORS = 4.0
+"""Standard errors of a difference: about the widest gap that luck opens among many equal groups."""
+_FEWEST_TIED = 4
+"""Among fewer equal groups, luck adds less than one standard error to the highest rate."""
+_FALSE_STANDOUT = 0.005
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The groups that may set the target, and those at the top that cannot be told apart."""
+
+    contenders: Mask
+    tied_rows: Floats
+    """Each tied group's effective rows, and 0 for the others."""
+    shrinkage: Floats
+    """How far each group's rate is drawn toward the tied groups' pooled rate, from 0 to 1."""
+
+    @classmethod
+    def of(cls, whole: Moments) -> "Ranking":
+        """From all the training rows, so that every instantiation ranks the groups alike."""
+        contenders = _contenders(whole)
+        rivals = _Pool(whole.rate, whole.effective_rows * _rivals(whole, contenders))
+        tied = rivals.rows * ~rivals.standouts()
+        tied *= _total(tied > 0) >= _FEWEST_TIED
+        return cls(contenders, tied, _Pool(whole.rate, tied).shrinkage())
+
+    def steadied(self, rate: Floats) -> Floats:
+        """The rates, with the luck taken out of those that are tied."""
+        return rate + self.shrinkage * (_Pool(rate, self.tied_rows).rate - rate)
+
+    def highest(self, rate: Floats) -> Floats:
+        """Each stratum's highest rate, or 0 if no group may set it."""
+        return np.asarray(np.where(self.contenders, rate, 0).max(axis=1, keepdims=True))
+
+    def leaders(self, rate: Floats) -> Mask:
+        """The group that sets each stratum's target. Among equals, the one recorded highest."""
+        steadied = self.steadied(rate)
+        return _first_highest(rate, self.contenders & (steadied >= self.highest(steadied) - 1e-12))
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """Groups taken as samples of one rate. A group with no `rows` is not among them."""
+
+    rates: Floats
+    rows: Floats
+
+    @property
+    def rate(self) -> Floats:
+        return ratio(_total(self.rows * self.rates), _total(self.rows))
+
+    @property
+    def squared_errors(self) -> Floats:
+        """Each group's term of Pearson's χ²."""
+        return ratio(self.rows * (self.rates - self.rate) ** 2, self.rate * (1 - self.rate))
+
+    def standouts(self) -> Mask:
+        """Groups that differ from the rest by more than the luckiest of so many would."""
+        limit = ndtri(_FALSE_STANDOUT / np.maximum(_total(self.rows > 0), 1)) ** 2
+        return np.asarray(self.squared_errors > limit * (1 - ratio(self.rows, _total(self.rows))))
+
+    def shrinkage(self) -> Floats:
+        """Empirical Bayes, with DerSimonian and Laird's estimate of the true rates' spread.
+
+        Chance is allowed James and Stein's k − 3 of χ², and one standard deviation more.
+        """
+        freedom = np.maximum(_total(self.rows > 0) - 3, 0)
+        beyond = np.maximum(_total(self.squared_errors) - freedom - np.sqrt(2 * freedom), 0)
+        spread = ratio(beyond, _total(self.rows) - ratio(_total(self.rows**2), _total(self.rows)))
+        return np.asarray((self.rows > 0) / (1 + self.rows * spread))
+
+
+def _contenders(whole: Moments) -> Mask:
+    """Every large group, and a small one if it stays ahead when every small group's rate is taken
+    at the low end of its Wilson interval."""
+    rows, rate = whole.effective_rows, whole.rate
+    doubt = _SMALL_GROUP_ERRORS**2 / np.maximum(rows, 1)
+    low = (rate + doubt / 2 - np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)) / (1 + doubt)
+    large = rows >= LARGE_GROUP
+    claim = np.where(whole.exemplary, np.where(large, rate, low), 0)
+    return np.asarray(whole.exemplary & (large | (claim == claim.max(axis=1, keepdims=True))))
+
+
+def _rivals(whole: Moments, contenders: Mask) -> Mask:
+    """The groups within luck of the leader. Small ones count only against a small leader."""
+    rows, rate = np.maximum(whole.effective_rows, 1), whole.rate
+    leader = _first_highest(rate, contenders)
+    best, best_rows = _total(leader * rate), np.maximum(_total(leader * rows), 1)
+    middle = (rate + best) / 2
+    near = (best - rate) ** 2 <= _RIVAL_ERRORS**2 * middle * (1 - middle) * (
+        1 / rows + 1 / best_rows
+    )
+    return np.asarray(near & (contenders | (whole.exemplary & (best_rows < LARGE_GROUP))))
+
+
+def _first_highest(rate: Floats, among: Mask) -> Mask:
+    place = np.where(among, rate, -1).argmax(axis=1, keepdims=True)
+    return np.asarray(among & (np.arange(rate.shape[1]) == place))
+
+
+def _total(values: Floats | Mask) -> Floats:
+    return np.asarray(values.sum(axis=1, keepdims=True), np.float64)

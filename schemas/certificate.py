@@ -1,0 +1,73 @@
+"""The certificate: what an audit shows, cohort by cohort, as a typed result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from betterworld.core.cohorts import EVERYONE
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """For whom a score is shown to be right in the declared world, and for whom it is off.
+
+    It bounds each cohort's average error: the distance between score and true rate, averaged over
+    the cohort's levels. Cohorts are listed from the largest down.
+    """
+
+    alpha: float
+    beta: float
+    certified: tuple[str, ...]
+    """The judged cohorts that are shown to be within `alpha`."""
+    off: tuple[str, ...]
+    """Those shown to be off by more than `alpha`."""
+    undecided: tuple[str, ...]
+    """The other judged cohorts."""
+    flagged: tuple[str, ...]
+    """Cohorts of any size that are off beyond chance, by however little."""
+    certified_share: float | None
+    """Every cohort with at least this share of the people is certified."""
+    error_at_most: float
+    """A bound for the worst judged cohort."""
+    groups: dict[str, tuple[float, float]]
+    """The least and the most that the average error can be in each of the correction's groups."""
+    correction_error: float
+    """How much of the bound for everyone is the learned correction's own error."""
+    target_set_by: str | None
+    """The groups whose rate is the target of a parity correction."""
+    withheld: str | None
+    """Why the audited rows can certify nothing, if that is so."""
+
+
+def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
+    """Read it from an audit's tables. None if an earlier release wrote them without bounds."""
+    summary = tables["summary"].filter(world="better").row(0, named=True)
+    if "error_at_most" not in summary:
+        return None
+    cohorts = _largest_first(tables["cohorts"].filter(world="better"), "share")
+    off = pl.max_horizontal("error_at_least", "alpha_refuted") > summary["alpha"]
+    groups = tables["groups"].filter(pl.col("group") != EVERYONE, score="audited")
+    bounds = _largest_first(groups, "rows").select("group", "error_at_least", "error_at_most")
+
+    def names(*conditions: str | pl.Expr) -> tuple[str, ...]:
+        return tuple(cohorts.filter(*conditions)["cohort"])
+
+    return Certificate(
+        alpha=summary["alpha"],
+        beta=summary["beta"],
+        certified=names("judged", "certified"),
+        off=names("judged", off),
+        undecided=names("judged", ~pl.col("certified"), ~off),
+        flagged=names("flagged"),
+        certified_share=summary["certified_share"],
+        error_at_most=summary["error_at_most"],
+        groups={name: (least, most) for name, least, most in bounds.iter_rows()},
+        correction_error=cohorts["correction_error"][0] if cohorts.height else 0.0,
+        target_set_by=summary["target_set_by"],
+        withheld=summary["withheld"],
+    )
+
+
+def _largest_first(table: pl.DataFrame, size: str) -> pl.DataFrame:
+    return table.sort(size, descending=True, maintain_order=True)
