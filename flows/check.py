@@ -9,14 +9,14 @@ import polars as pl
 
 from betterworld.core.stability import stability
 from betterworld.core.transformations.groupwise import Moments
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.frame_input import study_and_runner
+from betterworld.flows.pipeline import Pipeline
 from betterworld.schemas.check import CheckResult, StabilityVerdict
 from betterworld.schemas.handles import (
     IngestStage,
     LearnStage,
 )
 from betterworld.schemas.study import Study
-from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.stability import runs_of, stability_warnings
 from betterworld.tasks.finished import warnings_of
@@ -29,13 +29,14 @@ _STABILITY_ROWS = 50_000
 def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
     """Say whether a study's correction can be learned from recorded outcomes, and is stable.
 
-    `study` is a study file, or its keys. A "no" is returned and not raised; bad input raises
-    InputError. No model is trained, and nothing is kept.
+    `study` is a study file, or its keys, in which `data.path` may be a polars or pandas frame.
+    A "no" is returned and not raised; bad input raises InputError. No model is trained, and
+    nothing is kept.
     """
-    settings = load_study(study)
     with TemporaryDirectory(prefix="betterworld-") as folder:
         work = Workspace(Path(folder))
-        pipeline = Pipeline(Runner(work), settings)
+        settings, runner = study_and_runner(study, work)
+        pipeline = Pipeline(runner, settings)
         result, verdict, unstable = pipeline.check.facts, None, []
         if result.learnable != "no":
             table = _stability(work, pipeline.ingest, pipeline.learn, settings)
