@@ -60,7 +60,7 @@ def _saving(table: Table, look: Overview) -> Iterator[str]:
     # A counter or codes are settled by the keys that follow.
     unsettled = (c for c in look.columns if not (c.shows("counter") or c.shows("codes")))
     doubts = {c.name: c.doubt.warning for c in unsettled if c.doubt} | look.mixed
-    for problem in (*look.problems, *doubts.values()):
+    for problem in (doubts | look.problems).values():
         yield from _comment(f"DECIDE: {problem}")
 
 
@@ -78,7 +78,7 @@ def _outcome(roles: Roles, look: Overview) -> Iterator[str]:
     value = roles.favourable or (ranked[0][0] if ranked else "1")
     if roles.favourable is None and ranked:
         yield "# Neither the column's name nor its values show which is good."
-        if {is_favourable(found, None) for found, _ in ranked} == {True, False}:
+        if all(is_favourable(recorded, (0, 1)) for recorded, _ in ranked):
             yield "# Until favourable is set, 1, yes or true counts as good."
             return
     bare = roles.outcome is None or roles.outcome.whole or roles.outcome.kind == "boolean"

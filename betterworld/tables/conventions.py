@@ -64,7 +64,7 @@ class Conventions:
 
     def _told(self, question: Question) -> int | None:
         told: str | None = getattr(self._request.dialect, question)
-        if told is None or told.lower().startswith("%y"):
+        if told is None or told.lower().startswith("%y") or ("%" in told and "%d" not in told):
             return None
         return int(told == "," if question == "decimal" else not told.startswith("%d"))
 

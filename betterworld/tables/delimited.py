@@ -25,6 +25,7 @@ from betterworld.tables.sheet import EMPTY, Request, Sheet
 SEPARATORS = (",", ";", "\t", "|", " ")
 LONGEST_FIELD = 128 << 10
 LONGEST_ROW = 2 << 20
+_BLOCK_A_COLUMN = 8 << 10
 
 
 def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sheet:
@@ -54,6 +55,13 @@ def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sh
 
     names = column_names(header, request, title)
     body = [row for row in rows[header.start :] if "".join(row).strip(EMPTY)]
+    extra = [row[len(names) :] for row in body]
+    if header.names and extra and all(len(e) == 1 for e in extra) and any(map(any, extra)):
+        raise InputError(
+            f"Each row of {title} has one field more than its header has names. R's write.table "
+            "does that, with a row name first: save with row.names = FALSE. Or add the lacking "
+            "name to the header."
+        )
     if body and not any(names[len(body[0]) :]) and not any(body[0][len(names) :]):
         # Some programs end the header, or every row but the header, with one more separator.
         names = (names + [""] * len(body[0]))[: len(body[0])]
@@ -120,9 +128,11 @@ def _read(
     sheet.empty_rows = 0
     if path.stat().st_size <= offset:
         return
+    # Each batch costs something for every column, so a wide table's must not have fewer rows.
+    block = max(LONGEST_ROW, len(names) * _BLOCK_A_COLUMN)
     # polars would fill a short row with nulls, unasked.
     options = (
-        arrow_csv.ReadOptions(column_names=names, block_size=LONGEST_ROW, use_threads=False),
+        arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,

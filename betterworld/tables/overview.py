@@ -24,7 +24,7 @@ class Overview:
         self.unreadable = [name for name in names if not all(map(is_readable, declared[name]))]
         self.mixed: dict[str, str] = {}
         """The warning for each column that is read as categories, though it is mostly not text."""
-        self.problems: list[str] = []
+        self.problems: dict[str, str] = {}
         self.notes: list[str] = []
         """What was read as missing in each column."""
         self.rows = 0
@@ -39,7 +39,7 @@ class Overview:
                 dtype, warning = decide_type(name, all_counts[name], declared[name])
             except InputError as problem:
                 dtype, warning = pl.String(), None
-                self.problems.append(str(problem))
+                self.problems.setdefault(name, str(problem))
             self.mixed |= {name: warning} if warning else {}
             seen[name] = ColumnOverview(name, kind_of(dtype), dtype.is_numeric())
             converters[name] = Converter({name: dtype}, request, conventions)
@@ -51,14 +51,14 @@ class Overview:
                     self._count(seen[name], column.to_series())
                     survey.add(column)
                 except InputError as problem:
-                    self.problems.append(str(problem))
+                    self.problems.setdefault(name, str(problem))
                     del converters[name]
             self.rows += sum(rows for _, rows in piece)
-        for converter in converters.values():
+        for name, converter in converters.items():
             try:
                 self.notes += converter.finish()
             except InputError as problem:
-                self.problems.append(str(problem))
+                self.problems.setdefault(name, str(problem))
         if not self.rows:
             raise InputError(f"{table.sheets[0].title} has no rows. Export the table again.")
         for name, doubt in survey.doubts(seen, seen).items():
@@ -67,7 +67,7 @@ class Overview:
 
     def _count(self, seen: ColumnOverview, column: pl.Series) -> None:
         if seen.whole and column.dtype.is_float():
-            seen.whole = bool((column.to_numpy() % 1 > 0).sum() == 0)
+            seen.whole = bool((column == column.round()).all())
         if seen.values is not None:
             values, counts = column.alias("value").drop_nulls().value_counts()
             seen.variety = seen.variety or len(values) / max(len(column), 1)

@@ -2,8 +2,10 @@
 
 MOST_PART_ROWS = 250_000
 _MOST_PART_VALUES = 4_000_000
+_FEWEST_PART_ROWS = 2_000
+"""Each part costs something for every column, so ever shorter parts would cost the square."""
 
 
 def part_rows(columns: int) -> int:
     """The rows in a part. A wide table has shorter ones, so that their memory stays the same."""
-    return min(MOST_PART_ROWS, _MOST_PART_VALUES // max(columns, 1))
+    return min(MOST_PART_ROWS, max(_MOST_PART_VALUES // max(columns, 1), _FEWEST_PART_ROWS))

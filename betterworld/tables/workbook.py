@@ -1,7 +1,9 @@
 """Read one sheet of an Excel or OpenDocument workbook."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
 from itertools import islice
@@ -9,12 +11,18 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
-from betterworld.core.errors import InputError, listing
+from betterworld.core.errors import InputError, counted, listing
 from betterworld.tables.cells import IN_DOUBT
 from betterworld.tables.header import TOP_ROWS, column_names, find_header, remarks
-from betterworld.tables.sheet import EMPTY, Request, Sheet, loose_name
+from betterworld.tables.sheet import EMPTY, Request, Sheet, loose_name, matched
 
 LARGEST_WORKBOOK = 1 << 30
 """In unpacked bytes. Unlike other files, a workbook's sheet is held whole."""
@@ -22,6 +30,7 @@ _ROWS_AT_ONCE = 20_000
 
 
 def open_workbook(path: Path, title: str, request: Request) -> Sheet:
+    """Open the sheet that is asked for, or else the visible one that holds the needed columns."""
     try:
         if is_zipfile(path):
             with ZipFile(path) as archive:
@@ -31,7 +40,8 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
                         "workbook. Save the table as CSV or Parquet."
                     )
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            pages = [workbook.get_sheet_by_name(name) for name in _names(workbook, title, request)]
+            offered, hidden = _names(workbook, title, request)
+            pages = [workbook.get_sheet_by_name(name) for name in offered]
     except (CalamineError, BadZipFile) as error:
         if "Cell limit" in str(error):
             raise InputError(
@@ -43,6 +53,11 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
             "Save the table again as .xlsx or CSV."
         ) from None
 
+    unread = (
+        f"The hidden sheets {listing(hidden)} are read only if {request.key('sheet')} names one."
+    )
+    if not pages:
+        raise InputError(f"{title} has no visible sheet. {unread}")
     tops = [[list(map(_text, row)) for row in islice(_rows(page), TOP_ROWS)] for page in pages]
     headers = [find_header(top, request) for top in tops]
     best = max(range(len(pages)), key=lambda p: (headers[p].hits, _size(pages[p])))
@@ -53,24 +68,58 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
             f"Several sheets of {title} hold these columns: {listing(alike)}. "
             f"Choose one with {request.key('sheet')}."
         )
-    names = column_names(header, request, title)
+    try:
+        names = column_names(header, request, title)
+        matched(list(dict.fromkeys(names)), request.needed, title)
+    except InputError as error:
+        raise InputError(f"{error} {unread}" if hidden else str(error)) from None
     notes = remarks(header, names, tops[best][header.start :], title)
+    notes += _merges(path, pages[best], header.start, names, title)
     read = partial(_read, pages[best], header.start)
     tab = pages[best].name if len(pages) > 1 else None
     return Sheet(title, names, read, plain=False, headed=bool(header.names), tab=tab, notes=notes)
 
 
-def _names(workbook: CalamineWorkbook, title: str, request: Request) -> list[str]:
-    names = [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-    if (wanted := request.dialect.sheet) is None:
-        return names
-    found = [name for name in names if loose_name(name) == loose_name(wanted)]
-    if not found and "sheet" not in request.remembered:
+def _names(workbook: CalamineWorkbook, title: str, request: Request) -> tuple[list[str], list[str]]:
+    """The sheets to choose among, and the hidden ones that were passed over."""
+    sheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    names, wanted = [sheet.name for sheet in sheets], request.dialect.sheet
+    hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
+    found = [name for name in names if wanted and loose_name(name) == loose_name(wanted)]
+    if "sheet" in request.remembered:
+        # The sheet that training read may since have been hidden, as out of date.
+        found = [name for name in found if name not in hidden]
+    elif wanted is not None and not found:
         raise InputError(
             f'{title} has no sheet "{wanted}". Set {request.key("sheet")} to one of '
             f"{listing(names)}."
         )
-    return found or names
+    return (found, []) if found else ([name for name in names if name not in hidden], hidden)
+
+
+def _merges(path: Path, page: CalamineSheet, start: int, names: list[str], title: str) -> list[str]:
+    """A warning if merged cells, whose value only the first holds, leave gaps in the table."""
+    cure = "Only the first cell of each holds the value. Unmerge them, and fill every row."
+    ranges = page.merged_cell_ranges
+    if ranges is None:
+        merged = _spans_rows(path)
+        return [f"{title} has cells merged over several rows. {cure}"] if merged else []
+    # The library skips the empty columns before a sheet's cells, but not the rows above them.
+    left = page.start[1] if page.start else 0
+    gaps: Counter[str] = Counter()
+    for (top, first), (bottom, last) in ranges:
+        for column in range(max(first, left), min(last + 1, left + len(names))):
+            rows = range(max(top + (column == first), start), bottom + 1)
+            gaps[names[column - left]] += len(rows)
+    emptied = [f'"{name}" ({counted(rows, "row")})' for name, rows in gaps.items() if name and rows]
+    return [f"Merged cells in {title} leave gaps in {listing(emptied)}. {cure}"] if emptied else []
+
+
+def _spans_rows(path: Path) -> bool:
+    """Whether any sheet of an OpenDocument file has merged rows, which the library does not say."""
+    with suppress(BadZipFile, KeyError), ZipFile(path) as archive:
+        return bool(re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")))
+    return False
 
 
 def _size(page: CalamineSheet) -> int:

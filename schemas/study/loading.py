@@ -86,6 +86,8 @@ def _explained(root: type[BaseModel], details: ErrorDetails) -> tuple[str, str]:
             tag = details.get("ctx", {}).get("tag")
             found = f'there is no kind "{tag}".{suggestion(tag, KINDS)}' if tag else "missing."
             return f"{key}.kind", f"{found} The kinds are {listing(KINDS)}."
+        case "too_short":
+            return key, "this is empty. List at least one."
         case "value_error":
             return key, f"{details['msg'].removeprefix('Value error, ')}."
     return (

@@ -111,7 +111,9 @@ def _is_identifier(column: ColumnOverview) -> bool:
         return True
     if column.called(names.ID) or column.name.lower() in names.PERSON.split():
         return column.variety > (0.01 if column.called(names.PERSON) else 0.5)
-    return column.kind == "text" and column.variety > 0.5 and not column.has(0, 50)
+    return (
+        column.kind == "text" and column.variety > 0.5 and not (column.has(0, 50) or column.doubt)
+    )
 
 
 def _holds_codes(column: ColumnOverview) -> bool:
