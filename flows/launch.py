@@ -7,6 +7,7 @@ from typing import Any
 from betterworld.core.errors import BetterworldError
 from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.flows.runtime.cluster import check_cluster
+from betterworld.flows.runtime.prefect_internals import result_or_error
 from betterworld.flows.runtime.progress import shown_progress
 from betterworld.flows.runtime.server import Server
 from betterworld.schemas.study import Study
@@ -37,9 +38,7 @@ def run(
             from betterworld.flows.train import train
 
             server.connect()
-        state: Any = train(**parameters, return_state=True)
-        # In a notebook, which runs an event loop, Prefect would otherwise return a coroutine.
-        outcome = state.result(raise_on_failure=False, _sync=True)
+        outcome = result_or_error(train(**parameters, return_state=True))
     if isinstance(outcome, RunResult):
         return outcome
     if isinstance(outcome, HeldBackError):

@@ -8,78 +8,58 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, Thread
 from types import FrameType
 from typing import NoReturn
 
 _REMINDER_SECONDS = 1.0
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def terminate(number: int, _: FrameType | None) -> NoReturn:
-    # Unwinding, unlike the default, removes drafts and stops child processes.
+    """Exit by an exception, which, unlike the default, removes drafts and stops children."""
     sys.exit(128 + number)
 
 
 @contextmanager
 def stopped_by_signals() -> Iterator[None]:
     """After either signal, exit quietly with 128 plus its number, whichever error follows."""
-    with _watched() as received, _reminded(received):
-        try:
-            yield
-        except BaseException:
-            if number := received():
-                terminate(number, None)
-            raise
-
-
-@contextmanager
-def _watched() -> Iterator[Callable[[], int | None]]:
-    """Gives a way to ask which of the two came first. A handler of ours would not always know,
-    since Prefect installs its own during a flow."""
+    # Python notes each signal on this socket, even while Prefect's handlers have replaced ours.
     reader, writer = socket.socketpair()
+    done, report = Event(), sys.unraisablehook
 
     def received() -> int | None:
-        try:
-            numbers = reader.recv(4096, socket.MSG_PEEK)
-        except BlockingIOError:
-            return None
-        return next((n for n in numbers if n in (signal.SIGINT, signal.SIGTERM)), None)
-
-    with reader, writer:
-        reader.setblocking(False)
-        writer.setblocking(False)
-        previous = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
-        try:
-            yield received
-        finally:
-            signal.set_wakeup_fd(previous)
-
-
-@contextmanager
-def _reminded(received: Callable[[], int | None]) -> Iterator[None]:
-    """Raise again for a signal whose exception was dropped. Windows has no signal to spare."""
-    if sys.platform == "win32":
-        yield
-        return
-    done, report = Event(), sys.unraisablehook
+        with suppress(BlockingIOError):
+            return next((n for n in reader.recv(4096, socket.MSG_PEEK) if n in _STOPS), None)
+        return None
 
     def remind() -> None:
         while not done.wait(_REMINDER_SECONDS):
             if received():
                 os.kill(os.getpid(), signal.SIGUSR1)
 
-    def on_reminder(*_: object) -> None:
+    def raise_again(*_: object) -> None:
         # While an exception is being handled the command is cleaning up, and may take its time.
         if (number := received()) and sys.exception() is None and not done.is_set():
             terminate(number, None)
 
-    with ExitStack() as stack:
-        stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, on_reminder))
-        stack.callback(setattr, sys, "unraisablehook", report)
+    with reader, writer, ExitStack() as undo:
+        reader.setblocking(False)
+        writer.setblocking(False)
+        previous = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+        undo.callback(signal.set_wakeup_fd, previous)
+        undo.callback(setattr, sys, "unraisablehook", report)
         sys.unraisablehook = lambda dropped: None if received() else report(dropped)
-        (thread := Thread(target=remind, daemon=True)).start()
-        stack.callback(thread.join)
-        stack.callback(done.set)
-        yield
+        if sys.platform != "win32":  # which has no signal to spare
+            undo.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, raise_again))
+            (thread := Thread(target=remind, daemon=True)).start()
+            undo.callback(thread.join)
+            undo.callback(done.set)
+        try:
+            yield
+        except BaseException:
+            if number := received():
+                terminate(number, None)
+            raise

@@ -15,6 +15,7 @@ from prefect.runtime import task_run
 from pydantic_core import to_json
 
 from betterworld.flows.pipeline import Handle, Inputs, Runner
+from betterworld.flows.runtime.prefect_internals import error_of_attempt, offer_result
 from betterworld.flows.versions import versions
 from betterworld.schemas.handles import (
     IngestStage,
@@ -82,7 +83,7 @@ class PrefectRunner(Runner):
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
     """Only a failure of input or output may pass by itself, and a full disk will not."""
-    error = state.data
+    error = error_of_attempt(state)
     cause = error if isinstance(error, OSError) else getattr(error, "__cause__", None)
     return isinstance(cause, OSError) and not is_disk_full(cause)
 
@@ -106,5 +107,5 @@ class _FromStore(CachePolicy):
 
     def compute_key(self, task_ctx: TaskRunContext, *_: Any, **__: Any) -> str:
         if found := self.fetch(self.key):
-            task_ctx.result_store.write(found, self.key)
+            offer_result(task_ctx, self.key, found)
         return self.key

@@ -10,6 +10,8 @@ import sys
 import threading
 from pathlib import Path
 
+from betterworld.flows.runtime.prefect_internals import create_database, server_app
+
 
 def main() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -26,20 +28,10 @@ def _end_with_parent() -> None:
 
 async def _serve() -> None:
     import uvicorn
-    from prefect.server.api.server import create_app
-    from prefect.server.database import provide_database_interface
-    from sqlalchemy.schema import CreateIndex, CreateTable
 
-    # A database that lasts for one run needs today's tables, not seconds of migrations.
-    database = provide_database_interface()
-    async with (await database.engine()).begin() as connection:
-        for table in database.Base.metadata.tables.values():
-            await connection.execute(CreateTable(table))
-            for index in table.indexes:
-                await connection.execute(CreateIndex(index, if_not_exists=True))
-
+    await create_database()
     # Without its lifespan the server runs no scheduler, recorder or telemetry.
-    config = uvicorn.Config(create_app(ephemeral=True), lifespan="off", log_level="error")
+    config = uvicorn.Config(server_app(), lifespan="off", log_level="error")
     gc.freeze()
     gc.enable()
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from secrets import token_hex
@@ -14,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from betterworld.core.errors import BetterworldError, InputError
+from betterworld.flows.runtime.prefect_internals import without_events
 
 _PATIENCE = 10
 """Seconds to wait for a server's first answer."""
@@ -78,7 +78,7 @@ class Server:
         direct = ",".join(filter(None, ["127.0.0.1", os.getenv("no_proxy", os.getenv("NO_PROXY"))]))
         self._stack.enter_context(_environment({"no_proxy": direct}))
         self._stack.enter_context(settings.temporary_settings(private))
-        self._stack.enter_context(_without_events())
+        self._stack.enter_context(without_events())
 
 
 def require_server() -> None:
@@ -169,20 +169,3 @@ def _environment(changes: Mapping[str, str]) -> Iterator[None]:
         for name in changes:
             os.environ.pop(name, None)
         os.environ.update(before)
-
-
-@contextmanager
-def _without_events() -> Iterator[None]:
-    """Nobody could read a private server's history, and Prefect's sender of events would go on
-    calling its address, for minutes, after it had gone."""
-    from prefect.events.clients import NullEventsClient
-    from prefect.events.worker import EventsWorker
-
-    EventsWorker.set_client_override(NullEventsClient)
-    try:
-        yield
-    finally:
-        # In a notebook's thread, which has an event loop, this would not wait.
-        with ThreadPoolExecutor(1) as pool:
-            pool.submit(EventsWorker.instance().drain).result()
-        EventsWorker.set_client_override(None)
