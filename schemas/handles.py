@@ -36,6 +36,8 @@ class IngestStage(Stage):
 class CheckStage(Stage):
     name = "check"
     facts: CheckResult
+    applied_columns: tuple[str, ...] = ()
+    """The columns that custom code reads when it is applied."""
 
     def for_manifest(self) -> dict[str, Any]:
         """The finding, without the advice that only a refused correction has."""

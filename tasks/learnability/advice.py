@@ -1,23 +1,23 @@
 """What can still be offered for a refused correction: bounds, and the nearest learnable one."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from math import prod
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-import polars as pl
-
-from betterworld.core.arrays import Mask
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.coders import Categories, Coder
-from betterworld.core.groups import MOST_GROUPS, Selection
+from betterworld.core.groups import Selection
 from betterworld.core.learnability.bounds import Bound, Recorded, bounds
-from betterworld.core.learnability.curves import Curves
+from betterworld.core.learnability.curves import Curves, distinct_curves
 from betterworld.core.learnability.finding import Finding
-from betterworld.core.learnability.nearest import moved, nearest_line
+from betterworld.core.learnability.nearest import (
+    coarsest_columns,
+    moved,
+    narrowest_selection,
+    nearest_line,
+)
 from betterworld.core.randomness import generator
 from betterworld.core.transformations.groupwise import Groupwise
-from betterworld.core.transformations.protocol import Correction, Members, Parameters
+from betterworld.core.transformations.protocol import Correction
 from betterworld.schemas.check import Nearest
 from betterworld.tasks.learnability.samples import Rows, recorded_rows
 from betterworld.tasks.parts import Part
@@ -37,11 +37,14 @@ def advice(
     beta: float,
     seed: int,
 ) -> tuple[list[Bound], Nearest]:
-    """`read` describes the columns that custom code reads, and `person` is the id column."""
+    """Bounds on each cohort's better-world rate, and the nearest correction that can be learned.
+
+    `read` describes the columns that custom code reads, and `person` is the id column.
+    """
     listed = [coder for coder in read.values() if isinstance(coder, Categories)]
     # Only a correction whose answer depends on other people has a setting for its witness.
     explicit = finding.witness.setting is None
-    if not explicit and (by := correction.groups.columns or _few(listed)):
+    if not explicit and (by := correction.groups.columns or coarsest_columns(listed)):
         return [], Nearest(
             toml=_section("statistical_parity", by=_array(by)),
             note="What this correction does depends on everyone's probabilities, so no fixed line "
@@ -60,29 +63,16 @@ def advice(
     rows = recorded_rows(table, (*correction.columns, *cohorts.columns), most, person, seed)
     members = correction.members(rows.people, rows.weight)
     parameters = correction.learn(members, rows.outcome, generator(seed, "advice"))
-    curves = _curves(correction, members, parameters, read, seed)
+    curves = distinct_curves(correction, members, parameters, read, seed)
     where = correction.groups
     if not isinstance(where, Selection):
-        where = _covering(moved(curves), rows.people, listed)
+        where = narrowest_selection(moved(curves), rows.people, listed)
     nearest = _affine(curves, where, rows)
     if not explicit:
         said = f"With the parameters that recorded outcomes teach: {nearest.note}"
         return [], nearest.model_copy(update={"note": said})
     recorded = Recorded(cohorts.encode(rows.people), rows.outcome, rows.weight, rows.score)
     return bounds(curves, recorded, cohorts, beta), nearest
-
-
-def _curves(
-    correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
-) -> Curves:
-    """Custom code may be slow, so ask once for people who are alike in all that it reads."""
-    if isinstance(correction, Groupwise) or correction.randomised:
-        return Curves.of(correction, members, parameters, seed)
-    seen = [members.people.get_column(column) for column in read]
-    alike = pl.DataFrame(seen).hash_rows().to_numpy() if seen else np.zeros(len(members))
-    _, first, place = np.unique(alike, return_index=True, return_inverse=True)
-    curves = Curves.of(correction, members.take(first), parameters, seed)
-    return Curves(curves.values, curves.place[place])
 
 
 def _affine(curves: Curves, where: Selection, rows: Rows) -> Nearest:
@@ -103,23 +93,6 @@ def _affine(curves: Curves, where: Selection, rows: Rows) -> Nearest:
     keys = {"where": f"{{ {', '.join(choices)} }}"} if where.listed else {}
     toml = _section("affine", **keys, intercept=line.intercept, slope=line.slope)
     return Nearest(toml=toml, note=note, distance=round(line.distance, 6))
-
-
-def _covering(people_moved: Mask, people: pl.DataFrame, listed: list[Categories]) -> Selection:
-    """The narrowest `where` that selects everyone who is moved."""
-    narrowed = []
-    for coder in listed:
-        codes = coder.encode(people)
-        values = tuple(coder.values[code] for code in np.unique(codes[people_moved]))
-        if values and None not in values and len(values) < len(np.unique(codes)):
-            narrowed.append(Categories(coder.column, values))
-    return Selection(tuple(narrowed))
-
-
-def _few(listed: list[Categories]) -> tuple[str, ...]:
-    few = sorted(listed, key=lambda coder: len(coder.values))[:2]
-    few = few if prod(len(coder.values) for coder in few) <= MOST_GROUPS else few[:1]
-    return tuple(coder.column for coder in few)
 
 
 def _section(kind: str, **keys: object) -> str:

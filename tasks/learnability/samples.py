@@ -1,4 +1,4 @@
-"""Seeded samples of the table, so that judging costs little however long the table is."""
+"""Seeded samples of the table, so that the check costs little however long the table is."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.coders import Categories, Coder
 from betterworld.core.errors import InputError
 from betterworld.core.groups import Groups, Selection
+from betterworld.core.learnability.subjects import one_row_each, unusual_rows
 from betterworld.core.randomness import uniform
 from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Members
@@ -18,7 +19,6 @@ from betterworld.threads import in_threads
 
 _TYPICAL_PEOPLE = 1_000
 """A set of 1% of people escapes this many with a chance of 1 in 23,000."""
-_RARE_PEOPLE = 2_000
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,7 @@ def subjects(
     listed.sort(key=lambda coder: len(coder.values))
 
     def unusual(people: pl.DataFrame, sought: list[Categories]) -> pl.DataFrame:
-        firsts = (people.get_column(coder.column).arg_unique() for coder in sought)
-        rare = dict.fromkeys(_extremes(people)) | dict.fromkeys(r for f in firsts for r in f)
-        each_group = pl.Series(groups.assign(people)).arg_unique()
-        return _rows(people, np.union1d(each_group, list(rare)[:_RARE_PEOPLE]).astype(np.int64))
+        return _rows(people, unusual_rows(people, groups, sought))
 
     # The first part usually has every value of a column, which then need not be searched again.
     first = unusual(table[0].people(columns), listed)
@@ -64,7 +61,7 @@ def subjects(
 def recorded_rows(
     table: Sequence[Part], columns: Iterable[str], rows: int, person: str | None, seed: int
 ) -> Rows:
-    """About this many. A person with several keeps one at random, with the weight of them all."""
+    """A sample of about this many rows, with at most one of each `person`."""
     columns = list(dict.fromkeys([*columns, *([person] if person else [])]))
     lengths = list(in_threads(lambda part: np.count_nonzero(part.floats("weight")), table))
 
@@ -78,12 +75,7 @@ def recorded_rows(
     people, (luck, weight, outcome, score) = pl.concat(frames), np.concatenate(lines, axis=1)
     order = np.argsort(luck)
     if person:
-        ids = people.get_column(person).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
-        ids = np.where(ids > 0, ids, -np.arange(len(ids)))[order]
-        _, first, counts = np.unique(ids, return_index=True, return_counts=True)
-        weight[order[first]] *= counts
-        order = order[first]
-        order = order[np.argsort(uniform(order, seed, "order of people"))]
+        order, weight = one_row_each(people.get_column(person), order, weight, seed)
     scored = not np.isnan(score).any()
     return Rows(
         _rows(people, order), outcome[order], weight[order], score[order] if scored else None
@@ -104,16 +96,6 @@ def _present(table: Sequence[Part], groups: Groups) -> Ints:
             "match in every column that it names."
         )
     return np.flatnonzero(found)
-
-
-def _extremes(people: pl.DataFrame) -> list[int]:
-    """The rows with a column's least, greatest and first missing value."""
-    ordered = (
-        column for column in people if column.dtype.is_numeric() or column.dtype.is_temporal()
-    )
-    ends = [row for column in ordered for row in (column.arg_min(), column.arg_max())]
-    ends += [column.is_null().arg_max() for column in people if column.has_nulls()]
-    return [row for row in ends if row is not None]
 
 
 def _rows(people: pl.DataFrame, rows: Ints) -> pl.DataFrame:

@@ -34,11 +34,6 @@ class CheckInputs(Frozen):
 
 def check(work: Workspace, given: CheckInputs) -> CheckStage:
     """Probe the correction. If it cannot be learned, also find what can still be said."""
-    result = _result(work, given)
-    return CheckStage(facts=result, warnings=result.warnings)
-
-
-def _result(work: Workspace, given: CheckInputs) -> CheckResult:
     codebook, table = codebook_of(work, given.outcomes), parts(work, given.outcomes)
     transformation, seed = given.transformation, given.seed
     correction = correction_of(transformation, codebook)
@@ -56,14 +51,15 @@ def _result(work: Workspace, given: CheckInputs) -> CheckResult:
         warnings=(*_doubts(finding), *warnings),
     )
     if finding.learnable != "no":
-        return result
+        return CheckStage(facts=result, warnings=result.warnings, applied_columns=read.in_apply)
     beta, person = given.beta, given.outcomes.facts.id
-    used = {column: coders.get(column) for column in read}
+    used = {column: coders.get(column) for column in read.in_all}
     bounds, nearest = advice(table, correction, finding, used, cohorts, person, beta, seed)
     confidence = 1 - beta if bounds else None
-    return result.model_copy(
+    result = result.model_copy(
         update={"bounds": tuple(bounds), "confidence": confidence, "nearest": nearest}
     )
+    return CheckStage(facts=result, warnings=result.warnings)
 
 
 def _doubts(finding: Finding) -> list[str]:

@@ -34,7 +34,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class Recorded:
-    """Independent people, in random order. `codes` come from `Cohorts.encode`."""
+    """Recorded outcomes of independent people, in random order, with their cohort `codes`."""
 
     codes: Ints
     outcome: Floats
@@ -71,8 +71,10 @@ def bounds(curves: Curves, recorded: Recorded, cohorts: Cohorts, beta: float) ->
 
 
 def _guesses(curves: Curves, recorded: Recorded) -> Floats:
-    """Each person's rate among ever more similar people, from earlier rows alone. So no guess has
-    seen its own outcome, and yet no row is spent on guessing."""
+    """Guess each person's probability from the outcomes of similar people in earlier rows.
+
+    So no guess has seen its own outcome, and yet no row is spent on guessing.
+    """
     lines = [curves.place] if len(curves.values) <= _GUESSES else []
     if recorded.score is not None:
         lines.append((recorded.score * _SCORE_BINS).astype(np.int64))

@@ -1,8 +1,10 @@
-"""With nothing to learn, a person's τ is a curve in p, and it is robust where it is straight."""
+"""The curves in p of a correction that learns nothing. It is robust where they are straight."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.learnability.finding import TOLERANCE, Finding, Witness
@@ -68,3 +70,16 @@ def _answers(
     return np.column_stack(
         [correction.expected(members, at, parameters, generator(seed, "coins")) for at in p.T]
     )
+
+
+def distinct_curves(
+    correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
+) -> Curves:
+    """Everyone's curves. Custom code is asked once for people alike in the columns `read`."""
+    if isinstance(correction, Groupwise) or correction.randomised:
+        return Curves.of(correction, members, parameters, seed)
+    seen = [members.people.get_column(column) for column in read]
+    alike = pl.DataFrame(seen).hash_rows().to_numpy() if seen else np.zeros(len(members))
+    _, first, place = np.unique(alike, return_index=True, return_inverse=True)
+    curves = Curves.of(correction, members.take(first), parameters, seed)
+    return Curves(curves.values, curves.place[place])

@@ -1,4 +1,4 @@
-"""Decide by what a correction does, never by what it is called."""
+"""Decide whether a correction can be learned, by probing what it does."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,7 @@ from betterworld.core.errors import InputError
 from betterworld.core.learnability.curves import widest_bend
 from betterworld.core.learnability.finding import Finding
 from betterworld.core.learnability.protocol_checks import (
+    ColumnsRead,
     columns_read,
     protocol_violation,
     whole_table_finding,
@@ -19,10 +20,10 @@ from betterworld.core.transformations.protocol import Correction, Members
 
 def decide(
     correction: Correction, members: Members, coders: Mapping[str, Coder], seed: int
-) -> tuple[Finding, list[str]]:
+) -> tuple[Finding, ColumnsRead]:
     """Probe the correction on these people. Also return the columns that custom code reads."""
     divisions = [(correction.groups.names, members.group)]
-    read: list[str] = []
+    read = ColumnsRead()
     complaint = None
     if isinstance(correction, Custom):
         rough = Laboratory(correction, members, divisions, seed)
@@ -30,7 +31,7 @@ def decide(
         if complaint and correction.learns_from != "nothing":
             raise InputError(complaint)
         read = columns_read(rough)
-        coded = (coders[column] for column in read if column in coders)
+        coded = (coders[column] for column in read.in_all if column in coders)
         divisions += [(coder.names, coder.encode(members.people)) for coder in coded]
     if complaint:
         finding = whole_table_finding(Laboratory(correction, members, divisions, seed))

@@ -1,5 +1,7 @@
-"""People with mean probability m have a mean τ between τ's convex and concave envelopes at m,
-and some world attains each end."""
+"""The convex and concave envelopes of a correction's curve.
+
+People with mean probability m have a mean τ between the two at m, and some world attains each end.
+"""
 
 import numpy as np
 

@@ -1,11 +1,15 @@
 """The straight line that is nearest to a bent correction."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
+import polars as pl
 from scipy.special import betainc
 
 from betterworld.core.arrays import Floats, Mask
+from betterworld.core.columns.coders import Categories
+from betterworld.core.groups import MOST_GROUPS, Selection
 from betterworld.core.learnability.curves import GRID, Curves
 
 _THOUSANDTHS = np.arange(1001) / 1000
@@ -51,3 +55,23 @@ def nearest_line(curves: Curves, selected: Mask, outcome: Floats, weight: Floats
 def moved(curves: Curves) -> Mask:
     """The people whom the correction changes at all."""
     return np.asarray((np.abs(curves.values - GRID).max(axis=1) > 1e-9)[curves.place])
+
+
+def narrowest_selection(
+    people_moved: Mask, people: pl.DataFrame, listed: list[Categories]
+) -> Selection:
+    """The narrowest `where` that selects everyone who is moved."""
+    narrowed = []
+    for coder in listed:
+        codes = coder.encode(people)
+        values = tuple(coder.values[code] for code in np.unique(codes[people_moved]))
+        if values and None not in values and len(values) < len(np.unique(codes)):
+            narrowed.append(Categories(coder.column, values))
+    return Selection(tuple(narrowed))
+
+
+def coarsest_columns(listed: list[Categories]) -> tuple[str, ...]:
+    """The one or two columns with the fewest values, to suggest as groups."""
+    few = sorted(listed, key=lambda coder: len(coder.values))[:2]
+    few = few if prod(len(coder.values) for coder in few) <= MOST_GROUPS else few[:1]
+    return tuple(coder.column for coder in few)

@@ -1,7 +1,12 @@
-"""Does custom code keep to Definitions 4 and 5? The pipeline calls it part by part, with many
-sets of parameters, so code that does not would be misapplied without any sign."""
+"""Checks that custom code keeps to Definitions 4 and 5, and of which columns it reads.
 
-from dataclasses import replace
+The pipeline calls the code part by part, with many sets of parameters, so code that breaks the
+protocol would be misapplied without any sign.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -65,30 +70,44 @@ def protocol_violation(lab: Laboratory) -> str | None:
     return None
 
 
-def columns_read(lab: Laboratory) -> list[str]:
-    """The columns without which the code fails, or answers differently."""
-    p = generator(lab.seed, "conduct").random(len(lab.members))
+@dataclass(frozen=True)
+class ColumnsRead:
+    """The columns without which custom code fails, or answers differently."""
 
-    def ask(hidden: list[str]) -> Floats:
-        crowd, members = (_without(m, hidden) for m in (lab.crowd[0], lab.members))
-        return lab.correction.apply(members, p, _learned(lab, crowd, 0), generator(0, "coins"))
+    in_all: tuple[str, ...] = ()
+    """In `learn` or in `apply`."""
+    in_apply: tuple[str, ...] = ()
+    """In `apply`, given its parameters. A model must read these to apply the correction."""
 
-    def read_among(columns: list[str]) -> list[str]:
-        try:
-            if not columns or not _differ(answer, ask(columns)):
-                return []
-        except InputError:
-            pass
-        half = len(columns) // 2
-        return read_among(columns[:half]) + read_among(columns[half:]) if half else columns
 
-    answer = ask([])
-    return read_among(lab.members.people.columns)
+def columns_read(lab: Laboratory) -> ColumnsRead:
+    """Find them by hiding half of the columns at a time."""
+    p, crowd = generator(lab.seed, "conduct").random(len(lab.members)), lab.crowd[0]
+    usual = _learned(lab, crowd, 0)
+
+    def ask(hidden: Sequence[str], learn_again: bool) -> Floats:
+        parameters = _learned(lab, _without(crowd, hidden), 0) if learn_again else usual
+        members = _without(lab.members, hidden)
+        return lab.correction.apply(members, p, parameters, generator(0, "coins"))
+
+    def among(columns: tuple[str, ...], learn_again: bool) -> tuple[str, ...]:
+        with suppress(InputError):
+            if not columns or not _differ(answer, ask(columns, learn_again)):
+                return ()
+        if not (half := len(columns) // 2):
+            return columns
+        return among(columns[:half], learn_again) + among(columns[half:], learn_again)
+
+    answer = ask((), learn_again=False)
+    in_all = among(tuple(lab.members.people.columns), learn_again=True)
+    return ColumnsRead(in_all, among(in_all, learn_again=False))
 
 
 def whole_table_finding(lab: Laboratory) -> Finding | None:
-    """For code that has no answer for one person alone: show it a whole world, and a random
-    instantiation of that world. None unless the two mean answers are far apart for some set."""
+    """Probe code whose answers depend on other rows, with a whole world and its outcomes.
+
+    None unless the mean answers for the two are far apart for some set of people.
+    """
     crowd, person, copy = lab.crowd
     rng, findings = generator(lab.seed, "whole table"), []
     for world in lab.worlds:
@@ -117,7 +136,7 @@ def _learned(lab: Laboratory, crowd: Members, variant: int) -> Parameters:
     return lab.correction.learn(crowd, np.where(copy < rate[person], 1.0, 0.0), rng)
 
 
-def _without(members: Members, hidden: list[str]) -> Members:
+def _without(members: Members, hidden: Sequence[str]) -> Members:
     kept = [column for column in members.people if column.name not in hidden]
     return replace(members, people=pl.DataFrame(kept or None, height=len(members)))
 

@@ -83,7 +83,7 @@ def _widest(lab: Laboratory, suspects: _Suspects, copies: int, kept: int) -> _Su
 
 
 def _standing_out(pool: Ints, p: Floats, gap: Floats, most: int) -> Ints:
-    """The cell nearest the middle of each of the pools whose gaps add up to most."""
+    """Pick a typical probe from each of the `most` pools with the strongest evidence of a gap."""
     cells = np.bincount(pool)
     evidence = np.abs(np.bincount(pool, gap)) / np.sqrt(np.maximum(cells, 1))
     top = np.argsort(-evidence, kind="stable")[: min(most, np.count_nonzero(evidence))]
@@ -115,7 +115,10 @@ def _tried(lab: Laboratory, suspects: _Suspects) -> Finding:
 def _repeated(
     lab: Laboratory, suspects: _Suspects, copies: int, repeats: int, start: int
 ) -> tuple[Floats, Floats]:
-    """Both answers by repeat and suspect. Copies of a suspect each toss their own coins."""
+    """The mean answers under chance and certainty, by repeat and suspect.
+
+    Copies of a suspect each toss their own coins.
+    """
     person, p = np.repeat(suspects.person, copies), np.repeat(suspects.p, copies)
     chance, certain = (
         answers.reshape(repeats, -1, copies).mean(axis=2)

@@ -38,7 +38,7 @@ _CONTRASTS = (("0.9", _EVEN), ("0.8", "0.2"), ("half 0.1 and half 0.9", "0.5"))
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """The people `inside` draw their probabilities from one spread, and the rest from another."""
+    """A simulated world: those `inside` have one spread of probabilities, the rest another."""
 
     who: str
     inside: Mask
@@ -71,9 +71,11 @@ class World:
 
 @dataclass
 class Laboratory:
-    """Learners are run on a crowd in which everyone has a multiple of 20 copies, and succeeds in
-    exactly their share of them. That is the large-sample limit without the large sample. Drawn
-    outcomes would break ties between groups, and a learner that takes a maximum would look bent.
+    """Runs a correction's learner in simulated worlds.
+
+    The learner sees a crowd in which everyone has a multiple of 20 copies, and succeeds in exactly
+    their share of them. That is the large-sample limit without the large sample. Drawn outcomes
+    would break ties between groups, and a learner that takes a maximum would look bent.
     """
 
     correction: Correction
@@ -84,14 +86,16 @@ class Laboratory:
 
     @cached_property
     def kinds(self) -> Ints:
-        """People share a number if no division separates them."""
+        """A number for each person, shared by those whom no division separates."""
         codes = np.column_stack([code for _, code in self.divisions])
         return np.unique(codes, axis=0, return_inverse=True)[1]
 
     @cached_property
     def crowd(self) -> tuple[Members, Ints, Ints]:
-        """Its rows, the person behind each, and which of 20 copies it is. Rare kinds of people
-        get as many rows as common ones, so that no learner passes them over as too few."""
+        """The learner's rows, the person behind each, and which of 20 copies it is.
+
+        Rare kinds of people get as many rows as common ones, so no learner skips them as too few.
+        """
         sizes = np.bincount(self.kinds)
         each = max(_ROWS / max(len(sizes), 2), 2 * _COPIES)
         copies = _COPIES * np.ceil(each / _COPIES / sizes[self.kinds]).astype(np.int64)
