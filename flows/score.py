@@ -4,6 +4,7 @@ from prefect import flow, get_run_logger, task
 
 from betterworld.batch_scoring import score_file
 from betterworld.core.errors import counted
+from betterworld.core.text import printable
 from betterworld.flows.runtime.caching import UNCACHED
 
 _score_file = task(name="score", **UNCACHED)(score_file)
@@ -15,6 +16,6 @@ def score(store: str, table: str, out: str, explain: bool = False, strict: bool 
     rows, warnings = _score_file(store, table, out, explain, strict=strict)
     log = get_run_logger()
     for warning in warnings:
-        log.warning(warning)
+        log.warning(printable(warning))
     log.info(f"Scored {counted(rows, 'row')} into {out}.")
     return rows

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.facts import AuditFacts, IngestFacts
+from betterworld.schemas.study import Study
 
 FORMAT_VERSION = 1
 UNSEALED = "0" * 64
@@ -59,6 +60,16 @@ class Description(_Record):
     files: dict[RelativePath, Digest]
 
     @property
+    def settings(self) -> Study:
+        """The study, with the defaults of any keys that were added since it was stored."""
+        try:
+            return Study.model_validate(self.study)
+        except ValidationError:
+            raise InputError(
+                "The run's study has keys from a newer release. Upgrade betterworld."
+            ) from None
+
+    @property
     def ingest_facts(self) -> IngestFacts:
         return IngestFacts.model_validate(self.stages["ingest"].facts)
 
@@ -98,6 +109,21 @@ class Manifest(Description):
         if not is_sealed(content, manifest.checksum):
             raise DamageError(f"{name} is damaged: it does not match its own checksum.")
         return manifest
+
+
+class MonitorManifest(Description):
+    """The manifest of the folder that `monitor` writes. Its `stages` describe the later rows."""
+
+    command: Literal["betterworld monitor"]
+    run: str
+    """The id of the run whose model was audited."""
+    passed: bool
+    reasons: tuple[str, ...]
+    """Why it failed: the cohorts for which the score is shown to be off."""
+    drift: tuple[str, ...]
+    """What has moved beyond the gate's limits since that run. It does not fail the model."""
+    own_run: Manifest
+    """That run's manifest, with the figures of its own audit."""
 
 
 class Event(_Record):

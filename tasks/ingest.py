@@ -24,7 +24,7 @@ from betterworld.schemas.table import parquet
 from betterworld.store.workspace import Workspace
 from betterworld.tables.conversion import Piece
 from betterworld.tables.part_size import part_rows
-from betterworld.tables.plan import ReadingPlan, plan_reading
+from betterworld.tables.plan import AsTrained, ReadingPlan, plan_reading
 from betterworld.tables.sources import Source, fingerprinted_files
 from betterworld.tasks.parts import CODEBOOK
 from betterworld.threads import in_threads
@@ -39,6 +39,8 @@ class IngestInputs(Frozen):
     """The columns that the study's other sections need, each with the key that asks for it."""
     hidden: tuple[str, ...]
     """Those among them that are not features unless `data.features` lists them."""
+    trained: AsTrained | None = None
+    """Set if these are later rows for a model that is already trained."""
 
 
 def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
@@ -49,7 +51,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         TemporaryDirectory(dir=work.folder, prefix="draft-") as folder,
     ):
         work.progress("Opening the table")
-        plan = plan_reading(paths, data, mentioned, hidden, Path(folder))
+        plan = plan_reading(paths, data, mentioned, hidden, Path(folder), given.trained)
         total = _Totals(Survey(plan.categorical))
         files = work.put_parts("outcomes.parquet", _parts(work, plan, data, total))
     warnings = [*source.notes, *plan.table.warnings(), *plan.converter.finish()]

@@ -3,20 +3,27 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from betterworld.cli.terminal import show
+from betterworld.cli.terminal import show, warn
 from betterworld.cli.training import Dask, Out, StudyFile
+from betterworld.core.errors import counted
 
 if TYPE_CHECKING:
-    from prefect.deployments.runner import RunnerDeployment
+    from prefect import Flow
 
 _CRON = typer.Option(help='When to run: "0 2 * * *" is every night at two.')
 Zone = Annotated[str, typer.Option(help="The schedule's time zone, such as Europe/Paris.")]
 Name = Annotated[str | None, typer.Option(help="The deployment's name.  [default: from --out]")]
-Pool = Annotated[str, typer.Option(help="The work pool. It is created if it is new.")]
+Pool = Annotated[
+    str | None,
+    typer.Option(help="The work pool, made if it is new.  [default: as before, or betterworld]"),
+]
+Image = Annotated[
+    str | None, typer.Option(help="For a pool that runs containers: one that has betterworld.")
+]
 
 
 def serve(
@@ -47,7 +54,8 @@ def deploy(
     out: Out,
     cron: Annotated[str | None, _CRON] = None,
     timezone: Zone = "UTC",
-    pool: Pool = "betterworld",
+    pool: Pool = None,
+    image: Image = None,
     name: Name = None,
     dask: Dask = None,
 ) -> None:
@@ -58,13 +66,9 @@ def deploy(
     # The data, the store and any custom code are the worker's to reach, so are not looked for.
     parameters = flow_parameters(load_study(study), out, dask)
     with _on_server(quiet=True):
-        from betterworld.flows import schedules
         from betterworld.flows.train import train
 
-        timing = schedules.Timing(cron, timezone)
-        deployment = schedules.describe(train, parameters, parameters["store"], timing, name)
-        schedules.deploy(deployment, pool)
-    _show_deployed(deployment, cron, timezone, pool)
+        _deploy(train, parameters, parameters["store"], cron, timezone, name, pool, image)
 
 
 def deploy_score(
@@ -73,7 +77,8 @@ def deploy_score(
     out: Annotated[str, typer.Option(metavar="FILE", help="Where each run writes its scores.")],
     cron: Annotated[str | None, _CRON] = None,
     timezone: Zone = "UTC",
-    pool: Pool = "betterworld",
+    pool: Pool = None,
+    image: Image = None,
     name: Name = None,
     explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="As for `score`.")] = False,
@@ -83,14 +88,10 @@ def deploy_score(
 
     places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
     with _on_server(quiet=True):
-        from betterworld.flows import schedules
         from betterworld.flows.score import score
 
-        timing = schedules.Timing(cron, timezone)
         parameters = {**places, "explain": explain, "strict": strict}
-        deployment = schedules.describe(score, parameters, places["out"], timing, name)
-        schedules.deploy(deployment, pool)
-    _show_deployed(deployment, cron, timezone, pool)
+        _deploy(score, parameters, places["out"], cron, timezone, name, pool, image)
 
 
 @contextmanager
@@ -102,8 +103,28 @@ def _on_server(quiet: bool) -> Iterator[None]:
         yield
 
 
-def _show_deployed(deployment: "RunnerDeployment", cron: str | None, zone: str, pool: str) -> None:
-    when = f'at "{cron}" ({zone})' if cron else "with no schedule"
-    show(f"Deployed {deployment.full_name} {when}.")
-    show(f"Start a worker: {shlex.join(['prefect', 'worker', 'start', '--pool', pool])}")
+def _deploy(
+    flow: "Flow[..., Any]",
+    parameters: dict[str, Any],
+    target: str,
+    cron: str | None,
+    zone: str,
+    name: str | None,
+    pool: str | None,
+    image: str | None,
+) -> None:
+    """Deploy a flow that writes to `target`, and say what the server now holds."""
+    from betterworld.flows import schedules
+
+    deployment = schedules.describe(flow, parameters, target, schedules.Timing(cron, zone), name)
+    deployed = schedules.deploy(deployment, pool, image)
+    when = [f'at "{cron}" ({zone})'] if cron else []
+    if deployed.other_schedules:
+        when.append(f"on {counted(deployed.other_schedules, 'schedule')} that it already had")
+    show(f"Deployed {deployment.full_name} {', and '.join(when) or 'with no schedule'}.")
+    if deployed.resumed:
+        show("It was paused, and is now resumed.")
+    if deployed.lacks_image:
+        warn("This pool runs containers, and Prefect's own image has no betterworld. Give --image.")
+    show(f"Start a worker: {shlex.join(['prefect', 'worker', 'start', '--pool', deployed.pool])}")
     show(f"Run it now: {shlex.join(['prefect', 'deployment', 'run', deployment.full_name])}")

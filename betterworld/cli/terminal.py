@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from betterworld.core.text import printable
+from betterworld.core.text import one_line, printable
 
 
 def show(text: str = "") -> None:
@@ -22,6 +22,6 @@ def warn(text: str) -> None:
 
 def aligned(rows: Iterable[Sequence[str]]) -> str:
     """Cells in columns, never wrapped or cut, so that the lines can be searched and pasted."""
-    lines = list(rows)
+    lines = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

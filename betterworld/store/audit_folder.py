@@ -3,15 +3,20 @@
 It replaces what the same command wrote there earlier, and never any other file.
 """
 
-import hashlib
+import fnmatch
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from betterworld.core.errors import InputError, listing
+from betterworld.store.file_modes import inherit
+from betterworld.store.folder import Folder
 from betterworld.store.guards import require_outside_data, require_outside_stores
+from betterworld.store.runs import digest_of
+from betterworld.store.storage import Storage, storage_at
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
@@ -26,26 +31,31 @@ class _Earlier(BaseModel):
 
 
 def folder_to_write(out: str | Path, data: str, command: str = "audit") -> Path:
-    """Check, before any work, that the results of reading `data` can go here."""
+    """A local folder in which the results of reading `data` can go."""
     if "://" in str(out):
         raise InputError(f"`{command}` writes to a local folder. Give one, and copy it from there.")
-    folder = Path(out).expanduser()
-    require_outside_data(folder, data, "The results")
-    require_outside_stores(folder / REPORT)
-    replaceable(folder, command)
-    return folder
+    require_room(out, data, command)
+    return Path(out).expanduser()
 
 
-def replaceable(folder: Path, command: str = "audit") -> list[str]:
+def require_room(out: str | Path, data: str, command: str) -> None:
+    """Check, before any work, that writing a command's results here will lose nothing."""
+    require_outside_data(out, data, "The results")
+    require_outside_stores(storage_at(out).name(REPORT))
+    replaceable(out, command)
+
+
+def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
     """The files that the command wrote here earlier. Anything else in the way is refused."""
+    storage = storage_at(folder)
     pattern = SWEEP if command == "sweep" else "audit/*.parquet"
-    for needed in (folder / pattern).parents:
-        if not needed.is_dir() and _stands(needed):
+    for needed in (storage.root / pattern).parents if isinstance(storage, Folder) else ():
+        if not needed.is_dir() and os.path.lexists(needed):
             raise InputError(f"{needed} is not a folder. Write the results somewhere else.")
-    tables = sorted(path.relative_to(folder).as_posix() for path in folder.glob(pattern))
-    found = [name for name in (*tables, REPORT, MANIFEST) if _stands(folder / name)]
-    ours = _earlier_files(folder / MANIFEST, command)
-    foreign = [name for name in found if not _is_unchanged(folder, name, ours)]
+    present = [*(f"audit/{name}" for name in storage.children("audit")), *storage.children("")]
+    found = [name for p in (pattern, REPORT, MANIFEST) for name in fnmatch.filter(present, p)]
+    ours = _earlier_files(storage, command)
+    foreign = [name for name in found if not _is_unchanged(storage, name, ours)]
     if foreign:
         raise InputError(
             f"{folder} holds {listing(foreign, 3)}, which `betterworld {command}` did not write "
@@ -54,36 +64,38 @@ def replaceable(folder: Path, command: str = "audit") -> list[str]:
     return found
 
 
-def write_audit(folder: Path, files: Mapping[str, bytes], command: str = "audit") -> None:
-    """Write everything aside first, so that a full disk leaves the earlier results whole."""
-    earlier = replaceable(folder, command)
-    for name in files:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".draft-") as aside:
-        drafts = {name: Path(aside, str(place)) for place, name in enumerate(files)}
+def write_audit(folder: str | Path, files: Mapping[str, bytes], command: str = "audit") -> None:
+    """Replace the command's earlier results with these files."""
+    storage, earlier = storage_at(folder), replaceable(folder, command)
+    # The manifest goes last and comes first, so that it vouches for all that a kill leaves.
+    names = sorted(files, key=lambda name: name != MANIFEST)
+    if not isinstance(storage, Folder):
+        for name in earlier:
+            storage.remove(name)
+        for name in names:
+            storage.write(name, files[name])
+        return
+    for name in names:
+        (storage.root / name).parent.mkdir(parents=True, exist_ok=True)
+    # All is written aside first, so that a full disk leaves the earlier results whole.
+    with TemporaryDirectory(dir=storage.root, prefix=".draft-") as aside:
+        drafts = {name: Path(aside, str(place)) for place, name in enumerate(names)}
         for name, draft in drafts.items():
             draft.write_bytes(files[name])
-        # The manifest goes last and comes first, so that it vouches for all that a kill leaves.
+            inherit(draft, storage.root / name)
         for name in earlier:
-            (folder / name).unlink()
-        for name in sorted(drafts, key=lambda name: name != MANIFEST):
-            drafts[name].replace(folder / name)
+            storage.remove(name)
+        for name, draft in drafts.items():
+            draft.replace(storage.root / name)
 
 
-def _stands(path: Path) -> bool:
-    return path.exists() or path.is_symlink()
-
-
-def _earlier_files(manifest: Path, command: str) -> dict[str, str] | None:
+def _earlier_files(storage: Storage, command: str) -> dict[str, str] | None:
     try:
-        earlier = _Earlier.model_validate_json(manifest.read_bytes())
-    except (OSError, ValueError):
+        earlier = _Earlier.model_validate_json(storage.read(MANIFEST))
+    except (OSError, ValidationError):
         return None
     return earlier.files if earlier.command == f"betterworld {command}" else None
 
 
-def _is_unchanged(folder: Path, name: str, ours: Mapping[str, str] | None) -> bool:
-    if ours is None or not (folder / name).is_file():
-        return False
-    digest = hashlib.sha256((folder / name).read_bytes()).hexdigest()
-    return name == MANIFEST or digest == ours.get(name)
+def _is_unchanged(storage: Storage, name: str, ours: Mapping[str, str] | None) -> bool:
+    return ours is not None and (name == MANIFEST or digest_of(storage, name) == ours.get(name, ""))

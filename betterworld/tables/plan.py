@@ -1,19 +1,29 @@
 """From a study's `[data]` section to the columns to read, and the type of each."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
+from betterworld.core.columns.values import Kind, kind_of
 from betterworld.core.errors import InputError, suggestion
 from betterworld.schemas.study.data import Data, Dialect
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter
-from betterworld.tables.kinds import decide_type
+from betterworld.tables.kinds import TYPES, decide_type
 from betterworld.tables.sheet import Request, loose_name
 from betterworld.tables.table import Table
+
+
+@dataclass(frozen=True)
+class AsTrained:
+    """How a model's own table was read, for reading a later one alike."""
+
+    kinds: dict[str, Kind]
+    remembered: tuple[str, ...]
+    """The keys of the dialect that come from that table, and so yield to what this one shows."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,7 @@ class ReadingPlan:
     table: Table
     features: list[str]
     kept: list[str]
-    """The features, the mentioned columns and the id."""
+    """The features, the mentioned columns, the id, the score and the time."""
     categorical: list[str]
     types: dict[str, pl.DataType]
     converter: Converter
@@ -41,11 +51,14 @@ def plan_reading(
     mentioned: Mapping[str, str],
     hidden: Collection[str],
     folder: Path,
+    trained: AsTrained | None = None,
 ) -> ReadingPlan:
     """Open the files and, if they record no types, read them through once to find out."""
     roles = _roles(data, mentioned)
     needed = {**mentioned, **dict.fromkeys(data.features or (), "data.features"), **roles}
     request = Request(data, needed, listed=(*data.categorical, *data.ignore))
+    if trained:
+        request = replace(request, remembered=frozenset(trained.remembered), flags=True)
     table = Table(files, request, folder)
     ignored, categorical = (_listed(table, data, key) for key in ("ignore", "categorical"))
     if isinstance(data.missing, dict):
@@ -57,7 +70,9 @@ def plan_reading(
     else:
         offered = list(data.features)
     features = [name for name in offered if loose_name(name) not in ignored]
-    kept = list(dict.fromkeys([*features, *mentioned, *filter(None, [data.id, data.score])]))
+    kept = list(
+        dict.fromkeys([*features, *mentioned, *filter(None, [data.id, data.score, data.time])])
+    )
     codes = [name for name in kept if loose_name(name) in categorical]
 
     names = list(dict.fromkeys([*kept, *roles]))
@@ -77,6 +92,8 @@ def plan_reading(
                 name, all_counts[name], declared[name], codes, mentioned
             )
             warnings |= {name: warning} if warning else {}
+        if trained and (kind := trained.kinds.get(name)) and kind != kind_of(types[name]):
+            types[name] = TYPES[kind]
 
     conventions = Conventions(request, lambda: all_counts, table.plain)
     said = data.model_dump(include=set(Dialect.model_fields), exclude_none=True)
@@ -87,13 +104,17 @@ def plan_reading(
 
 def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
     roles: dict[str, str] = {}
-    for key in ("outcome", "id", "weight", "score"):
+    for key in ("outcome", "id", "weight", "score", "time"):
         name = getattr(data, key)
         if name is not None and roles.setdefault(name, f"data.{key}") != f"data.{key}":
             raise InputError(f'"{name}" is both {roles[name]} and data.{key}. Change one.')
     uses = {n: key for n, key in mentioned.items() if key not in ("model.blind", "[worldview]")}
     uses |= dict.fromkeys(data.features or (), "data.features")
-    for name, why in (data.outcome, "is what the score predicts"), (data.id, "only names people"):
+    for name, why in (
+        (data.outcome, "is what the score predicts"),
+        (data.id, "only names people"),
+        (data.time, "only orders the rows"),
+    ):
         if name is not None and name in uses:
             raise InputError(
                 f'"{name}" is {roles[name]}, which {why}. Take it out of {uses[name]}.'

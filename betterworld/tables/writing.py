@@ -1,7 +1,7 @@
 """Write scores a batch at a time, so that the file appears whole or not at all."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from io import BufferedIOBase
 from pathlib import Path
@@ -11,12 +11,22 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from betterworld.core.errors import InputError
+from betterworld.store.file_modes import inherit, restrict
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def write_batches(batches: Iterable[pl.DataFrame], out: Path) -> int:
-    """Write Parquet, or CSV or TSV in UTF-8, as the name says. Returns the number of rows."""
+def write_batches(
+    batches: Iterable[pl.DataFrame],
+    out: Path,
+    sources: Iterable[str] = (),
+    metadata: Mapping[str, str] | None = None,
+) -> int:
+    """Write Parquet, or CSV or TSV in UTF-8, as the name says. Returns the number of rows.
+
+    A new file is no more open than its `sources`, and a replaced one keeps its mode. Only Parquet
+    has a place for `metadata`.
+    """
     name = out.name.lower()
     separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
     if separator is None and not name.endswith(".parquet"):
@@ -35,8 +45,10 @@ def write_batches(batches: Iterable[pl.DataFrame], out: Path) -> int:
             raise InputError(f"Cannot write {out}: {error.strerror}.") from None
         cleanup.callback(draft.unlink, missing_ok=True)
         with file:
+            if not inherit(draft, out):
+                restrict([draft], sources)
             if separator is None:
-                rows = _write_parquet(batches, file)
+                rows = _write_parquet(batches, file, metadata or {})
             elif name.endswith(".gz"):
                 with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
                     rows = _write_text(batches, packed, separator)
@@ -46,14 +58,17 @@ def write_batches(batches: Iterable[pl.DataFrame], out: Path) -> int:
     return rows
 
 
-def _write_parquet(batches: Iterable[pl.DataFrame], file: BufferedIOBase) -> int:
+def _write_parquet(
+    batches: Iterable[pl.DataFrame], file: BufferedIOBase, metadata: Mapping[str, str]
+) -> int:
     rows, writer = 0, None
     with ExitStack() as closing:
         for batch in batches:
             table = batch.to_arrow()
             if writer is None:
                 # Scores seldom repeat, so a dictionary of them would only cost time.
-                opened = pq.ParquetWriter(file, table.schema, use_dictionary=False)
+                schema = table.schema.with_metadata(metadata)
+                opened = pq.ParquetWriter(file, schema, use_dictionary=False)
                 writer = closing.enter_context(opened)
             writer.write_table(table)
             rows += batch.height

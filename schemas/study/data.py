@@ -57,4 +57,5 @@ class Data(Dialect):
     weight: str | None = None
     score: str | None = None
     score_is: ScoreIs = "favourable"
+    time: str | None = None
     holdout: Share = 0.25

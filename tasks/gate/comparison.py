@@ -81,7 +81,7 @@ def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
 
 def saved_profile(stored: StoredRun) -> bytes:
     """Sum up a stored run by its own groups and columns, for comparisons after it is pruned."""
-    study = Study.model_validate(stored.manifest.study)
+    study = stored.manifest.settings
     with TemporaryDirectory(prefix="betterworld-") as empty:
         old = Side.of(Workspace(Path(empty)), stored)
         return old.profile(_request(old, old, study)).to_json()

@@ -102,7 +102,7 @@ def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, de
     assert pl.read_parquet(tmp_path / "scores.parquet").equals(expected)
 
 
-def test_a_schedule_made_by_serve_fires(server, tmp_path):
+def test_a_schedule_made_by_serve_fires_and_deploy_resumes_it(server, deploy, tmp_path):
     (api, environment), store, log = server, tmp_path / "store", tmp_path / "log"
     study, every_five_seconds = write_study(tmp_path, applicants()), "* * * * * */5"
     command = ["serve", study, "--out", store, "--cron", every_five_seconds, "--name", "served"]
@@ -117,6 +117,8 @@ def test_a_schedule_made_by_serve_fires(server, tmp_path):
         process.send_signal(signal.SIGTERM)
         process.wait(60)
     assert api.get(f"/deployments/{run['deployment_id']}").json()["paused"]
+    deployed = deploy("served", "deploy", study, "--out", store, "--cron", "0 2 29 2 *")
+    assert (deployed["paused"], len(deployed["schedules"])) == (False, 1)
 
 
 def test_a_wrong_schedule_or_zone_is_bad_input(study, tmp_path, cli):
@@ -131,3 +133,47 @@ def test_serve_refuses_to_wait_for_ever_with_no_server(study, tmp_path):
     _, err = process.communicate()
     assert process.returncode == 2
     assert "prefect server start" in err
+
+
+def test_deploying_again_resumes_the_schedule_and_keeps_what_an_operator_set(
+    server, deploy, study, tmp_path
+):
+    api, command = server[0], ("deploy", study, "--out", tmp_path / "store")
+    first = deploy("again", *command, "--cron", "0 2 29 2 *", "--pool", "nightly")
+    address = f"/deployments/{first['id']}"
+    settings = {
+        "tags": ["risk"],
+        "description": "Ask the risk team.",
+        "job_variables": {"env": {"DO_NOT_TRACK": "1", "AWS_PROFILE": "risk"}, "working_dir": "/"},
+        "work_pool_name": "nightly",
+        "work_queue_name": "urgent",
+        "pull_steps": [{"prefect.deployments.steps.set_working_directory": {"directory": "/"}}],
+    }
+    api.patch(address, json={**settings, "paused": True, "concurrency_limit": 2})
+    api.patch(f"{address}/schedules/{first['schedules'][0]['id']}", json={"active": False})
+    api.post(f"{address}/schedules", json=[{"schedule": {"cron": "0 3 29 2 *"}}])
+
+    def crons(deployment):
+        return sorted(s["schedule"]["cron"] for s in deployment["schedules"] if s["active"])
+
+    second = deploy("again", *command, "--cron", "0 4 29 2 *", "--dask", 2)
+    assert {key: second[key] for key in settings} == settings
+    assert (second["paused"], second["global_concurrency_limit"]["limit"]) == (False, 2)
+    assert (crons(second), second["parameters"]["dask"]) == (["0 3 29 2 *", "0 4 29 2 *"], "2")
+    assert crons(deploy("again", *command)) == ["0 3 29 2 *"]
+
+
+def test_a_pool_of_containers_takes_an_image_and_no_other_does(server, deploy, study, cli):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    (api, environment), command = server, ("deploy", study, "--out", "s3://risk/models")
+    template = {
+        "job_configuration": {"image": "{{ image }}", "env": "{{ env }}"},
+        "variables": {"properties": {"image": {"type": "string"}, "env": {"type": "object"}}},
+    }
+    api.post("/work_pools/", json={"name": "boxes", "type": "docker", "base_job_template": template})
+    with temporary_settings({PREFECT_API_URL: environment["PREFECT_API_URL"]}):
+        assert "--image" in cli(*command, "--pool", "boxes").err
+        assert cli(*command, "--pool", "unmade", "--image", "risk:1").code == 2
+    for options in (("--pool", "boxes", "--image", "risk:1"), ()):
+        assert deploy("boxed", *command, *options)["job_variables"]["image"] == "risk:1"

@@ -1,0 +1,56 @@
+import os
+import stat
+
+import pytest
+
+import betterworld
+from tests.operations.lending import applicants, newest, write_study
+from tests.operations.retraining import retrain
+
+ROW_FILES = ("outcomes.parquet", "partition.parquet", "samples.parquet")
+
+
+@pytest.fixture(autouse=True)
+def _usual_umask():
+    before = os.umask(0o022)
+    yield
+    os.umask(before)
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def test_stored_rows_are_no_more_open_than_their_table(prefect_server, tmp_path):
+    study, store = write_study(tmp_path, applicants(500)), tmp_path / "store"
+    # Each later run takes its files from the cache, where they were more open.
+    for allowed in (0o644, 0o640, 0o600):
+        (tmp_path / "table.parquet").chmod(allowed)
+        betterworld.run(study, store, progress=False)
+        assert {mode(newest(store) / name) for name in ROW_FILES} == {allowed}
+    rows = {(newest(store) / name).read_bytes() for name in ROW_FILES}
+    cached = [path for path in (store / "cache/objects").iterdir() if path.read_bytes() in rows]
+    assert list(map(mode, cached)) == [0o600] * 3
+    assert mode(newest(store) / "model/model.json") == 0o644
+
+
+def test_new_scores_are_as_private_as_their_input_and_replaced_files_keep_their_mode(
+    store, tmp_path, cli
+):
+    table, out = tmp_path / "new.parquet", tmp_path / "scores.csv"
+    applicants(50).write_parquet(table)
+    table.chmod(0o600)
+    assert (cli("score", store, table, "--out", out).code, mode(out)) == (0, 0o600)
+    table.chmod(0o644)
+    out.chmod(0o640)
+    assert (cli("score", store, table, "--out", out).code, mode(out)) == (0, 0o640)
+
+    (store / "current.json").chmod(0o664)
+    assert retrain(store, applicants(seed=1)).gate.passed
+    assert mode(store / "current.json") == 0o664
+
+
+def test_a_note_cannot_forge_a_line_or_move_the_cursor(store, cli):
+    retrain(store, applicants(seed=1))
+    cli("rollback", store, "--note", "fine\n2026 promote\x1b[2J\u202e")
+    assert cli("runs", store).out.splitlines()[-1].endswith(r"fine\n2026 promote\x1b[2J\u202e")
