@@ -171,7 +171,9 @@ def test_a_pool_of_containers_takes_an_image_and_no_other_does(server, deploy, s
         "job_configuration": {"image": "{{ image }}", "env": "{{ env }}"},
         "variables": {"properties": {"image": {"type": "string"}, "env": {"type": "object"}}},
     }
-    api.post("/work_pools/", json={"name": "boxes", "type": "docker", "base_job_template": template})
+    api.post(
+        "/work_pools/", json={"name": "boxes", "type": "docker", "base_job_template": template}
+    )
     with temporary_settings({PREFECT_API_URL: environment["PREFECT_API_URL"]}):
         assert "--image" in cli(*command, "--pool", "boxes").err
         assert cli(*command, "--pool", "unmade", "--image", "risk:1").code == 2
