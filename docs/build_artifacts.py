@@ -5,12 +5,19 @@ from pathlib import Path
 
 from betterworld.schemas import stages
 from betterworld.schemas.audit import AUDIT_TABLES
+from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.drift import Drift
 from betterworld.schemas.stability import STABILITY_TABLES
 from betterworld.schemas.worldviews import Worldviews
 
 PAGE = Path(__file__).with_name("artifacts.md")
-AUDIT = AUDIT_TABLES | STABILITY_TABLES | {"worldviews": Worldviews, "drift": Drift}
+AUDIT = {
+    **AUDIT_TABLES,
+    "decisions": Decisions,
+    **STABILITY_TABLES,
+    "worldviews": Worldviews,
+    "drift": Drift,
+}
 TABLES = {
     "outcomes": stages.Outcomes,
     "partition": stages.Partition,

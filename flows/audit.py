@@ -18,8 +18,7 @@ from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.manifest import AuditManifest, StageFacts
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.schemas.study.loading import load_study
-from betterworld.store.audit_folder import MANIFEST, REPORT, replaceable, write_audit
-from betterworld.store.guards import require_outside_data, require_outside_stores
+from betterworld.store.audit_folder import MANIFEST, REPORT, folder_to_write, write_audit
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.finished import warnings_of
 from betterworld.tasks.publish import audit_tables
@@ -55,11 +54,16 @@ def audit_with_manifest(
     study: str | Path | Mapping[str, Any], score: str, out: str | Path | None
 ) -> tuple[AuditResult, AuditManifest]:
     """`audit`, and the manifest that describes it."""
-    settings = _auditing(load_study(study), score)
-    folder = None if out is None else _checked_folder(out, settings)
+    declared = load_study(study)
+    baseline = None if declared.data.score == score else declared.data.score
+    settings = _auditing(declared, score, baseline)
+    columns = ({baseline: "data.score"} if baseline else {}) | settings.mentioned_columns
+    folder = None if out is None else folder_to_write(out, settings.data.path)
     with TemporaryDirectory(prefix="betterworld-audit-") as private:
         work = Workspace(Path(private))
-        pipeline = Pipeline(Runner(work), settings, trains=False)
+        pipeline = Pipeline(
+            Runner(work), settings, trains=False, baseline=baseline, columns=columns
+        )
         manifest = _manifest(pipeline)
         tables = audit_tables(work, manifest)
         html = render_report(manifest.model_dump(mode="json"), tables)
@@ -92,22 +96,12 @@ def _manifest(pipeline: Pipeline) -> AuditManifest:
     )
 
 
-def _auditing(study: Study, score: str) -> Study:
+def _auditing(study: Study, score: str, baseline: str | None) -> Study:
     data = study.data
     for role in ("outcome", "id", "weight"):
         if score == getattr(data, role):
             raise InputError(f'"{score}" is data.{role}. Audit the column that holds the score.')
     # The score that a run would start from is no more a fact about people than the audited one.
-    others = [data.score] if data.score not in (None, score) else []
+    others = [baseline] if baseline else []
     data = data.model_copy(update={"score": score, "ignore": (*data.ignore, *others)})
     return study.model_copy(update={"data": data, "model": ModelSettings()})
-
-
-def _checked_folder(out: str | Path, study: Study) -> Path:
-    if "://" in str(out):
-        raise InputError("An audit is written to a local folder. Give one, and copy it from there.")
-    folder = Path(out).expanduser()
-    require_outside_data(folder, study.data.path, "The audit")
-    require_outside_stores(folder / MANIFEST)
-    replaceable(folder)
-    return folder

@@ -1,12 +1,13 @@
 """The one wiring of the stages. It knows nothing of Prefect: a runner decides how each is run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from betterworld.core.errors import NotLearnableError
+from betterworld.core.errors import InputError, NotLearnableError
+from betterworld.core.model.predictor import GivenScore
 from betterworld.report.check import refusal
 from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import (
@@ -23,8 +24,9 @@ from betterworld.schemas.manifest import StageRecord
 from betterworld.schemas.study import Study
 from betterworld.store.workspace import Workspace
 from betterworld.tables.sources import Source, fingerprint
+from betterworld.tasks.audit.decisions import require_amounts
 from betterworld.tasks.audit.stage import AuditInputs, audit
-from betterworld.tasks.binding import transformation_of
+from betterworld.tasks.binding import TransformationSpec, transformation_of
 from betterworld.tasks.finished import FinishedStages, keep_rows_private
 from betterworld.tasks.fit import FitInputs, fit
 from betterworld.tasks.generate import GenerateInputs, generate
@@ -32,6 +34,7 @@ from betterworld.tasks.ingest import IngestInputs, ingest
 from betterworld.tasks.learn import LearnInputs, learn
 from betterworld.tasks.learnability.stage import CheckInputs, check
 from betterworld.tasks.partition import PartitionInputs, partition
+from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor
 
 Inputs = TypeVar("Inputs", bound=Frozen)
 Handle = TypeVar("Handle", bound=Stage)
@@ -65,6 +68,12 @@ class Pipeline:
     study: Study
     trains: bool = True
     """If false there is no model, and the audit is of `data.score`, on every row."""
+    baseline: str | None = None
+    """With no model, a column that holds another score to compare decisions with."""
+    columns: Mapping[str, str] | None = None
+    """The columns to read, if more than `study.mentioned_columns`, with the keys that ask."""
+    dealt_by: TransformationSpec | None = None
+    """The transformation whose groups the holdout is stratified by, if not the study's."""
     source: Source = field(init=False)
     """The files that were ingested."""
     stages: dict[str, Stage] = field(init=False, default_factory=dict)
@@ -95,7 +104,7 @@ class Pipeline:
             given = IngestInputs(
                 source=source,
                 data=study.data,
-                mentioned=study.mentioned_columns,
+                mentioned=dict(self.columns or study.mentioned_columns),
                 hidden=study.worldview.columns if study.worldview else (),
             )
             return self._run(ingest, given)
@@ -104,6 +113,10 @@ class Pipeline:
 
     @cached_property
     def check(self) -> CheckStage:
+        if (score := self.study.data.score) in self.study.model.blind:
+            raise InputError(f'model.blind names "{score}", which is data.score. Remove one.')
+        if self.study.decision:
+            require_amounts(self.runner.work, self.ingest, self.study.decision)
         given = CheckInputs(
             outcomes=self.ingest,
             transformation=self._transformation,
@@ -118,7 +131,7 @@ class Pipeline:
     def partition(self) -> PartitionStage:
         given = PartitionInputs(
             outcomes=self.ingest,
-            transformation=self._transformation,
+            transformation=self.dealt_by or self._transformation,
             data=self._settings.data,
             sampling=self._settings.sampling,
             seed=self._settings.seed,
@@ -151,19 +164,35 @@ class Pipeline:
 
     @cached_property
     def fit(self) -> FitStage:
-        given = FitInputs(
+        study, samples = self._settings, self.generate
+        data = study.data
+        real_world = PredictorInputs(
             outcomes=self.ingest,
             partition=self.partition,
-            parameters=self.learn,
-            samples=self.generate,
-            transformation=self._transformation,
-            data=self._settings.data,
-            cohorts=self._settings.cohorts,
-            calibration=self._settings.calibration,
-            model=self._settings.model,
-            seed=self._settings.seed,
+            score=GivenScore(data.score, score_is=data.score_is) if data.score else None,
+            cohorts=study.cohorts.model_copy(update={"columns": study.cohort_columns}),
+            learned_by=learned_by(self.runner.work, self.ingest, self._transformation),
+            model=study.model,
+            seed=study.seed,
         )
-        return self._run(fit, given)
+        given = FitInputs(
+            **dict(real_world),
+            predictor=self._run(predictor, real_world),
+            parameters=self.learn,
+            samples=samples,
+            transformation=self._transformation,
+            id=data.id,
+            calibration=study.calibration,
+        )
+        fitted = self._run(fit, given)
+        # The manifest records the two halves as one stage.
+        first, second = self.records.pop("predictor"), self.records["fit"]
+        self.records["fit"] = StageRecord(
+            facts=second.facts,
+            cached=first.cached and second.cached,
+            seconds=round(first.seconds + second.seconds, 3),
+        )
+        return fitted
 
     @cached_property
     def audit(self) -> AuditStage:
@@ -173,6 +202,7 @@ class Pipeline:
             parameters=self.learn,
             samples=self.generate,
             model=self.fit if self.trains else None,
+            baseline=self.baseline,
             transformation=self._transformation,
             study=self._settings,
         )

@@ -60,6 +60,10 @@ class GenerateStage(Stage):
     facts: GenerateFacts
 
 
+class PredictorStage(Stage):
+    name = "predictor"
+
+
 class FitStage(Stage):
     name = "fit"
     facts: FitFacts

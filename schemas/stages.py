@@ -21,7 +21,10 @@ class Outcomes(Table):
     real_outcome: pl.Int8 = pa.Field(isin=(0, 1), description="1 if the outcome was favourable.")
     weight: pl.Float64 = pa.Field(ge=0, le=_FINITE, description="`data.weight`, or 1.")
     score: pl.Float64 = pa.Field(
-        ge=0, le=1, nullable=True, description="`data.score`, or null if the study has none."
+        ge=0,
+        le=1,
+        nullable=True,
+        description="`data.score` as a probability of the favourable outcome, if there is one.",
     )
 
     class Config:

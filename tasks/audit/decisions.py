@@ -15,7 +15,6 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats
-from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.values import numbers
 from betterworld.core.decisions.attributes import Attribute, attributes_of
 from betterworld.core.decisions.candidates import Candidates
@@ -49,17 +48,24 @@ class DecisionSetup:
     existing: GivenScore | None
     trained: bool
     """Whether the audited score is a model's, and so has a real-world score beside it."""
+    unusable: str | None
+    """The column of a baseline that had to be left out."""
 
     @classmethod
     def of(
         cls,
-        study: Study,
+        work: Workspace,
+        outcomes: IngestStage,
         transformation: TransformationSpec,
-        codebook: Codebook,
-        existing: str | None,
+        study: Study,
+        baseline: str | None,
+        *,
         trained: bool,
     ) -> "DecisionSetup":
-        """`existing` is the column of the user's own score, if it is the baseline."""
+        """The existing score is `data.score` in a run, and otherwise the column `baseline`."""
+        codebook = codebook_of(work, outcomes)
+        unusable = baseline if baseline and not _is_probability(work, outcomes, baseline) else None
+        existing = study.data.score if trained else None if unusable else baseline
         settings, within = study.decision, getattr(study.transformation, "within", ())
         rule = Rule(settings.threshold, settings.share, settings.select) if settings else Rule()
         gain, loss = (settings.gain, settings.loss) if settings else (None, None)
@@ -68,9 +74,8 @@ class DecisionSetup:
             loss = 1 if rule.select == "highest" else -1
         groups, columns = groups_of(transformation, codebook), codebook.coders(study.cohort_columns)
         given = GivenScore(existing, score_is=study.data.score_is) if existing else None
-        return cls(
-            rule, gain or 0, loss or 0, attributes_of(groups, within, columns), given, trained
-        )
+        attributes = attributes_of(groups, within, columns)
+        return cls(rule, gain or 0, loss or 0, attributes, given, trained, unusable)
 
     @property
     def scores(self) -> list[str]:
@@ -121,8 +126,15 @@ def decision_tables(
     given = {} if setup.trained else {str(study.data.score): sample.score}
     if setup.existing:
         given[setup.existing.column] = setup.existing.probability(sample.people)
+    # A comparison with a reversed score means nothing, so its hint stands alone.
     hints = reversal_hints(given, sample.real_outcome, sample.weight, study.data.score_is)
-    return {"decisions": parquet(table, Decisions)}, hints or decision_warnings(table)
+    warnings = hints or decision_warnings(table)
+    if setup.unusable:
+        warnings.append(
+            f'data.score, "{setup.unusable}", is missing or outside 0 to 1 in some rows, so '
+            "decisions are not compared with it. Score those rows, or remove them."
+        )
+    return {"decisions": parquet(table, Decisions)}, warnings
 
 
 def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSettings) -> None:
@@ -144,7 +156,7 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
             )
 
 
-def is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool:
+def _is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool:
     """Whether a column holds a number from 0 to 1 in every row."""
     is_number = codebook_of(work, outcomes).columns[column].kind == "number"
     return is_number and all(work.map(partial(_within_unit, column), parts(work, outcomes)))

@@ -1,7 +1,7 @@
 """The audit stage: measure a frozen score on rows that it has not seen."""
 
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ from betterworld.schemas.table import parquet
 from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.allowance import UNMEASURED, allowance_of
+from betterworld.tasks.audit.decisions import DecisionSetup, decision_tables
 from betterworld.tasks.audit.freshness import Freshness
 from betterworld.tasks.audit.stability import stability_tables
 from betterworld.tasks.audit.worldviews import worldview_tables
@@ -66,6 +67,8 @@ class AuditInputs(Frozen):
     model: FitStage | None
     transformation: TransformationSpec
     study: Study
+    baseline: str | None = None
+    """With no model, a column that holds another score to compare decisions with."""
 
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
@@ -74,7 +77,8 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     codebook = codebook_of(work, outcomes)
     setup = _setup(work, given, codebook)
     every_part = parts(work, outcomes, given.partition, given.samples)
-    seen = reduce(operator.add, work.map(partial(_examine, setup), every_part))
+    examined = work.map(partial(_examine, setup), every_part)
+    seen = reduce(operator.add, (replace(f, candidates=[work.put(c)]) for c, f in examined))
     sample = _at_most(Scored.concat(seen.sample), setup.most_sampled, study.seed)
 
     fresh = Freshness.of(
@@ -89,6 +93,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     files = {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
     warnings = fresh.warnings()
     for more_files, more_warnings in (
+        decision_tables(work, setup.decision, seen.candidates, sample, study),
         stability_tables(work, outcomes, parameters, sample, study),
         worldview_tables(sample, setup.groups, codebook, study),
     ):
@@ -126,6 +131,7 @@ class _Setup:
     cohorts: Cohorts
     groups: Groups
     levels: Levels
+    decision: DecisionSetup
     most_sampled: int
     sampled_share: float
     read: tuple[str, ...]
@@ -154,6 +160,9 @@ def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> _Setup:
         cohorts=cohorts_of(transformation, study.cohorts, codebook),
         groups=reported_groups(transformation, study.cohorts, codebook),
         levels=Levels.for_alpha(study.calibration.alpha),
+        decision=DecisionSetup.of(
+            work, given.outcomes, transformation, study, given.baseline, trained=bool(model)
+        ),
         most_sampled=most_sampled,
         sampled_share=most_sampled / max(rows * (study.data.holdout if model else 1), 1),
         read=read,
@@ -172,6 +181,8 @@ class _Findings:
     real_world: GroupSums | None
     lookalikes: Lookalikes
     sample: list[Scored]
+    candidates: list[str] = field(default_factory=list)
+    """The files that were set aside for the table of decisions."""
 
     def __add__(self, other: "_Findings") -> "_Findings":
         return _Findings(
@@ -180,10 +191,11 @@ class _Findings:
             self.real_world + other.real_world if self.real_world and other.real_world else None,
             self.lookalikes + other.lookalikes,
             self.sample + other.sample,
+            self.candidates + other.candidates,
         )
 
 
-def _examine(setup: _Setup, part: Part) -> _Findings:
+def _examine(setup: _Setup, part: Part) -> tuple[bytes, _Findings]:
     rows = _Rows(
         part.people(setup.columns, coded=True),
         part.ints("person"),
@@ -196,7 +208,7 @@ def _examine(setup: _Setup, part: Part) -> _Findings:
     error = np.full(len(kept), np.nan)
     error[kept] = (batch.real_score - batch.real_outcome) ** 2
     vector = row_hashes(rows.people, setup.compared)
-    return _Findings(
+    return setup.decision.packed(batch), _Findings(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(batch, batch.score, setup.groups),
         GroupSums.of(batch, batch.real_score, setup.groups) if setup.model else None,

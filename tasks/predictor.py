@@ -1,0 +1,95 @@
+"""The predictor stage: the model of the real world, which is the costly part of a fit.
+
+It does not depend on what the correction does, so studies that differ only in that share it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+from threadpoolctl import threadpool_limits
+
+from betterworld.core.cohorts import Cohorts
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.fitting.examples import Batch, sample
+from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
+from betterworld.core.model.features import Feature
+from betterworld.core.model.predictor import GivenScore, Predictor
+from betterworld.schemas.facts import Frozen
+from betterworld.schemas.handles import IngestStage, PartitionStage, PredictorStage
+from betterworld.schemas.study import CohortSettings, ModelSettings
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec, correction_of
+from betterworld.tasks.parts import Part, codebook_of, parts
+
+R = TypeVar("R")
+
+SOME_ROWS = 50_000
+_FILE = "predictor.json"
+_PREDICTOR = TypeAdapter(Predictor)
+
+
+class PredictorInputs(Frozen):
+    outcomes: IngestStage
+    partition: PartitionStage
+    score: GivenScore | None
+    cohorts: CohortSettings
+    """With the transformation's columns among its own."""
+    learned_by: tuple[str, ...]
+    """The columns of the groups for which the correction is learned, if it is learned."""
+    model: ModelSettings
+    seed: int
+
+    def spec(self, codebook: Codebook, some: Batch) -> PredictorSpec:
+        """These settings, bound to the table."""
+        settings, blind = self.cohorts, self.model.blind
+        cohorts = Cohorts(codebook.coders(settings.columns), settings.depth, settings.named)
+        visible = cohorts.without(blind)
+        features = tuple(Feature.of(n, codebook) for n in codebook.features if n not in blind)
+        # A model that cannot see the groups does not apply the correction to their rates.
+        corrected = self.learned_by if set(self.learned_by).isdisjoint(blind) else ()
+        exact = tuple(n for n, coder in enumerate(visible.coders) if coder.column in corrected)
+        return PredictorSpec(visible, features, self.score, some, self.seed, exact)
+
+
+def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
+    """Learn to predict the recorded outcomes."""
+    table = parts(work, given.outcomes, given.partition)
+    real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
+    some = sample(real, given.score.columns if given.score else (), SOME_ROWS, given.seed)
+    # Sums in a threaded BLAS round differently with the number of threads.
+    with threadpool_limits(1, "blas"):
+        fitted = fit_predictor(real, given.spec(codebook_of(work, given.outcomes), some))
+    return PredictorStage(files={_FILE: work.put(_PREDICTOR.dump_json(fitted))})
+
+
+def predictor_of(work: Workspace, stage: PredictorStage) -> Predictor:
+    """The predictor that the stage fitted."""
+    return _PREDICTOR.validate_json(work.read(stage, _FILE))
+
+
+def learned_by(work: Workspace, outcomes: IngestStage, spec: TransformationSpec) -> tuple[str, ...]:
+    """The columns of the groups for which a correction is learned; none if it is explicit."""
+    correction = correction_of(spec, codebook_of(work, outcomes))
+    return () if correction.learns_from == "nothing" else correction.groups.columns
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The rows outside the holdout, with one column as their label."""
+
+    work: Workspace
+    table: Sequence[Part]
+    rows: int
+    label: str
+
+    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
+        return self.work.map(partial(_on_batch, function, columns, self.label), self.table)
+
+
+def _on_batch(function: Callable[[Batch], R], columns: Sequence[str], label: str, part: Part) -> R:
+    numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
+    batch = Batch(part.people(columns, coded=True), part.ints("person"), *numbers)
+    return function(batch.filter(~part.held_out() & (batch.weight > 0)))
