@@ -1,4 +1,4 @@
-"""Work on the parts of a table in this process's threads."""
+"""Work on the parts of a table in this process's threads, within its share of the processors."""
 
 import os
 from collections import deque
@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
+import polars as pl
+
 T = TypeVar("T")
 R = TypeVar("R")
-THREADS = min(os.cpu_count() or 1, 8)
+
+_MOST_PARTS_AT_ONCE = 8
 
 
 class Mapper(Protocol):
@@ -17,13 +20,29 @@ class Mapper(Protocol):
     def __call__(self, function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]: ...
 
 
+def cpu_limit() -> int:
+    """How many processors this process may use.
+
+    polars sizes its pool by the container's CPU quota and the process's affinity, or else by
+    POLARS_MAX_THREADS. `os.cpu_count` and OpenMP count the whole machine.
+    """
+    return pl.thread_pool_size()
+
+
+def lightgbm_threads() -> int:
+    """The threads for one LightGBM fit: `cpu_limit`, or fewer if OMP_NUM_THREADS says so."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cpu_limit(), max(int(asked), 1)) if asked.isdecimal() else cpu_limit()
+
+
 def in_threads(function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
-    """Keep only a few items in hand, so that memory follows the part and not the table."""
-    with ThreadPoolExecutor(THREADS) as pool:
+    """The `Mapper` of a pool of threads. It holds a few items at a time, and never the table."""
+    threads = min(cpu_limit(), _MOST_PARTS_AT_ONCE)
+    with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > THREADS:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -13,11 +13,10 @@ from betterworld.schemas.facts import Frozen, GenerateFacts
 from betterworld.schemas.handles import GenerateStage, IngestStage, LearnStage, PartitionStage
 from betterworld.schemas.stages import Samples
 from betterworld.schemas.study import Sampling
-from betterworld.schemas.table import parquet
-from betterworld.store.workspace import Workspace
+from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.learn import parameters_of
-from betterworld.tasks.parts import Part, codebook_of, parts
+from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 
 
 class GenerateInputs(Frozen):
@@ -34,14 +33,14 @@ def generate(work: Workspace, given: GenerateInputs) -> GenerateStage:
     correction = correction_of(given.transformation, codebook_of(work, given.outcomes))
     learned, labels = parameters_of(work, given.parameters), given.sampling.labels
     samples = partial(_samples, correction, learned, labels == "drawn", given.seed)
-    written = work.map(samples, parts(work, given.outcomes, given.partition))
-    files = work.put_parts("samples.parquet", written)
+    written = work.map_and_put(samples, parts(work, given.outcomes, given.partition))
+    files = part_files("samples.parquet", (digest for digest, _ in written))
     return GenerateStage(files=files, facts=GenerateFacts(labels=labels))
 
 
 def _samples(
     correction: Correction, learned: Sequence[Parameters], drawn: bool, seed: int, part: Part
-) -> bytes:
+) -> tuple[bytes, None]:
     people = part.people(correction.columns, coded=isinstance(correction, Groupwise))
     members, row = correction.members(people), part.ints("row")
     outcome, instantiation = part.floats("outcome"), part.ints("instantiation")
@@ -49,9 +48,9 @@ def _samples(
         correction, members, outcome, row, instantiation, learned, drawn=drawn, seed=seed
     )
     columns = [
-        pl.Series("row", row.astype(np.uint64)),
-        pl.Series("real_outcome", part.floats("real_outcome").astype(np.int8)),
+        pl.Series("row", row.view(np.uint64)),
+        pl.Series("real_outcome", part.numbers("real_outcome")),
         pl.Series("better_probability", probability).clip(0, 1),
         pl.Series("better_outcome", better_outcomes(probability, row, seed), pl.Int8),
     ]
-    return parquet(pl.DataFrame(columns), Samples)
+    return encoded_part(pl.DataFrame(columns), Samples), None

@@ -1,30 +1,41 @@
-"""The partition stage. It holds a few numbers for every row, since dealing needs a shuffle."""
+"""The partition stage: the holdout and the instantiations.
 
+No process sees every row. Parts send who is in them to blocks, where each person's rows meet. The
+blocks count their people, deal them, and answer each row; and each part then writes its own file.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from betterworld.core.arrays import Ints
+from betterworld.core.columns.repeats import row_hashes
 from betterworld.core.errors import InputError, counted
 from betterworld.core.groups import Groups
 from betterworld.core.sampling.partition import (
     HELD_OUT,
     MOST_AUTOMATIC,
+    Seating,
     automatic_instantiations,
     deal,
     frozen,
+    seatings,
 )
+from betterworld.core.sampling.people import block_count, block_of, greatest, numbered
 from betterworld.schemas.facts import Frozen, PartitionFacts
 from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.stages import Partition
 from betterworld.schemas.study import Sampling
 from betterworld.schemas.study.data import Data
-from betterworld.schemas.table import parquet
-from betterworld.store.workspace import Workspace
+from betterworld.store.files import StoredFile
+from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, groups_of
-from betterworld.tasks.parts import Part, codebook_of, parts
-from betterworld.threads import in_threads
+from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
+from betterworld.tasks.shuffle import Answers, Block, Shuffle
 
 _SPLITS = pl.Series(["train", "holdout"])
 
@@ -39,94 +50,153 @@ class PartitionInputs(Frozen):
 
 def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     """Choose the holdout and the instantiations, by group, keeping each person's rows together."""
-    outcomes, transformation = given.outcomes, given.transformation
-    data, sampling, seed = given.data, given.sampling, given.seed
-    codebook, table = codebook_of(work, outcomes), parts(work, outcomes)
-    pieces = list(
-        work.map(partial(_groups_and_outcomes, groups_of(transformation, codebook)), table)
+    work, data, rows = work.near_files(), given.data, given.outcomes.facts.rows
+    codebook, table = codebook_of(work, given.outcomes), parts(work, given.outcomes)
+    groups = groups_of(given.transformation, codebook)
+
+    shuffle = Shuffle(work, partial(_roster, groups, data.id, rows), table)
+    counting = work.map_and_put(partial(_count, len(groups.names)), shuffle.blocks)
+    digests, counts = zip(*counting, strict=True)
+    by_group = np.array([count.people for count in counts])
+    people = int(by_group.sum())
+    instantiations = _instantiations(given.sampling, by_group.sum(axis=0), data.holdout)
+
+    blocks = list(map(_Numbered, shuffle.blocks, map(work.file, digests), seatings(by_group)))
+    dealt, trained = shuffle.answer(
+        partial(_deal, data.holdout, instantiations, given.seed), blocks
     )
-    bounds = np.cumsum([0, *(len(group) for group, _ in pieces)])
-    group, outcome = map(np.concatenate, zip(*pieces, strict=True))
-    del pieces
+    train_people, train_rows = map(sum, zip(*trained, strict=True))
+    _require_enough(people, train_people, instantiations, data.holdout)
 
-    person, warnings = _persons(table, data.id, len(group))
-    person_rows, person_group = np.ones(len(group), np.uint32), group
-    if data.id is not None:
-        person_rows = np.bincount(person).astype(np.uint32)
-        # A person whose rows disagree is dealt with the last of their groups.
-        person_group = np.zeros(len(person_rows), group.dtype)
-        np.maximum.at(person_group, person, group)
-
-    count = sampling.instantiations
-    if count == "auto" and sampling.labels == "expected":
-        # Each fit then uses all parts but one, so small parts bias nothing.
-        count = int(np.clip(len(person_group) * (1 - data.holdout) // 2, 2, MOST_AUTOMATIC))
-    elif count == "auto":
-        trained = np.ceil(np.bincount(person_group) * (1 - data.holdout)).astype(np.int64)
-        count = automatic_instantiations(trained, sampling.mu)
-    dealt = deal(person_group, data.holdout, count, seed)
-    _require_enough(dealt, count, data.holdout)
-    instantiation = dealt[person]
-    if sampling.individual == "features":
+    outcomes: Sequence[Answers | None] = [None] * len(table)
+    if given.sampling.individual == "features":
         # τ tells groups apart, so their columns are part of x even where the model ignores them.
-        vector = tuple(dict.fromkeys([*codebook.features, *transformation.declared.columns]))
-        features = np.concatenate(list(in_threads(partial(_hashes, vector), table)))
-        outcome = frozen(outcome, features, instantiation)
+        vector = (*codebook.features, *given.transformation.declared.columns)
+        alike = Shuffle(work, partial(_vectors, vector, rows), list(zip(table, dealt, strict=True)))
+        outcomes, _ = alike.answer(_frozen, alike.blocks)
 
-    def written(place: int) -> bytes:
-        rows = slice(bounds[place], bounds[place + 1])
-        held = instantiation[rows] == HELD_OUT
-        columns = {
-            "row": np.arange(rows.start, rows.stop, dtype=np.uint64),
-            "split": _SPLITS.gather(held.astype(np.uint32)),
-            "instantiation": pl.Series(instantiation[rows]).cast(pl.UInt16, strict=False),
-            "person": person[rows].astype(np.uint64),
-            "person_rows": person_rows[person[rows]],
-            "outcome": outcome[rows],
-        }
-        return parquet(pl.DataFrame(columns), Partition)
-
-    held_out = int(np.sum(instantiation == HELD_OUT))
+    written = work.map_and_put(_written, zip(table, dealt, outcomes, strict=True))
+    no_id = sum(count.rows_without_id for count in counts)
+    warning = f'{counted(no_id, "row")} with no "{data.id}": each counts as a different person.'
     return PartitionStage(
-        files=work.put_parts("partition.parquet", in_threads(written, range(len(table)))),
+        files=part_files("partition.parquet", (digest for digest, _ in written)),
         facts=PartitionFacts(
-            instantiations=count,
-            people=len(person_rows),
-            train_rows=len(person) - held_out,
-            holdout_rows=held_out,
+            instantiations=instantiations,
+            people=people,
+            train_rows=train_rows,
+            holdout_rows=rows - train_rows,
         ),
-        warnings=tuple(warnings),
+        warnings=(warning,) if no_id else (),
     )
 
 
-def _groups_and_outcomes(groups: Groups, part: Part) -> tuple[NDArray[np.uint16], NDArray[np.int8]]:
+@dataclass(frozen=True)
+class _Count:
+    """Who is in one block."""
+
+    people: Ints
+    """By group."""
+    rows_without_id: int
+
+
+@dataclass(frozen=True)
+class _Numbered:
+    """A block that is ready to be dealt."""
+
+    block: Block
+    person: StoredFile
+    """Each row's person within the block. Empty if the study has no id."""
+    seating: Seating
+
+
+def _roster(groups: Groups, id_: str | None, rows: int, part: Part) -> tuple[pl.DataFrame, Ints]:
+    """What dealing needs to know of each row, and the row's block."""
     group = groups.assign(part.people(groups.columns, coded=True))
-    return group.astype(np.uint16), part.floats("real_outcome").astype(np.int8)
+    roster = pl.DataFrame({"group": group.astype(np.uint16)})
+    ids = None if id_ is None else part.people([id_]).to_series().alias("id")
+    return roster if ids is None else roster.hstack([ids]), block_of(part.ints("row"), ids, rows)
 
 
-def _persons(table: list[Part], id_: str | None, rows: int) -> tuple[NDArray[np.uint32], list[str]]:
-    """Number people in the order of their ids, so that the order of the rows does not matter."""
-    if id_ is None:
-        return np.arange(rows, dtype=np.uint32), []
-    ids = pl.concat(part.people([id_]).to_series() for part in table).alias("id")
-    ranks = ids.rank("dense") - 1
-    if not (missing := ids.null_count()):
-        return ranks.to_numpy(), []
-    own = ids.is_null().cum_sum() + (ranks.n_unique() - 1) - 1
-    warning = f'{counted(missing, "row")} with no "{id_}": each counts as a different person.'
-    return ranks.fill_null(own).to_numpy(), [warning]
+def _count(groups: int, block: Block) -> tuple[bytes, _Count]:
+    """Number a block's people, and count them."""
+    roster = block.read()
+    group = roster["group"].to_numpy()
+    if "id" not in roster.columns:
+        return b"", _Count(np.bincount(group, minlength=groups), 0)
+    person = numbered(roster["id"])
+    # A person whose rows disagree is dealt with the last of their groups.
+    people = np.bincount(greatest(group, person), minlength=groups)
+    return person.tobytes(), _Count(people, roster["id"].null_count())
 
 
-def _hashes(features: tuple[str, ...], part: Part) -> NDArray[np.uint64]:
-    people = part.people(features)
-    return people.hash_rows().to_numpy() if features else np.zeros(people.height, np.uint64)
+def _deal(
+    holdout: float, instantiations: int, seed: int, block: _Numbered
+) -> tuple[pl.DataFrame, tuple[int, int]]:
+    """Each row's place in the partition, and how many people and rows are left for training."""
+    roster, seating = block.block.read(), block.seating
+    person = np.frombuffer(block.person.read(), np.uint32)
+    group = roster["group"].to_numpy()
+    dealt = deal(
+        greatest(group, person) if len(person) else group, holdout, instantiations, seed, seating
+    )
+    columns: dict[str, NDArray[np.integer]] = {"instantiation": dealt}
+    if len(person):
+        columns = {
+            "instantiation": dealt[person],
+            "person": person + np.uint64(seating.first_person),
+            "person_rows": np.bincount(person).astype(np.uint32)[person],
+        }
+    people, rows = (int(np.sum(each != HELD_OUT)) for each in (dealt, columns["instantiation"]))
+    return pl.DataFrame(columns), (people, rows)
 
 
-def _require_enough(dealt: NDArray[np.int16], count: int, holdout: float) -> None:
-    trained = int(np.sum(dealt != HELD_OUT))
-    if (holdout and trained == len(dealt)) or trained < 2:
+def _vectors(
+    columns: Sequence[str], rows: int, task: tuple[Part, Answers]
+) -> tuple[pl.DataFrame, Ints]:
+    """Address each row by its features, so that the rows of one feature vector meet."""
+    part, dealt = task
+    features = row_hashes(part.people(columns, coded=True))
+    sent = {
+        "outcome": part.numbers("real_outcome"),
+        "features": features,
+        "instantiation": dealt.read()["instantiation"],
+    }
+    return pl.DataFrame(sent), (features % np.uint64(block_count(rows))).astype(np.int64)
+
+
+def _frozen(block: Block) -> tuple[pl.DataFrame, None]:
+    return pl.DataFrame({"outcome": frozen(*(column.to_numpy() for column in block.read()))}), None
+
+
+def _written(task: tuple[Part, Answers, Answers | None]) -> tuple[bytes, None]:
+    part, dealt, outcomes = task
+    answers, row = dealt.read(), part.ints("row").view(np.uint64)
+    instantiation = answers["instantiation"]
+    columns = {
+        "row": row,
+        "split": _SPLITS.gather((instantiation == HELD_OUT).cast(pl.UInt32)),
+        "instantiation": instantiation.cast(pl.UInt16, strict=False),
+        "person": answers.get_column("person", default=row),
+        "person_rows": answers.get_column("person_rows", default=np.ones(len(row), np.uint32)),
+        "outcome": outcomes.read()["outcome"] if outcomes else part.numbers("real_outcome"),
+    }
+    return encoded_part(pl.DataFrame(columns), Partition), None
+
+
+def _instantiations(sampling: Sampling, people: Ints, holdout: float) -> int:
+    """How many instantiations to make of these people, who are counted by group."""
+    if sampling.instantiations != "auto":
+        return sampling.instantiations
+    if sampling.labels == "expected":
+        # Each fit then uses all parts but one, so small parts bias nothing.
+        return int(np.clip(people.sum() * (1 - holdout) // 2, 2, MOST_AUTOMATIC))
+    return automatic_instantiations(np.ceil(people * (1 - holdout)).astype(np.int64), sampling.mu)
+
+
+def _require_enough(people: int, trained: int, count: int, holdout: float) -> None:
+    if (holdout and trained == people) or trained < 2:
         raise InputError(
-            f"With data.holdout = {holdout:g}, {trained:,} of {len(dealt):,} people would be left "
+            f"With data.holdout = {holdout:g}, {trained:,} of {people:,} people would be left "
             "for training. Change it, bring more rows, or check that data.id names a person."
         )
     if trained < count:

@@ -1,9 +1,10 @@
-"""The same stretch of rows across the row-level stages: the unit of streaming and of Dask."""
+"""Parts: the stretches of rows in which the row-level tables are written, read and shared out."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,12 @@ from pydantic import TypeAdapter
 
 from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.columns.values import kind_of
 from betterworld.core.randomness import uniform
-from betterworld.schemas.handles import (
-    IngestStage,
-    Stage,
-)
+from betterworld.schemas.handles import IngestStage, Stage
 from betterworld.schemas.stages import PREFIX, Outcomes, Partition, Samples
+from betterworld.schemas.table import Table, validated
+from betterworld.store.files import AnyPath, S3Path, StoredFile
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.finished import files_of
 from betterworld.threads import in_threads
@@ -36,15 +37,10 @@ _HOME = {
 class Part:
     """One stretch of rows, with its file in each row-level table."""
 
-    sources: dict[str, Path | bytes]
+    sources: Mapping[str, StoredFile | bytes]
     categories: frozenset[str]
     """The user's columns of text with few values. Every part of a table has the same set, so
     that frames from different parts have the same schema."""
-
-    def __reduce__(self) -> tuple[type["Part"], tuple[dict[str, bytes], frozenset[str]]]:
-        # A part carries its bytes to a worker, which therefore needs no access to the store.
-        carried = {n: s.read_bytes() if isinstance(s, Path) else s for n, s in self.sources.items()}
-        return Part, (carried, self.categories)
 
     def people(self, columns: Iterable[str], *, coded: bool = False) -> pl.DataFrame:
         """The user's columns, under their own names.
@@ -53,38 +49,50 @@ class Part:
         """
         names = list(dict.fromkeys(columns))
         if not names:
-            return pl.DataFrame(height=len(self._numbers("real_outcome")))
+            return pl.DataFrame(height=len(self.numbers("real_outcome")))
         as_codes = [PREFIX + name for name in names if coded and name in self.categories]
         read = self._read("outcomes.parquet", [PREFIX + name for name in names], as_codes)
         return pl.DataFrame(
             [pl.Series(name, column) for name, column in zip(names, read, strict=True)]
         )
 
+    def numbers(self, column: str) -> NDArray[Any]:
+        """One of our own columns in its stored type, from whichever stage wrote it."""
+        return np.asarray(self._read(_HOME[column], [column])[0].to_numpy())
+
     def floats(self, column: str) -> Floats:
-        """One of our own columns, from whichever stage wrote it."""
-        return self._numbers(column).astype(np.float64, copy=False)
+        """One of our own columns, as floats."""
+        return self.numbers(column).astype(np.float64, copy=False)
 
     def ints(self, column: str) -> Ints:
-        """A null, which marks the holdout in `instantiation`, becomes -1."""
+        """One of our own columns, as integers. The holdout's null `instantiation` becomes -1."""
         (values,) = self._read(_HOME[column], [column])
-        return np.asarray(values.cast(pa.int64(), safe=False).fill_null(-1).to_numpy())
+        if not values.null_count:
+            whole = np.asarray(values.to_numpy())
+            return whole.view(np.int64) if whole.dtype == np.uint64 else whole.astype(np.int64)
+        return pl.Series(values).cast(pl.Int32).fill_null(-1).to_numpy().astype(np.int64)
 
     def held_out(self) -> Mask:
-        (values,) = self._read("partition.parquet", ["instantiation"])
-        return np.asarray(values.is_null().to_numpy())
-
-    def _numbers(self, column: str) -> NDArray[Any]:
-        return np.asarray(self._read(_HOME[column], [column])[0].to_numpy())
+        """Which rows are in the holdout."""
+        (split,) = self._read("partition.parquet", ["split"], ["split"])
+        return np.concatenate(
+            [
+                chunk.indices.to_numpy() == chunk.dictionary.index("holdout").as_py()
+                for chunk in split.chunks
+            ]
+        )
 
     def _read(
         self, table: str, columns: list[str], as_codes: list[str] | None = None
     ) -> list[pa.ChunkedArray]:
         # For one column of one part, polars spends longer waking its threads than reading.
-        source = self.sources[table]
-        with (
-            pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as file
-        ):
-            reader = pq.ParquetFile(file, read_dictionary=as_codes, pre_buffer=False)
+        file = self.sources[table]
+        source = file if isinstance(file, bytes) else file.source
+        size, footer = (0, None) if isinstance(source, bytes) else _footer(source)
+        with _opened(source, size) as opened:
+            reader = pq.ParquetFile(
+                opened, metadata=footer, read_dictionary=as_codes, pre_buffer=False
+            )
             read = reader.read(columns, use_threads=False)
         return [read.column(name) for name in columns]
 
@@ -94,8 +102,30 @@ def parts(work: Workspace, outcomes: IngestStage, *later: Stage) -> list[Part]:
     categories = codebook_of(work, outcomes).text_categories
     files = files_of([outcomes, *later])
     paths = {name: found for name in _TABLES if (found := work.part_paths(files, name))}
-    lined_up = zip(*paths.values(), strict=True)
+    lined_up = (
+        [StoredFile(p, work.shared) for p in row] for row in zip(*paths.values(), strict=True)
+    )
     return [Part(dict(zip(paths, row, strict=True)), categories) for row in lined_up]
+
+
+def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:
+    """Validate a part of a row-level table in full, and only then turn it into a Parquet file.
+
+    Text is stored alike whether it comes as String or as Categorical.
+    """
+    arrow, buffer = validated(frame, table).rechunk().to_arrow(), pa.BufferOutputStream()
+    types = frame.schema.items()
+    pq.write_table(
+        arrow,
+        buffer,
+        compression="lz4",
+        write_statistics=False,
+        store_schema=False,
+        # Each is the quickest to write and to read back, of the encodings that are also small.
+        use_dictionary=[name for name, dtype in types if kind_of(dtype) == "text"],
+        column_encoding={name: "DELTA_BINARY_PACKED" for name, t in types if t.is_integer()},
+    )
+    return bytes(buffer.getvalue())
 
 
 def sample_of_people(
@@ -114,3 +144,16 @@ def sample_of_people(
 
 def codebook_of(work: Workspace, outcomes: IngestStage) -> Codebook:
     return CODEBOOK.validate_json(work.read(outcomes, "columns.json"))
+
+
+@lru_cache(maxsize=32)
+def _footer(path: AnyPath) -> tuple[int, pq.FileMetaData]:
+    """A part's size and metadata, which each of the several reads in one pass needs."""
+    with path.open("rb") as file:
+        return file.seek(0, os.SEEK_END), pq.read_metadata(file)
+
+
+def _opened(source: AnyPath | bytes, size: int) -> Any:
+    if isinstance(source, S3Path):
+        return source.open("rb", size)
+    return pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source))

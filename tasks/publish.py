@@ -10,6 +10,7 @@ from betterworld.core.errors import BetterworldError
 from betterworld.report.page import render_report
 from betterworld.schemas.manifest import Description, Manifest, StageRecord
 from betterworld.schemas.study import Study
+from betterworld.store.folder import Folder
 from betterworld.store.history import make_current
 from betterworld.store.runs import MANIFEST, new_id, read_pointer
 from betterworld.store.storage import Storage
@@ -55,9 +56,8 @@ def publish(
             )
             page = render_report(manifest.model_dump(mode="json"), audit_tables(work, manifest))
             manifest.files[REPORT] = work.put(page.encode())
-            files = {**manifest.files, MANIFEST: work.put(manifest.sealed())}
             key = f"runs/{manifest.run}"
-            store.put_tree({name: work.path(digest) for name, digest in files.items()}, key)
+            _put_run(work, store, manifest, key)
             if not decision.passed or make_current(store, manifest.run, pointer, "publish"):
                 return manifest
             # Only in a bucket, which has no lock: another run got there first, so judge again.
@@ -71,3 +71,13 @@ def audit_tables(work: Workspace, manifest: Description) -> dict[str, pl.DataFra
         for name, digest in manifest.files.items()
         if name.startswith("audit/")
     }
+
+
+def _put_run(work: Workspace, store: Storage, manifest: Manifest, key: str) -> None:
+    """Store a run's files, so that nobody finds its manifest without all the others."""
+    if isinstance(store, Folder):
+        files = {**manifest.files, MANIFEST: work.put(manifest.sealed())}
+        store.put_tree({name: work.folder / digest for name, digest in files.items()}, key)
+    else:
+        work.copy_to(store, {f"{key}/{name}": digest for name, digest in manifest.files.items()})
+        store.write(f"{key}/{MANIFEST}", manifest.sealed())

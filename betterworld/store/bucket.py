@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -138,17 +138,20 @@ class Bucket:
             return self.read(key) == new
         return True
 
-    def put_tree(self, files: Mapping[str, Path], key: str) -> None:
-        """Upload in order, so that the last file's presence shows that all the others are there."""
-        for name, path in files.items():
-            self.put(path, f"{key}/{name}")
-
     def remove(self, key: str) -> None:
         self._call("delete_object", key)
 
     def remove_tree(self, key: str) -> None:
         for name in sorted(self.keys(key), key=lambda name: name != "manifest.json"):
             self.remove(f"{key}/{name}")
+
+    def clear(self) -> None:
+        """Remove every file here, in no order, a thousand with each request."""
+        names = [{"Key": self._full(name)} for name in self.keys("")]
+        with self._explained(""):
+            for start in range(0, len(names), 1_000):
+                doomed = {"Objects": names[start : start + 1_000], "Quiet": True}
+                self._client.delete_objects(Bucket=self.bucket, Delete=doomed)
 
     def locked(self) -> AbstractContextManager[None]:
         """Do nothing: S3 has no lock that a killed holder gives up, so `swap` settles races."""

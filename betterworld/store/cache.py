@@ -5,13 +5,15 @@ nothing that another process does to the cache can reach a run in progress.
 """
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import partial
+from uuid import uuid4
 
 from betterworld.schemas.handles import Stage
 from betterworld.store.damage import restore
+from betterworld.store.files import AnyPath, S3Path, copy_file, path_at, sha256_of
 from betterworld.store.folder import Folder
-from betterworld.store.runs import digest_of
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
 
@@ -20,8 +22,10 @@ OBJECTS = "cache/objects"
 
 
 class Cache:
+    """One run's use of a store's cache."""
+
     def __init__(self, store: Storage, work: Workspace) -> None:
-        self.store, self.work = store, work
+        self.store, self.work = store, work.near_files()
         self._damaged: set[str] = set()
         self._shared: set[str] = set()
         self._fresh: dict[str, Stage] = {}
@@ -29,7 +33,7 @@ class Cache:
     def fetch(self, key: str, kind: type[Stage]) -> Stage | None:
         """The stage under this key, if all its files are now whole in the workspace."""
         stage = _record(self.store, key, kind)
-        return stage if stage and all(map(self._take, stage.files.values())) else None
+        return stage if stage and not self._take(stage.files.values()) else None
 
     def add(self, key: str, stage: Stage) -> None:
         """Note a stage that this run has computed. Nothing is shared until `save`."""
@@ -39,37 +43,31 @@ class Cache:
         """Share the fresh stages. Returns the files of older runs that could be mended by them."""
         with self.store.locked():
             for key, stage in list(self._fresh.items()):
-                for digest in stage.files.values():
-                    self._share(digest)
+                self._share(stage.files.values())
                 content = stage.model_dump_json().encode()
                 self.store.write(f"{RECORDS}/{key}", _checksum(content) + b"\n" + content)
                 del self._fresh[key]
-            return restore(self.store, {d: self.work.path(d) for d in self._damaged & self._shared})
+            whole = {digest: self.work.folder / digest for digest in self._damaged & self._shared}
+            for digest, path in whole.items() if self.work.prefix else ():
+                copy_file(self.work.path(digest), path)
+            return restore(self.store, whole)
 
-    def _take(self, digest: str) -> bool:
-        """Put the cache's copy of a file in the workspace, in the place of any that is there."""
-        if digest in self._shared:
-            return True
-        draft = self.work.folder / "fetched"
-        try:
-            self.store.fetch(f"{OBJECTS}/{digest}", draft)
-            if digest_of(Folder(self.work.folder), draft.name) != digest:
-                self._damaged.add(digest)
-                return False
-            draft.replace(self.work.path(digest))
-        except FileNotFoundError:
-            return False
-        finally:
-            draft.unlink(missing_ok=True)
-        self._shared.add(digest)
-        return True
+    def _take(self, digests: Iterable[str]) -> list[str]:
+        """Put the cache's copies of files in the workspace. Returns those it has not, whole."""
+        wanted = sorted(set(digests) - self._shared)
+        taking = partial(_taken, path_at(self.store.name(OBJECTS)), self.work.root)
+        for digest, found in zip(wanted, self.work.map(taking, wanted), strict=True):
+            if found:
+                (self._shared if found == digest else self._damaged).add(digest)
+        return [digest for digest in wanted if digest not in self._shared]
 
-    def _share(self, digest: str) -> None:
-        # A stage that came out the same under a new key links to the old file, and takes no room.
-        if digest in self._shared or (isinstance(self.store, Folder) and self._take(digest)):
-            return
-        self.store.put(self.work.path(digest), f"{OBJECTS}/{digest}")
-        self._shared.add(digest)
+    def _share(self, digests: Collection[str]) -> None:
+        if isinstance(self.store, Folder):
+            # A stage that came out the same under a new key links to the old file, to save room.
+            self._take(digest for digest in digests if self.store.exists(f"{OBJECTS}/{digest}"))
+        new = sorted(set(digests) - self._shared)
+        self.work.copy_to(self.store, {f"{OBJECTS}/{digest}": digest for digest in new})
+        self._shared.update(new)
 
 
 def trim_cache(store: Storage, needed: Collection[str]) -> None:
@@ -81,6 +79,24 @@ def trim_cache(store: Storage, needed: Collection[str]) -> None:
     for digest in filter(_is_digest, store.children(OBJECTS)):
         if digest not in needed:
             store.remove(f"{OBJECTS}/{digest}")
+
+
+def _taken(objects: AnyPath, root: AnyPath, digest: str) -> str | None:
+    """The true digest of a cached file, or None if it is missing. A whole one goes to `root`."""
+    with suppress(FileNotFoundError):
+        if isinstance(root, S3Path):
+            if (found := sha256_of(objects / digest)) == digest:
+                copy_file(objects / digest, root / digest)
+            return found
+        draft = root / f"draft-{uuid4().hex}"
+        try:
+            copy_file(objects / digest, draft)
+            if (found := sha256_of(draft)) == digest:
+                draft.replace(root / digest)
+            return found
+        finally:
+            draft.unlink(missing_ok=True)
+    return None
 
 
 def _record(store: Storage, key: str, kind: type[Stage] = Stage) -> Stage | None:

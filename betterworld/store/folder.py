@@ -51,11 +51,11 @@ class Folder:
             return file.read()
 
     def fetch(self, key: str, path: Path) -> None:
-        _link(self.root / key, path)
+        link(self.root / key, path)
 
     def put(self, path: Path, key: str) -> None:
         with self._draft(key) as draft:
-            _link(path, draft)
+            link(path, draft)
 
     def write(self, key: str, content: bytes) -> None:
         with self._draft(key) as draft:
@@ -77,7 +77,7 @@ class Folder:
         with self._draft(key) as draft:
             for name, path in files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                _link(path, draft / name)
+                link(path, draft / name)
             for path in [*draft.rglob("*"), draft]:
                 _flush(path)
         _flush((self.root / key).parent)
@@ -123,7 +123,8 @@ def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and any(reason in str(error) for reason in reasons)
 
 
-def _link(source: Path, target: Path) -> None:
+def link(source: Path, target: Path) -> None:
+    """Give a file a second name, or else copy it."""
     try:
         target.hardlink_to(source)
     except OSError:

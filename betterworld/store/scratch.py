@@ -1,8 +1,9 @@
-"""A private folder for one run, on the store's own disk so that its files can be hard-linked."""
+"""Private room for one run, within the store so that its files can be linked or copied there."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import gettempdir
 from uuid import uuid4
@@ -10,15 +11,19 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from betterworld.core.errors import InputError
+from betterworld.store.bucket import Bucket
+from betterworld.store.files import S3Path
 from betterworld.store.folder import DRAFTS, Folder
+from betterworld.store.runs import new_id
 from betterworld.store.storage import Storage
 
 _PREFIX = "betterworld-run-"
+_LONGEST_RUN = timedelta(days=7)
 
 
 @contextmanager
 def scratch_folder(store: Storage) -> Iterator[Path]:
-    """Leaves nothing behind: not even the store's folder, if it was new and is still empty."""
+    """A local folder that leaves nothing behind: not even the store's, if that is new and empty."""
     parent = _parent(store)
     created = [folder for folder in (parent, *parent.parents) if not folder.exists()]
     folder = parent / f"{_PREFIX}{uuid4().hex}"
@@ -37,8 +42,25 @@ def scratch_folder(store: Storage) -> Iterator[Path]:
                 made.rmdir()
 
 
+@contextmanager
+def scratch_prefix(store: Bucket) -> Iterator[S3Path]:
+    """A prefix in a store on S3, for a run whose workers write their own parts."""
+    address = store.name(f"{DRAFTS}/{_PREFIX}{new_id(datetime.now(UTC))}")
+    try:
+        yield S3Path(address)
+    finally:
+        # What cannot be removed now is left to `sweep`, and must not hide why the run stopped.
+        with suppress(OSError, InputError):
+            Bucket(address).clear()
+
+
 def sweep(store: Storage) -> None:
-    """Remove the folders of runs that were killed, which the system's freeing their locks shows."""
+    """Remove what killed runs left: on a disk, whatever is no longer locked; on S3, what is old."""
+    if isinstance(store, Bucket):
+        too_old = f"{_PREFIX}{new_id(datetime.now(UTC) - _LONGEST_RUN)}"
+        for name in store.children(DRAFTS):
+            if _PREFIX < name < too_old:
+                Bucket(store.name(f"{DRAFTS}/{name}")).clear()
     for path in _parent(store).glob(f"{_PREFIX}*.lock"):
         with suppress(Timeout, OSError):
             lock = FileLock(path, timeout=0)

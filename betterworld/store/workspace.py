@@ -1,43 +1,98 @@
-"""The workspace: where one run keeps its files while it works."""
+"""The workspace: where one run keeps its files while it works, and who works on them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from math import ceil
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 import polars as pl
 
 from betterworld.schemas.handles import Stage
+from betterworld.store.files import AnyPath, S3Path, StoredFile, copy_file
+from betterworld.store.folder import Folder
+from betterworld.store.storage import Storage
 from betterworld.threads import Mapper, in_threads
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_FEWEST_SUBTOTALS = 16
+_MOST_IN_A_SUBTOTAL = 8
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """A private local folder of files that are named by their content."""
+    """Private files that are named by their content, and the threads or workers that use them."""
 
     folder: Path
+    """A private local folder."""
     map: Mapper = in_threads
-    """For work on parts. It may run on other machines, so the function must not use `folder`."""
+    """For work on parts. It may run on other machines, so give it files only as from `file`."""
     progress: Callable[[str], None] = field(default=lambda _: None)
+    prefix: S3Path | None = None
+    """Where the files are, if not in `folder`."""
+    shared: bool = True
+    """Whether the functions that `map` runs can read and write the files themselves."""
+    workers_see: Callable[[str], bool] = field(default=lambda _: False)
+    """Whether `map` runs on a cluster whose workers all find this input file as it is here."""
 
-    def path(self, digest: str) -> Path:
-        return self.folder / digest
+    @property
+    def root(self) -> AnyPath:
+        return self.prefix or self.folder
+
+    def near_files(self) -> "Workspace":
+        """This workspace, with threads in the place of workers that cannot reach its files."""
+        return self if self.shared else replace(self, map=in_threads, shared=True)
+
+    def path(self, digest: str) -> AnyPath:
+        return self.root / digest
+
+    def file(self, digest: str) -> StoredFile:
+        return StoredFile(self.path(digest), self.shared)
 
     def put(self, content: bytes) -> str:
         """Store a file whole or not at all, and return its digest."""
-        digest = hashlib.sha256(content).hexdigest()
-        draft = self.folder / f"draft-{uuid4().hex}"
-        draft.write_bytes(content)
-        draft.replace(self.path(digest))
-        return digest
+        return put(self.root, content)
 
-    def put_parts(self, name: str, parts: Iterable[bytes]) -> dict[str, str]:
-        """Store a table's parts as one file or, if there are several, as a folder."""
-        digests = [self.put(part) for part in parts]
-        if len(digests) == 1:
-            return {name: digests[0]}
-        return {f"{name}/part-{place:06}.parquet": digest for place, digest in enumerate(digests)}
+    def map_and_put(
+        self, function: Callable[[T], tuple[bytes, R]], items: Iterable[T]
+    ) -> Iterator[tuple[str, R]]:
+        """`map` for a function that gives a file and a summary. Yields digests and summaries.
+
+        Whoever makes a file stores it, so that only the summary has to travel.
+        """
+        if self.shared:
+            return self.map(partial(_made_and_put, self.root, function), items)
+        return ((self.put(content), summary) for content, summary in self.map(function, items))
+
+    def total(
+        self,
+        function: Callable[[T], R],
+        items: Sequence[T],
+        add: Callable[[R, R], R] = operator.add,
+    ) -> R:
+        """The sum of a function over the items, of which there must be some.
+
+        Each task of a long table adds up several items. They are grouped by their number alone,
+        so that the rounding is the same on any threads and any cluster.
+        """
+        size = min(ceil(len(items) / _FEWEST_SUBTOTALS), _MOST_IN_A_SUBTOTAL)
+        groups = (items[start : start + size] for start in range(0, len(items), size))
+        return reduce(add, self.map(partial(_subtotal, function, add), groups))
+
+    def copy_to(self, store: Storage, files: Mapping[str, str]) -> None:
+        """Copy files into a store, by key and digest. Uploads are made side by side."""
+        if isinstance(store, Folder):
+            for key, digest in files.items():
+                store.put(self.folder / digest, key)
+            return
+        pairs = ((self.path(digest), S3Path(store.name(key))) for key, digest in files.items())
+        list(self.near_files().map(_copy, pairs))
 
     def read(self, stage: Stage, name: str) -> bytes:
         return self.path(stage.files[name]).read_bytes()
@@ -46,5 +101,41 @@ class Workspace:
         """One of a stage's small tables, whole."""
         return pl.read_parquet(self.read(stage, name))
 
-    def part_paths(self, files: Mapping[str, str], name: str) -> list[Path]:
+    def part_paths(self, files: Mapping[str, str], name: str) -> list[AnyPath]:
         return [self.path(files[key]) for key in sorted(files) if key.split("/")[0] == name]
+
+    def put_parts(self, name: str, parts: Iterable[bytes]) -> dict[str, str]:
+        return part_files(name, map(self.put, parts))
+
+
+def put(root: AnyPath, content: bytes) -> str:
+    """`Workspace.put`, for a worker. Doing it twice, as after a worker's death, does no harm."""
+    digest = hashlib.sha256(content).hexdigest()
+    if isinstance(root, S3Path):
+        (root / digest).write_bytes(content)
+    else:
+        draft = root / f"draft-{uuid4().hex}"
+        draft.write_bytes(content)
+        draft.replace(root / digest)
+    return digest
+
+
+def part_files(name: str, digests: Iterable[str]) -> dict[str, str]:
+    """A table's parts by their paths in a run: one file or, if there are several, a folder."""
+    files = {f"{name}/part-{place:06}.parquet": digest for place, digest in enumerate(digests)}
+    return files if len(files) > 1 else {name: files.popitem()[1]}
+
+
+def _made_and_put(
+    root: AnyPath, function: Callable[[T], tuple[bytes, R]], item: T
+) -> tuple[str, R]:
+    content, summary = function(item)
+    return put(root, content), summary
+
+
+def _subtotal(function: Callable[[T], R], add: Callable[[R, R], R], items: Sequence[T]) -> R:
+    return reduce(add, map(function, items))
+
+
+def _copy(pair: tuple[AnyPath, AnyPath]) -> None:
+    copy_file(*pair)

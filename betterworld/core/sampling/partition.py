@@ -1,5 +1,6 @@
 """Deal people into the holdout and the ℓ instantiations."""
 
+from dataclasses import dataclass
 from math import ceil, floor, log, pi
 
 import numpy as np
@@ -16,11 +17,34 @@ _GROUP_BITS = MOST_GROUPS.bit_length()
 _STRETCH = 1 << 16
 
 
-def deal(group: Ints, holdout: float, instantiations: int, seed: int) -> NDArray[np.int16]:
+@dataclass(frozen=True)
+class Seating:
+    """Where a block of people stands among all of them, who are lined up by group, then block."""
+
+    first_person: int
+    """The number of the block's first person."""
+    shift: Ints
+    """By group: a person's place in the whole line, less their place in the block's own."""
+
+
+def seatings(people: Ints) -> list[Seating]:
+    """Each block's seating, from a count of people with a row for each block and a column for
+    each group."""
+    in_whole = (np.cumsum(people.T) - people.T.ravel()).reshape(people.T.shape).T
+    in_block = np.cumsum(people, axis=1) - people
+    firsts = np.cumsum(people.sum(axis=1)) - people.sum(axis=1)
+    return list(map(Seating, firsts.tolist(), in_whole - in_block))
+
+
+def deal(
+    group: Ints, holdout: float, instantiations: int, seed: int, seating: Seating | None = None
+) -> NDArray[np.int16]:
     """Each person's instantiation, or HELD_OUT. Every group is shared out evenly, to one person.
 
-    People are shuffled within their groups and then dealt in turn, as from a pack of cards.
+    People are shuffled within their groups and then dealt in turn, as from a pack of cards. With
+    a `seating`, these are one block of many, and the deal goes on where the last block left it.
     """
+    seating = seating or Seating(0, np.zeros(group.max(initial=0) + 1, np.int64))
     # One plain sort of (group, luck, person), packed into 64 bits, is several times faster than
     # sorting indices, and working a stretch at a time keeps the memory to that one array.
     stretches = [slice(at, min(at + _STRETCH, len(group))) for at in range(0, len(group), _STRETCH)]
@@ -28,17 +52,18 @@ def deal(group: Ints, holdout: float, instantiations: int, seed: int) -> NDArray
     pack = np.empty(len(group), np.uint64)
     for stretch in stretches:
         person = np.arange(stretch.start, stretch.stop)
-        luck = scramble(person, seed, "shuffle") >> np.uint64(_GROUP_BITS) & ~person_bits
+        luck = scramble(seating.first_person + person, seed, "shuffle") >> np.uint64(_GROUP_BITS)
         first = group[stretch].astype(np.uint64) << np.uint64(64 - _GROUP_BITS)
-        pack[stretch] = first | luck | person.astype(np.uint64)
+        pack[stretch] = first | luck & ~person_bits | person.view(np.uint64)
     pack.sort()
     cut, dealt = uniform(np.arange(1), seed, "cut")[0], np.empty(len(group), np.int16)
     for stretch in stretches:
-        place = np.arange(stretch.start, stretch.stop + 1)
+        shift = seating.shift[(pack[stretch] >> np.uint64(64 - _GROUP_BITS)).view(np.int64)]
+        place = np.arange(stretch.start, stretch.stop) + shift
         held_before = (cut + holdout * place).astype(np.int64)
-        turn = (place - held_before)[:-1] % instantiations
-        person = (pack[stretch] & person_bits).astype(np.int64)
-        dealt[person] = np.where(np.diff(held_before), HELD_OUT, turn)
+        held = (cut + holdout * (place + 1)).astype(np.int64) > held_before
+        person = (pack[stretch] & person_bits).view(np.int64)
+        dealt[person] = np.where(held, HELD_OUT, (place - held_before) % instantiations)
     return dealt
 
 
