@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from betterworld.flows.audit import audit as audit
     from betterworld.flows.check import check as check
     from betterworld.flows.launch import run as run
+    from betterworld.flows.launch import sweep as sweep
     from betterworld.flows.result import RunResult as RunResult
+    from betterworld.flows.variants import SweepResult as SweepResult
     from betterworld.schemas.certificate import Certificate as Certificate
     from betterworld.schemas.check import CheckResult as CheckResult
     from betterworld.scoring import Scorer as Scorer
@@ -43,6 +45,8 @@ _HOMES = {
     "load": "scoring",
     "Scorer": "scoring",
     "run": "flows.launch",
+    "sweep": "flows.launch",
+    "SweepResult": "flows.variants",
     "RunResult": "flows.result",
 }
 __all__ = list(_HOMES)

@@ -8,6 +8,7 @@ from betterworld.schemas.audit import AUDIT_TABLES
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.drift import Drift
 from betterworld.schemas.stability import STABILITY_TABLES
+from betterworld.schemas.sweep import Sweep
 from betterworld.schemas.worldviews import Worldviews
 
 PAGE = Path(__file__).with_name("artifacts.md")
@@ -47,6 +48,7 @@ def page():
             meaning = column.description.replace("|", r"\|")
             lines.append(f"| `{column.name}` | {kind} | {meaning} |")
         lines.append("")
+    lines += ["## sweep.parquet\n", cleandoc(Sweep.__doc__), ""]
     return "\n".join(lines)
 
 

@@ -1,8 +1,9 @@
-"""Run a study here and now."""
+"""Run a study, or a sweep of its variants, here and now."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from betterworld.core.errors import BetterworldError
 from betterworld.flows.result import HeldBackError, RunResult
@@ -18,6 +19,9 @@ from betterworld.store.storage import absolute
 from betterworld.tables.sources import list_files
 from betterworld.tasks.binding import transformation_of
 
+if TYPE_CHECKING:
+    from betterworld.flows.variants import SweepResult
+
 
 def run(
     study: str | Path | Mapping[str, Any],
@@ -32,13 +36,7 @@ def run(
     of local workers. Progress and warnings go to standard error unless `progress` is false.
     """
     parameters = checked_parameters(study, out, None if dask is None else str(dask))
-    with shown_progress(progress) as shown, Server() as server:
-        with shown.step("starting"):
-            server.import_prefect()
-            from betterworld.flows.train import train
-
-            server.connect()
-        outcome = result_or_error(train(**parameters, return_state=True))
+    outcome = _outcome_of("train", parameters, progress)
     if isinstance(outcome, RunResult):
         return outcome
     if isinstance(outcome, HeldBackError):
@@ -49,6 +47,36 @@ def run(
             f"The disk is full, so the run stopped. Every earlier run in {parameters['store']} is "
             "intact. Free some room, for example with `betterworld prune`, and run again."
         ) from None
+    raise outcome
+
+
+def sweep(
+    study: str | Path | Mapping[str, Any],
+    vary: Mapping[str, Iterable[Any]],
+    out: str | Path | None = None,
+    *,
+    dask: str | int | None = None,
+    progress: bool = True,
+) -> "SweepResult":
+    """Train and audit a variant of a study for each combination of values, and publish nothing.
+
+    `vary` gives values by dotted study key, as in `{"transformation.strength": [0, 0.5, 1]}`. If
+    `out` is given, that folder gets `sweep.parquet`, `report.html` and `manifest.json`. The other
+    arguments are as in `run`.
+    """
+    from betterworld.flows.variants import SweepPlan, SweepResult
+
+    plan, cluster = SweepPlan.of(study, vary, out), None if dask is None else str(dask)
+    check_cluster(cluster)
+    parameters = {
+        "study": plan.study.model_dump(mode="json", exclude_unset=True),
+        "vary": plan.vary,
+        "out": plan.folder and str(plan.folder),
+        "dask": cluster,
+    }
+    if isinstance(outcome := _outcome_of("sweep", parameters, progress), SweepResult):
+        return outcome
+    assert isinstance(outcome, BaseException)
     raise outcome
 
 
@@ -70,3 +98,13 @@ def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str
     require_outside_data(out, study.data.path, "The store")
     store = absolute(out)
     return {"study": study.model_dump(mode="json", exclude_none=True), "store": store, "dask": dask}
+
+
+def _outcome_of(flow: str, parameters: dict[str, Any], progress: bool) -> object:
+    """Run the flow of this name, whose module cannot be imported before Prefect is set up."""
+    with shown_progress(progress) as shown, Server() as server:
+        with shown.step("starting"):
+            server.import_prefect()
+            function = getattr(import_module(f"betterworld.flows.{flow}"), flow)
+            server.connect()
+        return result_or_error(function(**parameters, return_state=True))

@@ -15,6 +15,7 @@ from betterworld.cli.check import check
 from betterworld.cli.init import init
 from betterworld.cli.scoring import score
 from betterworld.cli.signals import stopped_by_signals, terminate
+from betterworld.cli.sweep import sweep
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
 
@@ -72,6 +73,7 @@ for _command in (
     check,
     score,
     audit,
+    sweep,
     upkeep.runs,
     upkeep.verify,
     upkeep.promote,

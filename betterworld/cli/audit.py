@@ -12,7 +12,9 @@ def audit(
     study: Annotated[str, typer.Argument(metavar="STUDY", help="The study file.")],
     score: Annotated[
         str,
-        typer.Option(metavar="COLUMN", help="Holds the probability of the favourable outcome."),
+        typer.Option(
+            metavar="COLUMN", help="Holds a probability of the outcome that data.score_is names."
+        ),
     ],
     out: Annotated[
         str, typer.Option(metavar="FOLDER", help="Gets audit/, report.html and manifest.json.")
@@ -21,6 +23,7 @@ def audit(
 ) -> None:
     """Audit any score column against the declared world. Trains nothing."""
     from betterworld.flows.audit import audit_with_manifest
+    from betterworld.flows.decision_summary import decision_lines
     from betterworld.flows.summary import MOST_GROUPS, certificate_lines, verdict_line
 
     tell("Auditing every row")
@@ -40,6 +43,8 @@ def audit(
         f"Cohorts flagged: {facts.cohorts_flagged:,} of {facts.cohorts:,}. "
         f"Unlisted subgroups found: {facts.discovered}."
     )
+    for line in decision_lines(result.tables["decisions"]):
+        show(line)
     show(f"Report: {Path(out) / 'report.html'}")
     if strict and result.verdict == "fail":
         raise typer.Exit(4)

@@ -31,6 +31,7 @@ def run(study: StudyFile, out: Out, dask: Dask = None) -> None:
     import polars as pl
 
     from betterworld.flows import launch
+    from betterworld.flows.decision_summary import decision_lines
     from betterworld.flows.summary import certificate_lines, group_lines, verdict_line
     from betterworld.store.runs import open_run
 
@@ -41,6 +42,8 @@ def run(study: StudyFile, out: Out, dask: Dask = None) -> None:
     if result.certificate:
         show("\n".join(certificate_lines(result.certificate)))
     show(verdict_line(stored.manifest.audit_facts))
+    for line in decision_lines(pl.read_parquet(stored.read("audit/decisions.parquet"))):
+        show(line)
     show(f"{'Published' if result.published else 'Kept, but not published'}: {result.path}")
     show(f"Report: {result.path}/report.html")
     if not result.published:

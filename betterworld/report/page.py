@@ -36,17 +36,7 @@ _SECTIONS: tuple[tuple[str, str, Section], ...] = (
 
 def render_report(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> str:
     """`manifest` is plain JSON, and `tables` goes by name, such as "summary"."""
-    pages = Environment(
-        loader=FunctionLoader(
-            lambda name: files("betterworld.report").joinpath(name).read_text("utf-8")
-        ),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=wording.clipped,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= wording.FILTERS
+    pages = templates()
     pages.globals |= {
         "manifest": manifest,
         "study": manifest["study"],
@@ -59,3 +49,19 @@ def render_report(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame
     ]
     opening = verdict.section(manifest, tables)
     return pages.get_template("page.html").render(opening, sections=sections)
+
+
+def templates() -> Environment:
+    """The report's templates, which escape and clip whatever they are given."""
+    pages = Environment(
+        loader=FunctionLoader(
+            lambda name: files("betterworld.report").joinpath(name).read_text("utf-8")
+        ),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=wording.clipped,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= wording.FILTERS
+    return pages

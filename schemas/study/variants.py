@@ -74,6 +74,11 @@ def variants_of(study: Study, vary: Vary) -> list[Variant]:
     return [Variant(changes, _changed(written, changes)) for changes in combinations]
 
 
+def spelled(value: Any) -> str:
+    """A varied value as text."""
+    return json.dumps(value, ensure_ascii=False)
+
+
 def _values(key: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"Give the values of {key} as a list, even if there is only one.")
@@ -107,4 +112,4 @@ def _changed(written: dict[str, Any], changes: dict[str, Any]) -> Study:
 
 
 def _name(changes: Mapping[str, Any]) -> str:
-    return ", ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in changes.items())
+    return ", ".join(f"{key}={spelled(value)}" for key, value in changes.items())

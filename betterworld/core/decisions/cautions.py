@@ -43,6 +43,6 @@ def decision_warnings(decisions: pl.DataFrame) -> list[str]:
             "serves the favourable outcome, and select the highest."
         )
     else:
-        cure = "`betterworld sweep` shows whether another strength, or a blind model, does better."
+        cure = "Another strength, or a blind model, may do better: a sweep compares them."
     stand_in = " The cut-off is a stand-in: set [decision]." if rule["rule"] == "stand-in" else ""
     return [f"A corrected group is selected less than by {name}: {falls}. {cure}{stand_in}"]

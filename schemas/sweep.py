@@ -1,0 +1,57 @@
+"""What a sweep writes: sweep.parquet, and a manifest that describes each variant."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandera.polars as pa
+import polars as pl
+
+from betterworld.schemas.certificate import Certificate
+from betterworld.schemas.decisions import Decisions
+from betterworld.schemas.facts import Frozen
+from betterworld.schemas.manifest import FORMAT_VERSION, Digest, RelativePath
+from betterworld.schemas.table import Table
+
+
+class _Named(Table):
+    variant: pl.String = pa.Field(description="The varied keys and their values.")
+
+
+class Sweep(Decisions, _Named):
+    """`variant`, then the columns of `audit/decisions`, in the order in which the variants were
+    given. A variant that cannot be learned has no rows."""
+
+
+@dataclass(frozen=True)
+class VariantResult:
+    """What came of one variant of a sweep."""
+
+    name: str
+    """As in the table's column `variant`."""
+    changes: dict[str, Any]
+    """The value of each varied key."""
+    refusal: str | None
+    """Why its correction cannot be learned. If this is set, nothing was trained or audited."""
+    verdict: str | None = None
+    certificate: Certificate | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class SweepManifest(Frozen):
+    """The manifest of the folder that `sweep` writes."""
+
+    format_version: int = FORMAT_VERSION
+    command: Literal["betterworld sweep"] = "betterworld sweep"
+    created: str
+    study: dict[str, Any]
+    """Before any key was varied."""
+    versions: dict[str, str]
+    inputs: dict[str, Digest]
+    variants: tuple[VariantResult, ...]
+    files: dict[RelativePath, Digest]
+
+    @property
+    def common_warnings(self) -> tuple[str, ...]:
+        """The warnings that every learned variant has."""
+        first, *others = (variant.warnings for variant in self.variants if not variant.refusal)
+        return tuple(warning for warning in first if all(warning in other for other in others))
