@@ -9,18 +9,28 @@ import httpx
 import polars as pl
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from betterworld.core.text import printable
 from betterworld.flows.summary import certificate_lines, group_lines, verdict_line
 from betterworld.schemas.certificate import certificate_of
-from betterworld.schemas.manifest import Manifest
+from betterworld.schemas.manifest import Manifest, MonitorManifest
 
 _MOST_ROWS = 50
 
 
-def show_in_prefect(manifest: Manifest, tables: Mapping[str, pl.DataFrame], path: str) -> None:
+def show_in_prefect(
+    manifest: Manifest | MonitorManifest, tables: Mapping[str, pl.DataFrame], path: str
+) -> None:
+    """Attach the verdict and the main tables of a run, or of `monitor`, to the flow run."""
+    if isinstance(manifest, Manifest):
+        key, title = "betterworld", "Published" if manifest.gate.passed else "Held back"
+        findings = manifest.gate.reasons
+    else:
+        key, title = "betterworld-monitor", "No cohort is off" if manifest.passed else "Failed"
+        findings = (*manifest.reasons, *manifest.drift)
     certificate = certificate_of(tables)
     page = [
-        f"# {'Published' if manifest.gate.passed else 'Held back'}: {_text(manifest.run)}",
-        *(f"- {_text(reason)}" for reason in manifest.gate.reasons),
+        f"# {title}: {_text(manifest.run)}",
+        *(f"- {_text(finding)}" for finding in findings),
         *map(_text, certificate_lines(certificate) if certificate else ()),
         _text(verdict_line(manifest.audit_facts)),
         *(f"Warning: {_text(warning)}" for warning in manifest.warnings),
@@ -36,17 +46,23 @@ def show_in_prefect(manifest: Manifest, tables: Mapping[str, pl.DataFrame], path
     }
     # The run is already in the store, and a lost server must not make it look failed.
     with suppress(httpx.HTTPError):
-        create_markdown_artifact("\n\n".join(page), key="betterworld-verdict")
+        create_markdown_artifact("\n\n".join(page), key=f"{key}-verdict")
         for name, rows in shown.items():
             if rows:
-                cells = [{key: _cell(value) for key, value in row.items()} for row in rows]
-                create_table_artifact(cells, key=f"betterworld-{name}")
+                cells = [{column: _cell(value) for column, value in row.items()} for row in rows]
+                create_table_artifact(cells, key=f"{key}-{name}")
 
 
 def _cell(value: Any) -> Any:
+    """A value for a table, whose cells Prefect's UI reads as Markdown."""
+    if isinstance(value, str):
+        return _text(value)
     return round(value, 4) if isinstance(value, float) else value
 
 
 def _text(text: str) -> str:
-    """Users' text must not become a link, a picture or markup."""
-    return re.sub(r"([\\`*_\[\]<>#|~&!:])", r"\\\1", " ".join(text.split()))
+    """Escape users' text, so that it cannot become a link, a picture or markup."""
+    plain = printable(" ".join(text.split()))
+    # An underscore within a word, or a "<" or "&" before a space, means nothing in Markdown.
+    marks = r"[\\`*\[\]#|~!@]|[<>&:](?![ =])|^>|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|(?<=\])\("
+    return re.sub(marks, r"\\\g<0>", plain)

@@ -23,6 +23,7 @@ from betterworld.schemas.handles import (
 from betterworld.schemas.manifest import StageRecord
 from betterworld.schemas.study import Study
 from betterworld.store.workspace import Workspace
+from betterworld.tables.plan import AsTrained
 from betterworld.tables.sources import Source, fingerprint
 from betterworld.tasks.audit.decisions import require_amounts
 from betterworld.tasks.audit.stage import AuditInputs, audit
@@ -74,6 +75,8 @@ class Pipeline:
     """The columns to read, if more than `study.mentioned_columns`, with the keys that ask."""
     dealt_by: TransformationSpec | None = None
     """The transformation whose groups the holdout is stratified by, if not the study's."""
+    trained: AsTrained | None = None
+    """How to read the table, if it holds later rows for a model that is already trained."""
     source: Source = field(init=False)
     """The files that were ingested."""
     stages: dict[str, Stage] = field(init=False, default_factory=dict)
@@ -106,6 +109,7 @@ class Pipeline:
                 data=study.data,
                 mentioned=dict(self.columns or study.mentioned_columns),
                 hidden=study.worldview.columns if study.worldview else (),
+                trained=self.trained,
             )
             return self._run(ingest, given)
 

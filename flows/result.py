@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from betterworld.core.errors import BetterworldError
+from betterworld.core.text import printable
 from betterworld.schemas.certificate import Certificate
 
 
@@ -31,4 +32,4 @@ class HeldBackError(BetterworldError):
         self.result = result
 
     def __str__(self) -> str:
-        return " ".join(self.result.reasons)
+        return printable(" ".join(self.result.reasons))

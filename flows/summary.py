@@ -1,12 +1,14 @@
 """A run in a few plain lines, for the terminal and for Prefect's UI."""
 
+from collections.abc import Mapping
 from math import ceil
 
 import polars as pl
 
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.decisions.headline import headline
 from betterworld.core.errors import counted, listing
-from betterworld.schemas.certificate import Certificate
+from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.facts import AuditFacts
 
 MOST_GROUPS = 12
@@ -92,3 +94,30 @@ def verdict_line(audit: AuditFacts) -> str:
 def _rounded_up(bound: float) -> str:
     """An upper bound must stay one when it is printed."""
     return f"{ceil(round(1_000 * bound, 6)) / 1_000:.3f}"
+
+
+def side_by_side(tables: Mapping[str, pl.DataFrame]) -> list[tuple[str, str, str]]:
+    """A model's main figures in its own run and on later outcomes, from the tables of `monitor`."""
+    own = {name[4:]: table for name, table in tables.items() if name.startswith("own_")}
+    before, after = _figures(own), _figures(tables)
+    lines = [(name, before.get(name, "-"), figure) for name, figure in after.items()]
+    return [("", "its own run", "now"), *lines]
+
+
+def _figures(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
+    """Those of an audit's main figures that it has, since a run from an older release has fewer."""
+    summary = tables["summary"].filter(world="better").row(0, named=True)
+    figures = {"audited rows": f"{summary['rows']:,}"}
+    if certificate := certificate_of(tables):
+        judged = summary["cohorts_judged"]
+        figures["cohorts certified"] = f"{len(certificate.certified):,} of {judged:,}"
+        figures["cohorts shown to be off"] = f"{len(certificate.off):,}"
+    real = tables["groups"].filter(score="real_world", group=EVERYONE).head(1)
+    names = {"real_rate": "recorded rate", "auc_real": "AUC", "log_loss_real": "log loss"}
+    for row in real.iter_rows(named=True):
+        figures |= {name: f"{row[key]:.3f}" for key, name in names.items() if row[key] is not None}
+    if "decisions" in tables and (decided := headline(tables["decisions"])):
+        figures["selected"] = f"{decided.selection_rate:.1%}"
+        if decided.impact:
+            figures["lowest impact ratio"] = f"{decided.impact.ratio.value:.2f}"
+    return figures

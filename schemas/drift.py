@@ -43,6 +43,6 @@ class Drift(Table):
         description="`change` > `noise` + `limit`, which holds the run back."
     )
     against: pl.String = pa.Field(
-        isin=("current", "baseline"),
-        description="The earlier run: `current`, or the `baseline` if that is another one.",
+        isin=("current", "anchor"),
+        description="The earlier run: `current`, or the `anchor` if that is another one.",
     )

@@ -30,6 +30,8 @@ class PartitionFacts(Frozen):
     people: int
     train_rows: int
     holdout_rows: int
+    holdout_from: str | None = None
+    """With `data.time`: people with a row at this time or later are held out."""
 
 
 class LearnFacts(Frozen):

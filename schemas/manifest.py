@@ -40,7 +40,7 @@ class GateDecision(_Record):
     """Why the run was held back."""
     compared_with: str | None = None
     """The run that was current when the gate decided."""
-    baseline: str | None = None
+    anchor: str | None = None
     """The run against which it looked for slow drift: the last one promoted, or the first."""
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from betterworld.core.cohorts import Levels
+from betterworld.core.columns.stored_values import stored_values
 from betterworld.core.errors import listing
 from betterworld.core.fitting.examples import sample
 from betterworld.core.fitting.predictor import fit_predictor, patched
@@ -82,7 +83,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
             cohort_effects=len(predictor.effects.terms),
             patches=len(fitted.patches),
         ),
-        warnings=tuple(_cautions(stored is None, blind)),
+        warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
     )
 
 

@@ -12,10 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betterworld.core.arrays import Ints
+from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.repeats import row_hashes
 from betterworld.core.errors import InputError, counted
 from betterworld.core.groups import Groups
+from betterworld.core.periods import TimeSample, spelled
 from betterworld.core.sampling.partition import (
     HELD_OUT,
     MOST_AUTOMATIC,
@@ -36,6 +37,7 @@ from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, groups_of
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 from betterworld.tasks.shuffle import Answers, Block, Shuffle
+from betterworld.tasks.times import cutoff_of, lopsided, require_times, times_of
 
 _SPLITS = pl.Series(["train", "holdout"])
 
@@ -54,16 +56,19 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     codebook, table = codebook_of(work, given.outcomes), parts(work, given.outcomes)
     groups = groups_of(given.transformation, codebook)
 
-    shuffle = Shuffle(work, partial(_roster, groups, data.id, rows), table)
+    if data.time:
+        require_times(work, table, data.time, codebook)
+    shuffle = Shuffle(work, partial(_roster, groups, data, rows), table)
     counting = work.map_and_put(partial(_count, len(groups.names)), shuffle.blocks)
     digests, counts = zip(*counting, strict=True)
     by_group = np.array([count.people for count in counts])
     people = int(by_group.sum())
     instantiations = _instantiations(given.sampling, by_group.sum(axis=0), data.holdout)
+    cutoff = cutoff_of([count.latest for count in counts], data) if data.time else None
 
     blocks = list(map(_Numbered, shuffle.blocks, map(work.file, digests), seatings(by_group)))
     dealt, trained = shuffle.answer(
-        partial(_deal, data.holdout, instantiations, given.seed), blocks
+        partial(_deal, data.holdout, cutoff, instantiations, given.seed), blocks
     )
     train_people, train_rows = map(sum, zip(*trained, strict=True))
     _require_enough(people, train_people, instantiations, data.holdout)
@@ -78,6 +83,11 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     written = work.map_and_put(_written, zip(table, dealt, outcomes, strict=True))
     no_id = sum(count.rows_without_id for count in counts)
     warning = f'{counted(no_id, "row")} with no "{data.id}": each counts as a different person.'
+    warnings = [warning] if no_id else []
+    holdout_from = None
+    if data.time and cutoff is not None:
+        holdout_from = spelled(cutoff, codebook.columns[data.time].kind == "date")
+        warnings += lopsided(1 - train_rows / rows, holdout_from, data)
     return PartitionStage(
         files=part_files("partition.parquet", (digest for digest, _ in written)),
         facts=PartitionFacts(
@@ -85,8 +95,9 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
             people=people,
             train_rows=train_rows,
             holdout_rows=rows - train_rows,
+            holdout_from=holdout_from,
         ),
-        warnings=(warning,) if no_id else (),
+        warnings=tuple(warnings),
     )
 
 
@@ -97,6 +108,8 @@ class _Count:
     people: Ints
     """By group."""
     rows_without_id: int
+    latest: TimeSample
+    """Of each person's latest time. Empty if the study has no `data.time`."""
 
 
 @dataclass(frozen=True)
@@ -109,11 +122,13 @@ class _Numbered:
     seating: Seating
 
 
-def _roster(groups: Groups, id_: str | None, rows: int, part: Part) -> tuple[pl.DataFrame, Ints]:
+def _roster(groups: Groups, data: Data, rows: int, part: Part) -> tuple[pl.DataFrame, Ints]:
     """What dealing needs to know of each row, and the row's block."""
     group = groups.assign(part.people(groups.columns, coded=True))
     roster = pl.DataFrame({"group": group.astype(np.uint16)})
-    ids = None if id_ is None else part.people([id_]).to_series().alias("id")
+    if data.time:
+        roster = roster.with_columns(time=times_of(part, data.time))
+    ids = None if data.id is None else part.people([data.id]).to_series().alias("id")
     return roster if ids is None else roster.hstack([ids]), block_of(part.ints("row"), ids, rows)
 
 
@@ -121,24 +136,34 @@ def _count(groups: int, block: Block) -> tuple[bytes, _Count]:
     """Number a block's people, and count them."""
     roster = block.read()
     group = roster["group"].to_numpy()
-    if "id" not in roster.columns:
-        return b"", _Count(np.bincount(group, minlength=groups), 0)
-    person = numbered(roster["id"])
+    person = numbered(roster["id"]) if "id" in roster.columns else np.zeros(0, np.uint32)
+    latest = TimeSample.of(_latest(roster, person) if "time" in roster.columns else np.zeros(0))
+    if not len(person):
+        return b"", _Count(np.bincount(group, minlength=groups), 0, latest)
     # A person whose rows disagree is dealt with the last of their groups.
     people = np.bincount(greatest(group, person), minlength=groups)
-    return person.tobytes(), _Count(people, roster["id"].null_count())
+    return person.tobytes(), _Count(people, roster["id"].null_count(), latest)
+
+
+def _latest(roster: pl.DataFrame, person: NDArray[np.uint32]) -> Floats:
+    """Each person's latest time."""
+    times = roster["time"].to_numpy()
+    return greatest(times, person) if len(person) else times
 
 
 def _deal(
-    holdout: float, instantiations: int, seed: int, block: _Numbered
+    holdout: float, cutoff: float | None, instantiations: int, seed: int, block: _Numbered
 ) -> tuple[pl.DataFrame, tuple[int, int]]:
     """Each row's place in the partition, and how many people and rows are left for training."""
     roster, seating = block.block.read(), block.seating
     person = np.frombuffer(block.person.read(), np.uint32)
     group = roster["group"].to_numpy()
-    dealt = deal(
-        greatest(group, person) if len(person) else group, holdout, instantiations, seed, seating
-    )
+    group = greatest(group, person) if len(person) else group
+    if cutoff is None:
+        dealt = deal(group, holdout, instantiations, seed, seating)
+    else:
+        dealt = deal(group, 0, instantiations, seed, seating)
+        dealt[_latest(roster, person) >= cutoff] = HELD_OUT
     columns: dict[str, NDArray[np.integer]] = {"instantiation": dealt}
     if len(person):
         columns = {

@@ -1,4 +1,4 @@
-"""`serve`, `deploy` and `deploy-score`."""
+"""The commands that put a flow on a schedule."""
 
 import shlex
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from betterworld.cli.monitor import Later, Results, StoreOrRun
 from betterworld.cli.terminal import show, warn
 from betterworld.cli.training import Dask, Out, StudyFile
 from betterworld.core.errors import counted
@@ -92,6 +93,26 @@ def deploy_score(
 
         parameters = {**places, "explain": explain, "strict": strict}
         _deploy(score, parameters, places["out"], cron, timezone, name, pool, image)
+
+
+def deploy_monitor(
+    store: StoreOrRun,
+    table: Later,
+    out: Results,
+    cron: Annotated[str | None, _CRON] = None,
+    timezone: Zone = "UTC",
+    pool: Pool = None,
+    image: Image = None,
+    name: Name = None,
+) -> None:
+    """Monitor on a schedule, on a Prefect worker, whichever run is then current."""
+    from betterworld.store.storage import absolute
+
+    places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
+    with _on_server(quiet=True):
+        from betterworld.flows.monitor import monitor
+
+        _deploy(monitor, places, places["out"], cron, timezone, name, pool, image)
 
 
 @contextmanager

@@ -83,5 +83,10 @@ def spelled(time: float, dates: bool) -> str:
     return str(_moment(time)).removesuffix(" 00:00:00") if dates else f"{time:.15g}"
 
 
+def parsed(text: str, dates: bool) -> float:
+    """The time that `spelled` wrote."""
+    return (datetime.fromisoformat(text) - _moment(0)) / timedelta(days=1) if dates else float(text)
+
+
 def _moment(days: float) -> datetime:
     return datetime.fromisoformat("1970-01-01") + timedelta(seconds=round(days * 86_400))

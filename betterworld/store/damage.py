@@ -8,7 +8,7 @@ from pathlib import Path
 
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.manifest import FORMAT_VERSION, Manifest
-from betterworld.store.baseline import BASELINE, remembered_ids
+from betterworld.store.anchor import ANCHOR, remembered_ids
 from betterworld.store.history import HISTORY, damaged_events, history, last_current
 from betterworld.store.runs import (
     CURRENT,
@@ -35,7 +35,7 @@ def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
         # A run that was pruned meanwhile is gone, not damaged.
         faults += found if found and run in run_ids(store) else []
     for run in remembered_ids(store):
-        faults += damage_in_run(store, f"{BASELINE}/{run}/")
+        faults += damage_in_run(store, f"{ANCHOR}/{run}/")
     return len(runs), faults
 
 

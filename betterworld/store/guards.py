@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from betterworld.core.errors import DamageError, InputError, listing
-from betterworld.store.baseline import BASELINE
+from betterworld.store.anchor import ANCHOR
 from betterworld.store.bucket import AccessDeniedError, is_remote
 from betterworld.store.damage import require_whole_record
 from betterworld.store.folder import DRAFTS
@@ -13,7 +13,7 @@ from betterworld.store.history import HISTORY
 from betterworld.store.runs import CURRENT, MANIFEST, begun_ids, current_id, run_ids, run_in
 from betterworld.store.storage import Storage, resolved, storage_at
 
-_STORE_PARTS = {"runs", "cache", BASELINE, HISTORY, DRAFTS, CURRENT}
+_STORE_PARTS = {"runs", "cache", ANCHOR, HISTORY, DRAFTS, CURRENT}
 _HARMLESS = {".gitignore", ".gitkeep", ".keep", ".DS_Store", "lost+found"}
 
 

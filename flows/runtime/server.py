@@ -99,9 +99,15 @@ def require_server() -> None:
             client.hello()
     except (httpx.HTTPError, httpx.InvalidURL, RuntimeError) as error:
         # Only the host is quoted, since the rest of an address can hold a password.
+        server = f"The Prefect server at {urlsplit(url).netloc.rpartition('@')[2]}"
+        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+            raise BetterworldError(
+                f"{server} refused the key: it is missing, wrong or expired. Set PREFECT_API_KEY "
+                "for Prefect Cloud, or PREFECT_API_AUTH_STRING for your own server."
+            ) from None
         raise BetterworldError(
-            f"The Prefect server at {urlsplit(url).netloc.rpartition('@')[2]} does not answer "
-            f"({type(error).__name__}). Start it, or correct or unset PREFECT_API_URL."
+            f"{server} does not answer ({type(error).__name__}). Start it, or correct or unset "
+            "PREFECT_API_URL."
         ) from None
 
 

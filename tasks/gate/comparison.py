@@ -29,7 +29,7 @@ def compare_models(new: Side, study: Study, stored: StoredRun) -> tuple[list[Cha
     lacking = [name for name in old.model.columns if name not in alike]
     before = old.saved_profile or old.profile(request)
     if not alike.issuperset(before.groups.columns):
-        return [], []  # A pruned baseline is summed up by groups that this run does not read.
+        return [], []  # A pruned anchor is summed up by groups that this run does not read.
     request = replace(request, groups=before.groups)
     after = new.profile(request if lacking else replace(request, rival=old.model))
 

@@ -18,7 +18,7 @@ from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Groups
 from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
-from betterworld.store.baseline import PROFILE
+from betterworld.store.anchor import PROFILE
 from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
 from betterworld.store.workspace import Workspace
@@ -137,7 +137,7 @@ class Side:
 
     @cached_property
     def saved_profile(self) -> RunProfile | None:
-        """What stands in for the rows of a baseline that was pruned."""
+        """What stands in for the rows of an anchor that was pruned."""
         return RunProfile.from_json(self._read(PROFILE)) if PROFILE in self.files else None
 
     def profile(self, request: ProfileRequest) -> RunProfile:

@@ -13,7 +13,7 @@ from betterworld.schemas.handles import Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
-from betterworld.store.baseline import baseline_id, open_baseline
+from betterworld.store.anchor import anchor_id, open_anchor
 from betterworld.store.damage import require_whole_record
 from betterworld.store.runs import id_in, run_in
 from betterworld.store.storage import Storage
@@ -29,30 +29,30 @@ DRIFT = "audit/drift.parquet"
 def gate(
     work: Workspace, stages: FinishedStages, study: Study, store: Storage, pointer: bytes | None
 ) -> tuple[GateDecision, Stage]:
-    """Judge a run against the one that `pointer` names and the baseline. The stage that is
+    """Judge a run against the one that `pointer` names and the anchor. The stage that is
     returned holds the drift table."""
     require_whole_record(store)
     against = list(audit_reasons(stages.audit.facts, study.gate))
     new = Side(work, files_of(stages.every), stages.ingest.facts.rows)
-    current, baseline = id_in(store, pointer), None
+    current, anchor = id_in(store, pointer), None
     recent, slow, warnings = list[Change](), list[Change](), list[str]()
     if current and study.gate.compare:
-        baseline, role = baseline_id(store), "current run"
+        anchor, role = anchor_id(store), "current run"
         try:
             stored = run_in(store, current)
             recent, warnings = compare_models(new, study, stored)
             recent = compare_tables(new, stages.audit.facts, study, stored) + recent
             against += reasons(recent)
-            if baseline and baseline != current:
-                role = "baseline"
-                slow, _ = compare_models(new, study, open_baseline(store, baseline))
-                against += slow_drift_reasons(slow, recent, baseline)
+            if anchor and anchor != current:
+                role = "anchor"
+                slow, _ = compare_models(new, study, open_anchor(store, anchor))
+                against += slow_drift_reasons(slow, recent, anchor)
         except DamageError as error:
             against.append(f"It could not be compared with the {role}. {error}")
     decision = GateDecision(
-        passed=not against, reasons=tuple(against), compared_with=current, baseline=baseline
+        passed=not against, reasons=tuple(against), compared_with=current, anchor=anchor
     )
-    files = drift_table(work, {"current": recent, "baseline": slow})
+    files = drift_table(work, {"current": recent, "anchor": slow})
     return decision, Stage(files=files, warnings=tuple(warnings))
 
 

@@ -65,9 +65,9 @@ def reasons(changes: Iterable[Change], causes: bool = True) -> list[str]:
 
 
 def slow_drift_reasons(
-    since_baseline: Iterable[Change], since_current: Iterable[Change], baseline: str
+    since_anchor: Iterable[Change], since_current: Iterable[Change], anchor: str
 ) -> list[str]:
     """Sentences for the measures that went too far in steps, each of which was allowed."""
     sudden = {change.measure for change in since_current if change.exceeded}
-    slow = (change for change in since_baseline if change.measure not in sudden)
-    return [f"Slow drift since the baseline, {baseline}: {r}" for r in reasons(slow, causes=False)]
+    slow = (change for change in since_anchor if change.measure not in sudden)
+    return [f"Slow drift since the anchor, {anchor}: {r}" for r in reasons(slow, causes=False)]

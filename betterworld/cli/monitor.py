@@ -1,0 +1,46 @@
+"""The `monitor` command."""
+
+from typing import Annotated
+
+import typer
+
+from betterworld.cli import dialect
+from betterworld.cli.terminal import aligned, show, tell, warn
+
+StoreOrRun = Annotated[str, typer.Argument(metavar="STORE", help="A store, or one run.")]
+Later = Annotated[str, typer.Argument(metavar="TABLE", help="Later rows, with their outcomes.")]
+Results = Annotated[
+    str, typer.Option(metavar="FOLDER", help="Gets audit/, report.html and manifest.json.")
+]
+
+
+def monitor(
+    store: StoreOrRun,
+    table: Later,
+    out: Results,
+    encoding: dialect.Encoding = None,
+    separator: dialect.Separator = None,
+    decimal: dialect.Decimal = None,
+    date_format: dialect.DateFormat = None,
+    column_names: dialect.ColumnNames = None,
+    missing: dialect.Missing = None,
+    sheet: dialect.SheetName = None,
+) -> None:
+    """Audit the current model on later outcomes. Exits 4 if it is off for a cohort."""
+    from betterworld.flows.monitoring import monitor_with_manifest
+    from betterworld.flows.summary import certificate_lines, side_by_side, verdict_line
+
+    told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
+    result, manifest = monitor_with_manifest(store, table, out, told)
+    for warning in result.warnings:
+        warn(warning)
+    show(f"Model: {result.run}\n\n{aligned(side_by_side(result.tables))}\n")
+    if result.certificate:
+        show("\n".join(certificate_lines(result.certificate)))
+    show(verdict_line(manifest.audit_facts))
+    if result.drift:
+        show("\n  ".join(["Since the model's own run:", *result.drift]))
+    show(f"Report: {out.rstrip('/')}/report.html")
+    if not result.passed:
+        tell("\n  ".join(["The model fails on these outcomes:", *result.reasons]))
+        raise typer.Exit(4)
