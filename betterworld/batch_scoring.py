@@ -46,8 +46,9 @@ def score_file(
     with local_output(out) as path:
         scores = scorer._scored(batches(), explain, strict, said)
         if explain and path.suffix.lower() != ".parquet":
-            as_text = pl.col("patches").list.eval(pl.element().struct.json_encode()).list.join(",")
-            scores = (s.with_columns(patches=pl.format("[{}]", as_text)) for s in scores)
+            entries = pl.col("patches", "reasons").list.eval(pl.element().struct.json_encode())
+            as_json = ("[" + entries.list.join(",") + "]").name.keep()
+            scores = (batch.with_columns(as_json) for batch in scores)
         return write_batches(scores, path, inputs, {RUN_KEY: run.id} if run else {}), said
 
 

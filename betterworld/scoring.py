@@ -12,7 +12,6 @@ from betterworld.core.columns.changes import ColumnChanges
 from betterworld.core.columns.values import Kind, numbers
 from betterworld.core.errors import BetterworldWarning, InputError, counted
 from betterworld.core.model.explanation import explain as explanation_of
-from betterworld.core.model.predictor import GivenScore
 from betterworld.core.model.unseen_values import UnseenValues
 from betterworld.schemas.model import SavedModel
 from betterworld.store.model_files import open_model
@@ -62,7 +61,8 @@ class Scorer:
         one, `better_world_score`, `level` and `real_world_score`.
 
         With `explain`, also `base_score`, `correction` and `calibration`, which add up to the
-        better-world score, and `patches`, which splits `calibration` by cohort.
+        better-world score, and `patches`, which splits `calibration` by cohort; and `reasons`,
+        which splits the step from `typical_score` to `base_score` by feature.
 
         A column that is not what the model was trained on gives a `BetterworldWarning`, or with
         `strict` an `InputError`.
@@ -80,24 +80,24 @@ class Scorer:
         self, batches: Iterator[pl.DataFrame], explain: bool, strict: bool, said: list[str]
     ) -> Iterator[pl.DataFrame]:
         unseen, changes, profiles = UnseenValues(), ColumnChanges(), self._saved.profiles
-        base, improper = self._model.real.base, 0
+        score, improper = self._model.real.given, 0
 
         def checked() -> Iterator[pl.DataFrame]:
             nonlocal improper
             for people in batches:
                 unseen.merge(UnseenValues.of(self._model, people))
                 changes.merge(ColumnChanges.of(profiles, people))
-                if isinstance(base, GivenScore):
-                    given = numbers(people.get_column(base.column))
+                if score:
+                    given = numbers(people.get_column(score.column))
                     improper += int(np.sum(~((given >= 0) & (given <= 1))))
                 # Once one is found, the rest of the input is read only to count them.
                 if not improper:
                     yield from people.iter_slices(20_000) if explain and len(people) else [people]
 
         yield from in_threads(lambda people: self._scores(people, explain), checked())
-        if improper:
+        if score and improper:
             raise InputError(
-                f'Score column "{base.columns[0]}" is missing, NaN or outside 0 to 1 in '
+                f'Score column "{score.column}" is missing, NaN or outside 0 to 1 in '
                 f"{counted(improper, 'row')}. It must be a probability, as in training: divide a "
                 "percentage by 100, and fill or remove rows that have none."
             )
@@ -123,6 +123,8 @@ class Scorer:
                 pl.Series("correction", parts.correction),
                 pl.Series("calibration", prediction.better - parts.base - parts.correction),
                 moves.to_series(1).cast(_MOVES).alias("patches"),
+                pl.Series("typical_score", np.full(people.height, parts.reasons.typical)),
+                parts.reasons.ranked().alias("reasons"),
             ]
         if (name := self._saved.id) is not None:
             taken = name in (column.name for column in columns)

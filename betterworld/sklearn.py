@@ -82,6 +82,8 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     called "x0", "x1" and so on. After `fit`, `scorer_` is what `betterworld.load` would give.
     """
 
+    refine = False  # for an estimator that was pickled before it had this argument
+
     def __init__(
         self,
         transformation: Mapping[str, Any] | None = None,
@@ -92,6 +94,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         score_column: str | None = None,
         categorical: Sequence[str] = (),
         blind: Sequence[str] = (),
+        refine: bool = False,
         favourable: Any = None,
         alpha: float = 0.05,
         gamma: float = 0.01,
@@ -105,6 +108,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.score_column = score_column
         self.categorical = categorical
         self.blind = blind
+        self.refine = refine
         self.favourable = favourable
         self.alpha = alpha
         self.gamma = gamma
@@ -189,7 +193,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                     "named": self.named or {},
                 },
                 "calibration": {"alpha": self.alpha, "gamma": self.gamma, "beta": self.beta},
-                "model": {"blind": self.blind},
+                "model": {"blind": self.blind, "refine": self.refine},
             }
         )
         # A study file cannot ask for this, since a run must have rows to audit.

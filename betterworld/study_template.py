@@ -122,6 +122,9 @@ def _correction(roles: Roles, look: Overview) -> Iterator[str]:
     yield "\n[cohorts]"
     yield "# Scores are calibrated on each value of these columns, and on each pair of values."
     yield _setting("columns", _names(roles.groups[:4]))
+    yield "\n[model]"
+    yield "# With data.score, also learn what it missed. Scoring then needs the features too."
+    yield "refine = true"
 
 
 def _candidates(columns: list[ColumnOverview]) -> str:

@@ -23,6 +23,7 @@ from betterworld.schemas.study import CohortSettings, ModelSettings
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.parts import Part, codebook_of, parts
+from betterworld.threads import lightgbm_threads
 
 R = TypeVar("R")
 
@@ -51,7 +52,16 @@ class PredictorInputs(Frozen):
         # A model that cannot see the groups does not apply the correction to their rates.
         corrected = self.learned_by if set(self.learned_by).isdisjoint(blind) else ()
         exact = tuple(n for n, coder in enumerate(visible.coders) if coder.column in corrected)
-        return PredictorSpec(visible, features, self.score, some, self.seed, exact)
+        return PredictorSpec(
+            visible,
+            features,
+            self.score,
+            some,
+            self.seed,
+            exact,
+            self.model.refine,
+            lightgbm_threads(),
+        )
 
 
 def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:

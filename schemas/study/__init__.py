@@ -37,6 +37,7 @@ class Calibration(Section):
 
 class ModelSettings(Section):
     blind: Names = ()
+    refine: bool = False
 
 
 class Study(Section):

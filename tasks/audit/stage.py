@@ -113,6 +113,12 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         warnings.append(
             "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
         )
+    if facts.discovered and setup.model and study.data.score and not study.model.refine:
+        warnings.append(
+            "The audit found subgroups that no cohort lists, on which the score is off. Set "
+            "model.refine = true to learn from the features what data.score missed; scoring will "
+            "then need those columns too."
+        )
     return AuditStage(
         files={f"audit/{name}.parquet": work.put(content) for name, content in files.items()},
         facts=facts,

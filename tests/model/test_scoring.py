@@ -61,6 +61,10 @@ def test_an_explanations_parts_add_up(keys, tmp_path):
     total = parts["base_score"] + parts["correction"] + by_cohort
     assert total.to_numpy() == pytest.approx(parts["better_world_score"].to_numpy(), abs=1e-12)
     assert by_cohort.to_numpy() == pytest.approx(parts["calibration"].to_numpy(), abs=1e-12)
+    moved = np.array(parts["reasons"].list.eval(pl.element().struct.field("moved")).to_list())
+    step = (parts["base_score"] - parts["typical_score"]).to_numpy()
+    assert moved.sum(axis=1) == pytest.approx(step, abs=1e-12)
+    assert (np.diff(np.abs(moved), axis=1) <= 0).all()
 
 
 def test_an_explanation_names_the_cohort_that_was_off(tmp_path):

@@ -11,19 +11,21 @@ from scipy.special import expit
 from betterworld.core.arrays import Floats, distinct, sums_by
 from betterworld.core.columns.coders import UNSEEN
 from betterworld.core.fitting.cells import Cells
+from betterworld.core.fitting.shrinkage import random_effects
 from betterworld.core.model.terms import Family, Term
 
 _SWEEPS = 5
-_VARIANCES = np.geomspace(1e-4, 4, 24)[:, None]
 _LARGEST_STEP = 2.0
 
 
 def backfit(
     among: Sequence[Family], cells: Cells, logit: Floats
-) -> tuple[dict[Term, float], Floats]:
-    """Each cohort's shift on top of the cells' `logit`, and what they add up to for each atom."""
+) -> tuple[dict[Term, float], Floats, float]:
+    """Each cohort's shift on top of the cells' `logit`, what they add up to for each atom, and
+    their effective number."""
     weight, label, moved = cells.evidence, cells.label, np.zeros(cells.atoms.shape[1])
     shifts: dict[Family, Floats] = {}
+    freedom: dict[Family, Floats] = {}
     # The price of a family's evidence rises with the number of families tried.
     enough = 1 + np.log(max(len(among), 1))
     for _ in range(_SWEEPS if among else 0):
@@ -38,12 +40,10 @@ def backfit(
             old = shifts.pop(family, np.zeros(len(known)))
             precision = sums_by(place, curvature, len(known)) * known
             pull = sums_by(place, residual, len(known)) * known + precision * old
-            posterior = precision + 1 / _VARIANCES
-            evidence = (pull**2 / posterior - np.log(posterior * _VARIANCES)).sum(axis=1) / 2
+            evidence, goal, freedom[family] = random_effects(pull, precision)
             new = np.zeros(len(known))
-            if evidence.max() > enough:
-                step = pull / posterior[evidence.argmax()] - old
-                new = shifts[family] = old + step.clip(-_LARGEST_STEP, _LARGEST_STEP)
+            if evidence > enough:
+                new = shifts[family] = old + (goal - old).clip(-_LARGEST_STEP, _LARGEST_STEP)
             change = (new - old)[place]
             moved += change
             residual -= curvature * change
@@ -56,4 +56,4 @@ def backfit(
             distinct(cells.atoms[list(family)])[0].T.tolist(), values.tolist(), strict=True
         )
     }
-    return found, moved
+    return found, moved, float(sum(freedom[family] for family in shifts))

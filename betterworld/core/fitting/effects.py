@@ -1,11 +1,13 @@
 """Fit the cohort effects: a penalised regression on cells, with a search for pockets."""
 
+from dataclasses import replace
 from math import comb, isqrt
 
 import numpy as np
+from scipy.special import expit
 from scipy.special import logit as logit_of
 
-from betterworld.core.arrays import Floats, Ints
+from betterworld.core.arrays import Floats, Ints, ratio, sums_by
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.fitting.backfitting import backfit
 from betterworld.core.fitting.candidates import families, heaviest
@@ -14,7 +16,7 @@ from betterworld.core.fitting.design import CohortDesign
 from betterworld.core.fitting.pockets import POCKET_VARIANCE, find_pockets
 from betterworld.core.fitting.shrinkage import Posterior, Prior, regress
 from betterworld.core.model.effects import Effects
-from betterworld.core.model.terms import Family, Term, family_of, membership
+from betterworld.core.model.terms import Family, Term, family_of, located, membership
 from betterworld.core.transformations.groupwise import FEWEST_ROWS
 
 _SMALLEST_COHORT = 10
@@ -26,9 +28,13 @@ _AFFORDABLE = 30_000_000
 _POCKET_ROUNDS = 3
 
 
-def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = ()) -> Effects:
-    """Fit on cells whose score is a logit. A `trusted` one is taken as calibrated overall until
-    the evidence says otherwise; any other is free to be rescaled.
+def fit_effects(
+    cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = ()
+) -> tuple[Effects, float]:
+    """Cohort effects, and their effective number, from cells whose score is a logit.
+
+    A `trusted` score is taken as calibrated overall until the evidence says otherwise; any other
+    is free to be rescaled.
 
     Every listed cohort gets an effect, shrunk by its family's evidence. Then pockets are added:
     single cohorts, of up to one more condition, that stand out from all that.
@@ -45,7 +51,7 @@ def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = (
     design.add_shifts(membership(groups, atoms).tocsc())
     fit = _first_fit(design, terms, len(groups), trusted)
 
-    shift_of, moved = backfit(overflow, cells, design.logits(fit.coefficients))
+    shift_of, moved, freedom = backfit(overflow, cells, design.logits(fit.coefficients))
     if shift_of:
         design.offset = design.offset + moved[cells.atom]
         fit = regress(design, cells.label, weight, fit.priors, fit.coefficients)
@@ -72,7 +78,7 @@ def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = (
     for term, shift in zip(shifted, shifts.tolist(), strict=True):
         shift_of[term] = shift_of.get(term, 0.0) + shift
     kept = [t for t, shift in shift_of.items() if abs(shift) + abs(slope_of.get(t, 0)) > 1e-4]
-    return Effects(
+    effects = Effects(
         design.centre,
         design.spread,
         tuple(design.knots.tolist()),
@@ -81,6 +87,37 @@ def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = (
         tuple(shift_of[term] for term in kept),
         tuple(slope_of.get(term, 0.0) for term in kept),
     )
+    return effects, fit.freedom + freedom
+
+
+def shifted_to(
+    effects: Effects,
+    exact: Family,
+    codes: Ints,
+    logit: Floats,
+    goal: Floats,
+    weight: Floats,
+    scale: float,
+) -> Effects:
+    """Shift each group on the lines `exact`, so that its mean score is that of the logits `goal`.
+
+    `codes` holds those lines alone. `logit` is each row's logit as it stands, in which the effects
+    count `scale` times.
+    """
+    groups = [term for term in effects.terms if family_of(term) == exact]
+    if not groups:
+        return effects
+    renumbered = [tuple(enumerate(code for _, code in term)) for term in groups]
+    # Rows in none of the groups come first.
+    group, shift = next(located(renumbered, codes)) + 1, np.zeros(len(groups) + 1)
+    wanted = sums_by(group, weight * expit(goal), len(shift))
+    for _ in range(3):
+        p = expit(logit + shift[group])
+        short = wanted - sums_by(group, weight * p, len(shift))
+        shift += ratio(short, sums_by(group, weight * p * (1 - p), len(shift))).clip(-1, 1)
+    more = dict(zip(groups, (shift[1:] / scale).tolist(), strict=True))
+    shifts = zip(effects.terms, effects.shifts, strict=True)
+    return replace(effects, shifts=tuple(old + more.get(term, 0) for term, old in shifts))
 
 
 def _within_budget(

@@ -28,7 +28,10 @@ _LARGEST_SHIFT = 3.0
 def find_patches(
     cells: Cells, cohorts: Cohorts, alpha: float, gamma: float, beta: float
 ) -> tuple[Patch, ...]:
-    """`cells` hold better-world scores and labels, in bins that subdivide the levels."""
+    """Patch the most surprising stretch of levels in any cohort, until none is left.
+
+    `cells` hold better-world scores and labels, in bins that subdivide the levels.
+    """
     if not len(cells.atom):
         return ()
     levels, mass = Levels.for_alpha(alpha), cells.by_atom(cells.weight)
@@ -57,6 +60,9 @@ def find_patches(
         running = np.pad(np.cumsum(sums, axis=2), ((0, 0), (0, 0), (1, 0)))
         weight, scores, labels, squares = running[..., last + 1] - running[..., first]
         weight[weight < nothing] = 0
+        # Where weights follow the outcome, a stretch that by luck holds only light rows would
+        # look surer than it is. So none is credited with lighter rows than its whole cohort has.
+        squares = np.maximum(squares, weight * ratio(running[3, :, -1:], running[0, :, -1:]))
         said = np.clip(ratio(scores, weight), 1e-9, 1 - 1e-9)
         seen, rows = np.clip(ratio(labels, weight), 0, 1), ratio(weight**2, squares)
         evidence = rows * (rel_entr(seen, said) + rel_entr(1 - seen, 1 - said))

@@ -5,18 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, distinct
+from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts
+from betterworld.core.fitting.blend import blend
 from betterworld.core.fitting.cells import Cells
-from betterworld.core.fitting.effects import fit_effects
+from betterworld.core.fitting.effects import fit_effects, shifted_to
 from betterworld.core.fitting.examples import Batch, Examples, Unwatched, is_watched, luck, sample
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
-from betterworld.core.fitting.trees import boost
 from betterworld.core.model import Model
 from betterworld.core.model.effects import Effects
-from betterworld.core.model.features import Feature, Matrix, matrix_of
+from betterworld.core.model.features import Feature, Matrix
 from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
+from betterworld.core.model.smooth import Smooth
 from betterworld.core.model.terms import Family
 
 SMOOTH_ROWS = 300_000
@@ -27,7 +28,7 @@ _BIN_SHARES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.
 
 @dataclass(frozen=True)
 class PredictorSpec:
-    """A predictor starts from `score` if there is one, and from `features` otherwise."""
+    """What a predictor is to learn from: `score` if there is one, and `features` otherwise."""
 
     cohorts: Cohorts
     features: tuple[Feature, ...]
@@ -37,20 +38,35 @@ class PredictorSpec:
     seed: int
     exact: Family = ()
     """See `fit_effects`."""
+    refine: bool = False
+    """Whether to learn from `features` as well as from `score`."""
+    threads: int = 1
+    """How many the trees may use. It changes no result."""
 
 
 def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
-    start = _without_trees(examples, spec)
-    if isinstance(start.base, GivenScore):
+    """Fit the start and its cohort effects to every row, and blend it with trees."""
+    start, freedom = _start(examples, spec)
+    base = start.base
+    if isinstance(base, GivenScore):
         return start
-    read, share = [*start.base.columns, *spec.cohorts.columns], _tree_share(examples, spec)
-    prepared = examples.map(partial(_for_trees, start, share, spec.cohorts, spec.seed), read)
-    matrices, starts, batches = zip(*prepared, strict=True)
-    matrix, held = np.hstack(matrices), Batch.concat(batches)
-    del matrices, batches
-    watched = is_watched(held, spec.seed)
-    forest = boost(spec.features, matrix, held.label, held.evidence, np.hstack(starts), watched)
-    return replace(start, base=replace(start.base, forest=forest))
+    share = _tree_share(examples, base)
+    prepare = partial(_for_trees, base, start.effects, share, spec.cohorts, spec.exact, spec.seed)
+    matrices, starts, groups, batches = zip(
+        *examples.map(prepare, [*base.columns, *spec.cohorts.columns]), strict=True
+    )
+    matrix, logits, held = np.hstack(matrices), np.hstack(starts), Batch.concat(batches)
+    del matrices, starts, batches
+    watched, weight = is_watched(held, spec.seed), held.evidence
+    # A fit gains one unit of log likelihood on its own rows for each coefficient (Akaike).
+    optimism = freedom * watched.sum() / examples.rows
+    mix = blend(base, matrix, held.label, weight, watched, logits, optimism, spec.threads)
+    effects = shifted_to(
+        start.effects, spec.exact, np.hstack(groups), mix.logits, logits, weight, mix.start_weight
+    )
+    return Predictor(
+        replace(base, lookups=mix.lookups, forest=mix.forest), effects, mix.start_weight
+    )
 
 
 def patched(
@@ -73,46 +89,53 @@ def patched(
         return Cells.merged(better.map(summed, model.columns))
 
     def unwatched(examples: Examples, first: Predictor, spec: PredictorSpec) -> Predictor:
-        second = _without_trees(Unwatched(examples, spec.seed), spec)
+        second, _ = _start(Unwatched(examples, spec.seed), spec)
         if isinstance(first.base, GivenScore) or isinstance(second.base, GivenScore):
             return second
-        return replace(second, base=replace(second.base, forest=first.base.forest))
+        base = replace(first.base, smooth=second.base.smooth)
+        return replace(first, base=base, effects=second.effects)
 
-    last = model.correction if isinstance(model.correction, Predictor) else model.real
-    has_trees = isinstance(last.base, LearnedScore) and last.base.forest is not None
-    grown_on = _tree_share(better, spec) if has_trees else 0.0
+    base = (model.correction if isinstance(model.correction, Predictor) else model.real).base
+    blended = isinstance(base, LearnedScore) and (base.forest or base.lookups)
+    grown_on = _tree_share(better, base) if blended else 0.0
     found = find_patches(cells(model, grown_on), model.cohorts, alpha, gamma, beta)
     if not found:
         return model
     if isinstance(model.correction, Predictor):
-        second = replace(model, correction=unwatched(better, last, replace(spec, exact=())))
+        second = replace(
+            model, correction=unwatched(better, model.correction, replace(spec, exact=()))
+        )
     else:
-        second = replace(model, real=unwatched(real, last, spec))
+        second = replace(model, real=unwatched(real, model.real, spec))
     return replace(model, patches=confirmed(found, cells(second, 1.0), model.levels))
 
 
-def _without_trees(examples: Examples, spec: PredictorSpec) -> Predictor:
-    if spec.score is not None:
-        return Predictor(spec.score, _effects(examples, spec, spec.score, spec.some))
-    columns = [feature.column for feature in spec.features]
-    some = sample(
-        examples, columns, min(SMOOTH_ROWS, TREE_VALUES // max(len(columns), 1)), spec.seed
+def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
+    """The start with its cohort effects, and their effective number of coefficients."""
+    if spec.score and not (spec.refine and spec.features):
+        return _with_effects(examples, spec, spec.score, spec.some)
+    features = spec.features
+    if spec.score:
+        features = tuple(dict.fromkeys([Feature(spec.score.column), *features]))
+    blank = LearnedScore(features, Smooth(0.0, (), ()), None, given=spec.score)
+    rows = min(SMOOTH_ROWS, TREE_VALUES // max(len(features), 1))
+    some = sample(examples, blank.columns, rows, spec.seed)
+    smooth, freedom = fit_smooth(
+        features, blank.matrix(some.people), some.label, some.evidence, spec.score is not None
     )
-    matrix = matrix_of(spec.features, some.people)
-    base = LearnedScore(
-        spec.features, fit_smooth(spec.features, matrix, some.label, some.evidence), None
-    )
-    return Predictor(base, _effects(examples, spec, base, some))
+    start, more = _with_effects(examples, spec, replace(blank, smooth=smooth), some)
+    return start, freedom + more
 
 
-def _effects(
+def _with_effects(
     examples: Examples, spec: PredictorSpec, base: GivenScore | LearnedScore, some: Batch
-) -> Effects:
+) -> tuple[Predictor, float]:
     logits = base.logits(some.people.gather_every(max(len(some.label) // 20_000, 1)))[0]
     edges = np.unique(np.quantile(logits, _BIN_SHARES)) if len(logits) else np.zeros(0)
     read = [*base.columns, *spec.cohorts.columns]
     cells = Cells.merged(examples.map(partial(_logit_cells, base, spec.cohorts, edges), read))
-    return fit_effects(cells, spec.cohorts, isinstance(base, LearnedScore), spec.exact)
+    effects, freedom = fit_effects(cells, spec.cohorts, isinstance(base, LearnedScore), spec.exact)
+    return Predictor(base, effects), freedom
 
 
 def _logit_cells(
@@ -127,18 +150,23 @@ def _logit_cells(
 
 
 def _for_trees(
-    start: Predictor, share: float, cohorts: Cohorts, seed: int, batch: Batch
-) -> tuple[Matrix, Floats, Batch]:
-    assert isinstance(start.base, LearnedScore)
+    base: LearnedScore,
+    effects: Effects,
+    share: float,
+    cohorts: Cohorts,
+    exact: Family,
+    seed: int,
+    batch: Batch,
+) -> tuple[Matrix, Floats, Ints, Batch]:
+    """A sample's features, starting logits, codes on the lines `exact`, and labels."""
     batch = batch.filter(luck(batch, seed) < share)
-    matrix = matrix_of(start.base.features, batch.people)
-    atoms = distinct(cohorts.encode(batch.people))
-    logit = start.effects.apply(start.base.smooth.logit(matrix), *atoms)
-    return matrix, logit, replace(batch, people=batch.people[:0, :0])
+    matrix, codes = base.matrix(batch.people), cohorts.encode(batch.people)
+    logit = effects.apply(base.smooth.logit(matrix), *distinct(codes))
+    return matrix, logit, codes[list(exact)], replace(batch, people=batch.people[:0, :0])
 
 
 def _better_cells(model: Model, grown_on: float, seed: int, batch: Batch) -> Cells:
-    """Leaves out the luckiest share `grown_on` of people, but for the watched among them."""
+    """Sum the rows that did not grow the trees: the watched, and any beyond the trees' sample."""
     if grown_on:
         batch = batch.filter((luck(batch, seed) >= grown_on) | is_watched(batch, seed))
     codes = model.cohorts.encode(batch.people)
@@ -147,5 +175,5 @@ def _better_cells(model: Model, grown_on: float, seed: int, batch: Batch) -> Cel
     return Cells.of(codes, bins, score, batch.label, batch.weight, batch.person_rows)
 
 
-def _tree_share(examples: Examples, spec: PredictorSpec) -> float:
-    return TREE_VALUES / (max(len(spec.features), 10) * examples.rows)
+def _tree_share(examples: Examples, base: GivenScore | LearnedScore) -> float:
+    return TREE_VALUES / (max(len(base.columns), 10) * examples.rows)

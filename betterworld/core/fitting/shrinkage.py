@@ -21,6 +21,7 @@ _NOTHING = 1e-12
 _ENOUGH_EVIDENCE = 1.5
 """A kind with a smaller log Bayes factor is dropped. Noise reaches this about once in twenty."""
 _MOST_STEPS = 12
+_VARIANCES = np.geomspace(1e-4, 4, 24)
 
 
 class Design(Protocol):
@@ -48,6 +49,8 @@ class Posterior:
     residual: Floats
     curvature: Floats
     """These two belong to the same quadratic approximation as `covariance`."""
+    freedom: float
+    """The effective number of coefficients."""
 
 
 def regress(
@@ -93,12 +96,26 @@ def regress(
             used = variance = np.where(members, _NOTHING, variance)
             covariance = _inverse(hessian + np.diag(1 / variance))
             coefficients = goal = covariance @ pull
+    freedom = np.maximum(1 - covariance.diagonal() / used, 0)
     residual -= curvature * (design.logits(coefficients) - expanded_at)
     chosen = [
         Prior(_NOTHING) if v == _NOTHING else Prior(float(v), old.kind, old.block)
         for v, old in zip(variance, priors, strict=True)
     ]
-    return Posterior(coefficients, covariance, chosen, residual, curvature)
+    return Posterior(coefficients, covariance, chosen, residual, curvature, float(freedom.sum()))
+
+
+def random_effects(pull: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
+    """Shrink the effects of disjoint subgroups, which lie along the last axis, towards zero.
+
+    Unshrunk, each would be `pull` / `precision`. They share the normal prior that the evidence
+    favours. Returns its log Bayes factor, the posterior means, and their effective number.
+    """
+    variances = _VARIANCES.reshape(-1, *[1] * pull.ndim)
+    posterior = precision + 1 / variances
+    evidence = (pull**2 / posterior - np.log(posterior * variances)).sum(axis=-1) / 2
+    best = precision + 1 / _VARIANCES[evidence.argmax(axis=0)][..., None]
+    return evidence.max(axis=0), pull / best, (precision / best).sum(axis=-1)
 
 
 def _log_bayes_factor(mean: Floats, covariance: Floats, variance: Floats, members: Mask) -> float:

@@ -1,6 +1,6 @@
 """Fit the smooth start: choose its curves and products, and shrink them by the evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log
 
@@ -10,6 +10,7 @@ from scipy.special import logit as logit_of
 from betterworld.core.arrays import Floats, ratio, sums_by
 from betterworld.core.fitting.shrinkage import Posterior, Prior, regress
 from betterworld.core.model.features import Feature, Matrix
+from betterworld.core.model.lookups import Lookup
 from betterworld.core.model.smooth import Factor, Smooth, product_of
 
 _MOST_COLUMNS = 320
@@ -19,34 +20,56 @@ _CHUNK = 16_384
 
 
 def fit_smooth(
-    features: tuple[Feature, ...], matrix: Matrix, label: Floats, weight: Floats
-) -> Smooth:
-    """`weight` must add up to the effective number of rows."""
+    features: tuple[Feature, ...], matrix: Matrix, label: Floats, weight: Floats, scored: bool
+) -> tuple[Smooth, float]:
+    """The smooth start, and its effective number of coefficients.
+
+    `weight` must add up to the effective number of rows. If `scored`, the first feature is the
+    logit of an existing score, whose slope is not shrunk.
+    """
     rate = float(np.clip(np.average(label, weights=weight), 1e-6, 1 - 1e-6))
     plain: list[Factor] = []
     products: list[tuple[Factor, ...]] = [()]
     priors = [Prior(100.0)]
-    for place in _by_promise(matrix, weight * (label - rate), weight):
-        whole, pieces = _factors(place, features[place], matrix[place])
+    for place in dict.fromkeys([*([0] if scored else []), *by_promise(matrix, label, weight)]):
+        is_score = scored and place == 0
+        whole, pieces = _factors(place, features[place], matrix[place], is_score)
         if len(products) + len(whole) + len(pieces) <= _MOST_COLUMNS:
             plain += whole
             products += [(factor,) for factor in (*whole, *pieces)]
-            priors += [Prior(0.1, factor.shape, place) for factor in whole]
-            priors += [Prior(0.003, "bend", place)] * len(pieces)
+            priors += [Prior(100.0) if is_score else Prior(0.1, f.shape, place) for f in whole]
+            priors += [Prior(0.003, ("bend", is_score), place)] * len(pieces)
     design = _Design(np.stack([product_of(product, matrix) for product in products]))
     start = np.pad([logit_of(rate)], (0, len(products) - 1))
     fit = regress(design, label, weight, priors, start)
+    means = (design.lines[1:] @ (weight / weight.sum()).astype(np.float32)).tolist()
+    with_mean = {f: replace(f, mean=mean) for (f,), mean in zip(products[1:], means, strict=True)}
     if pairs := _promising_pairs(plain, matrix, fit):
         products += pairs
         design = _Design(np.vstack([design.lines, *(product_of(pair, matrix) for pair in pairs)]))
         priors = fit.priors + [Prior(0.3, "product", pair[0].shape) for pair in pairs]
         fit = regress(design, label, weight, priors, np.pad(fit.coefficients, (0, len(pairs))))
     kept = np.flatnonzero(np.abs(fit.coefficients[1:]) > 1e-3) + 1
-    return Smooth(
+    smooth = Smooth(
         float(fit.coefficients[0]),
-        tuple(products[place] for place in kept),
+        tuple(tuple(with_mean[factor] for factor in products[place]) for place in kept),
         tuple(fit.coefficients[kept].tolist()),
     )
+    return smooth, fit.freedom
+
+
+def fit_origin(matrix: Matrix, label: Floats, weight: Floats, scored: bool) -> list[Lookup]:
+    """What trees start from without the smooth start: a constant and, if `scored`, a straight
+    line in the score's logit."""
+    low, high = float(matrix[0].min()), float(matrix[0].max())
+    slopes = [Factor(0, "ramp", low, high)] if scored and low < high else []
+    design = _Design(np.stack([product_of(p, matrix) for p in [(), *zip(slopes)]]))
+    priors = [Prior(100.0)] * len(design.lines)
+    fit = regress(design, label, weight, priors, np.zeros(len(priors)))
+    terms = [None, *(replace(s, mean=float(s.of(matrix).mean())) for s in slopes)]
+    return [
+        Lookup((), times, (c,)) for times, c in zip(terms, fit.coefficients.tolist(), strict=True)
+    ]
 
 
 @dataclass
@@ -67,9 +90,9 @@ class _Design:
         return gradient, hessian + np.diag(1e-5 * hessian.diagonal())
 
 
-def _by_promise(matrix: Matrix, residual: Floats, weight: Floats) -> list[int]:
-    """The features, by how much of the label each explains alone. The first get the columns."""
-    promise = []
+def by_promise(matrix: Matrix, label: Floats, weight: Floats) -> list[int]:
+    """The features' places, in order of how much of the label each explains alone."""
+    residual, promise = weight * (label - np.average(label, weights=weight)), []
     for values in matrix:
         edges = np.unique(np.sort(values[:5_000])[:: max(min(len(values), 5_000) // 20, 1)])
         bins = np.searchsorted(edges, values)
@@ -78,7 +101,9 @@ def _by_promise(matrix: Matrix, residual: Floats, weight: Floats) -> list[int]:
     return sorted(range(len(matrix)), key=lambda place: -promise[place])
 
 
-def _factors(place: int, feature: Feature, values: Matrix) -> tuple[list[Factor], list[Factor]]:
+def _factors(
+    place: int, feature: Feature, values: Matrix, is_score: bool
+) -> tuple[list[Factor], list[Factor]]:
     """A feature's plain factors, and the short ramps that let its curve bend."""
     present = values[~np.isnan(values)]
     if feature.categories is not None:
@@ -90,7 +115,9 @@ def _factors(place: int, feature: Feature, values: Matrix) -> tuple[list[Factor]
     knots = np.unique(np.quantile(present, shares, method="lower")) if len(present) else present
     if len(knots) < 2:
         return whole, []
-    whole.append(Factor(place, "ramp", float(knots[0]), float(knots[-1])))
+    # A measurement's extremes may be errors, but a score's are meant.
+    low, high = (present.min(), present.max()) if is_score else (knots[0], knots[-1])
+    whole.append(Factor(place, "ramp", float(low), float(high)))
     ends = pairwise(knots) if len(knots) > 2 else ()
     return whole, [Factor(place, "ramp", float(low), float(high)) for low, high in ends]
 

@@ -1,65 +1,100 @@
 """Grow gradient-boosted trees with LightGBM."""
 
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.model.features import Feature, Matrix
+from betterworld.core.model.predictor import logit
 from betterworld.core.model.trees import Forest
 
 if TYPE_CHECKING:
     import lightgbm
 
 
+Style = Literal["residual", "random", "plain"]
+"""Small greedy trees for what a fit left, large ones with random splits, or ones from nothing."""
+
+_MOST_TREES = 500
+_PATIENCE = 10
+_END = "end of trees\n"
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbose": -1, "seed": 0}
 _ROWS_FOR_THREADS = 200_000
 """Below this, threads gain little, and lose badly when something else is using the cores."""
 
 
-def boost(
-    features: tuple[Feature, ...],
-    matrix: Matrix,
-    label: Floats,
-    weight: Floats,
-    start: Floats,
-    watched: Mask,
-) -> Forest | None:
-    """Trees that improve on the logits `start`, stopped by the `watched` rows. None if none do."""
-    import lightgbm
+class Booster:
+    """Grows sets of trees on the same rows, each stopped by the `watched` ones."""
 
-    def dataset(rows: Mask, **more: Any) -> lightgbm.Dataset:
-        columns = np.compress(rows, matrix, axis=1).T
-        return lightgbm.Dataset(
-            columns, label[rows], weight=weight[rows], init_score=start[rows], **more
+    def __init__(
+        self,
+        features: tuple[Feature, ...],
+        matrix: Matrix,
+        label: Floats,
+        weight: Floats,
+        watched: Mask,
+        threads: int = 1,
+    ) -> None:
+        import lightgbm
+
+        self._threads = {"num_threads": threads if len(label) >= _ROWS_FOR_THREADS else 1}
+
+        def dataset(rows: Mask, **more: Any) -> lightgbm.Dataset:
+            columns = np.compress(rows, matrix, axis=1).T
+            return lightgbm.Dataset(columns, label[rows], weight=weight[rows], **more)
+
+        self._label, self._weight, self._watched = label[watched], weight[watched], watched
+        self._training = dataset(~watched, categorical_feature=_categorical(features))
+        self._validation = dataset(watched, reference=self._training)
+
+    def grow(self, start: Floats, style: Style) -> tuple[Forest | None, Floats]:
+        """Trees that improve on the logits `start`, or None, and the logits with them added."""
+        import lightgbm
+
+        watched = self._watched
+        self._training.set_init_score(start[~watched])
+        self._validation.set_init_score(start[watched])
+        booster = lightgbm.train(
+            _settings(len(start), style) | self._threads,
+            self._training,
+            _MOST_TREES,
+            [self._validation],
+            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+            keep_training_booster=True,
         )
+        before = self._weight @ (np.logaddexp(0, start[watched]) - self._label * start[watched])
+        after = booster.best_score["valid_0"]["cross_entropy"] * self._weight.sum()
+        # One unit of log likelihood is what a single parameter's worth of luck can give.
+        if before - after <= 1:
+            return None, start
+        while booster.current_iteration() > booster.best_iteration:
+            booster.rollback_one_iter()
+        improved = np.empty(len(start))
 
-    if not (weight[watched].any() and weight[~watched].any() and features):
-        return None
-    rows = len(label)
-    settings = {
-        # "binary" would read a fractional label as 1.
-        "objective": "cross_entropy",
-        # More rows support more detail. Larger steps keep the number of trees from growing too.
-        "learning_rate": float(np.interp(np.log10(rows), [4, 5, 6.5], [0.06, 0.1, 0.25])),
-        "num_leaves": int(np.interp(np.log10(rows), [3, 5, 6.5], [6, 24, 63])),
-        "min_data_in_leaf": 20,
-        "lambda_l2": 10,
-        "cat_l2": 30,
-        "feature_fraction": 0.8,
-        "num_threads": 0 if rows >= _ROWS_FOR_THREADS else 1,
-        **_REPEATABLE,
-    }
-    trained = dataset(~watched, categorical_feature=_categorical(features))
-    stopping = lightgbm.early_stopping(15, verbose=False)
-    booster = lightgbm.train(
-        settings, trained, 1_000, [dataset(watched, reference=trained)], callbacks=[stopping]
-    )
-    losses = np.logaddexp(0, start[watched]) - label[watched] * start[watched]
-    before = np.average(losses, weights=weight[watched])
-    # One unit of log likelihood is what a single parameter's worth of luck can give.
-    gain = (before - booster.best_score["valid_0"]["cross_entropy"]) * weight[watched].sum()
-    return _forest(booster) if gain > 1 else None
+        def keep(rows: Mask, probabilities: Floats, _: object) -> tuple[str, float, bool]:
+            improved[rows] = logit(probabilities)
+            return "unused", 0.0, False
+
+        # LightGBM already holds every row's prediction, and shows it only to a metric.
+        booster.eval_train(partial(keep, ~watched))
+        booster.eval_valid(partial(keep, watched))
+        return _forest(booster), improved
+
+
+def joined(weighted: Sequence[tuple[Forest | None, float]]) -> Forest | None:
+    """One forest that predicts the weighted sum of several from one `Booster`."""
+    header, trees = "", list[str]()
+    for forest, weight in weighted:
+        if forest:
+            header, *bodies = re.split(r"(?m)^Tree=\d+\n", forest.trees.removesuffix(_END))
+            scaled = partial(_scaled, weight)
+            trees += [re.sub(r"(?m)(?<=^leaf_value=).*", scaled, body) for body in bodies]
+    numbered = "".join(f"Tree={number}\n{tree}" for number, tree in enumerate(trees))
+    return Forest(re.sub(r"tree_sizes=.*\n", "", header) + numbered + _END) if trees else None
 
 
 def imitate(features: tuple[Feature, ...], matrix: Matrix, target: Floats) -> Forest:
@@ -84,11 +119,35 @@ def imitate(features: tuple[Feature, ...], matrix: Matrix, target: Floats) -> Fo
     return _forest(lightgbm.train(settings, trained, 40))
 
 
+def _settings(rows: int, style: Style) -> dict[str, Any]:
+    size = np.log10(rows)
+    leaves = int(np.interp(size, [3, 5, 6.5], [6, 24, 63]))
+    return {
+        # "binary" would read a fractional label as 1.
+        "objective": "cross_entropy",
+        # More rows support more detail. Larger steps keep the number of trees from growing too.
+        "learning_rate": float(np.interp(size, [4, 5, 6.5], [0.11, 0.16, 0.3])),
+        "num_leaves": {"residual": leaves * 2 // 3, "random": leaves * 2, "plain": leaves}[style],
+        "extra_trees": style == "random",
+        # A greedy choice among all sets of a column's categories mostly fits noise.
+        "max_cat_to_onehot": 4 if style == "random" else 32,
+        "min_data_in_leaf": 20,
+        "lambda_l2": 10,
+        "cat_l2": 30,
+        "feature_fraction": 0.8,
+        **_REPEATABLE,
+    }
+
+
+def _scaled(weight: float, values: re.Match[str]) -> str:
+    return " ".join(repr(weight * float(value)) for value in values[0].split())
+
+
 def _categorical(features: tuple[Feature, ...]) -> list[int]:
     return [place for place, feature in enumerate(features) if feature.categories]
 
 
 def _forest(booster: "lightgbm.Booster") -> Forest:
     # What follows the trees records settings such as the thread count, and is never read back.
-    trees, end, _ = booster.model_to_string().partition("end of trees\n")
+    trees, end, _ = booster.model_to_string().partition(_END)
     return Forest(trees + end)

@@ -10,6 +10,7 @@ from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.model import Model
 from betterworld.core.model.patches import replay
 from betterworld.core.model.predictor import GivenScore
+from betterworld.core.model.reasons import Reasons, reasons
 from betterworld.core.model.terms import Term, membership, name_of
 
 
@@ -18,25 +19,28 @@ class Explanation:
     """base + correction + a row's moves is its better-world score."""
 
     base: Floats
+    reasons: Reasons
     correction: Floats
     moves: pl.DataFrame
     """`row`, `cohort` and `moved`: once for each cohort that moved the row, largest first."""
 
 
 def explain(model: Model, people: pl.DataFrame) -> Explanation:
-    """Cohort effects add on the logit, so each is given its share of the step that they make
-    together, from the base score to the real-world score. Patches move the score one by one."""
+    """Split each row's better-world score into its base, the correction, and each cohort's move.
+
+    Cohort effects add on the logit, so each is given its share of the step that they make
+    together, from the base score to the real-world score. Patches move the score one by one.
+    """
     atoms, atom = distinct(model.cohorts.encode(people))
     unpatched, effects = model.before_patches(people, atoms, atom), model.real.effects
-    start, trees = model.real.base.logits(people)
-    base = expit(start + trees)
+    start, added = model.real.base.logits(people)
+    base = bare = expit(model.real.start_weight * start + added)
     if isinstance(model.real.base, GivenScore):
         base = model.real.base.probability(people)
 
     u, total = effects.standardised(start), effects.apply(start, atoms, atom) - start
-    scale = np.divide(
-        unpatched.real - expit(start + trees), total, out=base * (1 - base), where=abs(total) > 1e-9
-    )
+    slope = model.real.start_weight * base * (1 - base)
+    scale = np.divide(unpatched.real - bare, total, out=slope, where=abs(total) > 1e-9)
     terms = list(dict.fromkeys([(), *effects.terms, *(patch.term for patch in model.patches)]))
     number: dict[Term, int] = {term: place for place, term in enumerate(terms)}
     row, effect = membership(effects.terms, atoms)[atom].nonzero()
@@ -69,4 +73,9 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
         "cohort": names.gather(keys[order] % len(terms)),
         "moved": sums[order].astype(np.float64),
     }
-    return Explanation(base, unpatched.better - unpatched.real, pl.DataFrame(moves))
+    return Explanation(
+        base,
+        reasons(model.real, people, base),
+        unpatched.better - unpatched.real,
+        pl.DataFrame(moves),
+    )

@@ -10,7 +10,8 @@ from scipy.special import logit as logit_of
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.values import numbers
 from betterworld.core.model.effects import Effects
-from betterworld.core.model.features import Feature, matrix_of
+from betterworld.core.model.features import Feature, Matrix, matrix_of
+from betterworld.core.model.lookups import Lookup
 from betterworld.core.model.smooth import Smooth
 from betterworld.core.model.trees import Forest
 from betterworld.core.score_direction import ScoreIs, as_favourable
@@ -40,32 +41,51 @@ class GivenScore:
 
 @dataclass(frozen=True)
 class LearnedScore:
-    """Start from the features."""
+    """Start from the features and, in a refined model, from the user's score as well."""
 
     features: tuple[Feature, ...]
     smooth: Smooth
     forest: Forest | None
     kind: Literal["features"] = "features"
+    lookups: tuple[Lookup, ...] = ()
+    given: GivenScore | None = None
+    """The score that is refined. Its logit is the first feature."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(feature.column for feature in self.features)
 
-    def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
-        """The logit that cohort effects act on, and what the trees add after them."""
+    def matrix(self, people: pl.DataFrame) -> Matrix:
         matrix = matrix_of(self.features, people)
-        trees = self.forest.predict(matrix) if self.forest else np.zeros(people.height)
-        return self.smooth.logit(matrix), trees
+        if self.given:
+            matrix[0] = logit(self.given.probability(people))
+        return matrix
+
+    def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
+        """The logit that cohort effects act on, and what lookups and trees add after them."""
+        matrix = self.matrix(people)
+        added = self.forest.predict(matrix) if self.forest else np.zeros(people.height)
+        for lookup in self.lookups:
+            added += lookup.logit(matrix)
+        return self.smooth.logit(matrix), added
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """The logit is `start_weight` times the start, with its cohort effects, plus what is added."""
+
     base: GivenScore | LearnedScore
     effects: Effects
+    start_weight: float = 1.0
+
+    @property
+    def given(self) -> GivenScore | None:
+        """The user's score, if the predictor reads one."""
+        return self.base if isinstance(self.base, GivenScore) else self.base.given
 
     def logit(self, people: pl.DataFrame, atoms: Ints, atom: Ints) -> Floats:
-        start, trees = self.base.logits(people)
-        return self.effects.apply(start, atoms, atom) + trees
+        start, added = self.base.logits(people)
+        return self.start_weight * self.effects.apply(start, atoms, atom) + added
 
 
 def logit(p: Floats) -> Floats:

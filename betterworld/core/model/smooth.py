@@ -1,10 +1,11 @@
-"""A smooth first guess from the features: a curve for each, and the few products that matter.
+"""The smooth start: a logistic model with a curve for each feature, and a few products of two.
 
 Trees need many rows to draw a slope or a product out of steps. Starting them from this leaves
 them only what is irregular, which makes them both more accurate and quicker to stop.
 """
 
 from dataclasses import dataclass
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,8 @@ class Factor:
     shape: Literal["ramp", "equals", "missing"]
     low: float = 0.0
     high: float = 0.0
+    mean: float = 0.0
+    """Over the training rows. Only explanations use it."""
 
     def of(self, matrix: Matrix) -> Matrix:
         values = matrix[self.feature]
@@ -48,6 +51,19 @@ class Smooth:
         for product, coefficient in zip(self.products, self.coefficients, strict=True):
             total += product_of(product, matrix) * np.float32(coefficient)
         return total
+
+    def contributions(self, matrix: Matrix) -> tuple[float, Floats]:
+        """The logit with every factor at its mean, and each feature's Shapley value from there."""
+        origin, steps = self.intercept, np.zeros(matrix.shape)
+        for product, coefficient in zip(self.products, self.coefficients, strict=True):
+            origin += coefficient * prod(factor.mean for factor in product)
+            for factor in product:
+                step = coefficient * (factor.of(matrix).astype(np.float64) - factor.mean)
+                # A product has at most two factors, so the other is taken halfway.
+                for other in product:
+                    step *= 1 if other is factor else (other.of(matrix) + other.mean) / 2
+                steps[factor.feature] += step
+        return origin, steps
 
 
 def product_of(product: tuple[Factor, ...], matrix: Matrix) -> Matrix:

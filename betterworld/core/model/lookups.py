@@ -1,0 +1,48 @@
+"""Lookups: a shift or a slope on the logit for each value of one or two features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints
+from betterworld.core.model.features import Matrix
+from betterworld.core.model.smooth import Factor
+
+
+@dataclass(frozen=True)
+class Key:
+    """Numbers a feature's categories, or its bands between `edges`, from 1. Missing is 0."""
+
+    feature: int
+    size: int
+    edges: tuple[float, ...] | None = None
+
+    def of(self, matrix: Matrix) -> Ints:
+        values = matrix[self.feature]
+        codes = values if self.edges is None else np.searchsorted(self.edges, values)
+        return np.where(np.isnan(values), 0, codes + 1).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """One value for each combination of the keys, multiplied by `times` if that is given."""
+
+    keys: tuple[Key, ...]
+    times: Factor | None
+    values: tuple[float, ...]
+
+    @property
+    def features(self) -> list[int]:
+        return [part.feature for part in (*self.keys, self.times) if part]
+
+    def logit(self, matrix: Matrix) -> Floats:
+        found = np.array(self.values)[entries(self.keys, matrix)]
+        return found * self.times.of(matrix) if self.times else found
+
+
+def entries(keys: tuple[Key, ...], matrix: Matrix) -> Ints:
+    """Each person's place in a lookup with these keys."""
+    entry = np.zeros(matrix.shape[1], np.int64)
+    for key in keys:
+        entry = entry * key.size + key.of(matrix)
+    return entry
