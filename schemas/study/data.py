@@ -39,10 +39,10 @@ class Dialect(Section):
 
     @field_validator("date_format")
     @classmethod
-    def _names_a_day(cls, form: str | None) -> str | None:
+    def _names_a_date(cls, form: str | None) -> str | None:
         parts = re.findall("%(.?)", re.sub("%[YB]", lambda part: part[0].lower(), form or ""))
-        if form is not None and "".join(sorted(parts)) not in ("dmy", "bdy"):
-            raise ValueError('write it with %d, %m or %b, and %Y or %y, and no time: "%d/%m/%Y"')
+        if form is not None and "".join(sorted(parts)) not in ("dmy", "bdy", "my", "by"):
+            raise ValueError('write it with %m or %b, %Y or %y, any %d, and no time: "%d/%m/%Y"')
         return form
 
 

@@ -18,7 +18,10 @@ from betterworld.core.errors import counted
 
 Sign = Literal["dates", "amounts", "codes", "counter", "future"]
 
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    "(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?(?![a-z])"
+)
 _YEAR = "(?:19|20)[0-9]{2}"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|INR|JPY|CHF|CAD|AUD|CNY|Rs|kr)\.?)"
 _LOOKS: dict[Sign, re.Pattern[str]] = {

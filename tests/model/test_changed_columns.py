@@ -1,0 +1,141 @@
+"""Scoring names a column that is not what was trained on, and is silent on like rows."""
+
+from collections import Counter
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import betterworld
+import betterworld.data
+from betterworld import BetterworldWarning, InputError
+from betterworld.core.columns.changes import ColumnChanges
+from betterworld.core.columns.profile import ColumnProfile
+from betterworld.core.columns.survey import Survey
+from betterworld.tables import part_size
+from tests.pipeline import train
+
+INCOME, SHARE = pl.col("income"), pl.col("share")
+EVERY_THIRD = pl.int_range(pl.len()) % 3 == 0
+
+
+def people(rows, seed):
+    random = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "income": random.lognormal(10, 0.6, rows).round(2),
+            "share": random.beta(2, 2, rows),
+            "gains": random.lognormal(8, 1, rows) * (random.random(rows) < 0.1),
+            "tenure": pl.Series(random.uniform(1, 30, rows)).scatter(range(0, rows, 20), None),
+            "born": pl.Series(random.integers(-7_000, 11_000, rows)).cast(pl.Date),
+            "region": random.choice(["north", "south", "east"], rows),
+            "repaid": random.random(rows) < 0.5,
+        }
+    )
+
+
+def profiles_of(table):
+    survey = Survey()
+    survey.add(table)
+    columns = survey.codebook([])[0].columns
+    return {column.name: ColumnProfile.of(column, columns[column.name]) for column in table}
+
+
+def warnings_for(profiles, batch):
+    return ColumnChanges.of(profiles, batch).warnings(profiles, Counter())
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    data = {"path": people(2_000, 0), "outcome": "repaid"}
+    keys = {"data": data, "transformation": {"kind": "identity"}}
+    return train(keys, tmp_path_factory.mktemp("run"), audited=False)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (SHARE * 100, '"share" is larger than'),
+        (SHARE / 100, '"share" is smaller than'),
+        (INCOME / 12, '"income" is smaller than'),
+        (INCOME.log(), '"income" is smaller than .* in 600 of 600 rows'),
+        (pl.col("gains") * 100, '"gains" is larger than'),
+        (-INCOME, '"income" is negative in 600 of'),
+        (pl.when(EVERY_THIRD).then(INCOME * 100).otherwise(INCOME).name.keep(), "in 200 of 600"),
+        (pl.when(~EVERY_THIRD).then(INCOME).name.keep(), '"income" is missing in 200 of 600'),
+        (pl.when(EVERY_THIRD).then("tenure").name.keep(), '"tenure" is missing in 410 .* 5% in'),
+        (INCOME * ~EVERY_THIRD, '"income" is 0 in 200 of 600'),
+        (INCOME * 0 + 22_000, '"income" holds one and the same value in 600 of'),
+        (pl.lit("north").alias("region"), '"region" holds one and the same value'),
+        (INCOME > 22_000, '"income" is 0 in'),
+        (pl.col("born").dt.offset_by("100y"), '"born" has dates over ten years after'),
+    ],
+)
+def test_a_changed_column_is_named_with_its_count_or_refused(change, said, run):
+    changed = people(600, 1).with_columns(change)
+    with pytest.warns(BetterworldWarning, match=said) as caught:
+        assert run.score(changed).height == 600
+    assert len(caught) == 1
+    with pytest.raises(InputError, match=said):
+        run.score(changed, strict=True)
+
+
+@pytest.mark.parametrize("rows", [1, 30, 5_000])
+def test_one_unusual_applicant_is_no_alarm(rows, run):
+    odd = people(1, 2).with_columns(
+        income=1e9, share=pl.lit(None, float), gains=-5.0, born=date(1890, 1, 1)
+    )
+    assert run.score(pl.concat([odd, people(rows, 3).slice(1)]), strict=True).height == rows
+
+
+def test_counts_cover_every_batch_and_strict_writes_nothing(run, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(part_size, "MOST_PART_ROWS", 70)
+    percent = (SHARE * 100).round(1).cast(str)
+    people(300, 4).with_columns(percent).write_csv(table := tmp_path / "new.csv")
+    command = "score", run.folder / "model", table, "--out", tmp_path / "out.csv"
+    refused = cli(*command, "--strict")
+    assert (refused.code, (tmp_path / "out.csv").exists()) == (2, False)
+    warned = cli(*command)
+    assert warned.code == 0
+    assert all('"share"' in e.err and "300 of 300 rows" in e.err for e in (refused, warned))
+    people(300, 4).with_columns(percent + "%").write_csv(table)
+    assert cli(*command, "--strict").code == 0
+
+
+@pytest.mark.parametrize("rows", [4, 300])
+def test_a_row_of_totals_is_named_without_a_label(rows, run):
+    some = people(rows, 5)
+    totals = some.head(1).with_columns(income=some["income"].sum())
+    with pytest.warns(BetterworldWarning, match='1 row holds the sum .* "income".* totals'):
+        run.score(pl.concat([some, totals]))
+
+
+def test_small_whole_numbers_that_happen_to_add_up_are_no_totals():
+    table = pl.DataFrame(np.random.default_rng(0).integers(-2, 3, (3_000, 4)))
+    profiles = profiles_of(table)
+    chance = pl.DataFrame(np.array([[1] * 4, [1] * 4, [-1] * 4, [1] * 4, [2] * 4]))
+    assert warnings_for(profiles, chance) == []
+
+
+def test_unseen_free_text_is_counted_but_not_quoted(run):
+    addresses = pl.format("p{}@example.org", pl.int_range(pl.len())).alias("region")
+    with pytest.warns(BetterworldWarning, match='"region" .* in 9 rows') as caught:
+        run.score(people(9, 6).with_columns(addresses))
+    assert "example" not in str(caught[0].message)
+
+
+def test_a_profile_holds_nobodys_value(run):
+    rates = betterworld.load(run.folder / "model")._saved.profiles["income"].rates
+    assert {rate.edge for rate in rates}.isdisjoint(people(2_000, 0)["income"])
+
+
+@pytest.mark.parametrize("order", [None, "age", "capital_gain", "race"])
+def test_batches_of_a_real_table_raise_no_alarm_however_it_is_sorted(order):
+    adult = pl.read_parquet(Path(betterworld.data.__file__).with_name("adult.parquet"))
+    adult = adult.sort(order, maintain_order=True) if order else adult
+    profiles, quarter = profiles_of(adult), adult[::4]
+    for rows, step in (30, 150), (1_000, 1_000), (10_000, 10_000):
+        for start in range(0, quarter.height, step):
+            assert warnings_for(profiles, quarter.slice(start, rows)) == []
