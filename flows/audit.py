@@ -1,5 +1,6 @@
 """Audit a score that came from elsewhere: the stages without `fit`, and without Prefect."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,13 +12,13 @@ from typing import Any
 import polars as pl
 
 from betterworld.core.errors import BetterworldWarning, InputError
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.frame_input import study_and_runner
+from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.versions import versions
 from betterworld.report.page import render_report
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.manifest import AuditManifest, StageFacts
 from betterworld.schemas.study import ModelSettings, Study
-from betterworld.schemas.study.loading import load_study
 from betterworld.store.audit_folder import MANIFEST, REPORT, folder_to_write, write_audit
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.finished import warnings_of
@@ -44,7 +45,8 @@ def audit(
 ) -> AuditResult:
     """Audit the column `score` of a study's table against the world that the study declares.
 
-    Nothing is trained, so every row is audited. `study` is a study file, or its keys as a mapping.
+    Nothing is trained, so every row is audited. `study` is a study file, or its keys as a mapping,
+    in which `data.path` may be a polars or pandas frame.
     If `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`.
     """
     return audit_with_manifest(study, score, out)[0]
@@ -54,16 +56,14 @@ def audit_with_manifest(
     study: str | Path | Mapping[str, Any], score: str, out: str | Path | None
 ) -> tuple[AuditResult, AuditManifest]:
     """`audit`, and the manifest that describes it."""
-    declared = load_study(study)
-    baseline = None if declared.data.score == score else declared.data.score
-    settings = _auditing(declared, score, baseline)
-    columns = ({baseline: "data.score"} if baseline else {}) | settings.mentioned_columns
-    folder = None if out is None else folder_to_write(out, settings.data.path)
     with TemporaryDirectory(prefix="betterworld-audit-") as private:
         work = Workspace(Path(private))
-        pipeline = Pipeline(
-            Runner(work), settings, trains=False, baseline=baseline, columns=columns
-        )
+        declared, runner = study_and_runner(study, work)
+        baseline = None if declared.data.score == score else declared.data.score
+        settings = _auditing(declared, score, baseline)
+        columns = ({baseline: "data.score"} if baseline else {}) | settings.mentioned_columns
+        folder = None if out is None else folder_to_write(out, settings.data.path)
+        pipeline = Pipeline(runner, settings, trains=False, baseline=baseline, columns=columns)
         manifest = _manifest(pipeline)
         tables = audit_tables(work, manifest)
         html = render_report(manifest.model_dump(mode="json"), tables)
@@ -82,13 +82,14 @@ def _manifest(pipeline: Pipeline) -> AuditManifest:
     """Run the stages, and describe them."""
     stages = pipeline.finish()
     records = {name: record for name, record in pipeline.records.items() if name != "check"}
+    private = f"{pipeline.runner.work.folder}{os.sep}"  # where a frame is kept while it is read
     return AuditManifest(
         command="betterworld audit",
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         verdict=stages.audit.facts.verdict,
         study=pipeline.study.model_dump(mode="json"),
         versions=versions(),
-        inputs=pipeline.source.files,
+        inputs={name.removeprefix(private): sha for name, sha in pipeline.source.files.items()},
         check=stages.check.for_manifest(),
         warnings=warnings_of(stages.every),
         stages={name: StageFacts(facts=record.facts) for name, record in records.items()},

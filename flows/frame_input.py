@@ -21,12 +21,11 @@ def study_and_runner(
     source: str | Path | Mapping[str, Any], work: Workspace
 ) -> tuple[Study, Runner]:
     """Load a study, with the plain runner that can read its table."""
-    data = source.get("data") if isinstance(source, Mapping) else None
-    if not (
-        isinstance(source, Mapping) and isinstance(data, Mapping) and _is_frame(data.get("path"))
-    ):
+    keys = source if isinstance(source, Mapping) else {}
+    data = keys.get("data")
+    if not (isinstance(data, Mapping) and _is_frame(data.get("path"))):
         return load_study(source), Runner(work)
-    study = load_study({**source, "data": {**data, "path": FRAME}})
+    study = load_study({**keys, "data": {**data, "path": FRAME}})
     unanchored = study.data.model_copy(update={"path": FRAME})
     return study.model_copy(update={"data": unanchored}), FrameRunner(work, data["path"])
 

@@ -1,10 +1,14 @@
 """The scikit-learn estimator."""
 
 import pickle
+import re
 import subprocess
 import sys
+import warnings
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -13,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import betterworld
 from benchmarks import worlds
@@ -79,3 +84,55 @@ BetterWorldClassifier().fit(x, x[:, 0] > 0.5).predict(x)
 sys.exit("prefect" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+SMALL, SMALL_Y = X.head(300), Y[:300]
+
+
+def test_groups_reach_the_partition_and_are_not_needed_to_predict():
+    twice, y = pl.concat([SMALL, SMALL]), np.tile(SMALL_Y, 2)
+    person = np.tile(np.arange(300), 2)
+
+    def scores(**arguments):
+        with warnings.catch_warnings(action="ignore"):
+            return BetterWorldClassifier().fit(twice, y, **arguments).predict_proba(SMALL)
+
+    assert np.array_equal(scores(groups=person), scores(groups=pd.Series(person)))
+    assert not np.array_equal(scores(groups=person), scores())
+
+
+def test_a_random_state_object_seeds_it():
+    first, second = (
+        BetterWorldClassifier(random_state=np.random.RandomState(3)).fit(SMALL, SMALL_Y)
+        for _ in range(2)
+    )
+    assert np.array_equal(first.predict_proba(SMALL), second.predict_proba(SMALL))
+
+
+@pytest.mark.parametrize(
+    ("keys", "arguments", "message"),
+    [
+        ({"cohorts": ["nope"]}, {}, r'^X has no column "nope" \(for cohorts\)'),
+        ({"categorical": ["nope"]}, {}, '^categorical lists "nope"'),
+        ({"score_column": "nope"}, {}, r"\(for score_column\)"),
+        ({"alpha": 2}, {}, "^alpha: "),
+        ({"random_state": -1}, {}, "^random_state: "),
+        ({}, {"sample_weight": -np.ones(300)}, "^sample_weight is negative or missing in 300"),
+        ({}, {"y": pd.Series(["yes", "no", None] * 100)}, "^y has no value.* in 100 rows"),
+        ({}, {"y": pl.Series(["yes", "no", None] * 100)}, "^y has no value.* in 100 rows"),
+        ({}, {"y": np.arange(300) % 5}, "must be yes or no.*y > 0"),
+    ],
+)
+def test_its_errors_name_its_own_arguments(keys, arguments, message):
+    with pytest.raises(betterworld.InputError, match=message) as refusal:
+        BetterWorldClassifier(**keys).fit(SMALL, **{"y": SMALL_Y, **arguments})
+    assert not re.search(r"data\.\w|\(the ", str(refusal.value))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_passes_scikit_learns_checks_but_for_the_exception_that_the_manual_lists():
+    results = check_estimator(BetterWorldClassifier(), on_fail=None)
+    assert {result["check_name"] for result in results if result["status"] == "failed"} == {
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_sample_weight_equivalence_on_sparse_data",
+    }

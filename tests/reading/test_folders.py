@@ -73,7 +73,9 @@ def commit(table, version, *actions):
 def delta(tmp_path):
     """A table whose second commit replaces one of its two files."""
     make(tmp_path, "t/k=a b/1.parquet", "t/k=a b/2.parquet", "t/k=c/3.parquet")
-    commit(tmp_path / "t", 0, *({"add": {"path": p}} for p in ("k=a%20b/1.parquet", "k=c/3.parquet")))
+    commit(
+        tmp_path / "t", 0, *({"add": {"path": p}} for p in ("k=a%20b/1.parquet", "k=c/3.parquet"))
+    )
     replacing = {"remove": {"path": "k=a%20b/1.parquet"}}, {"add": {"path": "k=a%20b/2.parquet"}}
     commit(tmp_path / "t", 1, *replacing)
     return tmp_path / "t"

@@ -63,3 +63,35 @@ def test_another_encoding_names_the_option_which_then_enters_the_study(cli, tmp_
     assert (ended.code, ended.out) == (2, "")
     assert "--encoding" in ended.err
     assert printed(cli, path, "--encoding", "cp1252")["data"]["encoding"] == "cp1252"
+
+
+def test_the_suggestions_do_not_depend_on_the_order_of_the_columns(cli, tmp_path):
+    row = pl.int_range(200)
+    frame = applicants(200).rename({"repaid": "subscribed"})
+    frame = frame.with_columns(owner=row % 3 == 0, a_id=row, b_id=-row, sex=row % 2, gender=row % 3)
+    studies = set()
+    for seed in range(4):
+        order = pl.Series(frame.columns).shuffle(seed)
+        frame.select(order.to_list()).write_csv(tmp_path / "t.csv")
+        studies.add(cli("init", tmp_path / "t.csv").out)
+    assert len(studies) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "favourable"),
+    [
+        ("denied", (0, 1), 0),
+        ("is_rejected", ("No", "Yes"), "No"),
+        ("not_approved", (False, True), False),
+        ("no_default", (0, 1), 1),
+        ("action", ("Denied", "Issued"), "Issued"),
+        ("turned_down", (0, 1), None),
+    ],
+)
+def test_a_favourable_value_is_suggested_only_if_the_words_show_it(
+    name, values, favourable, cli, tmp_path
+):
+    frame = applicants().drop("repaid").with_columns(pl.Series(name, values * 20))
+    frame.write_csv(tmp_path / "t.csv")
+    study = printed(cli, tmp_path / "t.csv", "--outcome", name)
+    assert study["data"].get("favourable") == favourable

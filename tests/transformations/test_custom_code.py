@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 
 import betterworld
@@ -154,3 +155,19 @@ def test_scoring_follows_a_custom_correction_after_its_file_is_gone(tmp_path):
     scores = trained.score(table.filter(group="b"))["better_world_score"]
     # 0.4 + 0.6 × 0.35, within four standard errors of 2,250 training labels.
     assert scores.mean() == pytest.approx(0.61, abs=0.025)
+
+
+def test_rounding_in_a_32_bit_column_is_no_fault_but_a_true_excess_is(tmp_path):
+    table = population(200)
+    table = table.with_columns(table["income"].cast(pl.Float32) / 100)
+    line = "people['income'].to_numpy() + (1 - people['income'].to_numpy()) * p + {}"
+    share = table["income"].to_numpy()
+    assert (share.astype(float) + (1 - share)).max() > 1 + 1e-8
+
+    def checked(excess):
+        source = FUNCTION.format(line.format(excess))
+        return betterworld.check(study(table, tmp_path, custom(tmp_path, source)))
+
+    assert checked(0).learnable == "yes"
+    with pytest.raises(InputError, match=r"outside \[0, 1\]"):
+        checked(1e-4)
