@@ -132,7 +132,7 @@ class _Half:
             expanded |= shorter
 
     def _extensions(self, rule: Rule, among: Ints) -> Iterator[tuple[Rule, float]]:
-        """For each column, the rule with that column's best condition added, and its worth."""
+        """The rule with each column's best condition of each sign added, and its worth."""
         rows = self.rows(rule, among)
         terms = self.excess[rows], self.variance[rows], self.people[rows]
         for column, conditions in enumerate(self.offered):
@@ -141,8 +141,9 @@ class _Half:
                 (meets * sums_by(codes, term, meets.shape[1])).sum(axis=1) for term in terms
             )
             narrows = (people >= FEW_PEOPLE) & (people < terms[2].sum() - 1e-6)
-            if narrows.any():
-                squared = np.where(narrows, ratio(excess**2, variance), -1)
+            # A small subgroup's error shows about as plainly in the rest, with the other sign.
+            for side in filter(np.any, (narrows & (excess > 0), narrows & (excess <= 0))):
+                squared = np.where(side, ratio(excess**2, variance), -1)
                 place = int(squared.argmax())
                 longer = tuple(sorted([*rule, (column, place)]))
                 yield longer, float(squared[place]) - _PRICE * len(longer)
