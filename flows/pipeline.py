@@ -55,7 +55,7 @@ class Runner:
 
     def read(self, path: str, ingested: Callable[[Source], IngestStage]) -> IngestStage:
         """Hash the table's files, and ingest them."""
-        return ingested(fingerprint(path))
+        return ingested(fingerprint(path, self.work.readers))
 
 
 @dataclass

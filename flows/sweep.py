@@ -1,8 +1,6 @@
 """The flow that compares variants of a study. It publishes nothing, and needs no store."""
 
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
@@ -11,13 +9,12 @@ from prefect.artifacts import create_table_artifact
 
 from betterworld.flows.decision_summary import sweep_rows
 from betterworld.flows.runtime.caching import PrefectRunner
-from betterworld.flows.runtime.cluster import mapper_on
 from betterworld.flows.runtime.progress import PROGRESS, Progress
+from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.variants import SweepPlan, SweepResult, run_variants
 from betterworld.report.sweep import trade_offs
 from betterworld.store.cache import Cache
 from betterworld.store.folder import Folder
-from betterworld.store.workspace import Workspace
 
 
 @flow(name="betterworld-sweep", persist_result=False)
@@ -35,18 +32,17 @@ def sweep(
         log.info(line)
         progress.say(line)
 
-    with (
-        TemporaryDirectory(prefix="betterworld-sweep-") as private,
-        mapper_on(dask, Path(private)) as mapper,
-    ):
-        work = Workspace(Path(private), mapper, progress.detail)
+    def warn(warning: str) -> None:
+        log.warning(warning)
+        progress.say(f"Warning: {warning}")
+
+    with workspace_on(dask, None, warn, progress.detail) as work:
         nothing_cached = Cache(Folder(work.folder / "store"), work)
         runner = PrefectRunner(work, nothing_cached, progress.step, log.info)
         result = run_variants(runner, plan, say)
 
     for warning in result.warnings:
-        log.warning(warning)
-        progress.say(f"Warning: {warning}")
+        warn(warning)
     # The results are already written, and a lost server must not make the sweep look failed.
     with suppress(httpx.HTTPError):
         rows = sweep_rows(trade_offs(result.variants, result.table))

@@ -12,8 +12,8 @@ from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.flows.runtime.caching import UNCACHED, PrefectRunner
-from betterworld.flows.runtime.cluster import mapper_on
 from betterworld.flows.runtime.progress import PROGRESS, Progress
+from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.manifest import Manifest
@@ -21,8 +21,6 @@ from betterworld.schemas.study.loading import load_study
 from betterworld.store.cache import Cache
 from betterworld.store.folder import is_disk_full
 from betterworld.store.guards import store_to_write
-from betterworld.store.scratch import scratch_folder
-from betterworld.store.workspace import Workspace
 from betterworld.tasks.publish import audit_tables, publish
 
 
@@ -39,8 +37,11 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
         log.info(line)
         progress.say(line)
 
-    with scratch_folder(storage) as folder, mapper_on(dask, folder) as mapper:
-        work = Workspace(folder, mapper, progress.detail)
+    def warn(warning: str) -> None:
+        log.warning(warning)
+        progress.say(f"Warning: {warning}")
+
+    with workspace_on(dask, storage, warn, progress.detail) as work:
         runner = PrefectRunner(work, Cache(storage, work), progress.step, say)
         pipeline = Pipeline(runner, settings)
         with _shared_afterwards(runner):
@@ -57,8 +58,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
         tables = audit_tables(work, manifest)
 
     for warning in manifest.warnings:
-        log.warning(warning)
-        progress.say(f"Warning: {warning}")
+        warn(warning)
     path, gate = storage.name(f"runs/{manifest.run}"), manifest.gate
     show_in_prefect(manifest, tables, path)
     result = RunResult(

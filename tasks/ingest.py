@@ -1,17 +1,18 @@
 """The first stage: the user's table, checked and cut into parts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.columns.outcome import check_outcomes, check_variety, is_favourable
+from betterworld.core.columns.repeats import RepeatCount, row_hashes
 from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
@@ -20,14 +21,13 @@ from betterworld.schemas.facts import Frozen, IngestFacts
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.stages import PREFIX, Outcomes
 from betterworld.schemas.study.data import Data
-from betterworld.schemas.table import parquet
-from betterworld.store.workspace import Workspace
-from betterworld.tables.conversion import Piece
+from betterworld.store.files import AnyPath
+from betterworld.store.workspace import Workspace, part_files, put
+from betterworld.tables.batches import map_batches
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.plan import AsTrained, ReadingPlan, plan_reading
 from betterworld.tables.sources import Source, fingerprinted_files
-from betterworld.tasks.parts import CODEBOOK
-from betterworld.threads import in_threads
+from betterworld.tasks.parts import CODEBOOK, encoded_part
 
 FEWEST_ROWS = 20
 
@@ -46,14 +46,21 @@ class IngestInputs(Frozen):
 def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
     """Read the table, check it, and cut it into parts."""
     source, data, mentioned, hidden = given.source, given.data, given.mentioned, given.hidden
+    workers = work.readers(source.files) if work.shared else None
     with (
-        fingerprinted_files(source) as paths,
+        fingerprinted_files(source, in_place=workers is not None) as paths,
         TemporaryDirectory(dir=work.folder, prefix="draft-") as folder,
     ):
         work.progress("Opening the table")
         plan = plan_reading(paths, data, mentioned, hidden, Path(folder), given.trained)
-        total = _Totals(Survey(plan.categorical))
-        files = work.put_parts("outcomes.parquet", _parts(work, plan, data, total))
+        total, digests = _Totals(Survey(plan.categorical)), []
+        stored = partial(_part, work.root, data, plan.kept, plan.features, plan.categorical)
+        rows = part_rows(len(plan.kept))
+        for digest, seen in map_batches(stored, plan.table, plan.converter, rows, workers):
+            digests.append(digest)
+            total.merge(seen)
+            check_variety(data.outcome, len(total.outcomes))
+            work.progress(f"Read {counted(total.survey.rows, 'row')}")
     warnings = [*source.notes, *plan.table.warnings(), *plan.converter.finish()]
     warnings += _check(total, data)
 
@@ -61,15 +68,14 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
     doubts = total.survey.doubts(set(plan.features), grouped)
     warnings += ({name: doubt.warning for name, doubt in doubts.items()} | plan.warnings).values()
     codebook, left_out = total.survey.codebook(plan.features)
+    files = part_files("outcomes.parquet", digests)
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
-    hashes = np.concatenate(total.hashes)
-    hashes.sort()
     facts = IngestFacts(
-        rows=len(hashes),
+        rows=total.survey.rows,
         id=data.id,
         favourable_rows=total.counts["favourable"],
         empty_rows=plan.table.empty_rows,
-        collision_rate=int(np.count_nonzero(hashes[1:] == hashes[:-1])) / len(hashes),
+        collision_rate=total.repeats.rate,
         dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
     )
     return IngestStage(files=files, facts=facts, warnings=(*warnings, *left_out))
@@ -82,35 +88,32 @@ class _Totals:
     survey: Survey
     outcomes: Counter[str | None] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
-    hashes: list[NDArray[np.uint64]] = field(default_factory=list)
+    repeats: RepeatCount = field(default_factory=RepeatCount)
+
+    def merge(self, later: "_Totals") -> None:
+        self.survey.merge(later.survey)
+        self.outcomes.update(later.outcomes)
+        self.counts.update(later.counts)
+        self.repeats.merge(later.repeats)
 
 
-def _parts(work: Workspace, plan: ReadingPlan, data: Data, total: _Totals) -> Iterator[bytes]:
-    rows = part_rows(len(plan.kept))
+def _part(
+    root: AnyPath,
+    data: Data,
+    kept: Sequence[str],
+    features: Sequence[str],
+    categorical: Sequence[str],
+    start: int,
+    people: pl.DataFrame,
+) -> tuple[str, _Totals]:
+    """Store one part. Returns its digest, and what it showed."""
 
-    def process(numbered: tuple[int, Piece]) -> tuple[bytes, _Totals]:
-        people = plan.converter.convert(numbered[1])
-        return _part(people, numbered[0] * rows, plan, data)
-
-    for part, seen in in_threads(process, enumerate(plan.table.pieces(plan.read, rows))):
-        total.survey.merge(seen.survey)
-        total.outcomes.update(seen.outcomes)
-        total.counts.update(seen.counts)
-        total.hashes += seen.hashes
-        check_variety(data.outcome, len(total.outcomes))
-        work.progress(f"Read {counted(total.survey.rows, 'row')}")
-        yield part
-
-
-def _part(people: pl.DataFrame, start: int, plan: ReadingPlan, data: Data) -> tuple[bytes, _Totals]:
     def frame(names: Iterable[str]) -> pl.DataFrame:
         columns = [people.get_column(name) for name in names]
         return pl.DataFrame(columns or None, height=people.height)
 
-    seen = _Totals(Survey(plan.categorical).of(frame(n for n in plan.kept if n != data.id)))
-    features = frame(plan.features)
-    hashes = features.hash_rows().to_numpy() if plan.features else np.zeros(len(people), np.uint64)
-    seen.hashes.append(hashes)
+    seen = _Totals(Survey(categorical).of(frame(name for name in kept if name != data.id)))
+    seen.repeats = RepeatCount.of(row_hashes(frame(features)), start)
 
     recorded = people.get_column(data.outcome).alias("value")
     values, rows = recorded.value_counts()
@@ -137,8 +140,8 @@ def _part(people: pl.DataFrame, start: int, plan: ReadingPlan, data: Data) -> tu
         pl.Series("weight", np.fmax(weight, 0)),
         scores if data.score else scores.clear(len(people)),
     ]
-    theirs = [people.get_column(name).alias(PREFIX + name) for name in plan.kept]
-    return parquet(pl.DataFrame(ours + theirs), Outcomes), seen
+    theirs = [people.get_column(name).alias(PREFIX + name) for name in kept]
+    return put(root, encoded_part(pl.DataFrame(ours + theirs), Outcomes)), seen
 
 
 def _check(total: _Totals, data: Data) -> list[str]:

@@ -42,6 +42,7 @@ class S3Path:
 
 
 AnyPath = Path | S3Path
+Stamp = tuple[int | str, ...]
 
 
 def path_at(location: str) -> AnyPath:
@@ -71,7 +72,7 @@ def sha256_of(path: AnyPath) -> str:
     return digest.hexdigest()
 
 
-def stamp_of(location: str) -> tuple[int | str, ...] | None:
+def stamp_of(location: str) -> Stamp | None:
     """What changes whenever a file does, and costs no reading. None if the file is missing."""
     try:
         if is_remote(location):

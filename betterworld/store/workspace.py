@@ -49,6 +49,10 @@ class Workspace:
         """This workspace, with threads in the place of workers that cannot reach its files."""
         return self if self.shared else replace(self, map=in_threads, shared=True)
 
+    def readers(self, files: Iterable[str]) -> Mapper | None:
+        """`map`, if its workers can read these input files themselves. The first stands for all."""
+        return self.map if self.workers_see(next(iter(files))) else None
+
     def path(self, digest: str) -> AnyPath:
         return self.root / digest
 
@@ -103,9 +107,6 @@ class Workspace:
 
     def part_paths(self, files: Mapping[str, str], name: str) -> list[AnyPath]:
         return [self.path(files[key]) for key in sorted(files) if key.split("/")[0] == name]
-
-    def put_parts(self, name: str, parts: Iterable[bytes]) -> dict[str, str]:
-        return part_files(name, map(self.put, parts))
 
 
 def put(root: AnyPath, content: bytes) -> str:

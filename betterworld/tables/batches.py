@@ -1,31 +1,77 @@
-"""Read the columns that a model needs from files, a batch at a time."""
+"""Read a table a batch at a time and work on each: in threads, or where a cluster's workers are."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import polars as pl
 
 from betterworld.core.columns.values import Kind, labels
 from betterworld.schemas.study.data import Dialect
+from betterworld.store.files import AnyPath
 from betterworld.tables.conventions import Conventions
-from betterworld.tables.conversion import Converter
+from betterworld.tables.conversion import Converter, Oddities, Piece
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.sheet import Request
 from betterworld.tables.table import Table
+from betterworld.threads import Mapper, in_threads
+
+R = TypeVar("R")
+OnBatch = Callable[[int, pl.DataFrame], R]
+"""Is given the number of a batch's first row, and the batch."""
+
+_BATCHES_A_TASK = 4
+
+
+def map_batches(
+    function: OnBatch[R], table: Table, converter: Converter, rows: int, workers: Mapper | None
+) -> Iterator[R]:
+    """Apply a function to each batch of `rows` rows, in order. There is at least one.
+
+    Any `workers` read Parquet for themselves. The batches are the same whoever reads them.
+    """
+    spans = _spans(table, rows) if workers else []
+    if workers and spans and not converter.parses(table.declared(converter.columns)):
+        tasks = ((span.start, table.only(span)) for span in spans)
+        for results, oddities in workers(partial(_on_span, function, converter, rows), tasks):
+            converter.oddities.merge(oddities)
+            yield from results
+        return
+
+    def on_piece(numbered: tuple[int, Piece]) -> R:
+        return function(numbered[0] * rows, converter.convert(numbered[1]))
+
+    yield from in_threads(on_piece, enumerate(table.pieces(converter.columns, rows)))
 
 
 def read_batches(
-    files: Sequence[Path],
+    files: Sequence[AnyPath],
     dialect: Dialect,
     kinds: Mapping[str, Kind | None],
     warn: Callable[[str], None],
     told: Dialect | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Just these columns, under these names, as these kinds; a kind of None is left as given.
+    """The batches of `map_model_batches` themselves."""
+    return map_model_batches(lambda _, batch: batch, files, dialect, kinds, warn, told)
+
+
+def map_model_batches(
+    function: OnBatch[R],
+    files: Sequence[AnyPath],
+    dialect: Dialect,
+    kinds: Mapping[str, Kind | None],
+    warn: Callable[[str], None],
+    told: Dialect | None = None,
+    workers: Mapper | None = None,
+) -> Iterator[R]:
+    """`map_batches` for a model's columns, as these kinds. A kind of None is left as given.
 
     `dialect` is how the training table was saved, and yields to what these files show. The keys
-    that were set in `told` describe these files, and replace it. There is at least one batch.
+    that were set in `told` describe these files, and replace it.
     """
     changes = told.model_dump(exclude_unset=True) if told else {}
     remembered = frozenset(Dialect.model_fields) - set(changes)
@@ -39,18 +85,47 @@ def read_batches(
         spelled = [name for name, kind in kinds.items() if kind in ("number", "date")]
         conventions = Conventions(request, lambda: table.cell_counts(spelled), table.plain)
         converter = Converter(kinds, request, conventions)
-        given = table.declared([name for name, kind in kinds.items() if kind is None])
-        for piece in table.pieces(list(kinds), part_rows(len(kinds))):
-            batch = converter.convert(piece)
-            for name, types in given.items():
-                # Every batch needs the same type, which only agreeing Parquet files promise.
-                column, place = batch.get_column(name), batch.get_column_index(name)
-                agreed = len(types) == len(files) and len(set(types)) == 1
-                column = (
-                    column.cast(types[0]) if agreed and types[0].is_numeric() else labels(column)
-                )
-                batch.replace_column(place, column.alias(name))
-            if not converter.faulty:
-                yield batch
+        # Every batch needs the same type, which only agreeing Parquet files promise.
+        given = {
+            name: types[0] if len(types) == len(files) and len(set(types)) == 1 else pl.String()
+            for name, types in table.declared([n for n, k in kinds.items() if k is None]).items()
+        }
+        on_batch = partial(_with_types, function, given)
+        yield from map_batches(on_batch, table, converter, part_rows(len(kinds)), workers)
         for warning in (*converter.finish(), *table.warnings()):
             warn(warning)
+
+
+def _spans(table: Table, rows: int) -> list[range]:
+    """Stretches of whole batches for workers to read, or none if the files have no row groups.
+
+    Each starts just inside a row group, since the group's earlier rows must be read and dropped.
+    """
+    if any(sheet.group_rows is None for sheet in table.sheets):
+        return []
+    groups = (size for sheet in table.sheets for size in sheet.group_rows or ())
+    *starts, end = accumulate(groups, initial=0)
+    cuts = [0]
+    for start in starts:
+        if cuts[-1] + _BATCHES_A_TASK * rows <= (cut := ceil(start / rows) * rows) < end:
+            cuts.append(cut)
+    return [range(*bounds) for bounds in pairwise([*cuts, end])] if end else []
+
+
+def _on_span(
+    function: OnBatch[R], converter: Converter, rows: int, task: tuple[int, Table]
+) -> tuple[list[R], Oddities]:
+    start, table = task
+    pieces = enumerate(table.pieces(converter.columns, rows))
+    results = [function(start + n * rows, converter.convert(piece)) for n, piece in pieces]
+    return results, converter.oddities
+
+
+def _with_types(
+    function: OnBatch[R], types: Mapping[str, pl.DataType], start: int, batch: pl.DataFrame
+) -> R:
+    for name, dtype in types.items():
+        column = batch.get_column(name)
+        column = column.cast(dtype) if dtype.is_numeric() else labels(column)
+        batch.replace_column(batch.get_column_index(name), column.alias(name))
+    return function(start, batch)

@@ -48,12 +48,16 @@ _CALENDARS = {
 }
 
 
-def tidy(text: pl.Series) -> pl.Series:
-    """Strip padding, give accents one form, and make an empty cell null."""
+def tidy(text: pl.Series, *, coded: bool = False) -> pl.Series:
+    """Strip padding, give accents one form, and make an empty cell null.
+
+    If `coded`, repetitive text that needs none of this comes as Categorical.
+    """
     if text.dtype == pl.Categorical or (len(text) > 2_000 and text.head(1_000).n_unique() < 250):
+        text = text.cast(pl.Categorical) if coded else text
         distinct = text.unique().cast(pl.String)
         if _tidied(distinct).equals(distinct):
-            return text.cast(pl.String)
+            return text if coded else text.cast(pl.String)
     return _tidied(text.cast(pl.String))
 
 

@@ -1,7 +1,8 @@
 """Turn cells into values of a stated type, and count every one that does not fit."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from threading import Lock
 
 import polars as pl
@@ -32,8 +33,27 @@ _EXAMPLES = 20
 """Enough different cells to tell a few slips from a column of free text."""
 
 
+@dataclass
+class Oddities:
+    """The cells that were not read as they stood, counted by column."""
+
+    markers: Counter[str] = field(default_factory=Counter)
+    blanked: Counter[str] = field(default_factory=Counter)
+    strays: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, Counter[str]] = field(default_factory=dict)
+    """Of the strays."""
+
+    def merge(self, later: "Oddities") -> None:
+        self.markers += later.markers
+        self.blanked += later.blanked
+        self.strays += later.strays
+        for name, cells in later.examples.items():
+            both = self.examples.get(name, Counter()) + cells
+            self.examples[name] = Counter(dict(sorted(both.items())[:_EXAMPLES]))
+
+
 class Converter:
-    """Call `convert` on every piece, from any thread, and then `finish`."""
+    """Gives cells their types. Call `convert` on every piece, from any thread, then `finish`."""
 
     def __init__(
         self,
@@ -43,15 +63,22 @@ class Converter:
     ):
         self._types = {name: TYPES[t] if isinstance(t, str) else t for name, t in types.items()}
         self._request, self._conventions = request, conventions
-        self._markers: Counter[str] = Counter()
-        self._blanked: Counter[str] = Counter()
-        self._strays: Counter[str] = Counter()
-        self._examples: dict[str, Counter[str]] = {}
-        self._lock = Lock()
+        self.oddities, self._lock = Oddities(), Lock()
+
+    def __reduce__(self) -> tuple[Callable[..., "Converter"], tuple[object, ...]]:
+        # A worker's copy counts from nothing, and is only for cells that it need not parse.
+        return _for_typed_cells, (self._types, self._request)
 
     @property
-    def faulty(self) -> bool:
-        return bool(self._strays)
+    def columns(self) -> list[str]:
+        return list(self._types)
+
+    def parses(self, declared: Mapping[str, Sequence[pl.DataType]]) -> bool:
+        """Whether cells of these types need reading as numbers or dates. How those are written
+        is settled by the whole table, so no worker can do it for one stretch."""
+        kinds = {name: kind_of(dtype) for name, dtype in self._types.items() if dtype}
+        spelled = {name: kind for name, kind in kinds.items() if kind in ("number", "date")}
+        return any(kind_of(t) != kind for name, kind in spelled.items() for t in declared[name])
 
     def convert(self, piece: Piece) -> pl.DataFrame:
         columns = []
@@ -70,13 +97,14 @@ class Converter:
 
     def finish(self) -> list[str]:
         """The warnings; or the error, now that its counts cover the whole table."""
-        if faults := [self._fault(name) for name in self._types if name in self._strays]:
+        found = self.oddities
+        if faults := [self._fault(name) for name in self._types if name in found.strays]:
             raise InputError("\n".join(faults[:8]))
-        marked = [f'"{n}" ({self._markers[n]:,})' for n in self._types if self._markers[n]]
+        marked = [f'"{n}" ({found.markers[n]:,})' for n in self._types if found.markers[n]]
         note = f"Markers such as NA or ? were read as missing values in {listing(marked)}."
         notes = [*sorted(self._conventions.warnings), *([note] if marked else [])]
         # A list that was meant for one column also blanks the others. A table by column cannot.
-        blanked = [f'"{n}" ({self._blanked[n]:,})' for n in self._types if self._blanked[n]]
+        blanked = [f'"{n}" ({found.blanked[n]:,})' for n in self._types if found.blanked[n]]
         if (
             blanked
             and not self._request.scoring
@@ -91,9 +119,8 @@ class Converter:
     def _column(self, name: str, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
         cells, kind = _simplified(name, cells), kind_of(dtype)
         if kind == "text":
-            return self._blank(
-                name, tidy(cells if cells.dtype == pl.Categorical else labels(cells))
-            )
+            text = cells if cells.dtype == pl.Categorical else labels(cells)
+            return self._blank(name, tidy(text, coded=not self._request.missing(name)))
         if kind == "number" and cells.dtype == pl.String:
             bare = bare_numbers(cells)
             if bare is not None and (bare.dtype == pl.Int64 or shows_point(cells)):
@@ -113,7 +140,7 @@ class Converter:
     def _blank(self, name: str, values: pl.Series) -> pl.Series:
         kept = without(values, self._request.missing(name))
         with self._lock:
-            self._blanked[name] += kept.null_count() - values.null_count()
+            self.oddities.blanked[name] += kept.null_count() - values.null_count()
         return kept
 
     def _parsed(self, name: str, text: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -133,7 +160,7 @@ class Converter:
             marked = is_marker(unread)
             self._reject(name, unread.filter(~marked))
             with self._lock:
-                self._markers[name] += int(marked.sum())
+                self.oddities.markers[name] += int(marked.sum())
         return values.cast(dtype)
 
     def _chosen(
@@ -150,18 +177,18 @@ class Converter:
 
     def _reject(self, name: str, strays: pl.Series) -> None:
         if len(strays):
+            counts = labels(strays).alias("cell").value_counts().sort("cell").head(_EXAMPLES)
+            examples = {name: Counter(dict(counts.iter_rows()))}
             with self._lock:
-                self._strays[name] += len(strays)
-                counts = labels(strays).alias("cell").value_counts().sort("cell")
-                kept = self._examples.get(name, Counter())
-                kept.update(dict(counts.head(_EXAMPLES).iter_rows()))
-                self._examples[name] = Counter(dict(sorted(kept.items())[:_EXAMPLES]))
+                self.oddities.merge(
+                    Oddities(strays=Counter({name: len(strays)}), examples=examples)
+                )
 
     def _fault(self, name: str) -> str:
         kind, key = kind_of(self._types[name] or pl.String()), self._request.key
         wanted = {"number": "a finite number", "date": "a date"}.get(kind, "true or false")
         examples = ", ".join(
-            map(repr, list(dict.fromkeys(quotable(self._examples[name]).values()))[:3])
+            map(repr, list(dict.fromkeys(quotable(self.oddities.examples[name]).values()))[:3])
         )
         cures = ["Correct them", f"list them in {key('missing')} if they stand for no value"]
         if kind == "date":
@@ -170,8 +197,13 @@ class Converter:
             cures.append("list the column in data.categorical if it holds codes")
         return (
             f'Column "{name}" needs {wanted}, but has something else in '
-            f"{counted(self._strays[name], 'row')}, such as {examples}. {', or '.join(cures)}."
+            f"{counted(self.oddities.strays[name], 'row')}, such as {examples}. "
+            f"{', or '.join(cures)}."
         )
+
+
+def _for_typed_cells(types: Mapping[str, pl.DataType | None], request: Request) -> Converter:
+    return Converter(types, request, Conventions.of({}, request))
 
 
 def is_readable(dtype: pl.DataType) -> bool:

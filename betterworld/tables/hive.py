@@ -58,7 +58,7 @@ def _typed(text: pl.Series) -> pl.Series:
 def _read(
     file: Sheet, cells: list[pl.Series], sheet: Sheet, places: Sequence[int]
 ) -> Iterator[tuple[list[pl.Series], int]]:
-    file, width = replace(file), len(file.columns)
+    file, width = replace(file, span=sheet.span), len(file.columns)
     for columns, rows in file.read(file, [place for place in places if place < width]):
         own = iter(columns)
         yield (

@@ -9,6 +9,7 @@ import polars as pl
 from betterworld.core.columns.values import Kind, kind_of
 from betterworld.core.errors import InputError, suggestion
 from betterworld.schemas.study.data import Data, Dialect
+from betterworld.store.files import AnyPath
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter
@@ -40,13 +41,9 @@ class ReadingPlan:
     warnings: dict[str, str]
     """By column."""
 
-    @property
-    def read(self) -> list[str]:
-        return list(self.types)
-
 
 def plan_reading(
-    files: Sequence[Path],
+    files: Sequence[AnyPath],
     data: Data,
     mentioned: Mapping[str, str],
     hidden: Collection[str],

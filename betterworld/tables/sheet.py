@@ -60,6 +60,10 @@ class Sheet:
     """False if the names do not come from the file."""
     tab: str | None = None
     """Which sheet this is, if it was chosen among several in a workbook."""
+    group_rows: tuple[int, ...] | None = None
+    """The rows in each row group, if the format has groups at which reading can start."""
+    span: range | None = None
+    """The only rows to read, of a sheet that has such groups."""
     empty_rows: int = 0
     notes: list[str] = field(default_factory=list)
 

@@ -1,20 +1,23 @@
 """Fingerprint and fetch a table's files, and notice if they change while they are read."""
 
-import hashlib
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
-from typing import IO
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from betterworld.core.errors import BetterworldError, InputError
 from betterworld.store.bucket import Bucket, is_remote
+from betterworld.store.files import AnyPath, Stamp, copy_file, path_at, sha256_of, stamp_of
 from betterworld.tables.folders import find_files
+from betterworld.tables.formats import PARQUET, leading_bytes
+from betterworld.threads import Mapper, in_threads
 
-_BLOCK = 1 << 20
+_COARSEST_CLOCK = 2
+"""Seconds."""
 
 
 class Source(BaseModel):
@@ -25,6 +28,8 @@ class Source(BaseModel):
     files: dict[str, str]
     notes: tuple[str, ...] = ()
     """Warnings of what lay beside the files, and was not read."""
+    stamps: dict[str, Stamp] = Field({}, exclude=True)
+    """A file that still has its stamp need not be hashed again. They are in no cache key."""
 
 
 class InputChangedError(BetterworldError):
@@ -45,52 +50,61 @@ def list_files(location: str, warn: Callable[[str], None] = lambda _: None) -> l
     return files
 
 
-def fingerprint(location: str) -> Source:
+def fingerprint(
+    location: str, readers: Callable[[list[str]], Mapper | None] = lambda _: None
+) -> Source:
+    """Find a table's files and hash them, on the workers that `readers` gives, if it gives any."""
     files, notes = find_files(location)
-    return Source(files={name: _digest(name) for name in files}, notes=tuple(notes))
+    mapper = readers(files) or in_threads
+    digests, stamps = zip(*mapper(_hashed, files), strict=True)
+    return Source(
+        files=dict(zip(files, digests, strict=True)),
+        notes=tuple(notes),
+        stamps={name: stamp for name, stamp in zip(files, stamps, strict=True) if stamp},
+    )
 
 
 @contextmanager
-def fingerprinted_files(source: Source) -> Iterator[list[Path]]:
-    """Like `local_files`, and it also fails unless they hold what was fingerprinted."""
-    with _local(list(source.files)) as paths:
+def fingerprinted_files(source: Source, in_place: bool = False) -> Iterator[list[AnyPath]]:
+    """Like `readable_files`, and it also fails unless they hold what was fingerprinted."""
+    with readable_files(list(source.files), in_place) as paths:
         for path, (name, expected) in zip(paths, source.files.items(), strict=True):
-            if _digest(str(path)) != expected:
+            untouched = name in source.stamps and source.stamps[name] == stamp_of(name)
+            if not untouched and _hashed(str(path))[0] != expected:
                 raise InputChangedError(name)
         yield paths
 
 
-def local_files(location: str, warn: Callable[[str], None]) -> AbstractContextManager[list[Path]]:
-    """A table's files for one pass. Those on S3 are downloaded; those on a disk are read in
-    place, and the pass fails at its end if one has changed meanwhile."""
-    return _local(list_files(location, warn))
+@contextmanager
+def local_files(location: str, warn: Callable[[str], None]) -> Iterator[list[Path]]:
+    """`readable_files`, for all the files of a table, on a disk."""
+    with readable_files(list_files(location, warn)) as paths:
+        yield [Path(str(path)) for path in paths]
 
 
 @contextmanager
-def _local(names: list[str]) -> Iterator[list[Path]]:
-    if is_remote(names[0]):
-        with TemporaryDirectory(prefix="betterworld-") as folder:
-            copies = [_copy_path(Path(folder), place, name) for place, name in enumerate(names)]
-            for name, path in zip(names, copies, strict=True):
-                with _opened(name) as remote, path.open("wb") as copy:
-                    shutil.copyfileobj(remote, copy, _BLOCK)
-            yield copies
-        return
+def readable_files(names: Sequence[str], in_place: bool = False) -> Iterator[list[AnyPath]]:
+    """Files for one pass, which fails at its end if one that is read in place has changed.
 
-    before = {name: _stamp(name) for name in names}
+    Those on S3 are downloaded, except that Parquet stays there if `in_place`.
+    """
+    with TemporaryDirectory(prefix="betterworld-") as folder:
+        paths = list(in_threads(partial(_readable, Path(folder), in_place), enumerate(names)))
+        watched = [n for n, path in zip(names, paths, strict=True) if path == path_at(n)]
+        before = list(in_threads(stamp_of, watched))
 
-    def require_unchanged() -> None:
-        for name, stamp in before.items():
-            if stamp is None or _stamp(name) != stamp:
-                raise InputChangedError(name)
+        def require_unchanged() -> None:
+            for name, was, now in zip(watched, before, in_threads(stamp_of, watched), strict=True):
+                if was is None or now != was:
+                    raise InputChangedError(name)
 
-    try:
-        yield [Path(name) for name in names]
-    except Exception:
-        # A file that is being rewritten looks damaged, and the rewriting is the cause to name.
+        try:
+            yield paths
+        except Exception:
+            # A file that is being rewritten looks damaged, and the rewriting is the cause to name.
+            require_unchanged()
+            raise
         require_unchanged()
-        raise
-    require_unchanged()
 
 
 @contextmanager
@@ -104,21 +118,32 @@ def local_output(location: str | Path) -> Iterator[Path]:
         Bucket(str(location)).put(path, "")
 
 
-def _digest(name: str) -> str:
-    digest = hashlib.sha256()
-    with _opened(name) as file:
-        while block := file.read(_BLOCK):
-            digest.update(block)
-    return digest.hexdigest()
+def _hashed(name: str) -> tuple[str, Stamp | None]:
+    """A file's digest, and a stamp that vouches for it, if the file has been left alone a while.
+
+    A disk's clock is coarse, so two writes in quick succession can leave the same stamp.
+    """
+    with _explained(name):
+        stamp, path = stamp_of(name), path_at(name)
+        fresh = isinstance(path, Path) and time.time() - path.stat().st_mtime < _COARSEST_CLOCK
+        return sha256_of(path), None if fresh else stamp
+
+
+def _readable(folder: Path, in_place: bool, numbered: tuple[int, str]) -> AnyPath:
+    place, name = numbered
+    if isinstance(path := path_at(name), Path):
+        return path
+    with _explained(name):
+        if in_place and leading_bytes(path) == PARQUET:
+            return path
+        copy_file(path, copy := _copy_path(folder, place, name))
+    return copy
 
 
 @contextmanager
-def _opened(name: str) -> Iterator[IO[bytes]]:
+def _explained(name: str) -> Iterator[None]:
     try:
-        opened: AbstractContextManager[IO[bytes]]
-        opened = Bucket(name).open("") if is_remote(name) else Path(name).open("rb")  # noqa: SIM115
-        with opened as file:
-            yield file
+        yield
     except FileNotFoundError:
         raise InputChangedError(name) from None
     except PermissionError:
@@ -130,11 +155,3 @@ def _copy_path(folder: Path, place: int, name: str) -> Path:
     folder = folder.joinpath(str(place), *(s for s in PurePath(name).parent.parts if "=" in s))
     folder.mkdir(parents=True, exist_ok=True)
     return folder / PurePath(name).name
-
-
-def _stamp(name: str) -> tuple[int, int, int] | None:
-    try:
-        status = Path(name).stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,12 +1,14 @@
 """One table out of one or many files, with its columns under the study's names."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import polars as pl
 
 from betterworld.core.errors import InputError, counted, listing
+from betterworld.store.files import AnyPath
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conversion import Piece
 from betterworld.tables.copies import without_copies
@@ -18,11 +20,12 @@ from betterworld.threads import in_threads
 
 
 class Table:
-    def __init__(self, files: Sequence[Path], request: Request, folder: Path):
+    def __init__(self, files: Sequence[AnyPath], request: Request, folder: Path):
         """`folder` takes any unpacked copies, and must outlive the table."""
         self.request = request
         sheets = [without_copies(open_sheet(path, request, folder)) for path in files]
-        self.sheets = with_folder_columns(sheets, files, [*request.needed, *request.listed])
+        named = [PurePath(str(path)) for path in files]
+        self.sheets = with_folder_columns(sheets, named, [*request.needed, *request.listed])
         self.plain = all(sheet.plain for sheet in self.sheets)
         for sheet in self.sheets:
             matched(sheet.columns, request.needed, sheet.title)
@@ -76,6 +79,17 @@ class Table:
     def pieces(self, names: Sequence[str], rows: int) -> Iterator[Piece]:
         """The cells, `rows` at a time whatever the files' own chunks. There is at least one."""
         return self._pieces(self.sheets, names, rows)
+
+    def only(self, span: range) -> "Table":
+        """These rows alone, of a table whose sheets all have row groups."""
+        table, start = copy(self), 0
+        table.sheets = []
+        for sheet in self.sheets:
+            rows = sum(sheet.group_rows or ())
+            if own := range(max(span.start - start, 0), min(span.stop - start, rows)):
+                table.sheets.append(replace(sheet, span=own))
+            start += rows
+        return table
 
     @property
     def empty_rows(self) -> int:

@@ -75,10 +75,10 @@ class PrefectRunner(Runner):
         """
         for delay in RETRY_DELAYS:
             with suppress(InputChangedError):
-                return ingested(_fingerprint(path))
+                return ingested(_fingerprint(path, self.work.readers))
             self.say(f"The input changed while it was read. Reading it again in {delay:g} s.")
             time.sleep(delay)
-        return ingested(_fingerprint(path))
+        return ingested(_fingerprint(path, self.work.readers))
 
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:

@@ -1,27 +1,30 @@
-"""Where the parts of a stage are worked on: this process's threads, or a Dask cluster."""
+"""A Dask cluster: connect to it, check it, and map over it so that its failures are explained."""
 
+import asyncio
 import logging
-import os
 import signal
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 from betterworld.core.errors import BetterworldError, InputError
-from betterworld.threads import Mapper, in_threads
+from betterworld.threads import cpu_limit
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_PATIENCE = 60
+PATIENCE = 60
+"""Seconds to wait for a cluster that has no worker, and for a worker's answer to a check."""
 
 
 def check_cluster(dask: str | None) -> None:
-    """Refuse at once what `mapper_on` could not use."""
+    """Refuse at once what `cluster_at` could not use."""
     if dask is None:
         return
     if not (int(dask) > 0 if dask.isdecimal() else ":" in dask):
@@ -33,37 +36,112 @@ def check_cluster(dask: str | None) -> None:
         raise InputError('Dask needs the extra "dask": reinstall with [dask].')
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """A connection to a scheduler that has workers."""
+
+    client: Any
+    name: str
+    """What messages call it."""
+
+    def map(self, function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
+        """The cluster's `Mapper`. Two items a thread are in flight, so that memory follows the
+        cluster and not the table. Dask gives a dead worker's items to another."""
+        with self._scheduler_explained():
+            window = 2 * max(sum(self.client.nthreads().values()), 1)
+        pending: deque[Any] = deque()
+        for item in items:
+            with self._scheduler_explained():
+                # Bound here, or Dask would search the item for futures and take it apart.
+                pending.append(self.client.submit(partial(function, item), pure=False))
+            if len(pending) >= window:
+                yield self._result(pending.popleft())
+        while pending:
+            yield self._result(pending.popleft())
+
+    def on_each_worker(self, function: Callable[[], R]) -> dict[str, R | Exception]:
+        """What a function gives or raises on each worker, by the worker's address."""
+        seconds = PATIENCE
+
+        # Being local, this travels as code, and so runs where betterworld is not installed.
+        async def beside_the_event_loop() -> R:
+            return await asyncio.wait_for(asyncio.to_thread(function), seconds)
+
+        with self._scheduler_explained():
+            return dict(self.client.run(beside_the_event_loop, on_error="return"))
+
+    def _result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        staffed = time.monotonic()
+        with self._scheduler_explained():
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=min(PATIENCE, 5))
+                if future.done() or self.client.nthreads():
+                    staffed = time.monotonic()
+                elif time.monotonic() - staffed > PATIENCE:
+                    raise BetterworldError(
+                        f"Every worker of {self.name} has gone, and none came in {PATIENCE} s. "
+                        "Start some, and run again."
+                    )
+            failure = future.exception()
+            if failure is None:
+                return future.result()
+        if isinstance(failure, KilledWorker):
+            raise BetterworldError(
+                f"One part killed every worker of {self.name} that tried it, most likely for lack "
+                "of memory. Give each thread of a worker 1 GB, or look in the workers' logs."
+            )
+        raise failure
+
+    @contextmanager
+    def _scheduler_explained(self) -> Iterator[None]:
+        from concurrent.futures import CancelledError
+
+        try:
+            yield
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise BetterworldError(
+                f"Lost the scheduler of {self.name}. Check that it is up, and run again."
+            ) from None
+
+
 @contextmanager
-def mapper_on(dask: str | None, scratch: Path) -> Iterator[Mapper]:
-    """A part travels with its bytes, so a worker needs neither the store nor a Prefect server."""
-    if dask is None:
-        yield in_threads
-        return
+def cluster_at(dask: str, scratch: Path) -> Iterator[Cluster]:
+    """Connect to a scheduler's address, or start this many local workers."""
     check_cluster(dask)
     from dask import config
     from prefect_dask.task_runners import DaskTaskRunner
 
-    with config.set({"temporary-directory": str(scratch)}):
-        if local := dask.isdecimal():
-            runner = DaskTaskRunner(cluster_kwargs=_local_cluster(int(dask)))
-        else:
-            runner = DaskTaskRunner(address=dask)
-        with runner:
-            try:
-                client: Any = runner.client
-                client.wait_for_workers(1, timeout=_PATIENCE)
-            except (OSError, ValueError):
-                raise BetterworldError(
-                    f"No Dask worker answered at {dask}. Check the address, and that the cluster "
-                    "is up."
-                ) from None
-            if local:
-                client.run(_ignore_interrupts)
-            yield partial(_on_cluster, client)
+    settings = {
+        "temporary-directory": str(scratch),
+        # A part that travels with its bytes is large on purpose.
+        "distributed.admin.large-graph-warning-threshold": "1GB",
+    }
+    local = dask.isdecimal()
+    with ExitStack() as stack:
+        stack.enter_context(config.set(settings))
+        stack.enter_context(_silenced(logging.getLogger("distributed")))
+        runner = DaskTaskRunner(
+            **({"cluster_kwargs": _local_cluster(int(dask))} if local else {"address": dask})
+        )
+        stack.enter_context(runner)
+        try:
+            client: Any = runner.client
+            client.wait_for_workers(1, timeout=PATIENCE)
+        except (OSError, ValueError):
+            raise BetterworldError(
+                f"No Dask worker answered at {dask}. Check the address, and that the cluster is up."
+            ) from None
+        if local:
+            client.run(_ignore_interrupts)
+        yield Cluster(client, "the local Dask cluster" if local else f"the Dask cluster at {dask}")
 
 
 def _local_cluster(workers: int) -> dict[str, Any]:
-    threads = max((os.cpu_count() or 1) // workers, 1)
     return {
         "n_workers": workers,
         "threads_per_worker": 1,
@@ -71,23 +149,21 @@ def _local_cluster(workers: int) -> dict[str, Any]:
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
         "silence_logs": logging.CRITICAL,
-        "env": {"POLARS_MAX_THREADS": str(threads), "DO_NOT_TRACK": "1"},
+        "env": {"POLARS_MAX_THREADS": str(max(cpu_limit() // workers, 1)), "DO_NOT_TRACK": "1"},
     }
 
 
 def _ignore_interrupts() -> None:
-    """Ctrl-C reaches every process of a terminal. The flow alone should answer it."""
+    """Leave Ctrl-C, which reaches every process of a terminal, for the flow alone to answer."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _on_cluster(client: Any, function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
-    """In order, with two parts in flight for each thread, so that memory follows the cluster."""
-    window = 2 * max(sum(client.nthreads().values()), 1)
-    pending: deque[Any] = deque()
-    for item in items:
-        # Bound here, or Dask would search the item for futures and take it apart.
-        pending.append(client.submit(partial(function, item), pure=False))
-        if len(pending) >= window:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+@contextmanager
+def _silenced(logger: logging.Logger) -> Iterator[None]:
+    """Hide the tracebacks that Dask logs for failures that we explain in a line."""
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -83,8 +83,8 @@ def test_an_input_that_changes_while_read_is_read_again_or_refused(
         caching._fingerprint,
     )
 
-    def then_rewritten(location):
-        source = real(location)
+    def then_rewritten(location, readers):
+        source = real(location, readers)
         if seeds:
             applicants(seed=seeds.pop() + 1).write_parquet(location)
         return source

@@ -1,0 +1,92 @@
+"""Read a Parquet file, or any stretch of its rows, from a disk or from S3."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from betterworld.core.errors import InputError
+from betterworld.store.files import AnyPath
+from betterworld.tables.part_size import part_rows
+from betterworld.tables.sheet import Sheet
+
+
+def open_parquet(path: AnyPath, title: str) -> Sheet:
+    """A Parquet file's sheet, which can be sent to a worker."""
+    with _opened(path, title) as file:
+        metadata = file.metadata
+        schema = metadata.schema.to_arrow_schema()
+    # pandas saves a frame's unnamed index as a column.
+    columns = ["" if name.startswith("__index_level_") else name for name in schema.names]
+    return Sheet(
+        title,
+        columns,
+        partial(_read, path, schema.names, _repetitive_text(metadata)),
+        [_declared(field.type) for field in schema],
+        group_rows=_group_rows(metadata),
+    )
+
+
+def _read(
+    path: AnyPath, columns: list[str], coded: list[int], sheet: Sheet, places: Sequence[int]
+) -> Iterator[tuple[list[pl.Series], int]]:
+    names = [columns[place] for place in places]
+    with _opened(path, sheet.title, coded) as file:
+        span = sheet.span or range(file.metadata.num_rows)
+        bounds = pairwise(accumulate(_group_rows(file.metadata), initial=0))
+        for group, (row, end) in enumerate(bounds):
+            if end <= span.start or row >= span.stop:
+                continue
+            # A row group can only be read from its start.
+            size = min(part_rows(len(names)), span.stop - row)
+            for batch in file.iter_batches(size, [group], names, use_threads=False):
+                kept = batch[max(span.start - row, 0) : span.stop - row]
+                if kept.num_rows:
+                    yield [pl.Series(kept.column(name)) for name in names], kept.num_rows
+                if (row := row + batch.num_rows) >= span.stop:
+                    return
+
+
+@contextmanager
+def _opened(path: AnyPath, title: str, coded: list[int] | None = None) -> Iterator[pq.ParquetFile]:
+    local = isinstance(path, Path)
+    try:
+        with pa.OSFile(str(path)) if local else path.open("rb") as file:
+            buffer = 1 << (20 if local else 23)
+            yield pq.ParquetFile(file, read_dictionary=coded, buffer_size=buffer, pre_buffer=False)
+    except (pa.ArrowInvalid, OSError) as error:
+        # A failure of the network may pass, and must not be taken for damage.
+        if isinstance(error, OSError) and str(path) in str(error) and not local:
+            raise
+        raise InputError(
+            f"{title} is a damaged or unfinished Parquet file. Export it again."
+        ) from None
+
+
+def _group_rows(metadata: pq.FileMetaData) -> tuple[int, ...]:
+    return tuple(metadata.row_group(place).num_rows for place in range(metadata.num_row_groups))
+
+
+def _declared(arrow_type: Any) -> pl.DataType:
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        arrow_type = arrow_type.storage_type
+    return (
+        pl.Object() if pa.types.is_nested(arrow_type) else pl.Series(pa.nulls(0, arrow_type)).dtype
+    )
+
+
+def _repetitive_text(metadata: pq.FileMetaData) -> list[int]:
+    """Columns stored in a few bytes a row, which are read fastest as codes into a dictionary."""
+    groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
+    return [
+        place
+        for place in range(metadata.num_columns)
+        if metadata.schema.column(place).logical_type.type == "STRING"
+        and sum(g.column(place).total_uncompressed_size for g in groups) < 2 * metadata.num_rows
+    ]
