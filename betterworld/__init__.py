@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from betterworld.flows.check import check as check
     from betterworld.flows.launch import run as run
     from betterworld.flows.launch import sweep as sweep
+    from betterworld.flows.monitoring import MonitorResult as MonitorResult
+    from betterworld.flows.monitoring import monitor as monitor
     from betterworld.flows.result import RunResult as RunResult
     from betterworld.flows.variants import SweepResult as SweepResult
     from betterworld.schemas.certificate import Certificate as Certificate
@@ -44,6 +46,8 @@ _HOMES = {
     "group_skew": "core.worldviews.skew",
     "load": "scoring",
     "Scorer": "scoring",
+    "monitor": "flows.monitoring",
+    "MonitorResult": "flows.monitoring",
     "run": "flows.launch",
     "sweep": "flows.launch",
     "SweepResult": "flows.variants",

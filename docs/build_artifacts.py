@@ -7,6 +7,7 @@ from betterworld.schemas import stages
 from betterworld.schemas.audit import AUDIT_TABLES
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.drift import Drift
+from betterworld.schemas.periods import ByPeriod
 from betterworld.schemas.stability import STABILITY_TABLES
 from betterworld.schemas.sweep import Sweep
 from betterworld.schemas.worldviews import Worldviews
@@ -17,6 +18,7 @@ AUDIT = {
     "decisions": Decisions,
     **STABILITY_TABLES,
     "worldviews": Worldviews,
+    "periods": ByPeriod,
     "drift": Drift,
 }
 TABLES = {

@@ -13,6 +13,7 @@ from betterworld.cli import schedules, training, upkeep
 from betterworld.cli.audit import audit
 from betterworld.cli.check import check
 from betterworld.cli.init import init
+from betterworld.cli.monitor import monitor
 from betterworld.cli.scoring import score
 from betterworld.cli.signals import stopped_by_signals, terminate
 from betterworld.cli.sweep import sweep
@@ -62,7 +63,7 @@ def _options(
     """Risk scores that are multicalibrated to a corrected world that you declare.
 
     Exit codes: 0 done; 2 bad input or settings; 3 the transformation cannot be learned; 4 the run
-    was held back, or a stored file is damaged; 1 anything else.
+    was held back, a monitored model failed, or a stored file is damaged; 1 anything else.
     """
 
 
@@ -74,6 +75,7 @@ for _command in (
     score,
     audit,
     sweep,
+    monitor,
     upkeep.runs,
     upkeep.verify,
     upkeep.promote,
@@ -82,6 +84,7 @@ for _command in (
     schedules.serve,
     schedules.deploy,
     schedules.deploy_score,
+    schedules.deploy_monitor,
     init,
 ):
     app.command()(_command if _command is schedules.serve else stopped_by_signals()(_command))

@@ -29,9 +29,16 @@ class PeriodAudit:
 
     @classmethod
     def of(
-        cls, work: Workspace, table: Sequence[Part], time: str, codebook: Codebook, held_out: bool
+        cls,
+        work: Workspace,
+        table: Sequence[Part],
+        time: str | None,
+        codebook: Codebook,
+        held_out: bool,
     ) -> "PeriodAudit | None":
-        """None if no row is audited."""
+        """None if the study has no time, or no row is audited."""
+        if time is None:
+            return None
         sample = sample_of_times(work, table, time, held_out)
         if not len(sample.times):
             return None

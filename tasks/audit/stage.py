@@ -45,6 +45,7 @@ from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.allowance import UNMEASURED, allowance_of
 from betterworld.tasks.audit.decisions import DecisionSetup, decision_tables
 from betterworld.tasks.audit.freshness import Freshness
+from betterworld.tasks.audit.periods import PeriodAudit
 from betterworld.tasks.audit.stability import stability_tables
 from betterworld.tasks.audit.worldviews import worldview_tables
 from betterworld.tasks.binding import (
@@ -91,6 +92,8 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     searched = _searched_columns(codebook, setup.cohorts, study)
     tables["discovered"] = discover(sample, searched, setup.cohorts, standard.beta, study.seed)
     files = {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
+    if setup.periods and seen.periods:
+        files["periods"] = setup.periods.table(seen.periods, setup.levels, standard)
     warnings = fresh.warnings()
     for more_files, more_warnings in (
         decision_tables(work, setup.decision, seen.candidates, sample, study),
@@ -138,6 +141,7 @@ class _Setup:
     groups: Groups
     levels: Levels
     decision: DecisionSetup
+    periods: PeriodAudit | None
     most_sampled: int
     sampled_share: float
     read: tuple[str, ...]
@@ -158,6 +162,7 @@ def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> _Setup:
     most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
     read = model.columns if model else tuple(filter(None, [study.data.score]))
     correction = correction_of(transformation, codebook)
+    table = parts(work, given.outcomes, given.partition)
     return _Setup(
         model=model,
         columns=tuple(codebook.columns),
@@ -169,8 +174,9 @@ def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> _Setup:
         decision=DecisionSetup.of(
             work, given.outcomes, transformation, study, given.baseline, trained=bool(model)
         ),
+        periods=PeriodAudit.of(work, table, study.data.time, codebook, held_out=bool(model)),
         most_sampled=most_sampled,
-        sampled_share=most_sampled / max(rows * (study.data.holdout if model else 1), 1),
+        sampled_share=most_sampled / max(given.partition.facts.holdout_rows if model else rows, 1),
         read=read,
         compared=tuple(dict.fromkeys([*codebook.features, *read])),
         compared_share=min(SAMPLED_ROWS / rows, 1),
@@ -187,6 +193,7 @@ class _Findings:
     real_world: GroupSums | None
     lookalikes: Lookalikes
     sample: list[Scored]
+    periods: CohortSums | None
     candidates: list[str] = field(default_factory=list)
     """The files that were set aside for the table of decisions."""
 
@@ -197,6 +204,7 @@ class _Findings:
             self.real_world + other.real_world if self.real_world and other.real_world else None,
             self.lookalikes + other.lookalikes,
             self.sample + other.sample,
+            self.periods + other.periods if self.periods and other.periods else None,
             self.candidates + other.candidates,
         )
 
@@ -220,6 +228,7 @@ def _examine(setup: _Setup, part: Part) -> tuple[bytes, _Findings]:
         GroupSums.of(batch, batch.real_score, setup.groups) if setup.model else None,
         Lookalikes.of(vector, rows.person, rows.outcome, error, setup.compared_share, setup.seed),
         [replace(some, people=as_text(some.people))],
+        setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
     )
 
 

@@ -1,6 +1,8 @@
 import os
+import re
 import stat
 
+import polars as pl
 import pytest
 
 import betterworld
@@ -54,3 +56,40 @@ def test_a_note_cannot_forge_a_line_or_move_the_cursor(store, cli):
     retrain(store, applicants(seed=1))
     cli("rollback", store, "--note", "fine\n2026 promote\x1b[2J\u202e")
     assert cli("runs", store).out.splitlines()[-1].endswith(r"fine\n2026 promote\x1b[2J\u202e")
+
+
+def test_a_run_says_when_its_model_will_list_many_values(tmp_path):
+    table = applicants(4_000).with_columns(
+        email=pl.format("p{}@a.example", pl.int_range(4_000) % 1_000)
+    )
+    run = retrain(tmp_path / "store", table)
+    (said,) = (warning for warning in run.warnings if "email" in warning)
+    assert 'all 1,000 values of "email", which has email addresses' in said
+    assert "data.ignore" in said
+
+
+def test_free_text_reaches_no_error_warning_or_report(store, tmp_path, cli):
+    names = pl.format("Zelda Quux {}", pl.int_range(pl.len()))
+    some = pl.when(pl.int_range(pl.len()) < 30).then(names)
+    for column in ("income", "region", "repaid"):
+        table = applicants().with_columns(
+            some.otherwise(pl.col(column).cast(pl.String)).alias(column)
+        )
+        table.write_csv(tmp_path / "new.csv")
+        for command, out in ("score", "scores.csv"), ("monitor", column):
+            ended = cli(command, store, tmp_path / "new.csv", "--out", tmp_path / out)
+            assert "Zelda" not in ended.out + ended.err
+    assert "Zelda" not in (tmp_path / "region/report.html").read_text()
+
+
+def test_users_text_stays_text_in_prefects_artifacts(prefect_server, tmp_path):
+    from prefect import get_client
+
+    odd = pl.col("group").replace("b", "![b](x.png) <b>*b*</b>\x9b")
+    study = write_study(tmp_path, applicants(500).with_columns(odd))
+    betterworld.run(study, tmp_path / "store", progress=False)
+    with get_client(sync_client=True) as client:
+        shown = [str(found.data) for found in client.read_artifacts() if "x.png" in str(found.data)]
+    assert len(shown) >= 3
+    for text in shown:
+        assert not re.search(r"(?<!\\)(\[b|\(x|<b|\*)|\x9b|u009b", text)

@@ -7,8 +7,10 @@ from uuid import uuid4
 import boto3
 import polars as pl
 import pytest
+from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from urllib3 import HTTPResponse
 
 import betterworld
 from betterworld.store import upkeep
@@ -154,3 +156,90 @@ def test_wrong_keys_and_wrong_names_are_bad_input_and_are_not_quoted(s3, study, 
     assert ended.code == 2
     assert "hunter2" not in ended.err
     assert KEY not in ended.err
+
+
+def answered(client, operation, status, code, when):
+    """Answer some requests as AWS would, where the local server is more lenient."""
+
+    def answer(request, **_):
+        body = f"<Error><Code>{code}</Code></Error>" if request.method != "HEAD" else ""
+        raw = HTTPResponse(io.BytesIO(body.encode()), preload_content=False)
+        return AWSResponse(request.url, status, {}, raw) if when(request) else None
+
+    client.meta.events.register(f"before-send.s3.{operation}", answer)
+
+
+@pytest.fixture(scope="module")
+def published(s3, tmp_path_factory):
+    study = write_study(tmp_path_factory.mktemp("published"), path="s3://lender/train.parquet")
+    upload(s3, "train.parquet", applicants())
+    upload(s3, "later.parquet", applicants(seed=1))
+    betterworld.run(study, "s3://lender/models/f", progress=False)
+    return open_run("s3://lender/models/f")
+
+
+def test_scores_replace_no_table_and_no_stored_file_on_s3(s3, published, cli):
+    stored = f"models/f/runs/{published.id}/samples.parquet"
+    for key in ("later.parquet", "train.parquet", stored):
+        before, out = download(s3, key), f"s3://lender/{key}"
+        ended = cli("score", "s3://lender/models/f", "s3://lender/later.parquet", "--out", out)
+        assert (ended.code, download(s3, key)) == (2, before)
+
+
+def test_a_scorer_need_not_list_the_bucket(s3, published, own_client, cli):
+    present = [found["Key"] for found in s3.list_objects_v2(Bucket="lender")["Contents"]]
+
+    def is_absent(request):
+        return request.url.partition("/lender/")[2] not in present
+
+    for operation in ("HeadObject", "GetObject", "ListObjectsV2"):
+        answered(own_client, operation, 403, "AccessDenied", is_absent)
+    for model in ("s3://lender/models/f", published.location):
+        ended = cli("score", model, "s3://lender/later.parquet", "--out", "s3://lender/out/s.csv")
+        assert (ended.code, ended.err) == (0, "")
+    assert "s3:ListBucket" in cli("runs", "s3://lender/models/f").err
+
+
+def test_monitor_reads_and_writes_on_s3(s3, published, cli):
+    for _ in range(2):
+        places = ("s3://lender/models/f", "s3://lender/later.parquet", "--out", "s3://lender/watch")
+        assert cli("monitor", *places).code == 0
+    assert json.loads(download(s3, "watch/manifest.json"))["run"] == published.id
+
+
+def test_a_conflict_between_conditional_writes_is_tried_again(own_client):
+    conflicts = iter([True, True])
+    answered(
+        own_client, "PutObject", 409, "ConditionalRequestConflict", lambda _: next(conflicts, 0)
+    )
+    bucket = storage_at("s3://lender/models/g")
+    assert bucket.swap("current.json", None, b"first")
+    assert bucket.read("current.json") == b"first"
+
+
+def test_renewed_keys_are_used_and_an_expired_login_is_named(s3, tmp_path, monkeypatch):
+    bucket, file = storage_at("s3://lender"), tmp_path / "credentials"
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file))
+    keys = f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = "
+    file.write_text(keys + "stale")
+    with pytest.raises(betterworld.InputError):
+        bucket.read("up")
+    file.write_text(keys + SECRET)
+    assert bucket.read("up") == b""
+
+    answered(bucket._client, "GetObject", 400, "ExpiredToken", lambda _: True)
+    with pytest.raises(betterworld.InputError, match="Log in again"):
+        bucket.read("up")
+    file.write_text("[default]\ncredential_process = false")
+    with pytest.raises(betterworld.InputError, match="Log in again"):
+        bucket.read("up")
+
+
+def test_a_question_mark_is_a_glob_and_emrs_markers_are_no_data(s3):
+    parts = [f"emr/month=0{month}/day=1/part.parquet" for month in (1, 2)]
+    for key in (*parts, "emr/month=01_$folder$", "emr/month=01/day=1_$folder$"):
+        s3.put_object(Bucket="lender", Key=key)
+    for address in ("s3://lender/emr", "s3://lender/emr/month=0?/day=1/*"):
+        assert list_files(address) == [f"s3://lender/{key}" for key in parts]

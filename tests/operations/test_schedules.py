@@ -71,7 +71,9 @@ def artifacts(api, run):
     return {a["key"]: a["data"] for a in api.post("/artifacts/filter", json=chosen).json()}
 
 
-def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, deploy, tmp_path):
+def test_a_worker_publishes_a_good_run_fails_a_drifted_one_monitors_and_scores(
+    server, deploy, tmp_path
+):
     (api, environment), store, log = server, tmp_path / "store", tmp_path / "log"
     write_study(tmp_path, applicants())
     timing = ("--cron", "0 2 29 2 *", "--timezone", "Europe/Paris")
@@ -95,6 +97,12 @@ def test_a_worker_publishes_a_good_run_fails_a_drifted_one_and_scores(server, de
         assert "outcome rate" in held["state"]["message"]
         assert json.loads(artifacts(api, held)["betterworld-drift"])[0]["exceeded"]
         assert current(store) == published != newest(store).name
+
+        later = ("store", "table.parquet", "--out", "watched")
+        watched = finished(api, deploy("c", "deploy-monitor", *later), log)
+        assert (watched["state"]["type"], watched["state"]["name"]) == ("FAILED", "Miscalibrated")
+        assert artifacts(api, watched)["betterworld-monitor-verdict"].startswith("# Failed")
+        assert manifest(tmp_path / "watched")["run"] == published
 
         assert finished(api, scoring, log)["state"]["name"] == "Completed", log.read_text()
     assert "HeldBackError: The outcome rate" in log.read_text()
@@ -179,3 +187,12 @@ def test_a_pool_of_containers_takes_an_image_and_no_other_does(server, deploy, s
         assert cli(*command, "--pool", "unmade", "--image", "risk:1").code == 2
     for options in (("--pool", "boxes", "--image", "risk:1"), ()):
         assert deploy("boxed", *command, *options)["job_variables"]["image"] == "risk:1"
+
+
+def test_a_wrong_key_is_not_taken_for_a_silent_server(prefect_server, study, tmp_path, cli):
+    from prefect.settings import PREFECT_API_AUTH_STRING, temporary_settings
+
+    with temporary_settings({PREFECT_API_AUTH_STRING: "me:hunter2"}):
+        ended = cli("deploy", study, "--out", tmp_path / "store")
+    assert "refused the key" in ended.err
+    assert "hunter2" not in ended.err

@@ -1,0 +1,123 @@
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import betterworld
+from tests.operations.lending import applicants, contents, current, newest
+from tests.operations.retraining import FROM_SCORE, retrain, scored
+
+ROWS = 20_000
+
+
+def month(number, rows=ROWS, **changes):
+    table = scored(applicants(rows, seed=number, **changes))
+    return table.with_columns(on=pl.date(2024, number, 1 + pl.int_range(rows) % 28))
+
+
+def worsened(table, where):
+    """A third of these people's good outcomes turn bad."""
+    turned = where & pl.Series(np.random.default_rng(0).random(table.height) < 1 / 3)
+    return table.with_columns(repaid=pl.col("repaid") * ~turned)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = tmp_path_factory.mktemp("monitored") / "store"
+    assert retrain(store, month(1), data=f'{FROM_SCORE}\ntime = "on"').gate.passed
+    return store
+
+
+@pytest.fixture
+def monitor(cli, tmp_path):
+    def monitored(store, table, *options, **saved):
+        table.write_csv(tmp_path / "later.csv", **saved)
+        return cli("monitor", store, tmp_path / "later.csv", "--out", tmp_path / "out", *options)
+
+    return monitored
+
+
+def test_like_outcomes_pass_beside_the_models_own_run_and_change_nothing(store, monitor, tmp_path):
+    before, ended = contents(store), monitor(store, month(2).drop("income"), separator=";")
+    assert (ended.code, contents(store)) == (0, before)
+    assert "trained on" not in ended.err
+    assert current(store) in ended.out
+    assert "its own run" in ended.out
+    out = tmp_path / "out"
+    for name in ("summary", "cohorts", "groups", "decisions"):
+        own = (newest(store) / f"audit/{name}.parquet").read_bytes()
+        assert (out / f"audit/own_{name}.parquet").read_bytes() == own
+    assert pl.read_parquet(out / "audit/summary.parquet")["rows"].to_list() == [ROWS] * 2
+    measures = set(pl.read_parquet(out / "audit/drift.parquet")["measure"])
+    assert measures >= {"auc", "log_loss", "outcome_rate", "mix", "mean_score"}
+    manifest = json.loads((out / "manifest.json").read_text())
+    assert (manifest["run"], manifest["passed"], manifest["drift"]) == (current(store), True, [])
+    assert monitor(store, month(3)).code == 0
+
+
+def test_one_cohorts_worse_outcomes_fail_and_are_named(store, monitor):
+    ended = monitor(store, worsened(month(2), pl.col("region") == "west"))
+    assert ended.code == 4
+    assert "region = west" in ended.err.partition("The model fails")[2]
+    assert "north" not in ended.err
+
+
+@pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
+def test_outcomes_are_corrected_as_published_and_not_afresh(store, tmp_path):
+    later = worsened(month(2), pl.col("group") == "b")
+    later.write_parquet(tmp_path / "later.parquet")
+    result = betterworld.monitor(store, tmp_path / "later.parquet")
+    learned = pl.read_parquet(newest(store) / "parameters.parquet")
+    lift = learned.filter(group="group = b", parameter="lift")["value"].mean()
+    rate = later.filter(group="b")["repaid"].mean()
+    found = result.tables["cohorts"].filter(world="better", cohort="group = b")
+    assert found["mean_label"].item() == pytest.approx(rate + lift * (1 - rate))
+    assert (result.passed, "group = b" in result.certificate.off) == (False, True)
+    assert "The outcome rate of group = b" in result.drift[0]
+
+
+def test_other_people_with_the_same_chances_are_drift_and_no_fail(store, monitor):
+    ended = monitor(store, month(2).filter(pl.col("old") > 0.3))
+    assert ended.code == 0
+    assert "The mean score of" in ended.out
+
+
+def test_new_groups_and_rows_from_before_the_holdout_are_counted(store, monitor):
+    first = pl.int_range(pl.len()) < 100
+    later = month(2, 2_000).with_columns(
+        group=pl.when(first).then(pl.lit("c")).otherwise("group"),
+        region=pl.col("region").replace("west", "east"),
+        on=pl.when(first).then(pl.date(2024, 1, 2)).otherwise("on"),
+    )
+    ended = monitor(store, later)
+    assert ended.code == 0
+    assert "leaves out 100 rows in groups that the model was not trained on" in ended.err
+    assert "in about 100 rows. The model may have been trained on them" in ended.err
+
+
+def test_a_missing_column_or_a_place_in_the_store_is_bad_input(store, monitor, cli, tmp_path):
+    ended = monitor(store, month(2, 100).drop("repaid"))
+    assert (ended.code, "repaid" in ended.err) == (2, True)
+    assert cli("monitor", store, tmp_path / "later.csv", "--out", newest(store)).code == 2
+
+
+def test_custom_code_may_be_tidied_but_not_changed(tmp_path, monitor):
+    code, store = tmp_path / "own.py", tmp_path / "store"
+    code.write_text("def correct(people, p): return 0.1 + 0.8 * p")
+    retrain(
+        store, month(1, 2_000), data=FROM_SCORE, kind='kind = "custom"\nobject = "own.py:correct"'
+    )
+    code.write_text("def correct(people, p): return 0.8 * p + 0.1  # Tidied.")
+    assert monitor(store, month(2, 2_000)).code == 0
+    code.write_text("def correct(people, p): return 0.2 + 0.8 * p")
+    ended = monitor(store, month(2, 2_000))
+    assert (ended.code, "no longer gives" in ended.err) == (2, True)
+
+
+def test_a_run_of_the_first_release_can_be_monitored(request, tmp_path, monitor):
+    frozen = request.config.rootpath / "tests/fixtures/format-1/store"
+    ended = monitor(shutil.copytree(frozen, tmp_path / "store"), applicants(2_000, seed=5))
+    assert ended.code == 0
+    assert ["cohorts", "certified", "-"] in [line.split()[:3] for line in ended.out.splitlines()]
