@@ -1,6 +1,6 @@
 """Run a study's variants through the pipeline, sharing every stage that they have in common."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from betterworld.core.errors import NotLearnableError, listing
+from betterworld.core.errors import NotLearnableError
 from betterworld.flows.pipeline import Handle, Inputs, Pipeline, Runner
 from betterworld.flows.versions import versions
 from betterworld.report.check import refusal
@@ -125,12 +125,17 @@ def run_variants(
         files={},
     )
     html = render_sweep(manifest, table)
+    refused = (
+        f"Variant {place}, {result.name}, cannot be learned. The report says why."
+        for place, result in enumerate(results, 1)
+        if result.refusal
+    )
     if plan.folder:
         files = {SWEEP: parquet(table, Sweep), REPORT: html.encode()}
         manifest.files.update({name: work.put(content) for name, content in files.items()})
         described = f"{manifest.model_dump_json(indent=2)}\n".encode()
         write_audit(plan.folder, {**files, MANIFEST: described}, "sweep")
-    return SweepResult(table, manifest.variants, html, tuple(_warnings(manifest)))
+    return SweepResult(table, manifest.variants, html, (*manifest.warnings, *refused))
 
 
 def _pipelines(runner: Runner, variants: Sequence[Variant]) -> list[Pipeline]:
@@ -140,15 +145,3 @@ def _pipelines(runner: Runner, variants: Sequence[Variant]) -> list[Pipeline]:
     columns = {name: key for study in studies for name, key in study.mentioned_columns.items()}
     dealt_by = transformation_of(studies[0])
     return [Pipeline(sharing, study, columns=columns, dealt_by=dealt_by) for study in studies]
-
-
-def _warnings(manifest: SweepManifest) -> Iterator[str]:
-    yield from manifest.common_warnings
-    numbered = list(enumerate(manifest.variants, 1))
-    for warning in dict.fromkeys(w for variant in manifest.variants for w in variant.warnings):
-        if warning not in manifest.common_warnings:
-            places = [str(place) for place, variant in numbered if warning in variant.warnings]
-            yield f"Variant{'s' * (len(places) > 1)} {listing(places, 20)}: {warning}"
-    for place, variant in numbered:
-        if variant.refusal:
-            yield f"Variant {place}, {variant.name}, cannot be learned. The report says why."

@@ -63,6 +63,8 @@ class FitFacts(Frozen):
     correction: str
     cohort_effects: int
     patches: int
+    columns: tuple[str, ...] | None = None
+    """The columns that the model reads. None in a run that did not record them."""
 
 
 class UncertifiedCohort(Frozen):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import pandera.polars as pa
 import polars as pl
 
+from betterworld.core.errors import listing
 from betterworld.schemas.certificate import Certificate
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.facts import Frozen
@@ -51,7 +52,12 @@ class SweepManifest(Frozen):
     files: dict[RelativePath, Digest]
 
     @property
-    def common_warnings(self) -> tuple[str, ...]:
-        """The warnings that every learned variant has."""
-        first, *others = (variant.warnings for variant in self.variants if not variant.refusal)
-        return tuple(warning for warning in first if all(warning in other for other in others))
+    def warnings(self) -> list[str]:
+        """Each once. One that only some of the learned variants have says which."""
+        learned = {n: variant for n, variant in enumerate(self.variants, 1) if not variant.refusal}
+        said = []
+        for warning in dict.fromkeys(w for variant in learned.values() for w in variant.warnings):
+            places = [str(n) for n, variant in learned.items() if warning in variant.warnings]
+            which = f"Variant{'s' * (len(places) > 1)} {listing(places, 20)}: "
+            said.append(warning if len(places) == len(learned) else which + warning)
+        return said

@@ -82,6 +82,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
             correction=stored.kind if stored else "labels",
             cohort_effects=len(predictor.effects.terms),
             patches=len(fitted.patches),
+            columns=fitted.columns,
         ),
         warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
     )
