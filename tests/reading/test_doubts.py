@@ -121,6 +121,11 @@ def test_dates_in_the_future_are_counted(path):
     assert '"cell" has dates in the future in 10 rows' in said
 
 
+def test_days_as_a_spreadsheet_numbers_them_are_named(path):
+    serials = [(day - date(1899, 12, 30)).days for day in DAYS] * 2
+    assert '"cell" has numbers that may be dates' in Ingested(with_column(path, serials)).warnings
+
+
 def test_a_date_can_stand_for_no_value_in_parquet_too(path):
     applicants().with_columns(end=pl.Series([date(9999, 12, 31), DAYS[0]] * 20)).write_parquet(path)
     read = Ingested(path, missing={"end": "9999-12-31"})
@@ -172,6 +177,6 @@ def test_row_names_from_r_are_named_as_the_cause_and_never_shift_the_columns(las
 @pytest.mark.parametrize("role", [{"outcome": "cell"}, {"weight": "cell"}])
 @pytest.mark.parametrize("form", ["p{}@example.org", "Given Family{}", "Family{}"])
 def test_free_text_is_shown_only_by_its_shape(role, form, path):
-    with pytest.raises(InputError, match="a9") as refusal:
+    with pytest.raises(InputError, match="a#") as refusal:
         Ingested(with_cells(path, [form.format(n) for n in range(40)]), **role)
     assert not any(word in str(refusal.value) for word in ("example", "Family"))

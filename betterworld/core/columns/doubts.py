@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from betterworld.core.arrays import Floats
-from betterworld.core.columns.names import MOST_CODES, is_called_codes
+from betterworld.core.columns.names import DATE, MOST_CODES, is_called, is_called_codes
 from betterworld.core.columns.values import SECONDS_A_DAY
 from betterworld.core.errors import counted
 
@@ -38,6 +38,8 @@ _LOOKS: dict[Sign, re.Pattern[str]] = {
         r"[-+)%/$€£¥₹* ]*"
     ),
 }
+_SERIAL_1970, _SERIAL_2000 = 25_569, 36_526
+"""How a spreadsheet numbers the first days of these years."""
 _MOSTLY = 0.6
 _FIRST_ROWS = 1_000
 
@@ -66,23 +68,24 @@ def text_doubt(name: str, cells: Sequence[str]) -> Doubt | None:
     return None
 
 
-def codes_doubt(name: str, sample: Floats) -> Doubt | None:
-    """A doubt if whole numbers are named like codes, or come in blocks as codes do."""
-    values, counts = np.unique(sample, return_counts=True)
-    if not _are_whole(values):
+def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Doubt | None:
+    """A doubt if whole numbers seem to be a spreadsheet's days, or codes that get banded."""
+    if not _are_whole(sample):
         return None
-    # Codes are handed out in runs, such as 1 to 6 and 21 to 27. A measurement only thins out.
-    common = values[counts >= max(3, len(sample) / 500)]
-    runs = np.split(common, np.flatnonzero(np.diff(common) > 5) + 1)
-    blocks = [run for run in runs if len(run) > 2 and np.ptp(run) < 1.5 * len(run)]
-    in_blocks = len(blocks) > 1 and np.isin(sample, np.hstack(blocks)).mean() > 0.8
-    if not (is_called_codes(name, len(values)) or (in_blocks and len(values) <= MOST_CODES)):
-        return None
-    return Doubt(
-        "codes",
-        f'Column "{name}" has whole numbers that may be codes, but its groups are bands of them, '
-        "as for a measurement. If they are codes, list it in data.categorical.",
-    )
+    earliest = 1_000 if is_called(name, DATE) else _SERIAL_2000
+    if earliest <= sample.min() and _SERIAL_1970 < sample.max() < _SERIAL_1970 + _today() + 366:
+        return Doubt(
+            "dates",
+            f'Column "{name}" has numbers that may be dates, as a spreadsheet counts days, and is '
+            "read as numbers. If they are dates, format them as dates and save the table again.",
+        )
+    if is_grouped and _may_be_codes(name, sample):
+        return Doubt(
+            "codes",
+            f'Column "{name}" has whole numbers that may be codes, but its groups are bands of '
+            "them, as for a measurement. If they are codes, list it in data.categorical.",
+        )
+    return None
 
 
 def numbers_rows(values: Floats, ordered: Floats, distinct: int) -> bool:
@@ -100,6 +103,7 @@ def numbers_rows(values: Floats, ordered: Floats, distinct: int) -> bool:
 
 
 def counter_doubt(name: str) -> Doubt:
+    """The doubt for a feature of which `numbers_rows` holds."""
     return Doubt(
         "counter",
         f'Column "{name}" only numbers the rows, but is a feature. It says nothing of new people, '
@@ -109,17 +113,33 @@ def counter_doubt(name: str) -> Doubt:
 
 def days_to_come(ordered: Floats) -> int:
     """How many of these sorted days are in the future, in any time zone."""
-    tomorrow = time.time() // SECONDS_A_DAY + 2
-    return len(ordered) - int(np.searchsorted(ordered, tomorrow))
+    return len(ordered) - int(np.searchsorted(ordered, _today() + 2))
 
 
 def future_doubt(name: str, rows: int) -> Doubt:
+    """The doubt for a column with this many `days_to_come`."""
     return Doubt(
         "future",
         f'Column "{name}" has dates in the future in {counted(rows, "row")}. A two-digit year is '
         "read as 1970 to 2069, so save earlier ones with four digits. List a date that stands for "
         "no value in data.missing.",
     )
+
+
+def _may_be_codes(name: str, sample: Floats) -> bool:
+    values, counts = np.unique(sample, return_counts=True)
+    if is_called_codes(name, len(values)):
+        return True
+    # Codes are handed out in blocks, such as 1 to 6 and 21 to 27. A measurement only thins out.
+    common = values[counts >= max(3, len(sample) / 500)]
+    runs = np.split(common, np.flatnonzero(np.diff(common) > 5) + 1)
+    blocks = [run for run in runs if len(run) > 2 and np.ptp(run) < 1.5 * len(run)]
+    several = len(blocks) > 1 and len(values) <= MOST_CODES
+    return several and bool(np.isin(sample, np.hstack(blocks)).mean() > 0.8)
+
+
+def _today() -> float:
+    return time.time() // SECONDS_A_DAY
 
 
 def _are_whole(values: Floats) -> bool:

@@ -15,6 +15,7 @@ BAD = (
 NEGATIONS = "not non no never"
 PROTECTED = "sex gender race ethnicity ethnic religion disability nationality marital marriage age"
 ID = "id nbr no number key uuid ssn"
+DATE = "date dt dob"
 PERSON = "person patient customer applicant student client member user household employee"
 
 MOST_CODES = 200

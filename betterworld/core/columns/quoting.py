@@ -12,7 +12,7 @@ def quotable(counts: Mapping[str, int]) -> dict[str, str]:
     """What a message may show for each cell, given the number of rows that hold it.
 
     A code is shown as it is: a value that several rows share, or one of a few single words. Free
-    text, such as a name or an address, is shown by its shape, like `Aaa Aaaaa` or `999-9999`.
+    text, such as a name or an address, is shown by its shape, like `Aaa Aaaaa` or `###-####`.
     """
 
     def is_code(cell: str, rows: int) -> bool:
@@ -26,7 +26,8 @@ def quotable(counts: Mapping[str, int]) -> dict[str, str]:
 
 def _shape(cell: str) -> str:
     masked = (
-        "9" if c.isnumeric() else "A" if c.isupper() else "a" if c.isalpha() else c
+        "#" if c.isnumeric() else "A" if c.isupper() else "a" if c.isalpha() else c
         for c in cell[:24]
+        if c.isprintable()
     )
     return "".join(masked) + "..." * (len(cell) > 24)

@@ -73,6 +73,8 @@ class Survey:
         for name, seen in self._columns.items():
             if not seen.names_people(self.rows) and (respelled := seen.respelled()):
                 shown = quotable(seen.values or {})
+                # Another spelling of a code is no more private than the code.
+                shown |= {rare: rare for rare, usual in respelled.items() if shown[usual] == usual}
                 pairs = listing((f"{shown[a]!r} as {shown[b]!r}" for a, b in respelled.items()), 3)
                 warnings.append(
                     f'Column "{name}" spells some values in several ways, so it is read with '
@@ -157,8 +159,8 @@ class _ColumnSurvey:
             return doubts.future_doubt(name, self.future)
         if self.numbers_rows and is_feature:
             return doubts.counter_doubt(name)
-        if self.kind == "number" and self.sample and self.values is None and is_grouped:
-            return doubts.codes_doubt(name, np.concatenate([kept for kept, _ in self.sample]))
+        if self.kind == "number" and self.sample and self.values is None:
+            return doubts.number_doubt(name, np.hstack([s for s, _ in self.sample]), is_grouped)
         return None if self.exact else doubts.text_doubt(name, self.cells)
 
     def names_people(self, rows: int) -> bool:
