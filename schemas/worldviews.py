@@ -37,7 +37,7 @@ class Worldviews(Table):
         nullable=True, description="The group that `group` is compared with: the largest."
     )
     value: pl.Float64 = pa.Field(
-        ge=-_FINITE, le=_FINITE, nullable=True, description="Null if assumed or undefined."
+        ge=-_FINITE, le=_FINITE, nullable=True, description="Null if not tested or undefined."
     )
     floor: pl.Float64 = pa.Field(
         ge=0,
@@ -51,8 +51,9 @@ class Worldviews(Table):
     )
     finding: pl.String = pa.Field(
         isin=FINDINGS,
-        description="For a claim `supported`, `refuted`, `inconclusive`, or `assumed` if no "
-        "column stands for the construct. Otherwise `measured`. Either may be `undefined`.",
+        description="For a claim `supported`, `refuted`, `inconclusive`, or `assumed` (not "
+        "tested) if no column stands for the construct. Otherwise `measured`. "
+        "Either may be `undefined`.",
     )
     exact: pl.Boolean = pa.Field(
         nullable=True,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from betterworld.core.audit.copies import Lookalikes, is_coarse, row_hashes
+from betterworld.core.audit.copies import Lookalikes, is_coarse, vectors_of
 from betterworld.core.audit.leaks import leaking_columns
 from betterworld.core.errors import listing
 from betterworld.core.holdout import Scored
@@ -36,7 +36,7 @@ class Freshness:
             copied = 0.0
         if copied:
             # Copies agree in every column, and would make each one look like a leak.
-            person = row_hashes(sample.people, compared)
+            person = vectors_of(sample.people, compared)
         leaks = leaking_columns(sample.people, sample.real_outcome, person, read, study.seed)
         return cls(tuple(leaks), copied, study.data.score)
 

@@ -12,7 +12,7 @@ from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.audit.allowance import Allowance
 from betterworld.core.audit.calibration import Standard, calibration_tables, group_errors
 from betterworld.core.audit.cohort_sums import CohortSums
-from betterworld.core.audit.copies import SAMPLED_ROWS, Lookalikes, row_hashes
+from betterworld.core.audit.copies import SAMPLED_ROWS, Lookalikes, vectors_of
 from betterworld.core.audit.discovery import discover
 from betterworld.core.audit.groups import GroupSums, group_table
 from betterworld.core.cohorts import Cohorts, Levels
@@ -98,7 +98,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     for more_files, more_warnings in (
         decision_tables(work, setup.decision, seen.candidates, sample, study),
         stability_tables(work, outcomes, parameters, sample, study),
-        worldview_tables(sample, setup.groups, codebook, study),
+        worldview_tables(sample, setup.groups, codebook, study, setup.model),
     ):
         files |= more_files
         warnings += more_warnings
@@ -221,12 +221,18 @@ def _examine(setup: _Setup, part: Part) -> tuple[bytes, _Findings]:
     some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
     error = np.full(len(kept), np.nan)
     error[kept] = (batch.real_score - batch.real_outcome) ** 2
-    vector = row_hashes(rows.people, setup.compared)
+    compared = {
+        "vector": vectors_of(rows.people, setup.compared),
+        "person": rows.person,
+        "weight": rows.weight,
+        "outcome": rows.outcome,
+        "error": error,
+    }
     return setup.decision.packed(batch), _Findings(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(batch, batch.score, setup.groups),
         GroupSums.of(batch, batch.real_score, setup.groups) if setup.model else None,
-        Lookalikes.of(vector, rows.person, rows.outcome, error, setup.compared_share, setup.seed),
+        Lookalikes.of(compared, setup.compared_share, setup.seed),
         [replace(some, people=as_text(some.people))],
         setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
     )

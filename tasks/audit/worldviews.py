@@ -1,23 +1,27 @@
 """The audit table `worldviews`."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.holdout import Scored
+from betterworld.core.model import Model
+from betterworld.core.worldviews.beliefs import refutations
 from betterworld.core.worldviews.evidence import evidence
 from betterworld.core.worldviews.limits import Limits
 from betterworld.schemas.study import Study
-from betterworld.schemas.study.transformation import (
-    StatisticalParity,
-)
+from betterworld.schemas.study.transformation import StatisticalParity
 from betterworld.schemas.table import parquet
 from betterworld.schemas.worldviews import Worldviews
 
+_SCORE_KEPT = "the existing score was left as it is, and may itself have read the group"
+
 
 def worldview_tables(
-    sample: Scored, groups: Groups, codebook: Codebook, study: Study
+    sample: Scored, groups: Groups, codebook: Codebook, study: Study, model: Model | None = None
 ) -> tuple[dict[str, bytes], list[str]]:
     """The table as Parquet, by its name, and warnings. A study with no worldview gets one too."""
     stated, declared = study.worldview, study.transformation
@@ -33,18 +37,18 @@ def worldview_tables(
     named = stated.observed_columns if stated else ()
     observed = named or tuple(name for name in codebook.features if name not in groups.columns)
     limits = stated.limits if stated else Limits()
-    entries, warnings = evidence(sample, groups, codebook, construct, observed, limits, study.seed)
-    bias = {entry.finding for entry in entries if entry.measure == "structural_bias"}
-    if stated and stated.belief == "wysiwyg" and "supported" in bias:
-        warnings.append(
-            'worldview.belief is "wysiwyg", but the construct columns show structural bias. '
-            "See the worldview section of the report."
-        )
-    if stated and stated.belief == "structural_bias" and bias == {"refuted"}:
-        warnings.append(
-            'worldview.belief is "structural_bias", but the construct columns show none above '
-            "worldview.skew_limit. See the worldview section of the report."
-        )
+    predict = model.predict if model else None
+    entries, warnings = evidence(
+        sample, groups, codebook, construct, observed, limits, study.seed, predict
+    )
+    if model and study.data.score:
+        entries = [
+            replace(entry, note=_SCORE_KEPT)
+            if entry.measure == "direct_discrimination" and not entry.note
+            else entry
+            for entry in entries
+        ]
+    warnings += refutations(stated.belief, entries) if stated else []
     types = {name: column.dtype.type for name, column in Worldviews.to_schema().columns.items()}
     table = pl.DataFrame(
         {name: [getattr(entry, name) for entry in entries] for name in types}, schema=types

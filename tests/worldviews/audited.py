@@ -31,8 +31,8 @@ def arguments(columns, real, better, outcome=None, weight=None, person=None, **w
     return sample, Crossed(codebook.coders(["group"])), codebook, study
 
 
-def audited(*columns_and_scores, **keys):
-    tables, warnings = worldview_tables(*arguments(*columns_and_scores, **keys))
+def audited(*columns_and_scores, model=None, **keys):
+    tables, warnings = worldview_tables(*arguments(*columns_and_scores, **keys), model)
     return pl.read_parquet(tables["worldviews"]), warnings
 
 

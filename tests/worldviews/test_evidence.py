@@ -4,7 +4,9 @@ import pytest
 from scipy.special import expit
 
 from betterworld import group_skew
-from betterworld.core.worldviews.entry import CLAIMS
+from betterworld.core.model import Prediction
+from betterworld.core.worldviews.beliefs import refutations
+from betterworld.core.worldviews.entry import CLAIMS, Entry
 from tests.worldviews.audited import audited, row
 
 ROWS = 8_000
@@ -22,6 +24,23 @@ def decided(marks):
     return np.clip(0.5 + 0.1 * marks, 0, 1)
 
 
+class Boosting:
+    """A model whose real-world score reads only marks, and whose other score adds to group B's."""
+
+    def __init__(self, boost):
+        self.boost = boost
+
+    def predict(self, people):
+        marks, second = people["marks"].to_numpy(), (people["group"] == "B").to_numpy()
+        return Prediction(decided(marks + self.boost(marks) * second), decided(marks))
+
+
+def audited_model(columns, boost=lambda _: 0.8, **keys):
+    model = Boosting(boost)
+    scores = model.predict(pl.DataFrame(columns))
+    return audited(columns, scores.real, scores.better, model=model, **keys)
+
+
 def findings(table, world=None):
     claims = table.filter(pl.col("measure").is_in(CLAIMS), pl.col("world").eq_missing(world))
     return {
@@ -33,11 +52,8 @@ def findings(table, world=None):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_under_wysiwyg_avoiding_direct_discrimination_gives_non_discrimination(seed):
-    columns, second = admissions(seed, penalty=0, rows=20_000)
-    blind, boosted = decided(columns["marks"]), decided(columns["marks"] + 0.8 * second)
-    table, warnings = audited(
-        columns, blind, boosted, belief="wysiwyg", construct_columns="ability"
-    )
+    columns, _ = admissions(seed, penalty=0, rows=20_000)
+    table, warnings = audited_model(columns, belief="wysiwyg", construct_columns="ability")
     assert findings(table)["wysiwyg"] == "supported"
     assert findings(table)["structural_bias"] == "refuted"
     assert findings(table, "real") == {
@@ -53,9 +69,8 @@ def test_under_wysiwyg_avoiding_direct_discrimination_gives_non_discrimination(s
 
 @pytest.mark.parametrize("seed", range(3))
 def test_under_structural_bias_it_does_not_and_a_correction_does(seed):
-    columns, second = admissions(seed, penalty=0.8, rows=20_000)
-    blind, corrected = decided(columns["marks"]), decided(columns["marks"] + 0.8 * second)
-    table, warnings = audited(columns, blind, corrected, construct_columns="ability")
+    columns, _ = admissions(seed, penalty=0.8, rows=20_000)
+    table, warnings = audited_model(columns, construct_columns="ability")
     assert findings(table) == {
         "wysiwyg": "refuted",
         "structural_bias": "supported",
@@ -179,8 +194,48 @@ def test_a_score_that_ignores_the_group_is_not_blamed_for_bending():
     blind = expit(1.5 * features.sum(axis=1) - 2)
     columns = {"group": second} | {f"x{place}": x for place, x in enumerate(features.T)}
     table, _ = audited(columns, blind, 0.9 * blind + 0.1 * second)
-    assert row(table, "direct_discrimination", world="real")["finding"] == "refuted"
+    assert row(table, "adjusted_gap", world="real")["value"] == pytest.approx(0, abs=0.01)
     assert row(table, "adjusted_gap", world="better")["value"] == pytest.approx(0.1, abs=0.01)
+
+
+def test_gains_and_losses_that_cancel_are_still_direct_discrimination():
+    columns, _ = admissions(0, penalty=0)
+    table, _ = audited_model(columns, boost=np.sign)
+    real, better = (row(table, "direct_discrimination", world=w) for w in ("real", "better"))
+    assert (real["finding"], real["value"], better["finding"]) == ("refuted", 0, "supported")
+    unit = row(table, "unit", source="better_score")["value"]
+    assert better["value"] * unit == pytest.approx(0.1, abs=0.001)
+    assert row(table, "adjusted_gap", world="better")["value"] == pytest.approx(0, abs=0.01)
+
+
+def test_a_score_from_elsewhere_gets_its_adjusted_gap_and_no_finding():
+    columns, second = admissions(0, penalty=0)
+    score = decided(columns["marks"] + second)
+    table, _ = audited(columns, score, score)
+    claim = row(table, "direct_discrimination", world="better")
+    unit = row(table, "unit", source="better_score")["value"]
+    assert (claim["finding"], claim["value"] * unit) == ("measured", pytest.approx(0.1, abs=0.001))
+
+
+@pytest.mark.parametrize(
+    ("belief", "distortion", "observed", "outcome", "said"),
+    [
+        ("structural_bias", "supported", "inconclusive", "refuted", "skew_limit in the outcome"),
+        ("structural_bias", "supported", "refuted", "undefined", "in the observed columns"),
+        ("structural_bias", "supported", "refuted", "supported", None),
+        ("structural_bias", "refuted", "inconclusive", "inconclusive", None),
+        ("wysiwyg", "supported", "inconclusive", "supported", "structural bias"),
+        ("wysiwyg", "refuted", "inconclusive", "refuted", "distortion_limit"),
+        ("wysiwyg", "supported", "inconclusive", "refuted", None),
+    ],
+)
+def test_one_refuted_row_is_enough_for_a_warning(belief, distortion, observed, outcome, said):
+    entries = [
+        Entry("wysiwyg", "construct", "observed", finding=distortion),
+        Entry("structural_bias", "construct", "observed", finding=observed),
+        Entry("structural_bias", "construct", "outcome", finding=outcome),
+    ]
+    assert [said in warning for warning in refutations(belief, entries)] == [True] * bool(said)
 
 
 def test_a_feature_that_names_the_group_leaves_direct_discrimination_undefined():
@@ -241,7 +296,7 @@ def test_rows_without_the_construct_are_counted_and_left_out():
 
     columns["ability"][10:] = np.nan
     table, (warning,) = audited(columns, score, score, construct_columns="ability")
-    assert "stays assumed" in warning
+    assert "is not tested" in warning
     assert set(table.filter(source="construct")["finding"]) == {"assumed"}
     assert table.filter(measure="rows")["value"].sum() == 2_000
 

@@ -81,12 +81,12 @@ def trained_on(people, keys, folder):
     return train(keys | {"data": keys["data"] | {"path": people}}, folder)
 
 
-def test_with_no_construct_the_report_says_assumed_and_names_stay_text(tmp_path):
+def test_with_no_construct_the_report_says_not_tested_and_names_stay_text(tmp_path):
     people = members(2_000).rename({"group": "<b>g", "age": "<script>"})
     keys = small_study(people, {"ignore": ["need"]})
     trained = trained_on(people, keys, tmp_path)
     page = section(keys, trained)
-    assert page.count('class="badge assumed"') == 7
+    assert page.count('class="badge assumed">not tested<') == 7
     assert "&lt;i&gt;{0}&lt;/i&gt;" in page
     assert "&lt;script&gt;" in page
     assert not any(markup in page for markup in ("<script", "<i>", "<b>g"))

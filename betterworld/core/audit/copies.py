@@ -4,7 +4,7 @@ People who only look alike have outcomes of their own, and disagree about as oft
 errors say. Copies never disagree.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from scipy.special import pdtr
 
 from betterworld.core.arrays import Floats, Ints
+from betterworld.core.columns.repeats import row_hashes
 from betterworld.core.randomness import uniform
 
 SAMPLED_ROWS = 20_000
@@ -27,21 +28,19 @@ _PROFILED_ROWS = 4_000
 class Lookalikes:
     """A sample of feature vectors, each with a few of the people who have it.
 
-    Vectors are picked by their hash, so that every part picks the same ones. `rows` has the
-    columns vector, person, luck, outcome, and error: the squared residual, or NaN if not audited.
+    Vectors are picked by their hash, so that every part picks the same ones. `rows` has
+    vector, person, weight, outcome, and error: the squared residual, or NaN if not audited.
     """
 
     rows: pl.DataFrame
 
     @classmethod
-    def of(
-        cls, vector: Ints, person: Ints, outcome: Floats, error: Floats, share: float, seed: int
-    ) -> "Lookalikes":
-        """From one part's rows. `vector` is each row's hash, and `share` of them are kept."""
-        kept = np.flatnonzero(uniform(vector, seed, "copies") < share)
-        columns = {"vector": vector, "person": person, "outcome": outcome, "error": error}
-        rows = pl.DataFrame({name: values[kept] for name, values in columns.items()})
-        return cls(_thinned(rows.with_columns(luck=uniform(person[kept], seed, "copies"))))
+    def of(cls, rows: Mapping[str, Ints | Floats], share: float, seed: int) -> "Lookalikes":
+        """From all of one part's rows, of whose vectors `share` are kept."""
+        vector, person = (np.asarray(rows[name], np.int64) for name in ("vector", "person"))
+        kept = np.flatnonzero((uniform(vector, seed, "copies") < share) & (rows["weight"] > 0))
+        sample = pl.DataFrame({name: values[kept] for name, values in rows.items()})
+        return cls(_thinned(sample.with_columns(luck=uniform(person[kept], seed, "copies"))))
 
     def __add__(self, other: "Lookalikes") -> "Lookalikes":
         return Lookalikes(_thinned(pl.concat([self.rows, other.rows])))
@@ -71,18 +70,15 @@ class Lookalikes:
         return share if share >= _LEAST_SHARE else 0.0
 
 
-def row_hashes(people: pl.DataFrame, columns: Sequence[str]) -> Ints:
+def vectors_of(people: pl.DataFrame, columns: Sequence[str]) -> Ints:
     """A number for each row, shared by rows that agree in these columns."""
-    if not columns:
-        return np.zeros(people.height, np.int64)
-    return (
-        pl.DataFrame([people.get_column(c) for c in columns]).hash_rows().to_numpy().view(np.int64)
-    )
+    compared = [people.get_column(name) for name in columns]
+    return row_hashes(pl.DataFrame(compared or None, height=people.height)).view(np.int64)
 
 
 def is_coarse(people: pl.DataFrame, columns: Sequence[str], vectors: float) -> bool:
     """Whether so many different vectors would often meet by chance, given the columns' variety."""
-    _, rows = np.unique(row_hashes(people, columns), return_index=True)
+    _, rows = np.unique(vectors_of(people, columns), return_index=True)
     different = people[rows[:_PROFILED_ROWS]]
     pairs, chance = max(different.height * (different.height - 1), 1), 1.0
     for column in map(different.get_column, columns):

@@ -37,18 +37,19 @@ class Ranking:
         tied *= _total(tied > 0) >= _FEWEST_TIED
         return cls(contenders, tied, _Pool(whole.rate, tied).shrinkage())
 
-    def steadied(self, rate: Floats) -> Floats:
-        """The rates, with the luck taken out of those that are tied."""
-        return rate + self.shrinkage * (_Pool(rate, self.tied_rows).rate - rate)
-
     def highest(self, rate: Floats) -> Floats:
-        """Each stratum's highest rate, or 0 if no group may set it."""
-        return np.asarray(np.where(self.contenders, rate, 0).max(axis=1, keepdims=True))
+        """Each stratum's highest rate with the luck taken out, or 0 if no group may set it."""
+        return np.asarray(self._claims(rate).max(axis=1, keepdims=True))
 
     def leaders(self, rate: Floats) -> Mask:
         """The group that sets each stratum's target. Among equals, the one recorded highest."""
-        steadied = self.steadied(rate)
-        return _first_highest(rate, self.contenders & (steadied >= self.highest(steadied) - 1e-12))
+        return _first_highest(
+            rate, self.contenders & (self._claims(rate) >= self.highest(rate) - 1e-12)
+        )
+
+    def _claims(self, rate: Floats) -> Floats:
+        steadied = rate + self.shrinkage * (_Pool(rate, self.tied_rows).rate - rate)
+        return np.where(self.contenders, steadied, 0)
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,7 @@ class StatisticalParity(Groupwise):
             wanted = np.where(sound & ~self.reference, self.pooled(part).rate, 0)
             target = np.maximum(wanted, rate)
         elif self.target == "highest":
-            ranking = Ranking.of(whole)
-            rate = ranking.steadied(rate)
-            target = np.maximum(ranking.highest(rate), rate)
+            target = np.maximum(Ranking.of(whole).highest(rate), rate)
         else:
             target = np.broadcast_to(
                 overall if self.target == "overall" else self.target, rate.shape
@@ -135,18 +133,18 @@ class StatisticalParity(Groupwise):
         if self.target != "highest":
             return {}
         ranking = Ranking.of(whole)
-        rate = ranking.steadied(whole.rate)
+        excess = whole.rate - ranking.highest(whole.rate)
         return found | {
             f"The target is set by people whose group is not recorded: {{}}. {cure}": (
                 setters & self._unrecorded()
             ),
             "Above the target, but on too few rows to be sure: {}. Each is left as it is, and "
             "nobody is lifted to its rate. To use it, set a reference.": (
-                whole.exemplary & (rate > ranking.highest(rate)) & (ranking.tied_rows == 0)
+                whole.exemplary & (excess > 0) & (ranking.tied_rows == 0)
             ),
             "The highest rate is that of {}, but other groups are too close to tell apart, so "
-            "their rates and the target are drawn toward their average. To use one group's own "
-            "rate, set a reference.": setters & (whole.rate - rate > _NOTICEABLE),
+            "the target is drawn toward their average, and those above it are left as they are. "
+            "To use one group's own rate, set a reference.": setters & (excess > _NOTICEABLE),
         }
 
     def _unrecorded(self) -> Mask:

@@ -8,13 +8,15 @@ from scipy.special import ndtri, stdtrit
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.worldviews.adjusted import NO_OVERLAP
 from betterworld.core.worldviews.entry import Entry, Finding
-from betterworld.core.worldviews.layout import FLOOR_ERRORS, Layout
+from betterworld.core.worldviews.layout import Layout
 from betterworld.core.worldviews.maps import FLAT, NO_WITHIN, ONE_GROUP, Map
 from betterworld.core.worldviews.panel import Panel
 from betterworld.core.worldviews.skew import ROUNDING
+from betterworld.core.worldviews.swapped import ScoreChanges
 
 _CHANCE = 0.05
 """Of passing a floor by luck, shared among the groups that a claim looks at."""
+_ONLY_ADJUSTED = "an adjusted gap, which cannot show whether the score reads the group"
 _OPPOSITE: dict[Finding, Finding] = {"supported": "refuted", "refuted": "supported"}
 
 
@@ -38,11 +40,28 @@ def non_discrimination(measured: Map, adjusted: list[Entry], panel: Panel, limit
     return _denied(_skewed("non_discrimination", measured, adjusted, panel, limit))
 
 
-def direct_discrimination(adjusted: list[Entry], score: Layout, limit: float) -> Entry:
+def direct_discrimination(
+    changes: ScoreChanges, score: Layout, panel: Panel, limit: float
+) -> Entry:
     """Definition 8, for two people who differ only in their group.
 
     They are at no distance in the observed space, so the gap between their scores is their
     distortion. Over all pairs it would be large for any score, which flattens many dimensions.
+    """
+    sizes = changes.mean / score.unit
+    floors = changes.error / score.unit * ndtri(1 - _CHANCE / 2 / len(sizes))
+    finding, place = _judged(sizes, floors, limit)
+    claim = Entry("direct_discrimination", "observed", score.name, limit=limit, finding=finding)
+    claim = replace(claim, group=panel.names[place + 1], reference=panel.names[0])
+    return replace(
+        claim, value=float(sizes[place]), floor=float(floors[place]), exact=changes.exact
+    )
+
+
+def widest_adjusted_gap(adjusted: list[Entry], score: Layout, limit: float) -> Entry:
+    """Stands in for Definition 8 when the score cannot be computed again, and finds nothing.
+
+    A regression shows gaps in scores that never read the group, and misses gaps that cancel.
     """
     claim = Entry("direct_discrimination", "observed", score.name, limit=limit)
     gaps = [entry for entry in adjusted if entry.target == score.name]
@@ -50,13 +69,10 @@ def direct_discrimination(adjusted: list[Entry], score: Layout, limit: float) ->
     if not known:
         return replace(claim, finding="undefined", note=NO_OVERLAP if gaps else ONE_GROUP)
     sizes, floors = np.abs(np.array([(gap.value, gap.floor) for gap in known])).T / score.unit
-    floors *= ndtri(1 - _CHANCE / 2 / len(known)) / FLOOR_ERRORS
-    finding, place = _judged(sizes, floors, limit)
-    if finding == "refuted" and len(known) < len(gaps):
-        finding, claim = "inconclusive", replace(claim, note=NO_OVERLAP)
-    value, floor, gap = float(sizes[place]), float(floors[place]), known[place]
+    place = int(sizes.argmax())
+    gap, value, floor = known[place], float(sizes[place]), float(floors[place])
     claim = replace(claim, group=gap.group, reference=gap.reference, exact=gap.exact)
-    return replace(claim, value=value, floor=floor, finding=finding)
+    return replace(claim, value=value, floor=floor, note=_ONLY_ADJUSTED)
 
 
 def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:

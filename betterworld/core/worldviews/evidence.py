@@ -1,4 +1,4 @@
-"""Everything that a run can measure about its spaces, and what it can only assume."""
+"""Everything that a run can measure about its spaces, and which claims it cannot test."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ from betterworld.core.worldviews.maps import map_entries, map_of
 from betterworld.core.worldviews.panel import FEWEST_PEOPLE, Panel, panel_of
 from betterworld.core.worldviews.rows import content_keys
 from betterworld.core.worldviews.spaces import Coordinate, Space, space_of
+from betterworld.core.worldviews.swapped import Predict, swapped_changes
 
 _SCORES: tuple[SpaceName, ...] = ("real_score", "better_score")
 _OF_THE_CONSTRUCT = (
@@ -38,8 +39,9 @@ def evidence(
     observed: Sequence[str],
     limits: Limits,
     seed: int,
+    predict: Predict | None = None,
 ) -> tuple[list[Entry], list[str]]:
-    """The claims, then the measures behind them; and warnings."""
+    """The claims, then the measures behind them; and warnings. `predict` is the model, if any."""
     wanted = [Coordinate.read(sample.people, codebook, name) for name in construct]
     seen = [Coordinate.read(sample.people, codebook, name) for name in observed[:MOST_COLUMNS]]
     own = (sample.score, sample.real_score, sample.real_outcome, sample.weight)
@@ -53,7 +55,7 @@ def evidence(
     if lacking := int((~complete).sum()):
         result = "The worldview's measures leave them out."
         if panel is None:
-            result = "Too few are left to test the worldview, so it stays assumed."
+            result = "Too few are left to test the worldview, so it is not tested."
             why, wanted = "too few rows have the construct", []
             panel = panel_of(sample, groups, np.ones_like(complete), keys)
         warnings.append(
@@ -70,8 +72,14 @@ def evidence(
     spaces = _spaces(sample, panel, wanted, seen, len(observed))
     layouts = {name: layout_of(name, spaces[name], panel, shuffles, seed) for name in spaces}
     found, measures = _tested(layouts, panel, limits, seed)
-    if not seen:
-        found = [*found[: -len(_DIRECT)], *_undefined(_DIRECT, "the study has no features")]
+    if predict and len(panel.parts) > 1:
+        changes = swapped_changes(predict, sample.people, groups.columns, panel)
+        found[-len(_DIRECT) :] = [
+            claims.direct_discrimination(changes[name], layouts[name], panel, limits.gap)
+            for name in _SCORES
+        ]
+    elif not seen:
+        found[-len(_DIRECT) :] = _undefined(_DIRECT, "the study has no features")
     sizes = [
         Entry("rows", "observed", None, name, value=len(part), exact=panel.exact)
         for name, part in zip(panel.names, panel.parts, strict=True)
@@ -114,7 +122,7 @@ def _tested(
     observed, scores = layouts["observed"], [layouts[name] for name in _SCORES]
     maps = [map_of(observed, score, panel, seed) for score in scores]
     adjusted = adjusted_entries(observed, scores, panel)
-    found = [claims.direct_discrimination(adjusted, score, limits.gap) for score in scores]
+    found = [claims.widest_adjusted_gap(adjusted, score, limits.gap) for score in scores]
     if construct := layouts.get("construct"):
         outcome = layouts["outcome"]
         seen, recorded, *decided = (

@@ -1,0 +1,51 @@
+"""What a model's scores do when a person's group is changed and all else is kept."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.model import Prediction
+from betterworld.core.worldviews.entry import SpaceName
+from betterworld.core.worldviews.panel import Panel
+
+Predict = Callable[[pl.DataFrame], Prediction]
+
+_MOST_PEOPLE = 3_000
+
+
+@dataclass(frozen=True)
+class ScoreChanges:
+    """For each group but the reference, the mean absolute change and its standard error."""
+
+    mean: Floats
+    error: Floats
+    exact: bool
+
+
+def swapped_changes(
+    predict: Predict, people: pl.DataFrame, columns: Sequence[str], panel: Panel
+) -> dict[SpaceName, ScoreChanges]:
+    """Score each group's people as they are, and again as members of the reference group.
+
+    `columns` make the groups, and take their values from people of the reference.
+    """
+    # A group's places are in random order, so the first of them are a sample.
+    parts = [part[: _MOST_PEOPLE // len(panel.parts[1:])] for part in panel.parts[1:]]
+    places = np.concatenate(parts)
+    own, donors = people[panel.rows[places]], panel.rows[np.resize(panel.parts[0], len(places))]
+    swapped = [people.get_column(c.name)[donors] if c.name in columns else c for c in own]
+    both = predict(pl.concat([own, pl.DataFrame(swapped)]))
+    group = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    share = panel.weight[places] / np.bincount(group, panel.weight[places])[group]
+
+    def changes(scores: Floats) -> ScoreChanges:
+        change = np.abs(scores[len(places) :] - scores[: len(places)])
+        mean = sums_by(group, share * change, len(parts))
+        error = np.sqrt(np.bincount(group, (share * (change - mean[group])) ** 2))
+        whole = len(places) == len(panel.weight) - len(panel.parts[0])
+        return ScoreChanges(mean, error, panel.exact and whole)
+
+    return {"real_score": changes(both.real), "better_score": changes(both.better)}

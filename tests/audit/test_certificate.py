@@ -1,0 +1,93 @@
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+
+from betterworld.core.audit.average_error import error_at_most
+from betterworld.core.audit.certificate import certified_share
+from betterworld.core.audit.cohort_sums import CohortSums
+from betterworld.core.audit.pooling import least_evidence
+from betterworld.core.audit.residuals import Residuals
+from betterworld.core.cohorts import Cohorts, Levels
+from tests.audit import known_errors
+from tests.audit.known_errors import SMALL_REFERENCE, WORLDS, learned_correction, misses
+from tests.audit.scored import audited, coins, scored
+
+
+def residuals(score, label, levels):
+    sums = CohortSums.of(scored({}, score, label), Cohorts(), levels)
+    return Residuals.of(sums.cells, levels, "better")
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_no_claim_is_false_more_often_than_beta(world):
+    rng = np.random.default_rng(0)
+    false = pl.DataFrame([misses(*WORLDS[world](rng)) for _ in range(20)]).sum()
+    assert max(false.row(0)) <= 20 * known_errors.BETA
+
+
+def test_a_learned_correction_taken_as_given_breaks_the_bounds():
+    rng = np.random.default_rng(0)
+    worlds = (learned_correction(rng, **SMALL_REFERENCE, allowed=False) for _ in range(10))
+    assert sum(misses(*world)["any cohort's error"] for world in worlds) >= 4
+
+
+def test_the_bound_on_one_cell_has_its_exact_value():
+    # V = Q = 250, R = 20 and L = ln 20, so b = 0.13405, ψ = 0.009879 and the margin is 40.772.
+    cells = residuals(np.full(1_000, 0.5), np.arange(1_000) < 520, Levels(1))
+    assert error_at_most(cells, 0.05) == pytest.approx([0.060772], abs=2e-5)
+
+
+def test_a_zigzag_is_shown_to_be_off_though_its_mean_is_right():
+    everyone = audited(known_errors.zigzag(np.random.default_rng(1))[0])[1].row(0, named=True)
+    assert everyone["lower"] < 0 < everyone["upper"]
+    assert 0.13 < everyone["error_at_least"] < 0.2 < everyone["error_at_most"] < 0.25
+
+
+def test_a_cohort_that_fails_definition_3_is_never_certified():
+    rng = np.random.default_rng(2)
+    score = rng.choice([0.3, 0.6], 100_000, p=[0.85, 0.15])
+    summary, cohorts, _ = audited(scored({}, score, coins(rng, score + 0.2 * (score > 0.5))))
+    assert cohorts["error_at_most"].item() < 0.05
+    assert (summary["verdict"], summary["cohorts_certified"]) == ("fail", 0)
+    assert summary["certified_share"] is None
+
+
+def test_a_true_score_is_certified_from_the_largest_cohort_down():
+    summary, cohorts, _ = audited(known_errors.perfect(np.random.default_rng(3))[0], alpha=0.09)
+    assert cohorts["certified"].to_list() == [True, True, True, False, False, False]
+    assert (summary["cohorts_certified"], summary["certified_share"]) == (3, cohorts["share"][2])
+    assert summary["least_certain_cohort"] == "group = 3"
+    assert summary["error_at_most"] < cohorts["error_at_most"][4]
+
+
+@pytest.mark.parametrize(
+    ("certified", "share"), [("1111", 0.1), ("1101", 1), ("1011", 1), ("1110", 0.4), ("0111", None)]
+)
+def test_the_certified_share_stops_above_the_first_miss_and_its_ties(certified, share):
+    assert certified_share(np.array([1, 0.4, 0.4, 0.1]), np.array(list(certified)) == "1") == share
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pooled_evidence_is_at_most_that_of_the_weakest_set_of_cells(seed):
+    rng, levels, alpha = np.random.default_rng(seed), Levels(6), 0.25
+    score = rng.uniform(0.05, 0.95, 300)
+    cells = residuals(score, coins(rng, score**1.5), levels)
+    off = alpha * cells.weight
+    bet = np.minimum(off / (off * cells.reach + cells.variance), 0.9 / cells.reach)
+    possible = np.stack([1 - cells.mean_score, cells.mean_score]) > alpha
+    each = np.where(possible, bet * off - cells.cost(bet), np.inf).min(axis=0)
+    sets = np.array(list(product([False, True], repeat=6)))
+    weakest = min(each[chosen].sum() for chosen in sets if cells.share[chosen].sum() > alpha)
+    floor = least_evidence(cells, np.array([[alpha]])).item()
+    assert weakest - each.max() <= floor <= weakest + 1e-9
+
+
+def test_pooling_passes_a_score_that_no_cell_alone_could():
+    rng = np.random.default_rng(4)
+    score = rng.random(60_000)
+    summary, _, cells = audited(scored({}, score, coins(rng, score)))
+    unsure = cells.filter(pl.max_horizontal(-pl.col("lower"), "upper") > 0.05)
+    assert unsure["share"].sum() > 0.05
+    assert summary["verdict"] == "pass"
