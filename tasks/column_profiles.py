@@ -8,6 +8,8 @@ import polars as pl
 
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.profile import ColumnProfile
+from betterworld.core.model import Model
+from betterworld.core.model.predictor import Predictor
 from betterworld.store.workspace import Workspace
 from betterworld.tables.part_size import part_rows
 from betterworld.tasks.parts import Part
@@ -16,17 +18,21 @@ _MOST_PARTS = 6
 
 
 def column_profiles(
-    work: Workspace, table: Sequence[Part], columns: Sequence[str], codebook: Codebook
+    work: Workspace, table: Sequence[Part], model: Model, codebook: Codebook
 ) -> dict[str, ColumnProfile]:
     """Each column's profile, from unbroken stretches that reach from the first row to the last.
 
     Held-out rows count too, since a profile predicts nothing.
     """
+    columns = model.columns
+    grouping = () if isinstance(model.correction, Predictor) else model.correction.columns
     spots = np.linspace(0, 1, min(len(table), _MOST_PARTS))
     chosen = [(table[round(spot * (len(table) - 1))], float(spot)) for spot in spots]
     rows = max(part_rows(len(columns)) // max(len(chosen) - 1, 1), 2)
     people = pl.concat(work.map(partial(_stretch, columns, rows), chosen))
-    return {c.name: ColumnProfile.of(c, codebook.columns[c.name]) for c in people}
+    return {
+        c.name: ColumnProfile.of(c, codebook.columns[c.name], c.name in grouping) for c in people
+    }
 
 
 def _stretch(columns: Sequence[str], rows: int, chosen: tuple[Part, float]) -> pl.DataFrame:

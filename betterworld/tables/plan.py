@@ -58,7 +58,7 @@ def plan_reading(
         request = replace(request, remembered=frozenset(trained.remembered), flags=True)
     table = Table(files, request, folder)
     ignored, categorical = (_listed(table, data, key) for key in ("ignore", "categorical"))
-    if isinstance(data.missing, dict):
+    if isinstance(data.missing, dict) and not trained:
         _listed(table, data, "missing")
     if data.features is None:
         named = [name for name in mentioned if name not in roles and name not in hidden]

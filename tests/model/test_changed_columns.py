@@ -90,6 +90,13 @@ def test_one_unusual_applicant_is_no_alarm(rows, run):
     assert run.score(pl.concat([odd, people(rows, 3).slice(1)]), strict=True).height == rows
 
 
+def test_one_of_the_corrected_groups_may_be_scored_alone(tmp_path):
+    parity = {"kind": "statistical_parity", "by": ["region"]}
+    keys = {"data": {"path": people(600, 0), "outcome": "repaid"}, "transformation": parity}
+    north = people(600, 1).filter(region="north")
+    assert train(keys, tmp_path, audited=False).score(north, strict=True).height == north.height
+
+
 def test_counts_cover_every_batch_and_strict_writes_nothing(run, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(part_size, "MOST_PART_ROWS", 70)
     percent = (SHARE * 100).round(1).cast(str)

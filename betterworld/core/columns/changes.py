@@ -66,7 +66,9 @@ class ColumnChanges:
         return said + totals_warnings(self.sums)
 
     def _count(self, name: str, column: pl.Series, profile: ColumnProfile) -> None:
-        counts = [column.null_count(), len(column) * _is_constant(column)]
+        counts = [column.null_count()]
+        if any(rate.event == "repeated" for rate in profile.rates):
+            counts.append(len(column) * _is_constant(column))
         if comparisons := [(rate.event, rate.edge) for rate in profile.rates[len(counts) :]]:
             values = numbers(column.drop_nulls())
             counts += [int(np.count_nonzero(rows)) for rows in compare(values, comparisons)]
@@ -82,7 +84,7 @@ class ColumnChanges:
                 "Unless the rows were chosen by it, check the export or the join that fills it."
             )
         what, cure = _WORDS[rate.event]
-        before = f"{100 * rate.share:.2g}%" if rate.share else "none"
+        before = f"{100 * rate.share:.3g}%" if rate.share else "none"
         what = what.format(rate.edge)
         return f'Column "{name}" {what} in {rows}, against {before} in training. {cure}'
 

@@ -54,16 +54,18 @@ class ColumnProfile:
 
     rows: int
     rates: tuple[Rate, ...]
-    """Of "missing", of "repeated", and then of the events that compare a number with an edge."""
+    """Of "missing", then of any "repeated", then of events that compare a number with an edge."""
 
     @classmethod
-    def of(cls, values: pl.Series, column: Column) -> Self:
-        """Summarise values that are in the table's own order."""
+    def of(cls, values: pl.Series, column: Column, defines_groups: bool = False) -> Self:
+        """Summarise values that are in the table's own order.
+
+        To score one group at a time is ordinary, so categories that define groups may be constant.
+        """
         values = values.alias("")
-        rates = [
-            _rate("missing", 0, values.is_null().to_numpy()),
-            _rate("repeated", 0, values.eq_missing(values.shift())[1:].to_numpy()),
-        ]
+        rates = [_rate("missing", 0, values.is_null().to_numpy())]
+        if not defines_groups or isinstance(column.coder, Bands):
+            rates.append(_rate("repeated", 0, values.eq_missing(values.shift())[1:].to_numpy()))
         if not column.categorical:
             measures = numbers(values)
             edges = list(dict.fromkeys(_edges(measures, column)))
