@@ -207,6 +207,7 @@ class Pipeline:
             samples=self.generate,
             model=self.fit if self.trains else None,
             baseline=self.baseline,
+            fixed_correction=self.trained is not None,
             transformation=self._transformation,
             study=self._settings,
         )

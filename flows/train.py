@@ -8,6 +8,7 @@ from prefect import State, flow, get_run_logger, task
 from prefect.states import Failed
 
 from betterworld.core.errors import InputError, NotLearnableError, listing
+from betterworld.core.text import printable
 from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.result import HeldBackError, RunResult
@@ -34,11 +35,11 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
 
     def say(line: str) -> None:
-        log.info(line)
+        log.info(printable(line))
         progress.say(line)
 
     def warn(warning: str) -> None:
-        log.warning(warning)
+        log.warning(printable(warning))
         progress.say(f"Warning: {warning}")
 
     with workspace_on(dask, storage, warn, progress.detail) as work:

@@ -70,6 +70,8 @@ class AuditInputs(Frozen):
     study: Study
     baseline: str | None = None
     """With no model, a column that holds another score to compare decisions with."""
+    fixed_correction: bool = False
+    """Whether the learned correction is taken as given, so that its own error does not count."""
 
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
@@ -86,7 +88,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         sample, setup.read, seen.lookalikes, setup.compared, setup.compared_share, study
     )
     unmeasured = parameters.facts.parameter_error is None and setup.allowance is None
-    withheld = fresh.withheld or (UNMEASURED if unmeasured else None)
+    withheld = fresh.withheld or (UNMEASURED if unmeasured and not given.fixed_correction else None)
     standard = Standard(**study.calibration.model_dump(), withheld=withheld)
     tables = _calibration_tables(seen, setup, standard, parameters)
     searched = _searched_columns(codebook, setup.cohorts, study)
@@ -163,11 +165,12 @@ def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> _Setup:
     read = model.columns if model else tuple(filter(None, [study.data.score]))
     correction = correction_of(transformation, codebook)
     table = parts(work, given.outcomes, given.partition)
+    allowance = allowance_of(work, given.parameters, correction, study)
     return _Setup(
         model=model,
         columns=tuple(codebook.columns),
         label=given.samples.facts.label_column,
-        allowance=allowance_of(work, given.parameters, correction, study),
+        allowance=None if given.fixed_correction else allowance,
         cohorts=cohorts_of(transformation, study.cohorts, codebook),
         groups=reported_groups(transformation, study.cohorts, codebook),
         levels=Levels.for_alpha(study.calibration.alpha),
