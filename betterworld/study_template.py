@@ -1,4 +1,4 @@
-"""A commented study file for a table, to start from."""
+"""Write the commented study file that `init` prints for a table."""
 
 import json
 import textwrap
@@ -152,6 +152,6 @@ def _setting(key: str, value: object) -> str:
 
 
 def _toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, once all is printable."""
+    """A value as TOML. JSON's strings, numbers and lists are valid TOML once all is printable."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

@@ -83,7 +83,7 @@ def without(values: pl.Series, missing: Sequence[Value]) -> pl.Series:
 
 
 def bare_numbers(text: pl.Series) -> pl.Series | None:
-    """The values, if every cell is empty or a finite number with a point and no other sign."""
+    """The cells as numbers, or None unless each is empty or a plain finite number, like -1.5."""
     empty = text.null_count() + (text == "").sum()
     for dtype in pl.Int64, pl.Float64:
         for cells in text.head(20), text:
@@ -104,10 +104,12 @@ def shows_point(text: pl.Series) -> bool:
 
 
 def is_marker(text: pl.Series) -> pl.Series:
+    """Which cells hold one of MARKERS."""
     return text.str.to_lowercase().is_in(MARKERS).fill_null(False)
 
 
 def as_truths(text: pl.Series) -> pl.Series:
+    """Read as booleans. Null where a cell is none of TRUTHS."""
     return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
 
 

@@ -17,7 +17,10 @@ _DOUBTS = {
 
 
 class Conventions:
-    """Cells are counted only if one is ambiguous. In a `plain` table 1.234 is a decimal."""
+    """Settles how a table writes its decimals and dates.
+
+    Its cells are counted only if one is ambiguous. In a `plain` table, 1.234 is a decimal.
+    """
 
     def __init__(
         self, request: Request, cell_counts: Callable[[], Mapping[str, CellCounts]], plain: bool
@@ -27,6 +30,8 @@ class Conventions:
 
     @classmethod
     def of(cls, cells: Mapping[str, pl.Series], request: Request) -> Self:
+        """The conventions of columns in memory."""
+
         def cell_counts() -> dict[str, CellCounts]:
             text = {name: column for name, column in cells.items() if column.dtype == pl.String}
             return {name: CellCounts.of(name, column, request) for name, column in text.items()}

@@ -96,7 +96,7 @@ class Converter:
         return pl.DataFrame(columns or None, height=sum(rows for _, rows in piece))
 
     def finish(self) -> list[str]:
-        """The warnings; or the error, now that its counts cover the whole table."""
+        """Give the warnings, or raise the error, now that the counts cover the whole table."""
         found = self.oddities
         if faults := [self._fault(name) for name in self._types if name in found.strays]:
             raise InputError("\n".join(faults[:8]))
@@ -211,14 +211,14 @@ def is_readable(dtype: pl.DataType) -> bool:
 
 
 def _needs_its_type(cells: pl.Series) -> bool:
-    """As 64-bit floats, a long code would lose digits and a 32-bit value could change its band."""
+    """Whether making these 64-bit floats would cut a long code, or move a value out of its band."""
     if cells.dtype == pl.Int64:
         return bool(((cells >= 10**15) | (cells <= -(10**15))).any())
     return cells.dtype == pl.Float32
 
 
 def _simplified(name: str, cells: pl.Series) -> pl.Series:
-    """With durations in days, and moments in UTC."""
+    """The cells with durations in days and moments in UTC. Lists and bytes are refused."""
     dtype = cells.dtype
     if not is_readable(dtype):
         raise InputError(

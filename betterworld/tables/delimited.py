@@ -29,6 +29,7 @@ _BLOCK_A_COLUMN = 8 << 10
 
 
 def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sheet:
+    """Find a text file's separator and header. `folder` takes any copy in UTF-8."""
     try:
         if codecs.lookup(request.dialect.encoding).name not in ("utf-8", "utf-8-sig"):
             path = _as_utf8(path, request.dialect.encoding, folder / uuid4().hex)
@@ -198,7 +199,7 @@ def _without_empty_rows(batch: Any) -> Any:
 
 
 def _unquoted(column: Any) -> pl.Series:
-    """After a separator and a space, the parser takes quotes for part of the text."""
+    """Strip the quotes that the parser keeps as text when a space follows the separator."""
     text = pl.Series(column)
     if b'"' in bytes(column.buffers()[2] or b""):
         return text.str.replace(r'^ +"([^"]*)" *$', "$1")

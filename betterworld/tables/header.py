@@ -1,4 +1,4 @@
-"""Which of a file's first rows names its columns."""
+"""Find which of a file's first rows names its columns."""
 
 import re
 from collections import Counter
@@ -16,6 +16,8 @@ _FIGURE = re.compile(r"[-+$€£]?[\d.,][\d.,/:\sTZe+%-]*")
 
 @dataclass(frozen=True)
 class Header:
+    """Where a table starts, and how well a choice of separator or sheet fits it."""
+
     names: list[str]
     """Empty if the table starts with its data."""
     start: int
@@ -92,7 +94,7 @@ def column_names(header: Header, request: Request, title: str) -> list[str]:
 def remarks(
     header: Header, names: list[str], body: Sequence[Sequence[str]], title: str
 ) -> list[str]:
-    """What was passed over above the table and beside it."""
+    """Warnings that count the rows skipped above the table, and the unnamed columns beside it."""
     notes = []
     if header.above:
         notes.append(f"Skipped {counted(header.above, 'row')} above the table in {title}.")

@@ -26,9 +26,10 @@ def decide_type(
     codes: Collection[str] = (),
     named: Collection[str] = (),
 ) -> tuple[pl.DataType, str | None]:
-    """The type, and any warning. `declared` has the types that Parquet files give the column.
+    """Choose a column's type, and give a warning if numbers or dates must become categories.
 
-    `codes` are the columns in data.categorical, and `named` those that other sections name.
+    `declared` has the types that Parquet files give it. `codes` are the columns in
+    data.categorical, and `named` those that the study's other sections name.
     """
     cells, is_code = cell_counts.cells, name in codes
     if declared := [dtype for dtype in declared if dtype != pl.Null]:

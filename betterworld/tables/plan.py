@@ -29,6 +29,8 @@ class AsTrained:
 
 @dataclass(frozen=True)
 class ReadingPlan:
+    """The columns to read for a study, and all that is needed to convert them."""
+
     table: Table
     features: list[str]
     kept: list[str]
@@ -120,7 +122,7 @@ def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
 
 
 def _listed(table: Table, data: Data, key: str) -> set[str]:
-    """A misspelled name here would silently let a column into the model, or misread it."""
+    """The loose names that a key lists. A misspelled one is refused, since it would do nothing."""
     columns = [name for sheet in table.sheets for name in sheet.columns]
     known = set(map(loose_name, columns))
     for name in getattr(data, key):
@@ -131,14 +133,14 @@ def _listed(table: Table, data: Data, key: str) -> set[str]:
 
 
 def _id_type(cell_counts: CellCounts, declared: list[pl.DataType]) -> pl.DataType:
-    """Integers if every id is one, so that each format puts a person on the same side."""
+    """The type for ids: integer if every one is, so that each format splits people alike."""
     odd = ("text", "date", "boolean", "marker", "code", "fraction")
     fits = all(dtype.is_integer() and dtype != pl.UInt64 for dtype in declared)
     return pl.Int64() if fits and not any(cell_counts.cells[kind] for kind in odd) else pl.String()
 
 
 def _outcome_type(declared: list[pl.DataType], files: int) -> pl.DataType:
-    """Outcomes are compared as labels. Whole numbers and booleans get theirs more cheaply."""
+    """The type for outcomes: text, unless every file declares booleans or integers."""
     if len(declared) == files and all(dtype == pl.Boolean for dtype in declared):
         return pl.Boolean()
     whole = len(declared) == files and all(dtype.is_integer() for dtype in declared)

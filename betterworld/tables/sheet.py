@@ -97,5 +97,5 @@ def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> di
 
 
 def loose_name(name: str) -> str:
-    """What two names share if they differ only in case, spacing or the form of their accents."""
+    """A name without its case, spacing or the form of its accents, for comparing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().strip(PADDING).split())

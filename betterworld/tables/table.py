@@ -20,6 +20,8 @@ from betterworld.threads import in_threads
 
 
 class Table:
+    """The files of one table, opened, and checked for the columns that a request needs."""
+
     def __init__(self, files: Sequence[AnyPath], request: Request, folder: Path):
         """`folder` takes any unpacked copies, and must outlive the table."""
         self.request = request

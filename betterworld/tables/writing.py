@@ -86,7 +86,7 @@ def _write_text(batches: Iterable[pl.DataFrame], file: BufferedIOBase, separator
 
 
 def _inert(column: pl.Series) -> pl.Series:
-    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     text = column.alias("").cast(pl.String)

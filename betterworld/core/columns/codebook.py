@@ -12,8 +12,11 @@ MOST_CATEGORIES = 10_000
 
 @dataclass(frozen=True)
 class Column:
-    """`categorical` tells a learner that the values have no order. `coder` is None for text
-    with more than MOST_CATEGORIES values."""
+    """How one of the user's columns is read.
+
+    `categorical` tells a learner that its values have no order. `coder` is None for text with more
+    than MOST_CATEGORIES values.
+    """
 
     kind: Kind
     categorical: bool
@@ -33,6 +36,7 @@ class Codebook:
         return frozenset(n for n, c in self.columns.items() if c.kind == "text" and c.coder)
 
     def coder(self, name: str) -> Coder:
+        """The column's coder, or an InputError if it has too many values to group people by."""
         coder = self.columns[name].coder
         if coder is None:
             raise InputError(

@@ -49,7 +49,7 @@ class Categories:
         return codes.fill_null(len(known) if None in self.values else UNSEEN).to_numpy()
 
     def only(self, codes: Collection[int]) -> "Categories":
-        """A coder to which every other value is UNSEEN."""
+        """A coder of these codes alone, to which every other value is UNSEEN."""
         known = [value for value in self.values if value is not None]
         kept = tuple(value for code, value in enumerate(known) if code in codes)
         alike = set(map(loosely, kept))
@@ -57,7 +57,7 @@ class Categories:
         return Categories(self.column, kept, apart)
 
     def _respelled(self, text: pl.Series, codes: pl.Series) -> pl.Series:
-        """Codes for unseen that can only be another spelling of one known value."""
+        """The codes of unknown values that can only be another spelling of one known value."""
         close, loose = self._spellings(folded), self._spellings(loosely)
         unseen = text.filter(codes.is_null()).drop_nulls().unique().to_list()
         found = [close.get(folded(s), loose.get(loosely(s), UNSEEN)) for s in unseen]
@@ -112,7 +112,7 @@ Coder = Categories | Bands
 
 
 def condition(column: str, value: str | None) -> str:
-    """For example `sex = Female`. Different columns or values never give the same words."""
+    """Name a column's value, as in `sex = Female`. No two columns or values get the same name."""
     name = _quoted(column)
     return f"{name} is missing" if value is None else f"{name} = {_quoted(value)}"
 

@@ -20,7 +20,7 @@ _UNKNOWN = ("na", "n/a", "nan", "null", "<na>", "\\n", "?", "", "#n/a")
 
 
 def is_favourable(value: str | None, favourable: Sequence[Value] | None) -> bool:
-    """Yes, TRUE, 1 and 1.0 are one outcome, and by default the favourable one."""
+    """Whether an outcome is favourable. Yes, TRUE and 1.0 are one value, favourable by default."""
     return value is not None and _meaning(value) in _meanings(favourable)
 
 

@@ -164,6 +164,7 @@ class _ColumnSurvey:
         return None if self.exact else doubts.text_doubt(name, self.cells)
 
     def names_people(self, rows: int) -> bool:
+        """Whether it has so many categories that they may be names or ids."""
         return self.values is None or len(self.values) > max(rows / 2, 50)
 
     def respelled(self) -> dict[str, str]:

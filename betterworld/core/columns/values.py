@@ -40,7 +40,7 @@ def labels(column: pl.Series) -> pl.Series:
 
 
 def as_text(people: pl.DataFrame) -> pl.DataFrame:
-    """With plain text in place of Categorical, for rules and code that a user wrote."""
+    """The frame with its Categorical columns as plain text, for a user's rules and code."""
     columns = (
         column.alias("").cast(pl.String).alias(column.name)
         if column.dtype == pl.Categorical
@@ -56,12 +56,12 @@ def label(value: Value) -> str:
 
 
 def folded(text: str) -> str:
-    """What two labels share if they differ only in case, padding, letter forms or a full stop."""
+    """A label without its case, padding, letter forms or final full stop, for comparing."""
     return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".")
 
 
 def loosely(text: str) -> str:
-    """Like `folded`, and blind to the zeros that a spreadsheet adds to a number or takes away."""
+    """A `folded` label, also without the zeros that a spreadsheet adds to a number or drops."""
     bare = folded(text)
     number = re.fullmatch(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*?)0*)?", bare)
     return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else bare
