@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/ready
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint floors pins
 
 demo: $(READY)
 	@$(BIN)/betterworld demo
@@ -16,6 +16,14 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A short run on the lowest versions that pyproject.toml allows.
+floors: $(READY)
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .ci/floors
+	$(BIN)/uv pip install -q --compile-bytecode --python .ci/floors --resolution lowest-direct \
+		-e ".[dask,s3,sklearn]"
+	$(BIN)/uv pip install -q --python .ci/floors pytest
+	.ci/floors/bin/pytest -q tests/promises tests/project/test_any_size.py -k "not cross_the"
 
 pins: $(READY)
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
