@@ -1,4 +1,6 @@
+import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import polars as pl
@@ -43,3 +45,16 @@ def test_keys_added_since_a_run_do_not_make_its_study_look_edited(prefect_server
     study["data"]["path"] = str(path)
     result = betterworld.run(study, store, progress=False)
     assert 'The column "age" is new (gate.ignore).' in result.reasons
+
+
+def test_deployments_of_the_first_release_find_their_flows_and_run(prefect_server, store, tmp_path):
+    text = (FROZEN / "deployments.json").read_text().replace("/FOLDER", tmp_path.as_posix())
+    applicants(2_000, seed=1).write_parquet(tmp_path / "table.parquet")
+    old = current(store)
+    for deployment in json.loads(text):
+        module, _, name = deployment["entrypoint"].rpartition(".")
+        flow = getattr(import_module(module), name)
+        assert flow.name == deployment["flow"]
+        flow(**deployment["parameters"])
+    assert current(store) != old
+    assert pl.read_csv(tmp_path / "scores.csv").height == 2_000
