@@ -82,10 +82,10 @@ def _by_linear_programme(cost: Floats, supply: Floats, demand: Floats) -> float:
     while True:
         source, sink = np.nonzero(routes)
         ends = np.append(source, len(supply) + sink), np.tile(np.arange(len(source)), 2)
-        totals = csc_array((np.ones(2 * len(source)), ends))
+        totals: Any = csc_array((np.ones(2 * len(source)), ends))
         # The last total follows from the others, and its rounding would make them disagree.
         wanted = np.append(supply, demand[:-1])
-        plan = linprog(cost[source, sink], A_eq=totals[:-1], b_eq=wanted, options=_NO_PRESOLVE)
+        plan: Any = linprog(cost[source, sink], A_eq=totals[:-1], b_eq=wanted, options=_NO_PRESOLVE)
         price = np.append(plan.eqlin.marginals, 0)
         excess = cost - price[: len(supply), None] - price[len(supply) :]
         excess[routes] = 0
