@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,12 +40,13 @@ _ARGUMENTS = {
     f'Weight column "{_WEIGHT}"': "sample_weight",
     f'Outcome column "{_OUTCOME}"': "y",
     f'Column "{_WEIGHT}"': "sample_weight",
-    f'Column "{_ID}"': "groups",
+    f'"{_ID}"': "groups",
     f"{_OUTCOME}, ": "",
     f", {_OUTCOME}": "",
     f", {_WEIGHT}": "",
     f", {_ID}": "",
     "X.parquet": "X",
+    "The table has no column": "X has no column",
     "List it in data.ignore": "Drop it from X",
     "list it in data.ignore": "drop it from X",
     "Add it to data.ignore": "Drop it from X",
@@ -120,12 +122,12 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
         Raises `NotLearnableError` if the transformation cannot be learned from outcomes.
         """
-        people, y = storable(_frame(X)), column_or_1d(y, warn=True)
+        people = storable(_frame(X))
+        y, classes = _labels(y)
         weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         if weight.ndim != 1:
             raise InputError("sample_weight must have one number for each row.")
         check_consistent_length(people, y, weight, groups)
-        classes = _classes(y)
         good = classes[-1] if self.favourable is None else self.favourable
         if good not in classes.tolist():
             raise InputError(
@@ -134,10 +136,8 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         ours = [pl.Series(_OUTCOME, y == good), pl.Series(_WEIGHT, weight)]
         if groups is not None:
             ours.append(_people(groups))
-        try:
-            self.scorer_, said = self._trained(people.hstack(ours), None if groups is None else _ID)
-        except InputError as error:
-            raise InputError(_in_own_words(str(error))) from error.__cause__
+        with _own_errors():
+            self.scorer_, said = self._trained(people.hstack(ours))
         for warning in said:
             warnings.warn(_in_own_words(warning), BetterworldWarning, stacklevel=2)
         self.classes_, self.favourable_, self.n_features_in_ = classes, good, people.width
@@ -154,7 +154,8 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                 f"X has {people.width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        score = self.scorer_.score(people)["better_world_score"].to_numpy()[:, None]
+        with _own_errors():
+            score = self.scorer_.score(people)["better_world_score"].to_numpy()[:, None]
         return np.where(self.classes_ == self.favourable_, score, 1 - score)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -169,23 +170,32 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def _trained(self, table: pl.DataFrame, person: str | None) -> tuple[Scorer, Sequence[str]]:
+    def _trained(self, table: pl.DataFrame) -> tuple[Scorer, Sequence[str]]:
         with TemporaryDirectory(prefix="betterworld-") as folder:
             table.write_parquet(path := Path(folder) / "X.parquet", compression="lz4")
             work = Workspace(Path(folder))
-            pipeline = Pipeline(Runner(work), self._study(path, person))
+            pipeline = Pipeline(Runner(work), self._study(path, table.schema))
             pipeline.require_learnable()
             saved = read_model(partial(work.read, pipeline.fit))
         # Only `fit` is told who each row is, so scoring must not ask.
         return Scorer(saved.model_copy(update={"id": None})), warnings_of(pipeline.stages.values())
 
-    def _study(self, path: Path, person: str | None) -> Study:
+    def _study(self, path: Path, schema: pl.Schema) -> Study:
+        person = _ID if _ID in schema else None
+        # A model that only calibrates a score has no use for a column that cannot be read.
+        unreadable = [name for name, dtype in schema.items() if dtype == pl.Binary]
+        ignore = unreadable if self.score_column and not self.refine else []
         roles = {"outcome": _OUTCOME, "weight": _WEIGHT, "score": self.score_column, "id": person}
         seed = self.random_state or 0
         study = load_study(
             {
                 "seed": seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
-                "data": {"path": str(path), "categorical": self.categorical, **roles},
+                "data": {
+                    "path": str(path),
+                    "categorical": self.categorical,
+                    "ignore": ignore,
+                    **roles,
+                },
                 "transformation": self.transformation or {"kind": "identity"},
                 "cohorts": {
                     "columns": self.cohorts,
@@ -217,10 +227,12 @@ def _frame(X: Any) -> Any:
     return as_frame({f"x{place}": line.tolist() for place, line in enumerate(array.T)})
 
 
-def _classes(y: NDArray[Any]) -> NDArray[Any]:
-    """The two classes, or a refusal in the words that scikit-learn's own estimators use."""
-    values = y.tolist() if y.dtype == object else y[y != y].tolist()
-    if gaps := sum(not isinstance(v, str | int | float | np.generic) or v != v for v in values):
+def _labels(given: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`y` as an array and its two classes, or a refusal in the words that scikit-learn uses."""
+    y = column_or_1d(given, warn=True)
+    # In a list of text, numpy would have made a gap the word "nan".
+    suspects = np.asarray(given, object).ravel() if y.dtype.kind in "OU" else y[y != y]
+    if gaps := sum(map(_is_gap, suspects)):
         raise InputError(f"y has no value, or NaN, in {counted(gaps, 'row')}. Remove those rows.")
     try:
         classes = np.unique(y)
@@ -234,7 +246,13 @@ def _classes(y: NDArray[Any]) -> NDArray[Any]:
             f"with {len(classes):,} different values, but must be yes or no. Compare it with a "
             "threshold, as in y > 0."
         )
-    return classes
+    return y, classes
+
+
+def _is_gap(value: Any) -> bool:
+    """Whether this is None, NaN, or pandas' NA, which is not even unequal to itself."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def _people(groups: Any) -> pl.Series:
@@ -245,6 +263,14 @@ def _people(groups: Any) -> pl.Series:
         else {_ID: column_or_1d(groups).tolist()}
     )
     return storable(table).to_series()
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(_in_own_words(str(error))) from error.__cause__
 
 
 def _in_own_words(message: str) -> str:

@@ -86,6 +86,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     """An interval, as from `pandas.cut`, becomes its text, and a period its first moment."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
+    if str(column.dtype).startswith("Sparse"):
+        column = column.sparse.to_dense()
+    elif column.dtype == object:
+        column = column.infer_objects()
     values = getattr(column.dtype, "categories", column)
     if str(values.dtype).startswith("interval"):
         column = column.astype("category").cat.rename_categories(str)

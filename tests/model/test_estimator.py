@@ -120,6 +120,7 @@ def test_a_random_state_object_seeds_it():
         ({}, {"sample_weight": -np.ones(300)}, "^sample_weight is negative or missing in 300"),
         ({}, {"y": pd.Series(["yes", "no", None] * 100)}, "^y has no value.* in 100 rows"),
         ({}, {"y": pl.Series(["yes", "no", None] * 100)}, "^y has no value.* in 100 rows"),
+        ({}, {"y": ["yes", "yes", np.nan] * 100}, "^y has no value.* in 100 rows"),
         ({}, {"y": np.arange(300) % 5}, "must be yes or no.*y > 0"),
     ],
 )

@@ -49,6 +49,8 @@ def test_cut_and_period_columns_score_as_their_text_and_dates_do():
     frame["span"] = frame["band"].astype("interval[float64, right]")
     frame["month"] = pd.PeriodIndex.from_ordinals(600 + frame["age"] % 24, freq="M")
     frame["term"] = frame["month"].astype("category")
+    frame["quarter"] = frame["month"].dt.asfreq("Q").astype(object)
+    frame["owner"] = (frame["age"] > 60).astype("Sparse[int]")
     frame[7] = frame["income"]
     fitted = BetterWorldClassifier(cohorts=["band", "month"]).fit(frame, y)
     assert {"band = (20, 40]", "band is missing"} <= set(fitted.scorer_._model.cohorts.names)
@@ -57,3 +59,12 @@ def test_cut_and_period_columns_score_as_their_text_and_dates_do():
     assert np.array_equal(fitted.predict_proba(littered), fitted.predict_proba(frame))
     with pytest.raises(InputError, match='"age" does not have one type of value'):
         fitted.predict(frame.assign(age=JUNK["notes"]))
+
+
+def test_calibrating_a_score_needs_no_other_column_to_be_readable():
+    frame, y = PEOPLE.select("old").to_pandas(), PEOPLE["repaid"].to_numpy()
+    clean, littered = (
+        BetterWorldClassifier(score_column="old").fit(X, y).predict_proba(frame)
+        for X in (frame, frame.assign(**JUNK))
+    )
+    assert np.array_equal(clean, littered)
