@@ -27,6 +27,7 @@ from betterworld.tasks.finished import files_of
 from betterworld.threads import in_threads
 
 CODEBOOK = TypeAdapter(Codebook)
+_PAGE_ROWS = 16_384
 _TABLES = {"outcomes.parquet": Outcomes, "partition.parquet": Partition, "samples.parquet": Samples}
 _HOME = {
     column: name for name, table in reversed(_TABLES.items()) for column in table.__annotations__
@@ -121,6 +122,7 @@ def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:
         compression="lz4",
         write_statistics=False,
         store_schema=False,
+        write_batch_size=_PAGE_ROWS,
         # Each is the quickest to write and to read back, of the encodings that are also small.
         use_dictionary=[name for name, dtype in types if kind_of(dtype) == "text"],
         column_encoding={name: "DELTA_BINARY_PACKED" for name, t in types if t.is_integer()},

@@ -5,10 +5,9 @@ that a decision needs of each part, and the passes here read those, and predict 
 """
 
 import io
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -30,6 +29,7 @@ from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.decision import LARGEST_AMOUNT, DecisionSettings
 from betterworld.schemas.table import parquet
+from betterworld.store.files import StoredFile
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import TransformationSpec, groups_of
 from betterworld.tasks.parts import Part, codebook_of, parts
@@ -112,11 +112,10 @@ class DecisionSetup:
 def decision_tables(
     work: Workspace, setup: DecisionSetup, packed: Sequence[str], sample: Scored, study: Study
 ) -> tuple[dict[str, bytes], list[str]]:
-    """The table as Parquet, by its name, and warnings. `packed` names each part's candidates."""
+    """The table as Parquet, by its name, and warnings. `packed` names the files of candidates."""
 
     def over_all(function: Callable[[Candidates], R], /) -> R:
-        contents = (work.path(digest).read_bytes() for digest in packed)
-        return reduce(operator.add, work.map(partial(_on_candidates, function, setup), contents))
+        return work.total(partial(_on_candidates, function, setup), list(map(work.file, packed)))
 
     table: pl.DataFrame = Decisions.empty()
     if len(sample):
@@ -162,8 +161,10 @@ def _is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool
     return is_number and all(work.map(partial(_within_unit, column), parts(work, outcomes)))
 
 
-def _on_candidates(function: Callable[[Candidates], R], setup: DecisionSetup, content: bytes) -> R:
-    return function(setup.unpacked(content))
+def _on_candidates(
+    function: Callable[[Candidates], R], setup: DecisionSetup, file: StoredFile
+) -> R:
+    return function(setup.unpacked(file.read()))
 
 
 def _amounts(amount: float | str, people: pl.DataFrame) -> Floats:

@@ -1,8 +1,10 @@
 """The audit stage: measure a frozen score on rows that it has not seen."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +60,7 @@ from betterworld.tasks.parts import Part, codebook_of, parts
 
 MOST_SAMPLED_ROWS = 200_000
 _MOST_SAMPLED_VALUES = 16_000_000
+_FEWEST_STRETCHES = 4
 
 
 class AuditInputs(Frozen):
@@ -80,8 +83,10 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     codebook = codebook_of(work, outcomes)
     setup = _setup(work, given, codebook)
     every_part = parts(work, outcomes, given.partition, given.samples)
-    examined = work.map(partial(_examine, setup), every_part)
-    seen = reduce(operator.add, (replace(f, candidates=[work.put(c)]) for c, f in examined))
+    audited_share = given.partition.facts.holdout_rows / outcomes.facts.rows
+    stretches = _stretches(every_part, audited_share if setup.model else 1)
+    examined = work.map_and_put(partial(_examine, setup), stretches)
+    seen = reduce(operator.add, (replace(found, candidates=[file]) for file, found in examined))
     sample = _at_most(Scored.concat(seen.sample), setup.most_sampled, study.seed)
 
     fresh = Freshness.of(
@@ -212,25 +217,21 @@ class _Findings:
         )
 
 
-def _examine(setup: _Setup, part: Part) -> tuple[bytes, _Findings]:
-    rows = _Rows(
-        part.people(setup.columns, coded=True),
-        part.ints("person"),
-        part.floats("weight"),
-        part.floats("real_outcome"),
-    )
-    kept = (rows.weight > 0) & (part.held_out() if setup.model else True)
-    batch = _scored(setup, part, rows, kept)
+def _stretches(table: Sequence[Part], audited_share: float) -> list[Sequence[Part]]:
+    """Runs of parts that together have about as many audited rows as one part has rows.
+
+    Much of the work is for each cell and not each row, so fewer and fuller batches cost less.
+    """
+    size = min(int(1.1 / max(audited_share, 0.25)), ceil(len(table) / _FEWEST_STRETCHES))
+    return [table[start : start + size] for start in range(0, len(table), size)]
+
+
+def _examine(setup: _Setup, stretch: Sequence[Part]) -> tuple[bytes, _Findings]:
+    """The findings on some parts, and their candidates for the table of decisions."""
+    batches, vectors = zip(*(_read(setup, part) for part in stretch), strict=True)
+    batch = Scored.concat(list(batches))
+    compared = {name: np.concatenate([some[name] for some in vectors]) for name in vectors[0]}
     some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
-    error = np.full(len(kept), np.nan)
-    error[kept] = (batch.real_score - batch.real_outcome) ** 2
-    compared = {
-        "vector": vectors_of(rows.people, setup.compared),
-        "person": rows.person,
-        "weight": rows.weight,
-        "outcome": rows.outcome,
-        "error": error,
-    }
     return setup.decision.packed(batch), _Findings(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(batch, batch.score, setup.groups),
@@ -239,6 +240,27 @@ def _examine(setup: _Setup, part: Part) -> tuple[bytes, _Findings]:
         [replace(some, people=as_text(some.people))],
         setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
     )
+
+
+def _read(setup: _Setup, part: Part) -> tuple[Scored, dict[str, Ints | Floats]]:
+    """A part's audited rows with their scores, and what `Lookalikes` needs of all its rows."""
+    rows = _Rows(
+        part.people(setup.columns, coded=True),
+        part.ints("person"),
+        part.floats("weight"),
+        part.floats("real_outcome"),
+    )
+    kept = (rows.weight > 0) & (part.held_out() if setup.model else True)
+    batch = _scored(setup, part, rows, kept)
+    error = np.full(len(kept), np.nan)
+    error[kept] = (batch.real_score - batch.real_outcome) ** 2
+    return batch, {
+        "vector": vectors_of(rows.people, setup.compared),
+        "person": rows.person,
+        "weight": rows.weight,
+        "outcome": rows.outcome,
+        "error": error,
+    }
 
 
 class _Rows(NamedTuple):
@@ -250,8 +272,9 @@ class _Rows(NamedTuple):
     outcome: Floats
 
 
-def _scored(setup: _Setup, part: Part, rows: _Rows, kept: Mask) -> Scored:
-    people, outcome = rows.people.filter(kept), rows.outcome[kept]
+def _scored(setup: _Setup, part: Part, rows: _Rows, audited: Mask) -> Scored:
+    kept = np.flatnonzero(audited)
+    people, outcome = rows.people.filter(audited), rows.outcome[kept]
     if setup.model:
         prediction = setup.model.predict(people)
         score, real_score = prediction.better, prediction.real

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from betterworld.core.columns.coded import by_value
+
 Hashes = NDArray[np.uint64]
 
 EXACT_ROWS = 1_000_000
@@ -21,15 +23,12 @@ def row_hashes(people: pl.DataFrame) -> Hashes:
     hashes = np.zeros(people.height, np.uint64)
     for column in (named.alias("") for named in people):
         hashes *= _MIXER
-        if column.dtype == pl.Categorical and not column.has_nulls():
-            values = column.unique()
-            codes = values.to_physical().to_numpy()
-            of_code = np.zeros(codes.max(initial=0) + 1, np.uint64)
-            of_code[codes] = values.cast(pl.String).hash().to_numpy()
-            hashes += of_code.take(column.to_physical().to_numpy())
+        if column.dtype == pl.Categorical:
+            hashes += by_value(
+                column, lambda values: pl.Series(values, dtype=str).hash().to_numpy()
+            )
         else:
-            text = column.dtype == pl.Categorical
-            hashes += (column.cast(pl.String) if text else column).hash().to_numpy()
+            hashes += column.hash().to_numpy()
     return hashes
 
 

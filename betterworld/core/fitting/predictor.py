@@ -143,8 +143,11 @@ def _logit_cells(
 ) -> Cells:
     logit = base.logits(batch.people)[0]
     # A value that many rows share is an edge, and gets a bin to itself.
-    bins = np.searchsorted(edges, logit) * 2
-    bins += logit == np.append(edges, np.nan)[bins // 2]
+    below = np.zeros(len(logit), np.int8)
+    for edge in edges:
+        # With so few edges, this is several times faster than a binary search.
+        below += logit > edge
+    bins = below.astype(np.int64) * 2 + (logit == np.append(edges, np.nan).take(below))
     codes = cohorts.encode(batch.people)
     return Cells.of(codes, bins, logit, batch.label, batch.weight, batch.person_rows)
 
