@@ -23,7 +23,8 @@ def by_value(
     null = highest + 1 if isinstance(highest, int) else 0
     # polars numbers the values of all columns together. Among few, asking which occur costs more.
     used = range(null) if null <= _FEW_CODES else codes.unique().drop_nulls().to_list()
-    found = function([*(column.dtype.categories[code] for code in used), None])
+    values: list[Any] = [column.dtype.categories[code] for code in used]
+    found = function([*values, None])
     table = np.zeros(null + 1, found.dtype)
     table[[*used, null]] = found
     return table.take((codes.fill_null(null) if codes.has_nulls() else codes).to_numpy())

@@ -24,9 +24,7 @@ def row_hashes(people: pl.DataFrame) -> Hashes:
     for column in (named.alias("") for named in people):
         hashes *= _MIXER
         if column.dtype == pl.Categorical:
-            hashes += by_value(
-                column, lambda values: pl.Series(values, dtype=str).hash().to_numpy()
-            )
+            hashes += by_value(column, _text_hashes)
         else:
             hashes += column.hash().to_numpy()
     return hashes
@@ -63,6 +61,10 @@ class RepeatCount:
         hashes = np.concatenate([_in_range(some, self.rows) for some in self.kept])
         hashes.sort()
         return np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))
+
+
+def _text_hashes(values: list[str | None]) -> Hashes:
+    return pl.Series(values, dtype=pl.String).hash().to_numpy()
 
 
 def _in_range(hashes: Hashes, rows: int) -> Hashes:

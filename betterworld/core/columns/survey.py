@@ -112,7 +112,9 @@ class _ColumnSurvey:
     """A sample of the text, from the first batch that has many different values."""
 
     def see(self, column: pl.Series) -> None:
-        present = (column.drop_nans() if column.dtype.is_float() else column).drop_nulls()
+        present = column.drop_nulls() if column.has_nulls() else column
+        if column.dtype.is_float() and np.isnan(present.to_numpy()).any():
+            present = present.drop_nans()
         self.missing = len(present) < len(column)
         if self.categorical:
             values, counts = present.value_counts()
