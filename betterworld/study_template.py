@@ -40,6 +40,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
         *_outcome(roles, look),
         *_columns(roles, look, request.listed),
         *_correction(roles, look),
+        *_decision(),
     ]
     return "\n".join(lines) + "\n", [*notes, *table.warnings(), *look.notes]
 
@@ -73,7 +74,8 @@ def _outcome(roles: Roles, look: Overview) -> Iterator[str]:
     ranked = sorted((counts or {}).items(), key=lambda seen: (-seen[1], seen[0]))
     found = listing(f"{_toml(value)} ({rows:,})" for value, rows in ranked)
     yield from _comment(
-        f"DECIDE: the value, or list of values, that is good for the person{found and ': '}{found}."
+        "DECIDE: the value, or list of values, that is good for the person, and that the "
+        f"correction makes likelier{found and ': '}{found}."
     )
     value = roles.favourable or (ranked[0][0] if ranked else "1")
     if roles.favourable is None and ranked:
@@ -104,7 +106,8 @@ def _columns(roles: Roles, look: Overview, in_folders: Collection[str]) -> Itera
     if roles.weight:
         yield f"# weight = {_toml(roles.weight.name)}  # if this is a sampling weight"
     if roles.score:
-        yield f"# score = {_toml(roles.score.name)}  # to start from this probability of success"
+        yield f"# score = {_toml(roles.score.name)}  # to start from this probability"
+        yield '# score_is = "unfavourable"  # if it is of the bad outcome, such as default'
 
 
 def _correction(roles: Roles, look: Overview) -> Iterator[str]:
@@ -125,6 +128,21 @@ def _correction(roles: Roles, look: Overview) -> Iterator[str]:
     yield "\n[model]"
     yield "# With data.score, also learn what it missed. Scoring then needs the features too."
     yield "refine = true"
+
+
+def _decision() -> Iterator[str]:
+    yield ""
+    yield from _comment(
+        "DECIDE: whom the score selects, to see who gains and who loses. The correction lifts a "
+        "group's chance of the favourable outcome. If you select the lowest scores, as a programme "
+        "for the least healthy does, that LOWERS the group's priority. To raise it, make the need "
+        "that you serve the favourable outcome, and select the highest."
+    )
+    yield "# [decision]"
+    yield "# share = 0.7  # or threshold = 0.8, on the probability of the favourable outcome"
+    yield '# select = "highest"  # or "lowest"'
+    yield "# gain = 0.15  # a number or a column: the worth of selecting a favourable outcome"
+    yield "# loss = 1  # likewise, the cost of selecting an unfavourable one"
 
 
 def _candidates(columns: list[ColumnOverview]) -> str:

@@ -133,9 +133,11 @@ class Pipeline:
 
     @cached_property
     def partition(self) -> PartitionStage:
+        freezes = self.study.sampling.individual == "features"
         given = PartitionInputs(
             outcomes=self.ingest,
             transformation=self.dealt_by or self._transformation,
+            told_apart_by=self.study.transformation.columns if freezes else (),
             data=self._settings.data,
             sampling=self._settings.sampling,
             seed=self._settings.seed,
@@ -185,6 +187,7 @@ class Pipeline:
             parameters=self.learn,
             samples=samples,
             transformation=self._transformation,
+            applied_columns=self.check.applied_columns,
             id=data.id,
             calibration=study.calibration,
         )

@@ -37,6 +37,8 @@ class FitInputs(PredictorInputs):
     parameters: LearnStage
     samples: GenerateStage
     transformation: TransformationSpec
+    applied_columns: tuple[str, ...]
+    """The columns that custom code reads when it is applied."""
     id: str | None
     calibration: Calibration
 
@@ -58,7 +60,9 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         learned = parameters_of(work, given.parameters)
         read = [*correction.columns, *(given.score.columns if given.score else ())]
         spec = given.spec(codebook, sample(real, read, SOME_ROWS, seed))
-        stored = stored_correction(correction, learned, spec.some, codebook, blind, seed)
+        stored = stored_correction(
+            correction, learned, given.applied_columns, spec.some, codebook, blind, seed
+        )
         if stored is None:
             work.progress("Fitting the better-world predictor")
         corrected = stored or fit_predictor(better, replace(spec, exact=()))

@@ -45,6 +45,9 @@ _SPLITS = pl.Series(["train", "holdout"])
 class PartitionInputs(Frozen):
     outcomes: IngestStage
     transformation: TransformationSpec
+    """Whose groups are shared out evenly."""
+    told_apart_by: tuple[str, ...] = ()
+    """If outcomes are frozen by features, the columns of the groups that are corrected."""
     data: Data
     sampling: Sampling
     seed: int
@@ -76,7 +79,7 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     outcomes: Sequence[Answers | None] = [None] * len(table)
     if given.sampling.individual == "features":
         # τ tells groups apart, so their columns are part of x even where the model ignores them.
-        vector = (*codebook.features, *given.transformation.declared.columns)
+        vector = (*codebook.features, *given.told_apart_by)
         alike = Shuffle(work, partial(_vectors, vector, rows), list(zip(table, dealt, strict=True)))
         outcomes, _ = alike.answer(_frozen, alike.blocks)
 

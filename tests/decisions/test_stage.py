@@ -1,5 +1,7 @@
 """`[decision]` and `data.score_is`, from a study to the table `decisions`."""
 
+import tomllib
+
 import numpy as np
 import polars as pl
 import pytest
@@ -142,3 +144,11 @@ def test_a_bad_column_of_amounts_is_refused_by_check(study, loans, loss, cure):
     table = loans.with_columns(gaps=pl.when(pl.col("age") > 30).then("amount"))
     with pytest.raises(InputError, match=cure):
         betterworld.check(study(table, decision={"loss": loss}))
+
+
+def test_init_says_which_way_people_move_and_offers_a_decision_that_loads(cli, study):
+    printed = cli("init", study()["data"]["path"]).out
+    assert "LOWERS" in printed
+    before, offered = printed.split("# [decision]")
+    keys = tomllib.loads(before + "[decision]" + offered.replace("\n# ", "\n"))
+    assert load_study(keys).decision.share == 0.7

@@ -24,16 +24,14 @@ _CLOSE_ENOUGH = 0.005
 def stored_correction(
     correction: Correction,
     learned: Sequence[Parameters],
+    read: Sequence[str],
     some: Batch,
     codebook: Codebook,
     blind: Collection[str],
     seed: int,
 ) -> ChordTable | ChordTrees | None:
-    """None if scoring could not apply it, as when it reads a blind column or the id."""
-
-    def ends(people: pl.DataFrame, sets: Sequence[Parameters]) -> tuple[Floats, Floats]:
-        return chord(correction, correction.members(people), sets, generator(seed, "stored coins"))
-
+    """The correction as a table or as trees, or None if scoring could not apply it, as when it
+    reads a blind column or the id. `read` has the columns that custom code reads."""
     if isinstance(correction, Groupwise):
         groups = correction.groups
         if any(column in blind for column in groups.columns):
@@ -43,21 +41,10 @@ def stored_correction(
         known = np.array([not learned[0] or name in learned[0] for name in groups.names])
         return _table(groups, low, high, mass, known)
 
-    # Custom code reads a column if shuffling that column changes its answers.
     people = as_text(some.people)
-    order = generator(seed, "shuffle").permutation(people.height)
-    usual = ends(people, learned[:1])
-    read = [
-        column.name
-        for column in people
-        if not np.array_equal(
-            ends(
-                people.with_columns(column.alias("").gather(order).alias(column.name)), learned[:1]
-            ),
-            usual,
-        )
-    ]
-    low, high = ends(people, learned)
+    low, high = chord(
+        correction, correction.members(people), learned, generator(seed, "stored coins")
+    )
     if not read:
         averages = np.full(2, low.mean()), np.full(2, high.mean())
         return _table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))
