@@ -1,0 +1,74 @@
+"""How often the gate holds back a retraining on like data, and one after a bad join.
+
+.venv/bin/python -m benchmarks.operations.gate [--retrainings 100]
+"""
+
+import argparse
+import tomllib
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from benchmarks.operations.lender import FROM_FEATURES, FROM_SCORE, STUDY, badly_joined, month
+from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.schemas.study.loading import load_study
+from betterworld.store.guards import store_to_write
+from betterworld.store.runs import read_pointer
+from betterworld.store.scratch import scratch_folder
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.gate.stage import gate
+from betterworld.tasks.publish import publish
+
+DATA = Path(__file__).parents[2] / "data"
+A_STORE = 20
+"""Retrainings into one store, so that the count does not rest on one anchor's luck."""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--retrainings", type=int, default=100)
+    count = parser.parse_args().retrainings
+    score, features = (tomllib.loads(STUDY.format(start=s)) for s in (FROM_SCORE, FROM_FEATURES))
+    adult, people = tomllib.loads((DATA / "adult.toml").read_text()), DATA / "adult.parquet"
+    cases = [
+        ("From a score, 3,000 rows", score, lambda n: month(n, 3_000), "old_score"),
+        ("From a score, 10,000 rows", score, lambda n: month(n, 10_000), "old_score"),
+        ("From features, 10,000 rows", features, lambda n: month(n, 10_000), "bureau"),
+        ("Adult, 3,000 rows", adult, lambda n: pl.read_parquet(people).sample(3_000, seed=n), None),
+    ]
+    print("| Study | Like data held back | A quarter shuffled, held back |\n|---|---|---|")
+    for name, study, draw, joined in cases:
+        like, shuffled = [], []
+        for first in range(0, count, A_STORE):
+            with TemporaryDirectory() as folder:
+                held_back(Path(folder), study, draw(count + first))
+                for number in range(first, min(first + A_STORE, count)):
+                    if joined and number % 5 == 0:
+                        table = badly_joined(draw(number), joined, 0.25)
+                        shuffled.append(held_back(Path(folder), study, table, kept=False))
+                    like.append(held_back(Path(folder), study, draw(number)))
+        caught = f"{sum(shuffled)} of {len(shuffled)}" if joined else ""
+        print(f"| {name} | {sum(like)} of {len(like)} | {caught} |", flush=True)
+
+
+def held_back(folder, keys, table, kept=True):
+    """Retrain without Prefect. A run that is not `kept` is judged, and then thrown away."""
+    table.write_parquet(path := folder / "table.parquet")
+    study = load_study(keys | {"data": keys["data"] | {"path": str(path)}})
+    store = store_to_write(folder / "store")
+    with scratch_folder(store) as scratch:
+        work = Workspace(scratch)
+        pipeline = Pipeline(Runner(work), study)
+        stages = pipeline.finish()
+        if kept:
+            decision = publish(
+                work, store, study, pipeline.source, stages, pipeline.records, {}
+            ).gate
+        else:
+            decision, _ = gate(work, stages, study, store, read_pointer(store))
+    return not decision.passed
+
+
+if __name__ == "__main__":
+    main()
