@@ -1,6 +1,7 @@
 """A run in a few plain lines, for the terminal and for Prefect's UI."""
 
 from collections.abc import Mapping
+from collections.abc import Iterator
 from math import ceil
 
 import polars as pl
@@ -13,7 +14,6 @@ from betterworld.schemas.facts import AuditFacts
 
 MOST_GROUPS = 12
 _MOST_COHORTS = 4
-_NOTICEABLE = 0.001
 
 
 def group_lines(groups: pl.DataFrame) -> list[dict[str, str]]:
@@ -39,40 +39,50 @@ def group_lines(groups: pl.DataFrame) -> list[dict[str, str]]:
 
 def certificate_lines(certificate: Certificate) -> list[str]:
     """For whom the score is shown to be right, for whom it is off, and who is undecided."""
-    c, alpha = certificate, f"{certificate.alpha:g}"
-    judged = len(c.certified) + len(c.off) + len(c.undecided)
-    if c.withheld:
-        head = f"Certified: no cohort, because {c.withheld}."
-    else:
-        head = (
-            f"Certified: {len(c.certified):,} of {counted(judged, 'cohort')}, to an average error "
-            f"of at most {alpha}, with {100 * (1 - c.beta):g}% confidence."
+    head = (
+        f"Certified: no cohort, because {certificate.withheld}."
+        if certificate.withheld
+        else f"Certified: {len(certificate.certified):,} of "
+        f"{counted(_judged(certificate), 'cohort')}, to an average error of at most "
+        f"{certificate.alpha:g}, with {100 * (1 - certificate.beta):g}% confidence."
+    )
+    details = [*_cohort_lines(certificate), *_bound_lines(certificate)]
+    return [head, *(f"  {line}." for line in details)]
+
+
+def _cohort_lines(found: Certificate) -> Iterator[str]:
+    if found.certified:
+        yield f"Shown to be right: {listing(found.certified, _MOST_COHORTS)}"
+    if found.certified_share and len(found.certified) < _judged(found):
+        share = ceil(1_000 * found.certified_share) / 10
+        yield f"That includes every cohort with at least {share:g}% of the people"
+    if found.off:
+        yield f"Shown to be off by more than {found.alpha:g}: {listing(found.off, _MOST_COHORTS)}"
+    if found.undecided and not found.withheld:
+        yield f"Too few rows to tell: {listing(found.undecided, _MOST_COHORTS)}"
+    if flagged := [name for name in found.flagged if name not in found.off]:
+        yield f"Flagged as off, by however little: {listing(flagged, 2 * _MOST_COHORTS)}"
+
+
+def _bound_lines(found: Certificate) -> Iterator[str]:
+    if found.target_set_by:
+        yield f"The correction's target is set by {found.target_set_by}"
+    if found.withheld:
+        return
+    if found.groups:
+        bounds = (f"{_rounded_up(most)} for {name}" for name, (_, most) in found.groups.items())
+        yield f"The error is at most {listing(bounds, 2 * MOST_GROUPS)}"
+    if _judged(found):
+        yield f"Even for the worst of the {_judged(found):,}, it is at most {_rounded_up(found.error_at_most)}"
+    if found.correction_error > found.alpha / 2:
+        yield (
+            f"The learned correction's own error takes {found.correction_error:.3f} of the bound "
+            "for everyone. Fewer groups, a large reference or a fixed target would shrink it"
         )
-    unsure = "Too few rows to tell"
-    if c.correction_error > c.alpha / 2:
-        unsure = "Too few rows to tell, or to learn the correction from"
-    named = {
-        "Shown to be right": c.certified,
-        f"Shown to be off by more than {alpha}": c.off,
-        unsure: () if c.withheld else c.undecided,
-        "Flagged as off, by however little": [name for name in c.flagged if name not in c.off],
-    }
-    lines = [f"{title}: {listing(names, _MOST_COHORTS)}" for title, names in named.items() if names]
-    if c.certified_share is not None and len(c.certified) < judged:
-        share = ceil(1_000 * c.certified_share) / 10
-        lines.insert(1, f"That includes every cohort with at least {share:g}% of the people")
-    if not c.withheld:
-        bounds = (f"{_rounded_up(most)} for {name}" for name, (_, most) in c.groups.items())
-        if c.groups:
-            lines.append(f"Each group's error is at most {listing(bounds, 2 * MOST_GROUPS)}")
-        lines.append(f"No cohort's average error is above {_rounded_up(c.error_at_most)}")
-    if c.target_set_by:
-        lines.append(f"The correction's target is set by {c.target_set_by}")
-    if c.correction_error >= _NOTICEABLE and not c.withheld:
-        lines.append(
-            f"The correction's own error adds {c.correction_error:.3f} to everyone's bound"
-        )
-    return [head, *(f"  {line}." for line in lines)]
+
+
+def _judged(found: Certificate) -> int:
+    return len(found.certified) + len(found.off) + len(found.undecided)
 
 
 def verdict_line(audit: AuditFacts) -> str:

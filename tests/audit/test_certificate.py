@@ -75,7 +75,7 @@ def test_pooled_evidence_is_at_most_that_of_the_weakest_set_of_cells(seed):
     score = rng.uniform(0.05, 0.95, 300)
     cells = residuals(score, coins(rng, score**1.5), levels)
     off = alpha * cells.weight
-    bet = np.minimum(off / (off * cells.reach + cells.variance), 0.9 / cells.reach)
+    bet = np.minimum(off / (off * cells.reach + 2 * cells.variance), 0.9 / cells.reach)
     possible = np.stack([1 - cells.mean_score, cells.mean_score]) > alpha
     each = np.where(possible, bet * off - cells.cost(bet), np.inf).min(axis=0)
     sets = np.array(list(product([False, True], repeat=6)))

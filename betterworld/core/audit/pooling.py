@@ -48,11 +48,14 @@ def least_evidence(cells: Residuals, tried: Floats) -> Floats:
     """
     alpha = np.repeat(tried, cells.sizes, axis=1)[:, None]
     off = alpha * cells.weight
-    bet = np.minimum(off / (off * cells.reach + cells.variance), BOLDEST_BET / cells.reach)
+    # Half the bet that would be best with no noise, since the weakest cells are unlucky ones.
+    bet = np.minimum(off / (off * cells.reach + 2 * cells.variance), BOLDEST_BET / cells.reach)
     possible = np.stack([1 - cells.mean_score, cells.mean_score]) > alpha
     evidence = np.where(possible, bet * off - cells.cost(bet), _CONCLUSIVE).min(axis=1)
 
-    evidence, share = _by_cohort(cells, evidence), _by_cohort(cells, cells.share[None])
+    # A cell that is larger than α breaks it alone, and none of its evidence can be left out.
+    share = np.minimum(cells.share, alpha[:, 0])
+    evidence, share = _by_cohort(cells, evidence), _by_cohort(cells, share)
     order = np.argsort(ratio(evidence, share), axis=-1)
     evidence, share = (np.take_along_axis(each, order, -1) for each in (evidence, share))
     taken = np.clip(ratio(tried[..., None] - np.cumsum(share, axis=-1) + share, share), 0, 1)
