@@ -73,7 +73,8 @@ def _bound_lines(found: Certificate) -> Iterator[str]:
         bounds = (f"{_rounded_up(most)} for {name}" for name, (_, most) in found.groups.items())
         yield f"The error is at most {listing(bounds, 2 * MOST_GROUPS)}"
     if _judged(found):
-        yield f"Even for the worst of the {_judged(found):,}, it is at most {_rounded_up(found.error_at_most)}"
+        worst = _rounded_up(found.error_at_most)
+        yield f"Even for the worst of the {_judged(found):,} cohorts, it is at most {worst}"
     if found.correction_error > found.alpha / 2:
         yield (
             f"The learned correction's own error takes {found.correction_error:.3f} of the bound "
