@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from scipy.special import pdtr
 
-from betterworld.core.arrays import Floats, Ints
+from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.repeats import row_hashes
 from betterworld.core.randomness import uniform
 
-SAMPLED_ROWS = 20_000
+SAMPLED_ROWS = 10_000
 _FALSE_ALARM = 1e-6
 _LEAST_SHARE = 0.02
 _LEAST_ERROR = 0.05
@@ -89,6 +89,15 @@ def is_coarse(people: pl.DataFrame, columns: Sequence[str], vectors: float) -> b
 
 def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
     """For each vector, two audited people and two others at most, picked by luck alone."""
-    ordered = rows.sort("vector", "luck", maintain_order=True)
-    people = ordered.unique(["vector", "person"], keep="first", maintain_order=True)
-    return people.filter(pl.int_range(pl.len()).over("vector", pl.col("error").is_nan()) < 2)
+    vector, person = rows["vector"].to_numpy(), rows["person"].to_numpy()
+    audited = rows["error"].is_not_nan().to_numpy()
+    order = np.lexsort((rows["luck"].to_numpy(), audited, vector))
+    order = order[~_repeats([vector[order], person[order]], 1)]
+    return rows[order[~_repeats([vector[order], audited[order]], 2)]]
+
+
+def _repeats(keys: Sequence[Ints | Mask], back: int) -> Mask:
+    """Whether each row has the keys of the row so many places before it."""
+    same = np.zeros(len(keys[0]), np.bool_)
+    same[back:] = np.logical_and.reduce([key[back:] == key[:-back] for key in keys])
+    return same
