@@ -1,7 +1,6 @@
 """A run in a few plain lines, for the terminal and for Prefect's UI."""
 
-from collections.abc import Mapping
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import ceil
 
 import polars as pl
