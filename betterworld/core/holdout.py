@@ -1,4 +1,4 @@
-"""What an audit sees of the people on whom a frozen score is judged."""
+"""A batch of audited rows, with their scores and labels."""
 
 from dataclasses import dataclass
 from typing import Any, Self

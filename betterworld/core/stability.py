@@ -36,7 +36,7 @@ class Runs:
 
 
 def stability(runs: Runs, members: Members, p: Floats) -> pl.DataFrame:
-    """One line for everyone, and one for each group if there are several."""
+    """The table `stability`: a row for everyone, and one for each group if there are several."""
     present = np.unique(members.group)
     rows, members = _thinned(members, _ROWS // len(present), runs.seed)
     p, place = p[rows], np.searchsorted(present, members.group)

@@ -16,7 +16,7 @@ UNMEASURED = "one instantiation cannot measure the learned correction's error"
 def allowance_of(
     work: Workspace, parameters: LearnStage, correction: Correction, study: Study
 ) -> Allowance | None:
-    """None if the correction learns nothing, or if its error cannot be measured.
+    """The allowance for this correction. None if it learns nothing, or its error is unknown.
 
     It needs no training row, so it also serves an audit of a published model on later rows.
     """

@@ -34,7 +34,7 @@ class Conditions:
         return _values(column.coder, sample) if isinstance(column.coder, Categories) else None
 
     def encode(self, people: pl.DataFrame) -> NDArray[np.uint8]:
-        """A value that the coder does not know takes the last place."""
+        """Each row's code. A value that the coder does not know gets the last one."""
         return np.asarray(self.coder.encode(people) % self.meets.shape[1], np.uint8)
 
 

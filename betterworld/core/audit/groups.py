@@ -91,7 +91,8 @@ def _with_everyone(sums: Sums, width: int) -> Sums:
 
 
 def _auc(ranks: Sums, bins: int, world: str) -> Floats:
-    """A fractional label counts as partly favourable and partly not; scores in a bin are tied."""
+    """Each group's AUC. A fractional label counts as part of each outcome, and scores that share
+    a bin are tied."""
     owner: Ints = ranks.keys // bins
     good, bad = ranks[world], np.maximum(ranks["weight"] - ranks[world], 0)
     wins = good * (running(owner, bad) - bad / 2)
@@ -100,7 +101,10 @@ def _auc(ranks: Sums, bins: int, world: str) -> Floats:
 
 
 def _survived(audited: Sums, real_world: Sums | None) -> Floats:
-    """Moves are taken against everyone's, since a blind score can lift all groups alike."""
+    """The share of each group's correction that the score delivers.
+
+    Moves are measured against everyone's, since a blind score can lift all groups alike.
+    """
     if real_world is None:
         return np.full(len(audited), np.nan)
     asked = audited.mean("better") - audited.mean("real")

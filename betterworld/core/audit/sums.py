@@ -15,7 +15,7 @@ _GRID_BUDGET = 2_000_000
 
 @dataclass(frozen=True)
 class Sums:
-    """Only the keys that occur are kept, in ascending order."""
+    """Named totals by integer key. Only the keys that occur are kept, in ascending order."""
 
     keys: Ints
     columns: dict[str, Floats]
@@ -40,7 +40,7 @@ class Sums:
 
     @classmethod
     def stacked(cls, pieces: Sequence["Sums"]) -> "Sums":
-        """Pieces laid end to end; their keys must already ascend from one to the next."""
+        """Concatenate pieces whose keys already ascend from one to the next."""
         columns = {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0].columns}
         return cls(np.concatenate([piece.keys for piece in pieces]), columns)
 
@@ -60,12 +60,12 @@ class Sums:
 
 
 def grid_size(sets: int, most: int) -> int:
-    """How many score bins each of so many sets can afford."""
+    """The number of score bins per set that keeps the total within a memory budget."""
     return min(max(_GRID_BUDGET // sets, 32), most)
 
 
 def grid_index(score: Floats, size: int) -> Ints:
-    """Bins that narrow toward 0 and 1, so that scores for rare outcomes are still told apart."""
+    """Each score's bin. Bins narrow toward 0 and 1, to tell apart scores for rare outcomes."""
     turned = np.arcsin(np.sqrt(score)) * (2 / np.pi)
     return np.minimum((turned * size).astype(np.int64), size - 1)
 

@@ -1,4 +1,4 @@
-"""The built-in kinds see a person only through their group, and learn only from sums.
+"""The base of the built-in corrections, which see only a person's group and learn only from sums.
 
 So they stream, any number of instantiations costs one pass, and a model can store them as a table.
 """
@@ -18,7 +18,7 @@ FEWEST_ROWS = 30
 
 @dataclass(frozen=True)
 class Moments:
-    """Along the last axis but one: Σw, Σw², Σwp and Σwp². Along the last: the groups."""
+    """Weighted sums by group. The first axis is Σw, Σw², Σwp and Σwp², and the last the groups."""
 
     sums: Floats
 
@@ -52,7 +52,7 @@ class Moments:
 
     @property
     def exemplary(self) -> Mask:
-        """Whether a rate is sound enough for others to be lifted to it."""
+        """Whether each group has enough rows, and both outcomes, to serve as a target."""
         return self.estimable & (self.rate > 1e-12) & (self.rate < 1 - 1e-12)
 
 

@@ -23,10 +23,11 @@ Interval = tuple[Floats, Floats]
 
 @dataclass
 class StatisticalParity(Groupwise):
-    """Below the target, p ↦ lift + (1 − lift) p with lift = (target − rate) / (1 − rate).
+    """Moves each group's rate to a target, by p ↦ lift + (1 − lift) p for a group below it.
 
-    The paper assumes that no rate is above the target. One that is stays as it is under "highest"
-    or a reference, and is otherwise scaled by target / rate.
+    The lift is (target − rate) / (1 − rate). The paper assumes that no rate is above the target.
+    One that is stays as it is under "highest" or a reference, and is otherwise scaled by
+    target / rate.
     """
 
     groups: Crossed

@@ -16,7 +16,8 @@ NO_OVERLAP = "too few people of different groups are alike"
 
 
 class _Fit(NamedTuple):
-    """`gaps` and `errors` have a row for each group but the reference, and a column per target."""
+    """The regression's result. `gaps` and `errors` have a row for each group but the reference,
+    and a column for each target."""
 
     gaps: Floats
     errors: Floats

@@ -21,7 +21,7 @@ _OPPOSITE: dict[Finding, Finding] = {"supported": "refuted", "refuted": "support
 
 
 def wysiwyg(measured: Map, limit: float) -> Entry:
-    """Assumption 6, for 95% of pairs. Under any noise the worst pair grows with the table."""
+    """Test Assumption 6 on 95% of pairs, since under any noise the worst grows with the table."""
     claim = Entry("wysiwyg", measured.source.name, measured.target.name, limit=limit)
     if measured.source.flat or measured.target.flat:
         return replace(claim, finding="undefined", note=FLAT)
@@ -76,7 +76,7 @@ def widest_adjusted_gap(adjusted: list[Entry], score: Layout, limit: float) -> E
 
 
 def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
-    """Do the groups have the same construct? Statistical parity takes that for granted."""
+    """Test whether the groups have the same construct, as statistical parity assumes."""
     claim = Entry("all_equal", construct.name, limit=limit)
     if len(panel.parts) == 1 or not np.ptp(construct.space.points, axis=0).any():
         why = ONE_GROUP if len(panel.parts) == 1 else FLAT
@@ -101,8 +101,10 @@ def all_equal(construct: Layout, panel: Panel, limit: float) -> Entry:
 def _skewed(
     measure: str, measured: Map, adjusted: list[Entry], panel: Panel, limit: float
 ) -> Entry:
-    """The skew of all groups at once shrinks with their number and hides a small one. So each
-    group is set against the reference at equal shares, and the clearest case decides."""
+    """Test whether any group's skew against the reference, at equal shares, is above the limit.
+
+    The skew of all groups at once would shrink with their number, and hide a small one.
+    """
     claim = Entry(measure, measured.source.name, measured.target.name, limit=limit)
     if len(panel.parts) == 1 or measured.source.flat:
         why = ONE_GROUP if len(panel.parts) == 1 else FLAT
@@ -147,7 +149,7 @@ def _denied(claim: Entry) -> Entry:
 
 
 def _change(measured: Map, panel: Panel, group: int) -> float:
-    """Distances have no sign, so two groups that swap places would seem not to have moved."""
+    """How far a group's distance from the reference changes. A swap of places is a move."""
     source, target = measured.source, measured.target
     part = panel.parts[0]
     before, after = (end.space.axis[part] - end.means[0] for end in (source, target))

@@ -71,7 +71,7 @@ def mean_distortion(
 
 
 def _mean_difference(values: Floats, weight: Floats) -> float:
-    """Each step between neighbours is crossed by the pairs that have one person on each side."""
+    """The weighted mean absolute difference over all pairs, from the gaps between neighbours."""
     order = np.argsort(values)
     below = np.cumsum(weight[order])
     below = below[:-1] / below[-1]

@@ -59,7 +59,7 @@ def distortion(
 def distortion_of(
     source: Floats, target: Floats, weight: Floats, most_pairs: int, seed: int
 ) -> Distortion:
-    """The same for checked arrays whose rows are in a settled order."""
+    """`distortion`, for arrays that are already checked and in a settled order."""
     if len(weight) == 1:
         return Distortion(0.0, 0.0, 0.0, 0.0, True, "one_row")
     pairs = pairs_of(weight, most_pairs, seed)
@@ -88,7 +88,10 @@ def _most_shrunk(before: Floats, after: Floats) -> float:
 
 
 def _climbed(source: Floats, target: Floats, row: int) -> float:
-    """Random pairs miss outliers, so step from a row to its worst partner among everyone."""
+    """A lower bound on the largest distortion, found by stepping from a row to its worst partner.
+
+    Random pairs alone would miss outliers.
+    """
     worst = 0.0
     for _ in range(_CLIMBS):
         changes = np.abs(_distances_from(source, row) - _distances_from(target, row))

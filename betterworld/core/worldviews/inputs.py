@@ -1,4 +1,4 @@
-"""Anyone's arrays, checked and put in the shape that the statistics expect."""
+"""Checks and conversions for the arrays that users give to `distortion` and `group_skew`."""
 
 import numpy as np
 import polars as pl

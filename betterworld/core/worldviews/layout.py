@@ -47,7 +47,10 @@ class Layout:
 
 
 def shuffles_of(panel: Panel, seed: int) -> dict[int, list[Mask]]:
-    """Every space takes the same shuffles, so that the difference of two gaps has a floor too."""
+    """Random splits of each group and the reference, from which noise floors are measured.
+
+    Every space takes the same ones, so that the difference of two gaps has a floor too.
+    """
     random, others = generator(seed, "shuffle"), range(1, len(panel.parts))
     return {g: [random.permutation(panel.pair(0, g)[1]) for _ in range(SHUFFLES)] for g in others}
 

@@ -39,7 +39,7 @@ class Panel:
 
 
 def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints) -> Panel | None:
-    """None if no group has enough usable people, even when the small ones are pooled."""
+    """Sample the usable rows by group. None if even the pooled small groups are too few."""
     rows = np.flatnonzero(usable & (sample.weight > 0))
     if len(rows) < FEWEST_PEOPLE:
         return None

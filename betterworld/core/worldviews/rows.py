@@ -1,4 +1,4 @@
-"""An order and samples that depend on what the rows hold, never on their places or group names."""
+"""Orderings and samples of rows that depend only on the rows' content."""
 
 from collections.abc import Iterable
 
