@@ -1,4 +1,5 @@
 from datetime import date
+from importlib.resources import files
 
 import numpy as np
 import polars as pl
@@ -6,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from betterworld import InputError
-from betterworld.core.audit.copies import Lookalikes
+from betterworld.core.audit.copies import Lookalikes, vectors_of
 from betterworld.core.audit.leaks import leaking_columns
 from betterworld.schemas.study.gate import Gate
 from betterworld.tasks.gate.audit_reasons import audit_reasons
@@ -106,6 +107,16 @@ def test_people_who_only_look_alike_are_not_copies(tmp_path):
     coarse = pl.DataFrame(rng.integers(6, size=(4_000, 3)), list("abc"))
     coarse = coarse.with_columns(repaid=pl.sum_horizontal(pl.all()) % 2, old=0.5)
     assert run(coarse, tmp_path / "coarse", score="old")[1].withheld is None
+
+
+@pytest.mark.parametrize(("score", "copied"), [(0.24, 0), (0.9, 0), (0.24, 15_000)])
+def test_a_poor_score_does_not_turn_adults_lookalikes_into_copies(score, copied):
+    adult = pl.read_parquet(files("betterworld.data") / "adult.parquet").drop("fnlwgt")
+    adult = pl.concat([adult, adult.head(copied)])
+    outcome = (adult["income"] == ">50K").to_numpy() * 1.0
+    rows = {"vector": vectors_of(adult, adult.columns[:-1]), "person": np.arange(len(adult))}
+    rows |= {"weight": np.ones(len(adult)), "outcome": outcome, "error": (score - outcome) ** 2}
+    assert Lookalikes.of(rows, 0.2, 0).copied_share() == pytest.approx(copied / 48_842, rel=0.25)
 
 
 def test_parts_give_the_sample_of_the_whole_and_it_stays_small():
