@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
 from betterworld.core.randomness import uniform
 
 R = TypeVar("R")
@@ -38,8 +38,16 @@ class Batch:
 
     @property
     def evidence(self) -> Floats:
-        """The weights, scaled to add up to the effective number of independent rows."""
-        return self.weight * float(self.weight.sum() / (self.person_rows @ self.weight**2))
+        """The weights, scaled to add up to the effective number of independent rows.
+
+        A person's rows count for less the more alike their labels are, and copies count as one.
+        """
+        scaled = self.weight * float(self.weight.sum() / (self.weight @ self.weight))
+        if not (self.person_rows > 1).any():
+            return scaled
+        residual = self.weight * (self.label - np.average(self.label, weights=self.weight))
+        by_person = sums_by(np.unique(self.person, return_inverse=True)[1], residual, 0)
+        return scaled / max(float(ratio(by_person @ by_person, residual @ residual)), 1)
 
 
 class Examples(Protocol):

@@ -1,5 +1,6 @@
 """Fit the smooth start: choose its curves and products, and shrink them by the evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log
@@ -14,6 +15,7 @@ from betterworld.core.model.lookups import Lookup
 from betterworld.core.model.smooth import Factor, Smooth, product_of
 
 _MOST_COLUMNS = 320
+_MOST_CURVES = 16
 _MOST_VALUES = 24
 _MOST_PRODUCTS = 40
 _CHUNK = 16_384
@@ -30,23 +32,26 @@ def fit_smooth(
     rate = float(np.clip(np.average(label, weights=weight), 1e-6, 1 - 1e-6))
     plain: list[Factor] = []
     products: list[tuple[Factor, ...]] = [()]
-    priors = [Prior(100.0)]
+    priors, curves = [Prior(100.0)], 0
     for place in dict.fromkeys([*([0] if scored else []), *by_promise(matrix, label, weight)]):
         is_score = scored and place == 0
         whole, pieces = _factors(place, features[place], matrix[place], is_score)
+        # Bends take ten columns each, which would crowd the later features out altogether.
+        pieces = pieces if curves < _MOST_CURVES else []
         if len(products) + len(whole) + len(pieces) <= _MOST_COLUMNS:
             plain += whole
+            curves += bool(pieces)
             products += [(factor,) for factor in (*whole, *pieces)]
             priors += [Prior(100.0) if is_score else Prior(0.1, f.shape, place) for f in whole]
             priors += [Prior(0.003, ("bend", is_score), place)] * len(pieces)
-    design = _Design(np.stack([product_of(product, matrix) for product in products]))
+    design = _Design(_lines(products, matrix))
     start = np.pad([logit_of(rate)], (0, len(products) - 1))
     fit = regress(design, label, weight, priors, start)
     means = (design.lines[1:] @ (weight / weight.sum()).astype(np.float32)).tolist()
     with_mean = {f: replace(f, mean=mean) for (f,), mean in zip(products[1:], means, strict=True)}
     if pairs := _promising_pairs(plain, matrix, fit):
         products += pairs
-        design = _Design(np.vstack([design.lines, *(product_of(pair, matrix) for pair in pairs)]))
+        design = _Design(np.vstack([design.lines, _lines(pairs, matrix)]))
         priors = fit.priors + [Prior(0.3, "product", pair[0].shape) for pair in pairs]
         fit = regress(design, label, weight, priors, np.pad(fit.coefficients, (0, len(pairs))))
     kept = np.flatnonzero(np.abs(fit.coefficients[1:]) > 1e-3) + 1
@@ -63,7 +68,7 @@ def fit_origin(matrix: Matrix, label: Floats, weight: Floats, scored: bool) -> l
     line in the score's logit."""
     low, high = float(matrix[0].min()), float(matrix[0].max())
     slopes = [Factor(0, "ramp", low, high)] if scored and low < high else []
-    design = _Design(np.stack([product_of(p, matrix) for p in [(), *zip(slopes)]]))
+    design = _Design(_lines([(), *zip(slopes)], matrix))
     priors = [Prior(100.0)] * len(design.lines)
     fit = regress(design, label, weight, priors, np.zeros(len(priors)))
     terms = [None, *(replace(s, mean=float(s.of(matrix).mean())) for s in slopes)]
@@ -88,6 +93,13 @@ class _Design:
             scaled = self.lines[:, rows] * np.sqrt(curvature[rows], dtype=np.float32)
             hessian += scaled @ scaled.T
         return gradient, hessian + np.diag(1e-5 * hessian.diagonal())
+
+
+def _lines(products: Sequence[tuple[Factor, ...]], matrix: Matrix) -> Matrix:
+    lines = np.empty((len(products), matrix.shape[1]), np.float32)
+    for line, product in zip(lines, products, strict=True):
+        line[:] = product_of(product, matrix)
+    return lines
 
 
 def by_promise(matrix: Matrix, label: Floats, weight: Floats) -> list[int]:
@@ -124,23 +136,22 @@ def _factors(
 
 def _promising_pairs(
     plain: list[Factor], matrix: Matrix, fit: Posterior
-) -> list[tuple[Factor, ...]]:
+) -> Sequence[tuple[Factor, ...]]:
     """Products of two plain factors whose score test passes the universal threshold."""
-    if len(plain) < 2:
+    # Two categories together make a cohort or a lookup, so one of each pair is a ramp.
+    ramps = [factor for factor in plain if factor.shape == "ramp"]
+    plain = ramps + [factor for factor in plain if factor.shape != "ramp"]
+    if not ramps:
         return []
-    lines = np.stack([factor.of(matrix) for factor in plain])
+    lines = _lines([(factor,) for factor in plain], matrix)
     lines -= lines.mean(axis=1, keepdims=True)
-    surprise = (lines * fit.residual.astype(np.float32)) @ lines.T
-    lines *= lines * np.sqrt(fit.curvature, dtype=np.float32)
+    surprise = (lines[: len(ramps)] * fit.residual.astype(np.float32)) @ lines.T
+    lines *= lines
     # The prior's own precision keeps a product that few rows hold from looking certain.
-    strength = np.triu(surprise**2 / (lines @ lines.T + 1), 1)
-    first, second = np.nonzero(strength > 2 * log(max(len(plain) ** 2 / 2, 50)))
+    strength = surprise**2 / (
+        (lines[: len(ramps)] * fit.curvature.astype(np.float32)) @ lines.T + 1
+    )
+    first, second = np.nonzero(np.triu(strength, 1) > 2 * log(max(len(plain) ** 2 / 2, 50)))
     order = np.argsort(-strength[first, second], kind="stable")
-    pairs = ((plain[first[k]], plain[second[k]]) for k in order)
-    # Two categories together make a cohort, which is the business of the cohort effects.
-    useful = [
-        (a, b) if a.shape <= b.shape else (b, a)
-        for a, b in pairs
-        if a.feature != b.feature and "ramp" in (a.shape, b.shape)
-    ]
-    return list(useful[:_MOST_PRODUCTS])
+    pairs = ((plain[second[k]], plain[first[k]]) for k in order)
+    return [pair for pair in pairs if pair[0].feature != pair[1].feature][:_MOST_PRODUCTS]

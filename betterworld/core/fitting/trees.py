@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from betterworld.core.arrays import Floats, Mask
+from betterworld.core.columns.codebook import MOST_CATEGORIES
 from betterworld.core.model.features import Feature, Matrix
 from betterworld.core.model.predictor import logit
 from betterworld.core.model.trees import Forest
@@ -130,7 +131,7 @@ def _settings(rows: int, style: Style) -> dict[str, Any]:
         "num_leaves": {"residual": leaves * 2 // 3, "random": leaves * 2, "plain": leaves}[style],
         "extra_trees": style == "random",
         # A greedy choice among all sets of a column's categories mostly fits noise.
-        "max_cat_to_onehot": 4 if style == "random" else 32,
+        "max_cat_to_onehot": {"residual": 32, "random": 4, "plain": MOST_CATEGORIES + 2}[style],
         "min_data_in_leaf": 20,
         "lambda_l2": 10,
         "cat_l2": 30,
