@@ -144,4 +144,7 @@ def _pipelines(runner: Runner, variants: Sequence[Variant]) -> list[Pipeline]:
     sharing, studies = SharingRunner(runner.work, runner), [variant.study for variant in variants]
     columns = {name: key for study in studies for name, key in study.mentioned_columns.items()}
     dealt_by = transformation_of(studies[0])
-    return [Pipeline(sharing, study, columns=columns, dealt_by=dealt_by) for study in studies]
+    return [
+        Pipeline(sharing, study, columns=columns, dealt_by=dealt_by, brief=True)
+        for study in studies
+    ]

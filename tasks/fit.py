@@ -41,6 +41,8 @@ class FitInputs(PredictorInputs):
     """The columns that custom code reads when it is applied."""
     id: str | None
     calibration: Calibration
+    brief: bool
+    """Whether to leave out the columns' profiles, which only scoring needs."""
 
 
 def fit(work: Workspace, given: FitInputs) -> FitStage:
@@ -75,7 +77,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         kinds={name: codebook.columns[name].kind for name in fitted.columns},
         dialect=Dialect(**given.outcomes.facts.dialect),
         model=fitted,
-        profiles=column_profiles(work, table, fitted, codebook),
+        profiles={} if given.brief else column_profiles(work, table, fitted, codebook),
     )
     base = predictor.base
     return FitStage(

@@ -75,6 +75,8 @@ class AuditInputs(Frozen):
     """With no model, a column that holds another score to compare decisions with."""
     fixed_correction: bool = False
     """Whether the learned correction is taken as given, so that its own error does not count."""
+    brief: bool = False
+    """Whether to stop at the certificate and the decisions."""
 
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
@@ -96,24 +98,27 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     withheld = fresh.withheld or (UNMEASURED if unmeasured and not given.fixed_correction else None)
     standard = Standard(**study.calibration.model_dump(), withheld=withheld)
     tables = _calibration_tables(seen, setup, standard, parameters)
-    searched = _searched_columns(codebook, setup.cohorts, study)
-    tables["discovered"] = discover(sample, searched, setup.cohorts, standard.beta, study.seed)
-    files = {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
-    if setup.periods and seen.periods:
-        files["periods"] = setup.periods.table(seen.periods, setup.levels, standard)
-    warnings = fresh.warnings()
-    for more_files, more_warnings in (
-        decision_tables(work, setup.decision, seen.candidates, sample, study),
-        stability_tables(work, outcomes, parameters, sample, study),
-        worldview_tables(sample, setup.groups, codebook, study, setup.model),
-    ):
-        files |= more_files
-        warnings += more_warnings
+    files, warnings = decision_tables(work, setup.decision, seen.candidates, sample, study)
+    warnings = fresh.warnings() + warnings
+    if given.brief:
+        del tables["cells"]
+    else:
+        searched = _searched_columns(codebook, setup.cohorts, study)
+        tables["discovered"] = discover(sample, searched, setup.cohorts, standard.beta, study.seed)
+        if setup.periods and seen.periods:
+            files["periods"] = setup.periods.table(seen.periods, setup.levels, standard)
+        for more_files, more_warnings in (
+            stability_tables(work, outcomes, parameters, sample, study),
+            worldview_tables(sample, setup.groups, codebook, study, setup.model),
+        ):
+            files |= more_files
+            warnings += more_warnings
+    files |= {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
 
     facts = AuditFacts(
         **tables["summary"].row(0, named=True),
         sampled_rows=len(sample),
-        discovered=tables["discovered"].height,
+        discovered=len(tables.get("discovered", ())),
         largest_uncertified=_largest_uncertified(tables["cohorts"]),
         leaks=fresh.leaks,
         copied_share=round(fresh.copied_share, 3),
