@@ -15,7 +15,8 @@ from betterworld.core.model.explanation import explain as explanation_of
 from betterworld.core.model.unseen_values import UnseenValues
 from betterworld.schemas.model import SavedModel
 from betterworld.store.model_files import open_model
-from betterworld.tables.frames import conform
+from betterworld.tables.kinds import TYPES
+from betterworld.tables.one_row import FrameReader
 from betterworld.tables.part_size import part_rows
 from betterworld.threads import in_threads
 
@@ -25,6 +26,10 @@ _MOVES = pl.List(pl.Struct({"cohort": pl.String, "moved": pl.Float64}))
 def load(path: str | Path) -> "Scorer":
     """The model of a store's current run, of one run, or in a copy of a run's `model` folder."""
     saved, run = open_model(path)
+    # One prediction builds every table and loads the trees, so the first person does not wait.
+    blank = {name: pl.Series([None], dtype=TYPES[kind]) for name, kind in saved.kinds.items()}
+    with np.errstate(invalid="ignore"):
+        saved.model.predict(pl.DataFrame(blank or None, height=1))
     return Scorer(saved, run.id if run else None)
 
 
@@ -41,15 +46,16 @@ class Scorer:
             **({saved.id: None} if saved.id else {}),
             **saved.kinds,
         }
+        self._reader = FrameReader(self._kinds, saved.dialect)
 
-    def __getstate__(self) -> dict[str, SavedModel]:
-        return {"_saved": self._saved}
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_saved": self._saved, "run": self.run}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Validating again gives a pickle from an earlier release the fields added since.
         saved = state["_saved"]
         keys = {**vars(saved), "dialect": vars(saved.dialect)}
-        Scorer.__init__(self, SavedModel.model_validate(keys))
+        Scorer.__init__(self, SavedModel.model_validate(keys), state.get("run"))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -57,8 +63,10 @@ class Scorer:
         return tuple(self._kinds)
 
     def score(self, frame: Any, *, explain: bool = False, strict: bool = False) -> pl.DataFrame:
-        """One row for each row of a polars or pandas frame, in order: the id if the study has
-        one, `better_world_score`, `level` and `real_world_score`.
+        """Score a polars or pandas frame, or one person given as a mapping from column to value.
+
+        The result has one row for each, in order: the id if the study has one,
+        `better_world_score`, `level` and `real_world_score`.
 
         With `explain`, also `base_score`, `correction` and `calibration`, which add up to the
         better-world score, and `patches`, which splits `calibration` by cohort; and `reasons`,
@@ -67,7 +75,7 @@ class Scorer:
         A column that is not what the model was trained on gives a `BetterworldWarning`, or with
         `strict` an `InputError`.
         """
-        people = conform(frame, self._kinds, self._saved.dialect)
+        people = self._reader.read(frame)
         rows = part_rows(len(self._kinds))
         batches = (people.slice(start, rows) for start in range(0, max(people.height, 1), rows))
         said: list[str] = []

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import Protocol, TypeVar
 
 import polars as pl
@@ -37,7 +38,12 @@ def lightgbm_threads() -> int:
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
     """The `Mapper` of a pool of threads. It holds a few items at a time, and never the table."""
-    threads = min(cpu_limit(), _MOST_PARTS_AT_ONCE)
+    items = iter(items)
+    if len(first := list(islice(items, 2))) < 2:
+        yield from map(function, first)  # Starting a thread can cost more than one item does.
+        return
+    items, threads = chain(iter(first), items), min(cpu_limit(), _MOST_PARTS_AT_ONCE)
+    del first
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:

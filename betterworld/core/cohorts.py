@@ -151,13 +151,14 @@ def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
 
 
 def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
-    rule, people = _parsed(name, named), as_text(people)
+    rule, read = _parsed(name, named), rule_columns(name, named)
+    people = as_text(pl.DataFrame([people.get_column(column) for column in dict.fromkeys(read)]))
     try:
         answer = people.select(rule).to_series()
     except pl.exceptions.PolarsError:
         # The library's own message can quote people's values.
         answer = None
-    if answer is None or answer.dtype != pl.Boolean or not rule_columns(name, named):
+    if answer is None or answer.dtype != pl.Boolean or not read:
         raise InputError(
             f'cohorts.named.{name} = "{named[name][:200]}" does not give true or false for each '
             "row. Compare a column with a value of its own kind: 30, 'rent' or DATE '2020-01-31'."

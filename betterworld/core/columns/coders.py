@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -16,6 +17,7 @@ from betterworld.core.columns.values import folded, labels, loosely, numbers
 
 UNSEEN = -1
 """The code of a value that training did not hold."""
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,11 @@ class Categories:
         return tuple(condition(self.column, value) for value in self.values)
 
     def encode(self, people: pl.DataFrame) -> Ints:
-        column = people.get_column(self.column).alias("")
+        column = people.get_column(self.column)
+        if len(column) <= _FEW_ROWS and (known := self._codes_by_value(column.dtype)):
+            with suppress(KeyError):
+                return np.array([known[value] for value in column.to_list()], np.int64)
+        column = column.alias("")
         if column.dtype != pl.Categorical or column.is_empty() or column.has_nulls():
             return self._encoded(labels(column))
         # polars has numbered the values already, so each needs looking up only once.
@@ -40,6 +46,24 @@ class Categories:
         example = np.zeros(numbered.max() + 1, np.int64)
         example[numbered] = np.arange(len(numbered))
         return self._encoded(labels(column.gather(example))).take(numbered)
+
+    def _codes_by_value(self, dtype: pl.DataType) -> dict[object, int]:
+        """The code of each known value of this type, worked out once and kept for small batches."""
+        if type(dtype) not in self._remembered:
+            values = pl.Series([*self.values, None], dtype=pl.String)
+            if dtype == pl.Boolean:
+                values = pl.Series([True, False, None])
+            elif dtype.is_float():
+                values = values.cast(dtype, strict=False).fill_nan(None)
+            elif dtype != pl.String:
+                values = values.clear()
+            codes = self._encoded(labels(values)).tolist()
+            self._remembered[type(dtype)] = dict(zip(values.to_list(), codes, strict=True))
+        return self._remembered[type(dtype)]
+
+    @cached_property
+    def _remembered(self) -> dict[type, dict[object, int]]:
+        return {}
 
     def _encoded(self, text: pl.Series) -> Ints:
         known = [value for value in self.values if value is not None]

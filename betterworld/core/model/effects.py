@@ -1,11 +1,12 @@
 """Cohort effects on the logit: one curve for everyone, and a shift and a slope for each cohort."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints
-from betterworld.core.model.terms import Term, located
+from betterworld.core.model.terms import Term, TermIndex
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class Effects:
     slopes: tuple[float, ...]
 
     def apply(self, logit: Floats, atoms: Ints, atom: Ints) -> Floats:
-        shifts, slopes = np.array([*self.shifts, 0]), np.array([*self.slopes, 0])
+        index, shifts, slopes = self._prepared
         shift, slope = np.zeros((2, atoms.shape[1]))
-        for place in located(self.terms, atoms):
+        for place in index.locate(atoms):
             shift += shifts[place]
             slope += slopes[place]
         u = self.standardised(logit)
@@ -42,3 +43,8 @@ class Effects:
         for knot, bend in zip(self.knots, self.curve[2:], strict=True):
             move += bend * np.maximum(u - knot, 0)
         return move
+
+    @cached_property
+    def _prepared(self) -> tuple[TermIndex, Floats, Floats]:
+        """The terms' index, and their shifts and slopes with a last 0 for those in no cohort."""
+        return TermIndex(self.terms), np.array([*self.shifts, 0]), np.array([*self.slopes, 0])

@@ -1,6 +1,7 @@
 """Lookups: a shift or a slope on the logit for each value of one or two features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,8 +37,12 @@ class Lookup:
         return [part.feature for part in (*self.keys, self.times) if part]
 
     def logit(self, matrix: Matrix) -> Floats:
-        found = np.array(self.values)[entries(self.keys, matrix)]
+        found = self._values[entries(self.keys, matrix)]
         return found * self.times.of(matrix) if self.times else found
+
+    @cached_property
+    def _values(self) -> Floats:
+        return np.array(self.values)
 
 
 def entries(keys: tuple[Key, ...], matrix: Matrix) -> Ints:

@@ -22,7 +22,8 @@ class Patch:
     shift: float
 
     def apply(self, score: Floats, inside: Mask, levels: Levels) -> Floats:
-        rows = np.flatnonzero(inside)
+        if not len(rows := np.flatnonzero(inside)):
+            return score
         level = levels.index(score[rows])
         rows = rows[(level >= self.first_level) & (level <= self.last_level)]
         patched = score.copy()

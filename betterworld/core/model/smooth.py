@@ -5,6 +5,8 @@ them only what is irregular, which makes them both more accurate and quicker to 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from math import prod
 from typing import Literal
 
@@ -12,6 +14,8 @@ import numpy as np
 
 from betterworld.core.arrays import Floats
 from betterworld.core.model.features import Matrix
+
+_ROWS_AT_ONCE = 2_048
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,7 @@ class Factor:
     """Over the training rows. Only explanations use it."""
 
     def of(self, matrix: Matrix) -> Matrix:
-        values = matrix[self.feature]
-        if self.shape != "ramp":
-            found = np.isnan(values) if self.shape == "missing" else values == self.low
-            return np.asarray(found, np.float32)
-        ramp = np.clip(values, self.low, self.high)
-        ramp -= (self.low + self.high) / 2
-        ramp /= (self.high - self.low) / 2
-        ramp[np.isnan(ramp)] = 0
-        return np.asarray(ramp, np.float32)
+        return _shaped(self.shape, matrix[self.feature], np.array(self.low), np.array(self.high))
 
 
 @dataclass(frozen=True)
@@ -48,9 +44,17 @@ class Smooth:
 
     def logit(self, matrix: Matrix) -> Floats:
         total = np.full(matrix.shape[1], self.intercept)
-        for product, coefficient in zip(self.products, self.coefficients, strict=True):
-            total += product_of(product, matrix) * np.float32(coefficient)
+        for start in range(0, len(total), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            subtotal = total[rows]
+            # Added one by one, so that a row's rounding does not depend on its batch.
+            for term in self._table.terms(matrix[:, rows]):
+                subtotal += term
         return total
+
+    @cached_property
+    def _table(self) -> "_TermTable":
+        return _TermTable(self)
 
     def contributions(self, matrix: Matrix) -> tuple[float, Floats]:
         """The logit with every factor at its mean, and each feature's Shapley value from there."""
@@ -71,3 +75,45 @@ def product_of(product: tuple[Factor, ...], matrix: Matrix) -> Matrix:
     for factor in product:
         line *= factor.of(matrix)
     return line
+
+
+class _TermTable:
+    """A smooth start's factors as arrays, so that all of one shape are worked out in one step."""
+
+    def __init__(self, smooth: Smooth) -> None:
+        distinct = dict.fromkeys(factor for product in smooth.products for factor in product)
+        factors = sorted(distinct, key=lambda factor: factor.shape)
+        self._by_shape = []
+        for shape, alike in groupby(factors, lambda factor: factor.shape):
+            features, lows, highs = zip(
+                *((f.feature, [f.low], [f.high]) for f in alike), strict=True
+            )
+            self._by_shape.append((shape, np.array(features), np.array(lows), np.array(highs)))
+        line = {factor: place for place, factor in enumerate(factors)}
+        self._first = np.array([line[product[0]] for product in smooth.products], np.int64)
+        pairs = [place for place, product in enumerate(smooth.products) if len(product) == 2]
+        self._pairs = np.array(pairs, np.int64)
+        self._second = np.array([line[smooth.products[place][1]] for place in pairs], np.int64)
+        self._coefficients = np.array(smooth.coefficients, np.float32)[:, None]
+
+    def terms(self, matrix: Matrix) -> Matrix:
+        """A line for each product: its coefficient times it."""
+        lines = [_shaped(s, matrix[features], *ends) for s, features, *ends in self._by_shape]
+        factors = np.concatenate([matrix[:0], *lines])
+        terms = factors[self._first]
+        terms[self._pairs] *= factors[self._second]
+        terms *= self._coefficients
+        return terms
+
+
+def _shaped(shape: str, values: Matrix, low: Floats, high: Floats) -> Matrix:
+    """A factor's values, or several factors' if `low` and `high` have a line for each."""
+    if shape != "ramp":
+        found = np.isnan(values) if shape == "missing" else values == low.astype(np.float32)
+        return np.asarray(found, np.float32)
+    ramp = np.maximum(values, low.astype(np.float32))
+    np.minimum(ramp, high.astype(np.float32), out=ramp)
+    ramp -= ((low + high) / 2).astype(np.float32)
+    ramp /= ((high - low) / 2).astype(np.float32)
+    ramp[np.isnan(ramp)] = 0
+    return np.asarray(ramp, np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from betterworld.core.arrays import Ints, distinct
+from betterworld.core.arrays import Ints
 from betterworld.core.cohorts import EVERYONE, Cohorts
 
 Term = tuple[tuple[int, int], ...]
@@ -13,17 +13,35 @@ Term = tuple[tuple[int, int], ...]
 Family = tuple[int, ...]
 
 
+class TermIndex:
+    """Finds which of some terms' cohorts each atom is in. It is built once, and asked often."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        by_family: dict[Family, list[int]] = {}
+        for place, term in enumerate(terms):
+            by_family.setdefault(family_of(term), []).append(place)
+        self._families = []
+        for family, members in by_family.items():
+            codes = np.array([[code for _, code in terms[m]] for m in members], np.int64)
+            # Each line has room for UNSEEN, and for one code that stands for all larger ones.
+            beyond = codes.max(axis=0) + 1
+            strides = np.cumprod([1, *(beyond + 2)])[:-1]
+            order = np.argsort(keys := codes @ strides, kind="stable")
+            places = np.array([-1, *np.take(members, order)])
+            keys = np.array([np.iinfo(np.int64).min, *keys[order]])
+            self._families.append((list(family), beyond[:, None], strides, keys, places))
+
+    def locate(self, atoms: Ints) -> Iterator[Ints]:
+        """For each family among the terms, the place of each atom's cohort in them, or -1."""
+        for lines, beyond, strides, keys, places in self._families:
+            key = strides @ np.minimum(atoms[lines], beyond)
+            found = keys.searchsorted(key, "right") - 1
+            yield np.where(keys[found] == key, places[found], -1)
+
+
 def located(terms: Sequence[Term], atoms: Ints) -> Iterator[Ints]:
-    """For each family among the terms, the place in `terms` of each atom's cohort, or -1."""
-    by_family: dict[Family, list[int]] = {}
-    for column, term in enumerate(terms):
-        by_family.setdefault(family_of(term), []).append(column)
-    for family, members in by_family.items():
-        wanted = np.array([[code for _, code in terms[m]] for m in members], np.int64).T
-        values, place = distinct(np.hstack([wanted, atoms[list(family)]]))
-        column_of = np.full(values.shape[1], -1)
-        column_of[place[: len(members)]] = members
-        yield column_of[place[len(members) :]]
+    """`TermIndex.locate`, for terms that are looked for only once."""
+    return TermIndex(terms).locate(atoms)
 
 
 def membership(terms: Sequence[Term], atoms: Ints) -> sparse.csr_array:
