@@ -3,9 +3,11 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
@@ -38,14 +40,13 @@ class StoredRun:
         return self.storage.name(self.key)
 
     def read(self, name: str) -> bytes:
+        """One of the run's files, if it matches the manifest."""
+        return self.reader(name)()
+
+    def reader(self, name: str) -> Callable[[], bytes]:
+        """`read` for one file, as a small function that can be sent to a worker."""
         where = self.storage.name(self.key + name)
-        try:
-            content = self.storage.read(self.key + name)
-        except FileNotFoundError:
-            raise DamageError(f"{where} is missing. {_CURE}") from None
-        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
-            raise DamageError(f"{where} is damaged: it does not match the manifest. {_CURE}")
-        return content
+        return partial(_read_checked, where, self.manifest.files.get(name))
 
 
 def open_run(store_or_run: str | Path) -> StoredRun:
@@ -140,3 +141,13 @@ def run_at(storage: Storage, key: str) -> StoredRun:
         return StoredRun(storage, key, Manifest.unsealed(storage.read(key + MANIFEST), name))
     except FileNotFoundError:
         raise DamageError(f"{name} is missing.") from None
+
+
+def _read_checked(where: str, digest: str | None) -> bytes:
+    try:
+        content = storage_at(where).read("")
+    except FileNotFoundError:
+        raise DamageError(f"{where} is missing. {_CURE}") from None
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise DamageError(f"{where} is damaged: it does not match the manifest. {_CURE}")
+    return content

@@ -1,9 +1,9 @@
 """Sum up one run, stored or in progress, a part at a time."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -19,14 +19,15 @@ from betterworld.core.groups import Groups
 from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
 from betterworld.store.anchor import PROFILE
+from betterworld.store.files import AnyPath
 from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import CODEBOOK, Part
-from betterworld.threads import in_threads
 
 _SAMPLED_ROWS = 100_000
 _ROW_TABLES = ("outcomes.parquet", "partition.parquet")
+_Reader = Callable[[], bytes]
 
 
 @dataclass(frozen=True)
@@ -142,14 +143,10 @@ class Side:
 
     def profile(self, request: ProfileRequest) -> RunProfile:
         summed = partial(_profile, request, self.model, _SAMPLED_ROWS / self.rows)
-
-        def of_part(names: tuple[str, ...]) -> _PartProfile:
-            files = zip(_ROW_TABLES, map(self._read, names), strict=True)
-            return summed(Part(dict(files), self.codebook.text_categories))
-
         tables = (sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES)
-        parts = in_threads(of_part, zip(*tables, strict=True))
-        return reduce(_PartProfile.__add__, parts).finished(request)
+        parts = [[self._reader(name) for name in names] for names in zip(*tables, strict=True)]
+        of_part = partial(_on_part, summed, self.codebook.text_categories)
+        return self.work.near_files().total(of_part, parts).finished(request)
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Estimate]:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
@@ -166,9 +163,22 @@ class Side:
         }
 
     def _read(self, name: str) -> bytes:
-        """Read a file, from the workspace if the two runs share it, and else from the store."""
-        path = self.work.path(self.files[name])
-        return self.stored.read(name) if self.stored and not path.exists() else path.read_bytes()
+        return self._reader(name)()
+
+    def _reader(self, name: str) -> _Reader:
+        stored = self.stored.reader(name) if self.stored else None
+        return partial(_read_nearest, self.work.path(self.files[name]), stored)
+
+
+def _read_nearest(path: AnyPath, stored: _Reader | None) -> bytes:
+    """Read a file, from the workspace if the two runs share it, and else from the store."""
+    return stored() if stored and not path.exists() else path.read_bytes()
+
+
+def _on_part(
+    summed: Callable[[Part], _PartProfile], categories: frozenset[str], files: list[_Reader]
+) -> _PartProfile:
+    return summed(Part({n: read() for n, read in zip(_ROW_TABLES, files, strict=True)}, categories))
 
 
 def _profile(request: ProfileRequest, model: Model, share: float, part: Part) -> _PartProfile:

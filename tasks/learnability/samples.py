@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from betterworld.core.randomness import uniform
 from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Members
 from betterworld.tasks.parts import Part
-from betterworld.threads import in_threads
+from betterworld.threads import Mapper, in_threads
 
 _TYPICAL_PEOPLE = 1_000
 """A set of 1% of people escapes this many with a chance of 1 in 23,000."""
@@ -32,29 +33,25 @@ class Rows:
 
 
 def subjects(
-    table: Sequence[Part], correction: Correction, coders: Mapping[str, Coder], seed: int
+    mapper: Mapper,
+    table: Sequence[Part],
+    correction: Correction,
+    coders: Mapping[str, Coder],
+    seed: int,
 ) -> Members:
     """People to probe: one for each group and, for custom code, typical and unusual people."""
     if isinstance(correction, Groupwise):
-        return correction.everyone().take(_present(table, correction.groups))
+        return correction.everyone().take(_present(mapper, table, correction.groups))
     columns, groups = correction.columns, correction.groups
     listed = [coder for coder in coders.values() if isinstance(coder, Categories)]
     listed.sort(key=lambda coder: len(coder.values))
 
-    def unusual(people: pl.DataFrame, sought: list[Categories]) -> pl.DataFrame:
-        return _rows(people, unusual_rows(people, groups, sought))
-
     # The first part usually has every value of a column, which then need not be searched again.
-    first = unusual(table[0].people(columns), listed)
+    first = _unusual(table[0].people(columns), groups, listed)
     lacking = [c for c in listed if first.get_column(c.column).n_unique() < len(c.values)]
-
-    def sampled(part: Part) -> tuple[pl.DataFrame, pl.DataFrame]:
-        people, luck = part.people(columns), uniform(part.ints("row"), seed, "subjects")
-        typical = np.flatnonzero(luck < _TYPICAL_PEOPLE / len(table) / len(luck))
-        return _rows(people, typical), unusual(people, lacking)
-
-    typical, rare = zip(*in_threads(sampled, table), strict=True)
-    people = [*typical, unusual(pl.concat([first, *rare]), listed)]
+    sampled = partial(_typical_and_rare, columns, groups, lacking, len(table), seed)
+    typical, rare = zip(*mapper(sampled, table), strict=True)
+    people = [*typical, _unusual(pl.concat([first, *rare]), groups, listed)]
     return correction.members(pl.concat(people, rechunk=True))
 
 
@@ -82,14 +79,33 @@ def recorded_rows(
     )
 
 
-def _present(table: Sequence[Part], groups: Groups) -> Ints:
-    found = np.zeros(len(groups.names), np.bool_)
-    for group in in_threads(
-        lambda part: groups.assign(part.people(groups.columns, coded=True)), table
-    ):
-        found[group] = True
-        if found.all():
-            break
+def _unusual(people: pl.DataFrame, groups: Groups, sought: list[Categories]) -> pl.DataFrame:
+    return _rows(people, unusual_rows(people, groups, sought))
+
+
+def _typical_and_rare(
+    columns: Sequence[str],
+    groups: Groups,
+    lacking: list[Categories],
+    parts: int,
+    seed: int,
+    part: Part,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    people, luck = part.people(columns), uniform(part.ints("row"), seed, "subjects")
+    typical = np.flatnonzero(luck < _TYPICAL_PEOPLE / parts / len(luck))
+    return _rows(people, typical), _unusual(people, groups, lacking)
+
+
+def _rows_by_group(groups: Groups, part: Part) -> Ints:
+    group = groups.assign(part.people(groups.columns, coded=True))
+    return np.bincount(group, minlength=len(groups.names))
+
+
+def _present(mapper: Mapper, table: Sequence[Part], groups: Groups) -> Ints:
+    """The groups that hold anybody. The first part usually shows that all of them do."""
+    found = _rows_by_group(groups, table[0])
+    if not found.all():
+        found += sum(mapper(partial(_rows_by_group, groups), table[1:]))
     if isinstance(groups, Selection) and not found[1]:
         raise InputError(
             f"transformation.where selects nobody: no row has {groups.names[1]}. A person must "

@@ -42,7 +42,9 @@ def check(work: Workspace, given: CheckInputs) -> CheckStage:
     cohorts.encode(table[0].people(cohorts.columns).head(1_000))
 
     coders = {name: column.coder for name, column in codebook.columns.items() if column.coder}
-    finding, read = decide(correction, subjects(table, correction, coders, seed), coders, seed)
+    finding, read = decide(
+        correction, subjects(work.map, table, correction, coders, seed), coders, seed
+    )
     warnings = contradictions(given.worldview, transformation.declared, {EVERYONE: finding.move})
     result = CheckResult(
         learnable=finding.learnable,
