@@ -1,25 +1,35 @@
-"""Score a table of any size, from its files into a file."""
+"""Score a table of any size, from its files into a file or a folder of them."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import polars as pl
 
 from betterworld.core.errors import InputError
+from betterworld.core.model.input_checks import InputChecks
 from betterworld.schemas.model import SavedModel
 from betterworld.schemas.study.data import Dialect
 from betterworld.scoring import Scorer
-from betterworld.store.guards import require_outside_stores
+from betterworld.store.file_modes import restrict
+from betterworld.store.files import AnyPath, path_at
+from betterworld.store.folder import DRAFTS
+from betterworld.store.guards import require_outside_data, require_outside_stores
 from betterworld.store.model_files import open_model
 from betterworld.store.runs import StoredRun
-from betterworld.store.storage import resolved
-from betterworld.tables.batches import read_batches
+from betterworld.store.scratch import local_workspace
+from betterworld.store.storage import Storage, resolved, storage_at
+from betterworld.store.workspace import Workspace, put
+from betterworld.tables.batches import map_model_batches
 from betterworld.tables.sheet import Request
-from betterworld.tables.sources import list_files, local_files, local_output
+from betterworld.tables.sources import list_files, local_output, readable_files
 from betterworld.tables.table import Table
-from betterworld.tables.writing import write_batches
+from betterworld.tables.writing import parquet_bytes, write_batches
+
+R = TypeVar("R")
 
 RUN_KEY = "betterworld.run"
 """The key, in a Parquet file's metadata, of the run whose model gave the scores."""
@@ -32,24 +42,85 @@ def score_file(
     explain: bool = False,
     told: Dialect | None = None,
     strict: bool = False,
+    on_cluster: Callable[[Storage | None], AbstractContextManager[Workspace]] | None = None,
 ) -> tuple[int, list[str]]:
-    """Stream a table through the model into a file. Returns the number of rows, and warnings."""
+    """Stream a table through the model. Returns the number of rows, and warnings.
+
+    `out` is a file or, if it ends in a slash, a folder that gets a Parquet file for each batch.
+    `on_cluster` gives a workspace with a cluster's workers, within that folder if there is one.
+    """
     saved, run = open_model(store_or_run)
-    scorer, said = Scorer(saved, run.id if run else None), list[str]()
-    inputs = list_files(str(table))
+    scorer, said = Scorer(saved), list[str]()
+    inputs, metadata = list_files(str(table), said.append), {RUN_KEY: run.id} if run else {}
     _require_safe(out, inputs, saved, run)
+    folder = _empty_folder(str(out), str(table)) if str(out).endswith("/") else None
+    checks, rows = InputChecks(), 0
 
-    def batches() -> Iterator[pl.DataFrame]:
-        with local_files(str(table), said.append) as files:
-            yield from read_batches(files, saved.dialect, scorer._kinds, said.append, told)
+    def scored(work: Workspace, finish: Callable[[pl.DataFrame], R]) -> Iterator[R]:
+        nonlocal rows
+        readers, workers = work.readers(inputs), work.map if on_cluster else None
+        function = partial(_scored, scorer, explain, finish)
+        with readable_files(inputs, in_place=readers is not None) as files:
+            for height, found, finished in map_model_batches(
+                function, files, saved.dialect, scorer._kinds, said.append, told, readers, workers
+            ):
+                rows += height
+                checks.merge(found)
+                yield from finished
+        said.extend(checks.warnings(saved.model, saved.profiles, strict))
 
-    with local_output(out) as path:
-        scores = scorer._scored(batches(), explain, strict, said)
-        if explain and path.suffix.lower() != ".parquet":
-            entries = pl.col("patches", "reasons").list.eval(pl.element().struct.json_encode())
-            as_json = ("[" + entries.list.join(",") + "]").name.keep()
-            scores = (batch.with_columns(as_json) for batch in scores)
-        return write_batches(scores, path, inputs, {RUN_KEY: run.id} if run else {}), said
+    with (on_cluster or local_workspace)(folder) as work:
+        if folder:
+            stored = partial(_stored, work.root if work.shared else None, metadata)
+            parts = (p if isinstance(p, str) else work.put(p) for p in scored(work, stored))
+            _publish(work, list(parts), folder, inputs)
+        else:
+            as_json = explain and not str(out).lower().endswith(".parquet")
+            with local_output(out) as path:
+                write_batches(scored(work, partial(_flat, as_json)), path, inputs, metadata)
+    return rows, said
+
+
+def _scored(
+    scorer: Scorer, explain: bool, finish: Callable[[pl.DataFrame], R], _: int, people: pl.DataFrame
+) -> tuple[int, InputChecks, list[R]]:
+    """A batch's number of rows, its checks and, unless they rule that out, its finished scores."""
+    checks = InputChecks.of(scorer._model, scorer._saved.profiles, people)
+    batches = people.iter_slices(20_000) if explain and len(people) else [people]
+    scores = [] if checks.improper else [pl.concat(scorer._scores(b, explain) for b in batches)]
+    return people.height, checks, list(map(finish, scores))
+
+
+def _flat(as_json: bool, scores: pl.DataFrame) -> pl.DataFrame:
+    """The scores, with their lists as JSON if a file of text is to hold them."""
+    if not as_json:
+        return scores
+    entries = pl.col("patches", "reasons").list.eval(pl.element().struct.json_encode())
+    return scores.with_columns(("[" + entries.list.join(",") + "]").name.keep())
+
+
+def _stored(root: AnyPath | None, metadata: Mapping[str, str], scores: pl.DataFrame) -> str | bytes:
+    """Store a batch of scores and give its digest, or else give its file for another to store."""
+    content = parquet_bytes(scores, metadata)
+    return put(root, content) if root else content
+
+
+def _empty_folder(out: str, table: str) -> Storage:
+    """A folder that may take the parts. Nothing is ever replaced in one."""
+    require_outside_data(out, table, "The scores")
+    folder = storage_at(out)
+    if Path(folder.name()).is_file() or set(folder.children("")) - {DRAFTS}:
+        raise InputError(f"{out} is not a new or empty folder. Give --out one that is.")
+    return folder
+
+
+def _publish(work: Workspace, digests: list[str], folder: Storage, inputs: list[str]) -> None:
+    """Put the parts in their folder, and then the marker that says that all of them are there."""
+    paths = [work.path(digest) for digest in digests]
+    restrict((path for path in paths if isinstance(path, Path)), inputs)
+    root = path_at(folder.name())
+    work.copy({root / f"part-{place:06}.parquet": digest for place, digest in enumerate(digests)})
+    (root / "_SUCCESS").write_bytes(b"")
 
 
 def _require_safe(

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -14,13 +14,13 @@ import polars as pl
 from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.flows.frame_input import study_and_runner
 from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
 from betterworld.report.page import render_report
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.manifest import AuditManifest, StageFacts
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.store.audit_folder import MANIFEST, REPORT, folder_to_write, write_audit
-from betterworld.store.workspace import Workspace
 from betterworld.tasks.finished import warnings_of
 from betterworld.tasks.publish import audit_tables
 
@@ -41,23 +41,27 @@ class AuditResult:
 
 
 def audit(
-    study: str | Path | Mapping[str, Any], score: str, out: str | Path | None = None
+    study: str | Path | Mapping[str, Any],
+    score: str,
+    out: str | Path | None = None,
+    *,
+    dask: str | int | None = None,
 ) -> AuditResult:
     """Audit the column `score` of a study's table against the world that the study declares.
 
     Nothing is trained, so every row is audited. `study` is a study file, or its keys as a mapping,
     in which `data.path` may be a polars or pandas frame.
-    If `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`.
+    If `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`. `dask` is a
+    scheduler's address or a number of local workers.
     """
-    return audit_with_manifest(study, score, out)[0]
+    return audit_with_manifest(study, score, out, None if dask is None else str(dask))[0]
 
 
 def audit_with_manifest(
-    study: str | Path | Mapping[str, Any], score: str, out: str | Path | None
+    study: str | Path | Mapping[str, Any], score: str, out: str | Path | None, dask: str | None
 ) -> tuple[AuditResult, AuditManifest]:
     """`audit`, and the manifest that describes it."""
-    with TemporaryDirectory(prefix="betterworld-audit-") as private:
-        work = Workspace(Path(private))
+    with workspace_on(dask, None, partial(warnings.warn, category=BetterworldWarning)) as work:
         declared, runner = study_and_runner(study, work)
         baseline = None if declared.data.score == score else declared.data.score
         settings = _auditing(declared, score, baseline)

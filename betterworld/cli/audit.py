@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from betterworld.cli.terminal import aligned, show, tell
+from betterworld.cli.training import Dask
 
 
 def audit(
@@ -20,6 +21,7 @@ def audit(
         str, typer.Option(metavar="FOLDER", help="Gets audit/, report.html and manifest.json.")
     ] = "betterworld-audit",
     strict: Annotated[bool, typer.Option("--strict", help="Exit 4 if the audit fails.")] = False,
+    dask: Dask = None,
 ) -> None:
     """Audit any score column against the declared world. Trains nothing."""
     from betterworld.flows.audit import audit_with_manifest
@@ -27,7 +29,7 @@ def audit(
     from betterworld.flows.summary import MOST_GROUPS, certificate_lines, verdict_line
 
     tell("Auditing every row")
-    result, manifest = audit_with_manifest(study, score, out)
+    result, manifest = audit_with_manifest(study, score, out, dask)
     groups = result.tables["groups"].unique("group", keep="first", maintain_order=True)
     largest = groups.sort("rows", descending=True, maintain_order=True).head(MOST_GROUPS + 1)
     columns = largest.select("group", "rows", "real_rate", "better_rate", "mean_score")

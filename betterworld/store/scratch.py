@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from tempfile import gettempdir
+from tempfile import TemporaryDirectory, gettempdir
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -16,9 +16,17 @@ from betterworld.store.files import S3Path
 from betterworld.store.folder import DRAFTS, Folder
 from betterworld.store.runs import new_id
 from betterworld.store.storage import Storage
+from betterworld.store.workspace import Workspace
 
 _PREFIX = "betterworld-run-"
 _LONGEST_RUN = timedelta(days=7)
+
+
+@contextmanager
+def local_workspace(store: Storage | None) -> Iterator[Workspace]:
+    """A workspace on threads, within `store` or, without one, in the system's temporary folder."""
+    with scratch_folder(store) if store else TemporaryDirectory(prefix="betterworld-") as folder:
+        yield Workspace(Path(str(folder)))
 
 
 @contextmanager

@@ -89,14 +89,18 @@ class Workspace:
         groups = (items[start : start + size] for start in range(0, len(items), size))
         return reduce(add, self.map(partial(_subtotal, function, add), groups))
 
+    def copy(self, targets: Mapping[AnyPath, str]) -> None:
+        """Copy the file with each digest to its target, side by side."""
+        pairs = ((self.path(digest), target) for target, digest in targets.items())
+        list(self.near_files().map(_copy, pairs))
+
     def copy_to(self, store: Storage, files: Mapping[str, str]) -> None:
-        """Copy files into a store, by key and digest. Uploads are made side by side."""
+        """Copy files into a store, by key and digest, so that each appears whole."""
         if isinstance(store, Folder):
             for key, digest in files.items():
                 store.put(self.folder / digest, key)
-            return
-        pairs = ((self.path(digest), S3Path(store.name(key))) for key, digest in files.items())
-        list(self.near_files().map(_copy, pairs))
+        else:
+            self.copy({S3Path(store.name(key)): digest for key, digest in files.items()})
 
     def read(self, stage: Stage, name: str) -> bytes:
         return self.path(stage.files[name]).read_bytes()

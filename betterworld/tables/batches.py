@@ -28,24 +28,35 @@ _BATCHES_A_TASK = 4
 
 
 def map_batches(
-    function: OnBatch[R], table: Table, converter: Converter, rows: int, workers: Mapper | None
+    function: OnBatch[R],
+    table: Table,
+    converter: Converter,
+    rows: int,
+    readers: Mapper | None = None,
+    workers: Mapper | None = None,
 ) -> Iterator[R]:
     """Apply a function to each batch of `rows` rows, in order. There is at least one.
 
-    Any `workers` read Parquet for themselves. The batches are the same whoever reads them.
+    `readers` are a cluster's workers that can open the files, and they read Parquet themselves.
+    Otherwise this process reads, and sends the batches to `workers` or works on them in threads.
+    The batches are the same whoever reads them.
     """
-    spans = _spans(table, rows) if workers else []
-    if workers and spans and not converter.parses(table.declared(converter.columns)):
+    spans = _spans(table, rows) if readers else []
+    if readers and spans and not converter.parses(table.declared(converter.columns)):
         tasks = ((span.start, table.only(span)) for span in spans)
-        for results, oddities in workers(partial(_on_span, function, converter, rows), tasks):
+        for results, oddities in readers(partial(_on_span, function, converter, rows), tasks):
             converter.oddities.merge(oddities)
             yield from results
         return
 
-    def on_piece(numbered: tuple[int, Piece]) -> R:
-        return function(numbered[0] * rows, converter.convert(numbered[1]))
+    def converted(numbered: tuple[int, Piece]) -> tuple[int, pl.DataFrame]:
+        return numbered[0] * rows, converter.convert(numbered[1])
 
-    yield from in_threads(on_piece, enumerate(table.pieces(converter.columns, rows)))
+    pieces = enumerate(table.pieces(converter.columns, rows))
+    if workers:
+        yield from workers(partial(_on_batch, function), in_threads(converted, pieces))
+    else:
+        yield from in_threads(lambda piece: function(*converted(piece)), pieces)
 
 
 def read_batches(
@@ -66,6 +77,7 @@ def map_model_batches(
     kinds: Mapping[str, Kind | None],
     warn: Callable[[str], None],
     told: Dialect | None = None,
+    readers: Mapper | None = None,
     workers: Mapper | None = None,
 ) -> Iterator[R]:
     """`map_batches` for a model's columns, as these kinds. A kind of None is left as given.
@@ -91,7 +103,7 @@ def map_model_batches(
             for name, types in table.declared([n for n, k in kinds.items() if k is None]).items()
         }
         on_batch = partial(_with_types, function, given)
-        yield from map_batches(on_batch, table, converter, part_rows(len(kinds)), workers)
+        yield from map_batches(on_batch, table, converter, part_rows(len(kinds)), readers, workers)
         for warning in (*converter.finish(), *table.warnings()):
             warn(warning)
 
@@ -110,6 +122,10 @@ def _spans(table: Table, rows: int) -> list[range]:
         if cuts[-1] + _BATCHES_A_TASK * rows <= (cut := ceil(start / rows) * rows) < end:
             cuts.append(cut)
     return [range(*bounds) for bounds in pairwise([*cuts, end])] if end else []
+
+
+def _on_batch(function: OnBatch[R], numbered: tuple[int, pl.DataFrame]) -> R:
+    return function(*numbered)
 
 
 def _on_span(

@@ -7,10 +7,8 @@ from uuid import uuid4
 
 from betterworld.core.errors import InputError
 from betterworld.store.files import AnyPath, S3Path
-from betterworld.tables.delimited import open_delimited
 from betterworld.tables.parquet import open_parquet
 from betterworld.tables.sheet import Request, Sheet
-from betterworld.tables.workbook import open_workbook
 
 PARQUET = b"PAR1"
 FREELY_UNPACKED = 256 << 20
@@ -28,8 +26,13 @@ def open_sheet(path: AnyPath, request: Request, folder: Path) -> Sheet:
     start = leading_bytes(path)
     if start == PARQUET:
         return open_parquet(path, title)
+    # Each reader is imported when needed, since its libraries are slow to load.
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from betterworld.tables.workbook import open_workbook
+
         return open_workbook(path, title, request)
+    from betterworld.tables.delimited import open_delimited
+
     return open_delimited(path, title, request, folder)
 
 

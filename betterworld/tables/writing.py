@@ -3,7 +3,7 @@
 import gzip
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from uuid import uuid4
 
@@ -32,7 +32,7 @@ def write_batches(
     if separator is None and not name.endswith(".parquet"):
         raise InputError(
             f"Cannot tell how to write {out}. End its name in .parquet, .csv, .tsv, .csv.gz or "
-            ".tsv.gz."
+            ".tsv.gz, or in / for a folder of Parquet files."
         )
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give the name of a file to write.")
@@ -56,6 +56,13 @@ def write_batches(
                 rows = _write_text(batches, file, separator)
         draft.replace(out)
     return rows
+
+
+def parquet_bytes(batch: pl.DataFrame, metadata: Mapping[str, str]) -> bytes:
+    """One batch of scores as a Parquet file of its own."""
+    buffer = BytesIO()
+    _write_parquet([batch], buffer, metadata)
+    return buffer.getvalue()
 
 
 def _write_parquet(

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from betterworld.core.errors import BetterworldError, InputError
+from betterworld.flows.runtime.server import imported_prefect
 from betterworld.threads import cpu_limit
 
 T = TypeVar("T")
@@ -114,7 +116,6 @@ def cluster_at(dask: str, scratch: Path) -> Iterator[Cluster]:
     """Connect to a scheduler's address, or start this many local workers."""
     check_cluster(dask)
     from dask import config
-    from prefect_dask.task_runners import DaskTaskRunner
 
     settings = {
         "temporary-directory": str(scratch),
@@ -125,6 +126,10 @@ def cluster_at(dask: str, scratch: Path) -> Iterator[Cluster]:
     with ExitStack() as stack:
         stack.enter_context(config.set(settings))
         stack.enter_context(_silenced(logging.getLogger("distributed")))
+        if "prefect" not in sys.modules:
+            stack.enter_context(imported_prefect(quiet=True))
+        from prefect_dask.task_runners import DaskTaskRunner
+
         runner = DaskTaskRunner(
             **({"cluster_kwargs": _local_cluster(int(dask))} if local else {"address": dask})
         )

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from secrets import token_bytes
-from tempfile import TemporaryDirectory
 
 from betterworld.core.errors import BetterworldError, listing
 from betterworld.flows.runtime.cluster import Cluster, cluster_at
 from betterworld.flows.versions import versions
 from betterworld.store.bucket import Bucket
 from betterworld.store.files import AnyPath, stamp_of
-from betterworld.store.scratch import scratch_folder, scratch_prefix
+from betterworld.store.scratch import local_workspace, scratch_prefix
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace, put
 
@@ -26,38 +25,36 @@ def workspace_on(
     store: Storage | None,
     warn: Callable[[str], None],
     progress: Callable[[str], None] = lambda _: None,
+    *,
+    has_parts: bool = True,
 ) -> Iterator[Workspace]:
     """A workspace within `store` or, without one, in the system's temporary folder.
 
     A cluster's workers read and write their own parts there, if all of them can. Otherwise `warn`
-    is told, and parts travel to them with their bytes.
+    is told, and parts travel to them with their bytes. Work that stores none skips that check.
     """
     with ExitStack() as stack:
-        if store:
-            folder = stack.enter_context(scratch_folder(store))
-        else:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="betterworld-")))
+        work = replace(stack.enter_context(local_workspace(store)), progress=progress)
         if dask is None:
-            yield Workspace(folder, progress=progress)
+            yield work
             return
         prefix = stack.enter_context(scratch_prefix(store)) if isinstance(store, Bucket) else None
-        cluster = stack.enter_context(checked_cluster(dask, folder, warn))
-        if fault := out_of_reach(cluster, prefix or folder):
+        cluster = stack.enter_context(cluster_at(dask, work.folder))
+        _require_this_release(cluster, warn)
+        if fault := has_parts and _out_of_reach(cluster, prefix or work.folder):
             cure = "give them keys for it" if prefix else "mount it for them, as this user"
             warn(
-                f"{fault} reach {store.name() if store else folder.parent}, so every row passes "
-                f"through this process. To scale out, {cure if store else _SHARE_TMPDIR}."
+                f"{fault} reach {store.name() if store else work.folder.parent}, so every row "
+                f"passes through this process. To scale out, {cure if store else _SHARE_TMPDIR}."
             )
-        sees = cache(partial(all_see, cluster, warn))
-        yield Workspace(folder, cluster.map, progress, None if fault else prefix, not fault, sees)
-
-
-@contextmanager
-def checked_cluster(dask: str, scratch: Path, warn: Callable[[str], None]) -> Iterator[Cluster]:
-    """A cluster whose scheduler and workers have this release."""
-    with cluster_at(dask, scratch) as cluster:
-        _require_this_release(cluster, warn)
-        yield cluster
+        shared, sees = has_parts and not fault, cache(partial(_all_see, cluster, warn))
+        yield replace(
+            work,
+            map=cluster.map,
+            prefix=prefix if shared else None,
+            shared=shared,
+            workers_see=sees,
+        )
 
 
 def _require_this_release(cluster: Cluster, warn: Callable[[str], None]) -> None:
@@ -96,7 +93,7 @@ def _require_this_release(cluster: Cluster, warn: Callable[[str], None]) -> None
         )
 
 
-def out_of_reach(cluster: Cluster, root: AnyPath) -> str | None:
+def _out_of_reach(cluster: Cluster, root: AnyPath) -> str | None:
     """Which workers cannot both read and write here, in words, or None if all can."""
     probe = put(root, token_bytes(16))
     answers = cluster.on_each_worker(partial(_echo, root, probe))
@@ -107,7 +104,7 @@ def _echo(root: AnyPath, digest: str) -> str:
     return put(root, (root / digest).read_bytes())
 
 
-def all_see(cluster: Cluster, warn: Callable[[str], None], location: str) -> bool:
+def _all_see(cluster: Cluster, warn: Callable[[str], None], location: str) -> bool:
     here, there = stamp_of(location), cluster.on_each_worker(partial(stamp_of, location))
     if fault := _those_who_cannot([stamp == here for stamp in there.values()]):
         warn(f"{fault} see {location}, so this process reads the input for them.")
