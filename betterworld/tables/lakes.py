@@ -55,9 +55,10 @@ def logged_files(
 
 def _logs_above(root: str) -> Iterator[str]:
     """The files of any log, if `root` is only a partition or the data folder of a table."""
-    absolute = storage_at(root).name()
-    top = re.sub(r"(/data)?(/[^/]+=[^/]*)*$", "", absolute)
-    for log in ("_delta_log", "metadata", ".hoodie") if top not in (absolute, "s3:/") else ():
+    top = re.sub(r"(/data)?(/[^/]+=[^/]*)*$", "", root)
+    if top in (root, "", "s3:/"):
+        return
+    for log in "_delta_log", "metadata", ".hoodie":
         # Leave to read a folder need not extend to the one above it.
         with suppress(InputError, PermissionError):
             yield from (f"{top}/{log}/{name}" for name in storage_at(top).children(log))

@@ -19,6 +19,7 @@ from betterworld.store.storage import storage_at
 from betterworld.tables.sources import list_files
 from tests.operations.lending import applicants, write_study
 from tests.operations.services import eventually, free_ports, running
+from tests.reading.tables import Ingested
 
 KEY, SECRET = "key-made-for-this-test", "secret-made-for-this-test"
 
@@ -243,3 +244,15 @@ def test_a_question_mark_is_a_glob_and_emrs_markers_are_no_data(s3):
         s3.put_object(Bucket="lender", Key=key)
     for address in ("s3://lender/emr", "s3://lender/emr/month=0?/day=1/*"):
         assert list_files(address) == [f"s3://lender/{key}" for key in parts]
+
+
+def test_a_delta_table_and_the_columns_in_its_folder_names_are_read_from_s3(s3):
+    parts = "year=2023/a.parquet", "year=2024/removed.parquet", "year=2024/b.parquet"
+    for name in parts:
+        pl.DataFrame({"repaid": [0, 1] * 10}).write_parquet(content := io.BytesIO())
+        s3.put_object(Bucket="lender", Key=f"delta/{name}", Body=content.getvalue())
+    actions = [*({"add": {"path": name}} for name in parts), {"remove": {"path": parts[1]}}]
+    log = "\n".join(map(json.dumps, actions))
+    s3.put_object(Bucket="lender", Key=f"delta/_delta_log/{0:020}.json", Body=log)
+    assert Ingested("s3://lender/delta", features="year")["year"] == [2023] * 20 + [2024] * 20
+    assert list_files("s3://lender/delta/year=2024") == [f"s3://lender/delta/{parts[2]}"]
