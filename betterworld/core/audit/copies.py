@@ -17,7 +17,7 @@ from betterworld.core.randomness import uniform
 
 SAMPLED_ROWS = 10_000
 _FALSE_ALARM = 1e-6
-_MOST_DISAGREEMENT = 1 / 3
+_MOST_DISAGREEMENT = 0.4
 """Of what the score predicts. A weak score overstates how often honest twins differ."""
 _LEAST_SHARE = 0.02
 _LEAST_ERROR = 0.05
