@@ -20,7 +20,7 @@ from betterworld.core.audit.allowance import ExactAllowance
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.audit import stage
+from betterworld.tasks.audit import examine, stage
 
 TIMED = {
     "bounds": [
@@ -32,7 +32,7 @@ TIMED = {
     ],
     "the correction's error": [(stage, "allowance_of"), (ExactAllowance, "label_range")],
     "leaks and copies": [
-        (stage, "vectors_of"),
+        (examine, "vectors_of"),
         (copies.Lookalikes, "of"),
         (copies.Lookalikes, "__add__"),
         (stage.Freshness, "of"),

@@ -1,0 +1,161 @@
+"""The audit's one pass over the rows: each stretch of parts becomes sums and small samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.audit.allowance import Allowance
+from betterworld.core.audit.cohort_sums import CohortSums
+from betterworld.core.audit.copies import Lookalikes, vectors_of
+from betterworld.core.audit.groups import GroupSums
+from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.columns.values import as_text
+from betterworld.core.groups import Groups
+from betterworld.core.holdout import Scored
+from betterworld.core.model import Model
+from betterworld.core.randomness import uniform
+from betterworld.core.sampling.generation import better_outcomes
+from betterworld.tasks.audit.decisions import DecisionSetup
+from betterworld.tasks.audit.periods import PeriodAudit
+from betterworld.tasks.parts import Part
+
+_FEWEST_STRETCHES = 4
+
+
+@dataclass(frozen=True)
+class AuditSetup:
+    """What a worker needs to examine one part."""
+
+    model: Model | None
+    columns: tuple[str, ...]
+    label: str
+    allowance: Allowance | None
+    cohorts: Cohorts
+    groups: Groups
+    levels: Levels
+    decision: DecisionSetup
+    periods: PeriodAudit | None
+    most_sampled: int
+    sampled_share: float
+    read: tuple[str, ...]
+    """The columns that the audited score depends on."""
+    compared: tuple[str, ...]
+    """The columns in which copies of a row agree."""
+    compared_share: float
+    seed: int
+
+    @property
+    def drawn(self) -> bool:
+        return self.label == "better_outcome"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one part showed, or several added together."""
+
+    cohorts: CohortSums
+    audited: GroupSums
+    real_world: GroupSums | None
+    lookalikes: Lookalikes
+    sample: list[Scored]
+    periods: CohortSums | None
+    candidates: list[str] = field(default_factory=list)
+    """The files that were set aside for the table of decisions."""
+
+    def __add__(self, other: "Findings") -> "Findings":
+        return Findings(
+            self.cohorts + other.cohorts,
+            self.audited + other.audited,
+            self.real_world + other.real_world if self.real_world and other.real_world else None,
+            self.lookalikes + other.lookalikes,
+            self.sample + other.sample,
+            self.periods + other.periods if self.periods and other.periods else None,
+            self.candidates + other.candidates,
+        )
+
+
+def stretches_of(table: Sequence[Part], audited_share: float) -> list[Sequence[Part]]:
+    """Runs of parts that together have about as many audited rows as one part has rows.
+
+    Much of the work is for each cell and not each row, so fewer and fuller batches cost less.
+    """
+    size = min(int(1.1 / max(audited_share, 0.25)), ceil(len(table) / _FEWEST_STRETCHES))
+    return [table[start : start + size] for start in range(0, len(table), size)]
+
+
+def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Findings]:
+    """The findings on some parts, and their candidates for the table of decisions."""
+    batches, vectors = zip(*(_read(setup, part) for part in stretch), strict=True)
+    batch = Scored.concat(list(batches))
+    compared = {name: np.concatenate([some[name] for some in vectors]) for name in vectors[0]}
+    some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
+    return setup.decision.packed(batch), Findings(
+        CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
+        GroupSums.of(batch, batch.score, setup.groups),
+        GroupSums.of(batch, batch.real_score, setup.groups) if setup.model else None,
+        Lookalikes.of(compared, setup.compared_share, setup.seed),
+        [replace(some, people=as_text(some.people))],
+        setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
+    )
+
+
+def _read(setup: AuditSetup, part: Part) -> tuple[Scored, dict[str, Ints | Floats]]:
+    """A part's audited rows with their scores, and what `Lookalikes` needs of all its rows."""
+    rows = _Rows(
+        part.people(setup.columns, coded=True),
+        part.ints("person"),
+        part.floats("weight"),
+        part.floats("real_outcome"),
+    )
+    kept = (rows.weight > 0) & (part.held_out() if setup.model else True)
+    batch = _scored(setup, part, rows, kept)
+    error = np.full(len(kept), np.nan)
+    error[kept] = (batch.real_score - batch.real_outcome) ** 2
+    return batch, {
+        "vector": vectors_of(rows.people, setup.compared),
+        "person": rows.person,
+        "weight": rows.weight,
+        "outcome": rows.outcome,
+        "error": error,
+    }
+
+
+class _Rows(NamedTuple):
+    """All of a part's rows, audited or not."""
+
+    people: pl.DataFrame
+    person: Ints
+    weight: Floats
+    outcome: Floats
+
+
+def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored:
+    kept = np.flatnonzero(audited)
+    people, outcome = rows.people.filter(audited), rows.outcome[kept]
+    if setup.model:
+        prediction = setup.model.predict(people)
+        score, real_score = prediction.better, prediction.real
+    else:
+        score = real_score = part.floats("score")[kept]
+    label_range = setup.allowance.label_range(people, outcome) if setup.allowance else None
+    if label_range is not None and setup.drawn:
+        # The same coins, tossed at each end of the range.
+        row = part.ints("row")[kept]
+        ends = [better_outcomes(end, row, setup.seed) for end in label_range.T]
+        label_range = np.column_stack(ends).astype(np.float64)
+    return Scored(
+        people,
+        rows.person[kept],
+        part.floats("person_rows")[kept],
+        rows.weight[kept],
+        outcome,
+        part.floats(setup.label)[kept],
+        score,
+        real_score,
+        label_range,
+    )
