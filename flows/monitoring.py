@@ -35,7 +35,7 @@ from betterworld.tasks.finished import files_of, warnings_of
 from betterworld.tasks.gate.comparison import compare_later
 from betterworld.tasks.gate.profile import Side
 from betterworld.tasks.gate.stage import drift_table
-from betterworld.tasks.parts import codebook_of, parts
+from betterworld.tasks.parts import parts
 from betterworld.tasks.publish import audit_tables
 from betterworld.tasks.times import require_times
 
@@ -123,7 +123,7 @@ class _LaterPipeline(Pipeline):
         if self.study.decision:
             require_amounts(work, later, self.study.decision)
         if time := self.study.data.time:
-            require_times(work, parts(work, later), time, codebook_of(work, later))
+            require_times(work, parts(work, later), time)
         return later
 
     @cached_property

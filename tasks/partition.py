@@ -60,7 +60,7 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     groups = groups_of(given.transformation, codebook)
 
     if data.time:
-        require_times(work, table, data.time, codebook)
+        require_times(work, table, data.time)
     shuffle = Shuffle(work, partial(_roster, groups, data, rows), table)
     counting = work.map_and_put(partial(_count, len(groups.names)), shuffle.blocks)
     digests, counts = zip(*counting, strict=True)

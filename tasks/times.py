@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from betterworld.core.arrays import Floats
-from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.values import numbers
 from betterworld.core.errors import InputError, counted
 from betterworld.core.periods import TimeSample
@@ -23,14 +22,8 @@ def times_of(part: Part, column: str) -> Floats:
     return numbers(part.people([column]).to_series())
 
 
-def require_times(work: Workspace, table: Sequence[Part], column: str, codebook: Codebook) -> None:
-    """Refuse a column that cannot put every row in order."""
-    if (kind := codebook.columns[column].kind) not in ("date", "number"):
-        raise InputError(
-            f'data.time names "{column}", which holds {"text" if kind == "text" else "yes or no"}. '
-            'It needs dates or numbers: set data.date_format, as in "%d/%m/%Y", or save a period '
-            "as its first day."
-        )
+def require_times(work: Workspace, table: Sequence[Part], column: str) -> None:
+    """Refuse a table in which some rows have no time."""
     if gaps := sum(work.map(partial(_gaps, column), table)):
         raise InputError(
             f'Time column "{column}" has no value in {counted(gaps, "row")}. Fill them in, or '

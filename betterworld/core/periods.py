@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, Ints, sums_by
-from betterworld.core.columns.values import numbers
+from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.columns.values import SECONDS_A_DAY, numbers
 
 MOST_PERIODS = 15
 _KEPT_A_BATCH = 1_000
@@ -59,9 +59,11 @@ class Periods:
     def covering(cls, sample: TimeSample, dates: bool) -> "Periods":
         """The finest calendar unit that gives few enough; for numbers, stretches of equal size."""
         if dates and len(sample.times):
-            ends = pl.Series([_moment(time) for time in sample.times[[0, -1]]])
-            for unit, form in _UNITS.items():
-                first, last = ends.dt.truncate(unit)
+            moments = pl.from_epoch(pl.Series(np.rint(sample.times * SECONDS_A_DAY).astype(np.int64)))
+            # A table of months has one date in each, and no use for days or weeks.
+            monthly = 1 < len(moments) == moments.dt.truncate("1mo").n_unique()
+            for unit, form in [*_UNITS.items()][2 if monthly else 0 :]:
+                first, last = moments[[0, -1]].dt.truncate(unit)
                 starts = pl.datetime_range(first, last, unit, eager=True)
                 if len(starts) <= MOST_PERIODS:
                     return cls(numbers(starts), tuple(starts.dt.strftime(form)))
@@ -72,10 +74,6 @@ class Periods:
             np.quantile(sample.times, shares, weights=sample.counts, method="inverted_cdf")
         )
         return cls(cuts, tuple(f"from {spelled(time, dates)}" for time in cuts))
-
-    def assign(self, times: Floats) -> Ints:
-        """Each time's place in `names`."""
-        return np.searchsorted(self.starts, times, side="right") - 1
 
 
 def spelled(time: float, dates: bool) -> str:
@@ -89,4 +87,4 @@ def parsed(text: str, dates: bool) -> float:
 
 
 def _moment(days: float) -> datetime:
-    return datetime.fromisoformat("1970-01-01") + timedelta(seconds=round(days * 86_400))
+    return datetime.fromisoformat("1970-01-01") + timedelta(seconds=round(days * SECONDS_A_DAY))

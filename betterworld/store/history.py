@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from secrets import token_hex
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from pydantic import ValidationError
 
@@ -20,6 +21,8 @@ from betterworld.store.storage import Storage
 
 HISTORY = "history"
 _UNCONFIRMED = "unconfirmed-"
+_READ: WeakKeyDictionary[Storage, dict[str, Event]] = WeakKeyDictionary()
+"""An event never changes, so one command reads each once: on S3, each read is a request."""
 
 
 def make_current(
@@ -136,9 +139,11 @@ def _events(store: Storage, without: Collection[str] = ()) -> list[Event]:
 
 
 def _event(store: Storage, name: str) -> Event | None:
-    with suppress(FileNotFoundError, ValidationError):
-        return Event.model_validate_json(store.read(f"{HISTORY}/{name}"))
-    return None
+    read = _READ.setdefault(store, {})
+    if name not in read:
+        with suppress(FileNotFoundError, ValidationError):
+            read[name] = Event.model_validate_json(store.read(f"{HISTORY}/{name}"))
+    return read.get(name)
 
 
 def _user() -> str:

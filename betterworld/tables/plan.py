@@ -91,6 +91,10 @@ def plan_reading(
                 name, all_counts[name], declared[name], codes, mentioned
             )
             warnings |= {name: warning} if warning else {}
+        if name == data.time and kind_of(types[name]) not in ("date", "number"):
+            # Text has no order, so it is read as dates, and refused if it is not.
+            types[name] = TYPES["date"]
+            warnings.pop(name, None)
         if trained and (kind := trained.kinds.get(name)) and kind != kind_of(types[name]):
             types[name] = TYPES[kind]
 

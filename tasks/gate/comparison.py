@@ -126,8 +126,9 @@ def _alike(old: Side, new: Side) -> set[str]:
 def _watched(old: Side, alike: Collection[str], study: Study) -> Iterator[Coder]:
     """The stored run's coders for the columns whose mix is compared. Times move on by nature."""
     used = {*old.codebook.features, *old.model.columns, *study.mentioned_columns}
+    ignored = {*study.gate.ignore, study.data.time}
     for name, column in old.codebook.columns.items():
-        comparable = name in used and name in alike and name not in study.gate.ignore
+        comparable = name in used and name in alike and name not in ignored
         if comparable and column.coder and column.kind != "date":
             yield column.coder
 

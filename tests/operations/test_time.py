@@ -52,7 +52,7 @@ def test_equal_times_stay_together_and_a_lopsided_holdout_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("times", "data", "said"),
     [
-        (pl.col("region"), {}, "needs dates or numbers"),
+        (pl.col("region"), {}, '"on" needs a date'),
         (pl.when(pl.int_range(ROWS) > 2).then(DAYS), {}, "no value in 3 rows"),
         (pl.lit(1), {}, "at the same time"),
         (pl.int_range(ROWS) % 2, {"id": "who"}, 'every "who" has its latest row'),
@@ -75,8 +75,15 @@ def test_times_that_cannot_order_the_rows_are_refused(tmp_path, times, data, sai
     ],
 )
 def test_periods_follow_the_calendar(last, names):
-    sample = TimeSample.of(numbers(pl.Series([date(2024, 2, 28), last])))
+    sample = TimeSample.of(numbers(pl.date_range(date(2024, 2, 28), last, eager=True)))
     assert Periods.covering(sample, dates=True).names == names
+
+
+def test_months_written_as_text_are_times_and_periods(tmp_path):
+    table = applicants(400).with_columns(on=DAYS.dt.strftime("%Y-%m"))
+    run, _ = trained(table, tmp_path, audited=True, features=[])
+    periods = run.table("audit/periods").filter(world="better")["period"]
+    assert periods.to_list() == ["2024-10", "2024-11", "2024-12"]
 
 
 def test_the_audit_shows_the_period_in_which_outcomes_turned(tmp_path):
