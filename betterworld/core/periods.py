@@ -59,7 +59,9 @@ class Periods:
     def covering(cls, sample: TimeSample, dates: bool) -> "Periods":
         """The finest calendar unit that gives few enough; for numbers, stretches of equal size."""
         if dates and len(sample.times):
-            moments = pl.from_epoch(pl.Series(np.rint(sample.times * SECONDS_A_DAY).astype(np.int64)))
+            moments = pl.from_epoch(
+                pl.Series(np.rint(sample.times * SECONDS_A_DAY).astype(np.int64))
+            )
             # A table of months has one date in each, and no use for days or weeks.
             monthly = 1 < len(moments) == moments.dt.truncate("1mo").n_unique()
             for unit, form in [*_UNITS.items()][2 if monthly else 0 :]:
