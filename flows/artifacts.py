@@ -44,13 +44,18 @@ def show_in_prefect(
         "cohorts": worst.head(_MOST_ROWS).to_dicts(),
         "drift": tables["drift"].sort("exceeded", descending=True).head(_MOST_ROWS).to_dicts(),
     }
-    # The run is already in the store, and a lost server must not make it look failed.
+    # The results are already written, and a lost server must not make the flow look failed.
     with suppress(httpx.HTTPError):
         create_markdown_artifact("\n\n".join(page), key=f"{key}-verdict")
         for name, rows in shown.items():
-            if rows:
-                cells = [{column: _cell(value) for column, value in row.items()} for row in rows]
-                create_table_artifact(cells, key=f"{key}-{name}")
+            show_table(rows, f"{key}-{name}")
+
+
+def show_table(rows: Sequence[Mapping[str, Any]], key: str) -> None:
+    """Attach a table to the flow run, unless it is empty."""
+    if rows:
+        cells = [{column: _cell(value) for column, value in row.items()} for row in rows]
+        create_table_artifact(cells, key=key)
 
 
 def _cell(value: Any) -> Any:

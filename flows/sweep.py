@@ -5,8 +5,9 @@ from typing import Any
 
 import httpx
 from prefect import flow, get_run_logger
-from prefect.artifacts import create_table_artifact
 
+from betterworld.core.text import printable
+from betterworld.flows.artifacts import show_table
 from betterworld.flows.decision_summary import sweep_rows
 from betterworld.flows.runtime.caching import PrefectRunner
 from betterworld.flows.runtime.progress import PROGRESS, Progress
@@ -29,11 +30,11 @@ def sweep(
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
 
     def say(line: str) -> None:
-        log.info(line)
+        log.info(printable(line))
         progress.say(line)
 
     def warn(warning: str) -> None:
-        log.warning(warning)
+        log.warning(printable(warning))
         progress.say(f"Warning: {warning}")
 
     with workspace_on(dask, None, warn, progress.detail) as work:
@@ -46,5 +47,5 @@ def sweep(
     # The results are already written, and a lost server must not make the sweep look failed.
     with suppress(httpx.HTTPError):
         rows = sweep_rows(trade_offs(result.variants, result.table))
-        create_table_artifact(rows, key="betterworld-sweep")
+        show_table(rows, "betterworld-sweep")
     return result

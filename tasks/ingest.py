@@ -66,8 +66,11 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
 
     grouped = {n for n, key in mentioned.items() if key in ("cohorts.columns", "[transformation]")}
     doubts = total.survey.doubts(set(plan.features), grouped)
-    warnings += ({name: doubt.warning for name, doubt in doubts.items()} | plan.warnings).values()
     codebook, left_out = total.survey.codebook(plan.features)
+    # Later rows are read by the trained model's codebook, and not by this one.
+    if not given.trained:
+        said = {name: doubt.warning for name, doubt in doubts.items()} | plan.warnings
+        warnings += [*said.values(), *left_out]
     files = part_files("outcomes.parquet", digests)
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
     facts = IngestFacts(
@@ -78,7 +81,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         collision_rate=total.repeats.rate,
         dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
     )
-    return IngestStage(files=files, facts=facts, warnings=(*warnings, *left_out))
+    return IngestStage(files=files, facts=facts, warnings=tuple(warnings))
 
 
 @dataclass

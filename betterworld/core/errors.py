@@ -4,11 +4,17 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 
+from betterworld.core.text import printable
+
 
 class BetterworldError(Exception):
     """A failure whose message names the cause and the cure."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        # It may quote users' text, and Prefect and Python print it as it is.
+        return printable(super().__str__())
 
 
 class InputError(BetterworldError, ValueError):
@@ -31,6 +37,9 @@ class DamageError(BetterworldError):
 
 class BetterworldWarning(UserWarning):
     """The work went on, by a stated fallback."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

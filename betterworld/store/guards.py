@@ -20,17 +20,15 @@ _HARMLESS = {".gitignore", ".gitkeep", ".keep", ".DS_Store", "lost+found"}
 def store_to_write(location: str | Path) -> Storage:
     """A store, perhaps yet to be made, to which this release may add a run."""
     store = storage_at(location)
-    if not _is_store(store):
-        if _is_run(store):
-            raise InputError(
-                f"{store.name()} is one run, not a store. Give --out the store's folder."
-            )
-        require_outside_stores(location)
-        if foreign := _foreign_files(store):
-            raise InputError(
-                f"{store.name()} is not a store, and holds other files: {listing(foreign, 3)}. "
-                f"Give --out a new or empty folder, such as {store.name('models')}."
-            )
+    if _is_run(store):
+        raise InputError(f"{store.name()} is one run, not a store. Give --out the store's folder.")
+    require_outside_stores(location)
+    # In this order, the files of another first run that starts meanwhile are seen to be ours.
+    if (present := _contents(store)) and not _is_store(store):
+        raise InputError(
+            f"{store.name()} is not a store, and holds other files: {listing(present, 3)}. Give "
+            f"--out a new or empty folder, such as {store.name('models')}."
+        )
     require_whole_record(store)
     # A damaged run is for the gate to weigh; here only a newer format stops the work.
     with suppress(DamageError):
@@ -85,6 +83,7 @@ def _is_run(storage: Storage) -> bool:
     return storage.exists(MANIFEST) and storage.exists("model/model.json")
 
 
-def _foreign_files(store: Storage) -> list[str]:
+def _contents(store: Storage) -> list[str]:
+    """The names at the top of a folder, but for those that an empty one may have."""
     names = (name for name in store.children("") if name not in _HARMLESS)
     return [name for name in names if name != DRAFTS or store.children(DRAFTS)]

@@ -93,3 +93,9 @@ def test_users_text_stays_text_in_prefects_artifacts(prefect_server, tmp_path):
     assert len(shown) >= 3
     for text in shown:
         assert not re.search(r"(?<!\\)(\[b|\(x|<b|\*)|\x9b|u009b", text)
+
+
+def test_an_error_spells_out_the_control_characters_that_it_quotes(tmp_path):
+    study = write_study(tmp_path, applicants(100), data='weight = "\\u001b[2J"')
+    with pytest.raises(betterworld.InputError, match=re.escape(r"\x1b[2J")):
+        betterworld.check(study)

@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 import betterworld
 from tests.operations.lending import applicants, current, manifest, newest, write_study
+from tests.operations.retraining import retrain, shuffled
 
 FROZEN = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -32,9 +33,16 @@ def test_a_new_run_is_compared_with_a_format_1_run_and_can_give_way_to_it(
 ):
     old = current(store)
     assert cli("run", write_study(tmp_path, applicants(2_000, seed=1)), "--out", store).code == 0
-    assert "score_movement" in pl.read_parquet(newest(store) / "audit/drift.parquet")["measure"]
+    measures = set(pl.read_parquet(newest(store) / "audit/drift.parquet")["measure"])
+    assert measures >= {"score_movement", "auc", "log_loss"}
     assert cli("rollback", store).code == 0
     assert current(store) == old
+
+
+def test_a_format_1_run_holds_back_a_loss_of_skill_and_is_the_anchor(store):
+    old, gate = current(store), retrain(store, shuffled(applicants(2_000, 1), "income", 1)).gate
+    assert (gate.anchor, current(store)) == (old, old)
+    assert any("held-out" in reason and "bad join" in reason for reason in gate.reasons)
 
 
 def test_keys_added_since_a_run_do_not_make_its_study_look_edited(prefect_server, store, tmp_path):
