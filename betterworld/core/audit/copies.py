@@ -17,8 +17,8 @@ from betterworld.core.randomness import uniform
 
 SAMPLED_ROWS = 10_000
 _FALSE_ALARM = 1e-6
-_MOST_DISAGREEMENT = 0.4
-"""Of what the score predicts. A weak score overstates how often honest twins differ."""
+_MOST_ERROR = 0.7
+"""Of the overall rate's error. A weak score overstates how often honest twins differ."""
 _LEAST_SHARE = 0.02
 _LEAST_ERROR = 0.05
 """Of the outcome's variance. A model that has learned the copies by heart shows even less."""
@@ -62,11 +62,10 @@ class Lookalikes:
         if pairs.is_empty():
             return 0.0
         own, other, error = pairs.select("outcome", "outcome_other", "error").to_numpy().T
-        # A score that does worse than the overall rate says nothing of how twins should differ.
-        worst = np.sum((own - first["outcome"].to_numpy().mean()) ** 2)
+        worst = _MOST_ERROR * np.sum((own - first["outcome"].to_numpy().mean()) ** 2)
         expected = 2 * np.clip(error.sum(), _LEAST_ERROR * own.var() * len(own), worst)
         seen = np.sum(own != other)
-        if seen > _MOST_DISAGREEMENT * expected or pdtr(seen, expected) > _FALSE_ALARM:
+        if seen > expected / 2 or pdtr(seen, expected) > _FALSE_ALARM:
             return 0.0
         share = float((1 - seen / expected) * pairs.height / first.height)
         return share if share >= _LEAST_SHARE else 0.0
