@@ -75,8 +75,8 @@ class Pipeline:
     """The columns to read, if more than `study.mentioned_columns`, with the keys that ask."""
     dealt_by: TransformationSpec | None = None
     """The transformation whose groups the holdout is stratified by, if not the study's."""
-    brief: bool = False
-    """Whether only the certificate and the decisions are wanted, and not a model to keep."""
+    in_sweep: bool = False
+    """If so, only the certificate and the decisions are wanted, and not a model to keep."""
     trained: AsTrained | None = None
     """How to read the table, if it holds later rows for a model that is already trained."""
     source: Source = field(init=False)
@@ -192,7 +192,7 @@ class Pipeline:
             applied_columns=self.check.applied_columns,
             id=data.id,
             calibration=study.calibration,
-            brief=self.brief,
+            in_sweep=self.in_sweep,
         )
         fitted = self._run(fit, given)
         # The manifest records the two halves as one stage.
@@ -213,7 +213,7 @@ class Pipeline:
             samples=self.generate,
             model=self.fit if self.trains else None,
             baseline=self.baseline,
-            brief=self.brief,
+            in_sweep=self.in_sweep,
             fixed_correction=self.trained is not None,
             transformation=self._transformation,
             study=self._settings,

@@ -145,6 +145,6 @@ def _pipelines(runner: Runner, variants: Sequence[Variant]) -> list[Pipeline]:
     columns = {name: key for study in studies for name, key in study.mentioned_columns.items()}
     dealt_by = transformation_of(studies[0])
     return [
-        Pipeline(sharing, study, columns=columns, dealt_by=dealt_by, brief=True)
+        Pipeline(sharing, study, columns=columns, dealt_by=dealt_by, in_sweep=True)
         for study in studies
     ]

@@ -9,11 +9,11 @@ from betterworld.schemas.table import Table
 
 
 def _share(description: str) -> Any:
-    return pa.Field(ge=0, le=1, description=description)
+    return pa.Field(in_range=(0, 1), description=description)
 
 
 def _amount(description: str, least: float = -1e300, nullable: bool = True) -> Any:
-    return pa.Field(ge=least, le=1e300, nullable=nullable, description=description)
+    return pa.Field(in_range=(least, 1e300), nullable=nullable, description=description)
 
 
 class Decisions(Table):
@@ -31,7 +31,7 @@ class Decisions(Table):
     group: pl.String = pa.Field(description="The group's name.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the group.")
     correction: pl.Float64 = pa.Field(
-        ge=-1, le=1, description="Its better-world rate less its recorded rate."
+        in_range=(-1, 1), description="Its better-world rate less its recorded rate."
     )
     rule: pl.String = pa.Field(
         isin=("threshold", "share", "stand-in"),

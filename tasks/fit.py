@@ -30,6 +30,7 @@ from betterworld.tasks.column_profiles import column_profiles
 from betterworld.tasks.learn import parameters_of
 from betterworld.tasks.parts import codebook_of, parts
 from betterworld.tasks.predictor import SOME_ROWS, PredictorInputs, TrainingRows, predictor_of
+from betterworld.tasks.shared_predictions import sharing_predictions
 
 
 class FitInputs(PredictorInputs):
@@ -41,8 +42,8 @@ class FitInputs(PredictorInputs):
     """The columns that custom code reads when it is applied."""
     id: str | None
     calibration: Calibration
-    brief: bool
-    """Whether to leave out the columns' profiles, which only scoring needs."""
+    in_sweep: bool
+    """If so the model will never score a table, and needs no profiles of its columns."""
 
 
 def fit(work: Workspace, given: FitInputs) -> FitStage:
@@ -70,14 +71,16 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         corrected = stored or fit_predictor(better, replace(spec, exact=()))
         fitted = Model(spec.cohorts, Levels.for_alpha(calibration.alpha), predictor, corrected)
         work.progress("Multicalibrating")
-        fitted = patched(fitted, real, better, spec, **calibration.model_dump())
+        tried = sharing_predictions(work, fitted) if given.in_sweep else fitted
+        patches = patched(tried, real, better, spec, **calibration.model_dump()).patches
+        fitted = replace(fitted, patches=patches)
 
     saved = SavedModel(
         id=None if given.id in blind else given.id,
         kinds={name: codebook.columns[name].kind for name in fitted.columns},
         dialect=Dialect(**given.outcomes.facts.dialect),
         model=fitted,
-        profiles={} if given.brief else column_profiles(work, table, fitted, codebook),
+        profiles={} if given.in_sweep else column_profiles(work, table, fitted, codebook),
     )
     base = predictor.base
     return FitStage(

@@ -48,6 +48,7 @@ from betterworld.tasks.binding import (
     reported_groups,
 )
 from betterworld.tasks.parts import codebook_of, parts
+from betterworld.tasks.shared_predictions import sharing_predictions
 
 MOST_SAMPLED_ROWS = 200_000
 _MOST_SAMPLED_VALUES = 16_000_000
@@ -65,8 +66,8 @@ class AuditInputs(Frozen):
     """With no model, a column that holds another score to compare decisions with."""
     fixed_correction: bool = False
     """Whether the learned correction is taken as given, so that its own error does not count."""
-    brief: bool = False
-    """Whether to stop at the certificate and the decisions."""
+    in_sweep: bool = False
+    """If so, stop at the certificate and the decisions."""
 
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
@@ -90,7 +91,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     tables = _calibration_tables(seen, setup, standard, parameters)
     files, warnings = decision_tables(work, setup.decision, seen.candidates, sample, study)
     warnings = fresh.warnings() + warnings
-    if given.brief:
+    if given.in_sweep:
         del tables["cells"]
     else:
         searched = _searched_columns(codebook, setup.cohorts, study)
@@ -134,6 +135,8 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
 def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> AuditSetup:
     study, transformation, rows = given.study, given.transformation, given.outcomes.facts.rows
     model = read_model(partial(work.read, given.model)).model if given.model else None
+    if model and given.in_sweep:
+        model = sharing_predictions(work, model)
     most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
     read = model.columns if model else tuple(filter(None, [study.data.score]))
     correction = correction_of(transformation, codebook)

@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 
 import betterworld
 from betterworld import InputError, NotLearnableError
+from betterworld.core.model.trees import Forest
 from betterworld.flows.pipeline import Runner
 from betterworld.flows.variants import SweepPlan, run_variants
 from betterworld.store.workspace import Workspace
@@ -57,6 +58,29 @@ def test_variants_share_their_stages_and_each_equals_a_run_of_its_own(study, run
     assert table.columns[0] == "variant"
     assert_frame_equal(table.filter(variant=third.name)[:, 1:], alone.table("audit/decisions"))
     assert third.certificate.error_at_most == alone.stages["audit"].facts.error_at_most
+
+
+def test_strengths_put_rows_through_the_trees_once_and_still_equal_their_own_runs(
+    study, loans, runner, tmp_path, monkeypatch
+):
+    # Trees are grown only where they find something that a smooth fit cannot.
+    pocket = (pl.col("age") % 10 < 5) & (pl.col("amount") > 8_000) & (pl.col("pd") < 0.2)
+    table = loans.with_columns(pl.col("defaulted") | pocket)
+    keys = study(table, data={"score": None, "features": ["age", "amount", "pd"]})
+    alone = train(keys, tmp_path / "run")
+    assert alone.stages["fit"].facts.trees
+
+    predicted, predict = Counter(), Forest.predict
+
+    def counted(forest, matrix):
+        predicted[forest.trees, matrix.tobytes()] += 1
+        return predict(forest, matrix)
+
+    monkeypatch.setattr(Forest, "predict", counted)
+    result = run_variants(runner, SweepPlan.of(keys, {"transformation.strength": [0.5, 1]}, None))
+    assert set(predicted.values()) == {1}
+    last = result.table.filter(variant="transformation.strength=1")
+    assert_frame_equal(last.drop("variant"), alone.table("audit/decisions"))
 
 
 def test_other_groups_keep_the_holdout_and_an_unlearnable_variant_stops_no_other(
