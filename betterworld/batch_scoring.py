@@ -85,10 +85,8 @@ def _scored(
     scorer: Scorer, explain: bool, finish: Callable[[pl.DataFrame], R], _: int, people: pl.DataFrame
 ) -> tuple[int, InputChecks, list[R]]:
     """A batch's number of rows, its checks and, unless they rule that out, its finished scores."""
-    checks = InputChecks.of(scorer._model, scorer._saved.profiles, people)
-    batches = people.iter_slices(20_000) if explain and len(people) else [people]
-    scores = [] if checks.improper else [pl.concat(scorer._scores(b, explain) for b in batches)]
-    return people.height, checks, list(map(finish, scores))
+    checks, scores = scorer._checked_scores(explain, people)
+    return people.height, checks, [finish(pl.concat(scores))] if scores else []
 
 
 def _flat(as_json: bool, scores: pl.DataFrame) -> pl.DataFrame:

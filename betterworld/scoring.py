@@ -1,18 +1,17 @@
 """Score new rows with a saved model. Nothing here imports Prefect, or runs a user's code."""
 
 import warnings
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.changes import ColumnChanges
-from betterworld.core.columns.values import Kind, numbers
-from betterworld.core.errors import BetterworldWarning, InputError, counted
+from betterworld.core.columns.values import Kind
+from betterworld.core.errors import BetterworldWarning
 from betterworld.core.model.explanation import explain as explanation_of
-from betterworld.core.model.unseen_values import UnseenValues
+from betterworld.core.model.input_checks import InputChecks
 from betterworld.schemas.model import SavedModel
 from betterworld.store.model_files import open_model
 from betterworld.tables.kinds import TYPES
@@ -21,6 +20,7 @@ from betterworld.tables.part_size import part_rows
 from betterworld.threads import in_threads
 
 _MOVES = pl.List(pl.Struct({"cohort": pl.String, "moved": pl.Float64}))
+_EXPLAINED_ROWS = 20_000
 
 
 def load(path: str | Path) -> "Scorer":
@@ -78,41 +78,22 @@ class Scorer:
         people = self._reader.read(frame)
         rows = part_rows(len(self._kinds))
         batches = (people.slice(start, rows) for start in range(0, max(people.height, 1), rows))
-        said: list[str] = []
-        scores = pl.concat(self._scored(batches, explain, strict, said))
-        for warning in said:
+        checks, scores = InputChecks(), []
+        for found, scored in in_threads(partial(self._checked_scores, explain), batches):
+            checks.merge(found)
+            scores += scored
+        for warning in checks.warnings(self._model, self._saved.profiles, strict):
             warnings.warn(warning, BetterworldWarning, stacklevel=2)
-        return scores
+        return pl.concat(scores)
 
-    def _scored(
-        self, batches: Iterator[pl.DataFrame], explain: bool, strict: bool, said: list[str]
-    ) -> Iterator[pl.DataFrame]:
-        unseen, changes, profiles = UnseenValues(), ColumnChanges(), self._saved.profiles
-        score, improper = self._model.real.given, 0
-
-        def checked() -> Iterator[pl.DataFrame]:
-            nonlocal improper
-            for people in batches:
-                unseen.merge(UnseenValues.of(self._model, people))
-                changes.merge(ColumnChanges.of(profiles, people))
-                if score:
-                    given = numbers(people.get_column(score.column))
-                    improper += int(np.sum(~((given >= 0) & (given <= 1))))
-                # Once one is found, the rest of the input is read only to count them.
-                if not improper:
-                    yield from people.iter_slices(20_000) if explain and len(people) else [people]
-
-        yield from in_threads(lambda people: self._scores(people, explain), checked())
-        if score and improper:
-            raise InputError(
-                f'Score column "{score.column}" is missing, NaN or outside 0 to 1 in '
-                f"{counted(improper, 'row')}. It must be a probability, as in training: divide a "
-                "percentage by 100, and fill or remove rows that have none."
-            )
-        found = [*unseen.warnings(self._model), *changes.warnings(profiles, unseen.rows)]
-        if strict and found:
-            raise InputError("\n".join(["Strict scoring refuses rows unlike training's.", *found]))
-        said += found
+    def _checked_scores(
+        self, explain: bool, people: pl.DataFrame
+    ) -> tuple[InputChecks, list[pl.DataFrame]]:
+        """One batch's checks and, unless they rule that out, its scores in one or more frames."""
+        checks = InputChecks.of(self._model, self._saved.profiles, people)
+        # Explaining holds a number for each row and feature.
+        slices = people.iter_slices(_EXPLAINED_ROWS) if explain and len(people) else [people]
+        return checks, [] if checks.improper else [self._scores(some, explain) for some in slices]
 
     def _scores(self, people: pl.DataFrame, explain: bool) -> pl.DataFrame:
         prediction, levels = self._model.predict(people), self._model.levels

@@ -26,7 +26,7 @@ def test_check_and_audit_take_a_frame_in_place_of_a_path(tmp_path):
     assert betterworld.check(keys(PEOPLE.lazy())) == betterworld.check(littered) == checked
     result = betterworld.audit(littered, "old", out=tmp_path / "audit")
     assert result.tables["cohorts"].equals(audited.tables["cohorts"])
-    assert "betterworld-audit-" not in (tmp_path / "audit/manifest.json").read_text()
+    assert "betterworld-" not in (tmp_path / "audit/manifest.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Ints
+from betterworld.core.columns.coded import by_value
 from betterworld.core.columns.values import folded, labels, loosely, numbers
 
 UNSEEN = -1
@@ -38,14 +39,15 @@ class Categories:
         if len(column) <= _FEW_ROWS and (known := self._codes_by_value(column.dtype)):
             with suppress(KeyError):
                 return np.array([known[value] for value in column.to_list()], np.int64)
-        column = column.alias("")
-        if column.dtype != pl.Categorical or column.is_empty() or column.has_nulls():
+        if column.dtype != pl.Categorical:
             return self._encoded(labels(column))
-        # polars has numbered the values already, so each needs looking up only once.
-        numbered = column.to_physical().to_numpy().astype(np.int64)
-        example = np.zeros(numbered.max() + 1, np.int64)
-        example[numbered] = np.arange(len(numbered))
-        return self._encoded(labels(column.gather(example))).take(numbered)
+        known = self._codes_by_value(pl.String())
+        return by_value(
+            column,
+            lambda values: np.array(
+                [known[v] if v in known else self._respelling(str(v)) for v in values], np.int64
+            ),
+        )
 
     def _codes_by_value(self, dtype: pl.DataType) -> dict[object, int]:
         """The code of each known value of this type, worked out once and kept for small batches."""
@@ -81,12 +83,20 @@ class Categories:
         return Categories(self.column, kept, apart)
 
     def _respelled(self, text: pl.Series, codes: pl.Series) -> pl.Series:
-        """The codes of unknown values that can only be another spelling of one known value."""
-        close, loose = self._spellings(folded), self._spellings(loosely)
         unseen = text.filter(codes.is_null()).drop_nulls().unique().to_list()
-        found = [close.get(folded(s), loose.get(loosely(s), UNSEEN)) for s in unseen]
-        found = [UNSEEN if s in self.apart else code for s, code in zip(unseen, found, strict=True)]
+        found = list(map(self._respelling, unseen))
         return text.replace_strict(unseen, found, default=None, return_dtype=pl.Int64)
+
+    def _respelling(self, unknown: str) -> int:
+        """The code of an unknown value, if it can only be another spelling of one known value."""
+        if unknown in self.apart:
+            return UNSEEN
+        close, loose = self._close_and_loose
+        return close.get(folded(unknown), loose.get(loosely(unknown), UNSEEN))
+
+    @cached_property
+    def _close_and_loose(self) -> tuple[dict[str, int], dict[str, int]]:
+        return self._spellings(folded), self._spellings(loosely)
 
     def _spellings(self, spell: Callable[[str], str]) -> dict[str, int]:
         codes: dict[str, int] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import sparse
+import scipy  # which imports scipy.sparse only when that is first used
 
 from betterworld.core.arrays import Ints
 from betterworld.core.cohorts import EVERYONE, Cohorts
@@ -44,7 +44,7 @@ def located(terms: Sequence[Term], atoms: Ints) -> Iterator[Ints]:
     return TermIndex(terms).locate(atoms)
 
 
-def membership(terms: Sequence[Term], atoms: Ints) -> sparse.csr_array:
+def membership(terms: Sequence[Term], atoms: Ints) -> "scipy.sparse.csr_array":
     """A row for each atom and a column for each term, with 1 where the atom is in the cohort."""
     found = np.array([line.astype(np.int32) for line in located(terms, atoms)], np.int32)
     found = (
@@ -54,7 +54,9 @@ def membership(terms: Sequence[Term], atoms: Ints) -> sparse.csr_array:
     )
     inside = found >= 0
     starts = np.pad(np.cumsum(inside.sum(axis=1), dtype=np.int32), (1, 0))
-    return sparse.csr_array((np.ones(starts[-1]), found[inside], starts), (len(found), len(terms)))
+    return scipy.sparse.csr_array(
+        (np.ones(starts[-1]), found[inside], starts), (len(found), len(terms))
+    )
 
 
 def family_of(term: Term) -> Family:

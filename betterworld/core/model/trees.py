@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # which imports scipy.sparse only when that is first used
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.model.features import Matrix
@@ -44,20 +44,20 @@ class Forest:
             leaves = (first_leaf + np.asarray(found)).ravel()
             reached = np.ones(len(leaves)), leaves, np.arange(0, len(leaves) + 1, len(first_leaf))
             shape = len(leaves) // len(first_leaf), by_leaf.shape[0]
-            steps[:, rows] = (sparse.csr_array(reached, shape) @ by_leaf).toarray().T
+            steps[:, rows] = (scipy.sparse.csr_array(reached, shape) @ by_leaf).toarray().T
         return mean, steps
 
     @cached_property
-    def _paths(self) -> tuple[float, Ints, sparse.csr_array]:
+    def _paths(self) -> tuple[float, Ints, "scipy.sparse.csr_array"]:
         """The mean prediction, each tree's first line in a table, and that table: for each leaf,
         what each feature added on the way to it."""
         means, tables = [], []
         for tree in self._booster.dump_model()["tree_info"]:
             by_leaf = np.zeros((tree["num_leaves"], self._booster.num_feature()))
             means.append(_credit(tree["tree_structure"], by_leaf)[0])
-            tables.append(sparse.csr_array(by_leaf))
+            tables.append(scipy.sparse.csr_array(by_leaf))
         first_leaf = np.cumsum([0, *(table.shape[0] for table in tables[:-1])])
-        return sum(means), first_leaf, sparse.csr_array(sparse.vstack(tables))
+        return sum(means), first_leaf, scipy.sparse.csr_array(sparse.vstack(tables))
 
     @cached_property
     def _booster(self) -> "lightgbm.Booster":
