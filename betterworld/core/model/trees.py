@@ -57,7 +57,7 @@ class Forest:
             means.append(_credit(tree["tree_structure"], by_leaf)[0])
             tables.append(scipy.sparse.csr_array(by_leaf))
         first_leaf = np.cumsum([0, *(table.shape[0] for table in tables[:-1])])
-        return sum(means), first_leaf, scipy.sparse.csr_array(sparse.vstack(tables))
+        return sum(means), first_leaf, scipy.sparse.csr_array(scipy.sparse.vstack(tables))
 
     @cached_property
     def _booster(self) -> "lightgbm.Booster":
