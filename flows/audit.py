@@ -70,7 +70,7 @@ def audit_with_manifest(
         pipeline = Pipeline(runner, settings, trains=False, baseline=baseline, columns=columns)
         manifest = _manifest(pipeline)
         tables = audit_tables(work, manifest)
-        html = render_report(manifest.model_dump(mode="json"), tables)
+        html = render_report(manifest, tables)
         manifest.files[REPORT] = work.put(html.encode())
         if folder:
             files = {name: work.path(sha).read_bytes() for name, sha in manifest.files.items()}

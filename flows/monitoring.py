@@ -90,7 +90,7 @@ def monitor_with_manifest(
         work = Workspace(Path(private))
         manifest = _manifest(_LaterPipeline(Runner(work), study, run=run, trained=trained))
         tables = audit_tables(work, manifest)
-        html = render_report(manifest.model_dump(mode="json"), tables)
+        html = render_report(manifest, tables)
         manifest.files[REPORT] = work.put(html.encode())
         if out is not None:
             files = {name: work.path(sha).read_bytes() for name, sha in manifest.files.items()}

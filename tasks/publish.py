@@ -54,7 +54,7 @@ def publish(
                 stages={name: records[name] for name in STAGES},
                 files=files_of(every),
             )
-            page = render_report(manifest.model_dump(mode="json"), audit_tables(work, manifest))
+            page = render_report(manifest, audit_tables(work, manifest))
             manifest.files[REPORT] = work.put(page.encode())
             key = f"runs/{manifest.run}"
             _put_run(work, store, manifest, key)

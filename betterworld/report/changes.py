@@ -1,88 +1,161 @@
-"""Each group's rates and scores in both worlds, and whom a threshold would select."""
+"""What changed since the run that was in use or, for `monitor`, since the model's own run."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from betterworld.core.cohorts import EVERYONE
-from betterworld.report.charts import DotChart, Mark, Panel, Row, Scale, Series
-from betterworld.report.wording import LEAST_ROWS_SHOWN, number, percent
+from betterworld.core.decisions.headline import headline
+from betterworld.core.errors import counted
+from betterworld.report import wording as w
+from betterworld.report.document import Block, Cell, Row, Section, Table
+from betterworld.report.evidence import Evidence, Record
+from betterworld.schemas.certificate import certificate_of
+from betterworld.schemas.manifest import Manifest
 
-_MOST_GROUPS = 24
-_MOST_PANELS = 8
-_FOUR_FIFTHS = 0.8
-
-Record = dict[str, Any]
-
-
-def section(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> Record | None:
-    table = tables["groups"]
-    if table.is_empty():
-        return None
-    each = table.filter(score="audited").unique("group", keep="first", maintain_order=True)
-    small = each.filter(pl.col("rows") < LEAST_ROWS_SHOWN)
-    large = each.filter(pl.col("rows") >= LEAST_ROWS_SHOWN)
-    largest = large.sort("rows", descending=True, maintain_order=True)["group"].head(_MOST_GROUPS)
-    shown = table.filter(pl.col("group").is_in(largest.implode()))
-    threshold = _typical_threshold(table)
-    audited = shown.filter(score="audited", threshold=threshold).to_dicts()
-    audited.sort(key=lambda group: group["group"] == EVERYONE)
-    real = {g["group"]: g for g in shown.filter(score="real_world", threshold=threshold).to_dicts()}
-    compared = [group["group"] for group in audited if group["group"] != EVERYONE]
-    return {
-        "groups": [(group, real.get(group["group"])) for group in audited],
-        "rates": _rates(audited, real),
-        "threshold": threshold,
-        "impacts": [
-            _impact(shown, name) for name in compared if name in largest[: _MOST_PANELS + 1]
-        ]
-        if len(compared) > 1
-        else [],
-        "blind": manifest["study"]["model"]["blind"] if real else [],
-        "small": small["group"].to_list(),
-        "left_out": large.height - len(largest),
-        "least_rows": LEAST_ROWS_SHOWN,
-    }
+_FEWEST_ROWS = 6
+_MOST_ROWS = 40
+_MEASURES = {
+    "audit": ("the largest error shown", "percent"),
+    "rows": ("the number of rows", "count"),
+    "column": ("the column {}", "presence"),
+    "outcome_rate": ("the recorded rate for {}", "percent"),
+    "group_share": ("the share of people in {}", "percent"),
+    "mix": ("the mix of values in {}", "percent"),
+    "auc": ("the ranking power (AUC) for {}", "decimal"),
+    "existing_auc": ("the existing score's ranking power (AUC) for {}", "decimal"),
+    "log_loss": ("the prediction loss, as a share of a guess's, for {}", "percent"),
+    "parameter": ("the correction's {}", "decimal"),
+    "mean_score": ("the mean score for {}", "percent"),
+    "score_movement": ("a row's score, on average,", "percent"),
+}
 
 
-def _typical_threshold(table: pl.DataFrame) -> float:
-    """One half, unless that selects nearly everyone or nobody; then the most even cut."""
-    everyone = table.filter(score="audited", group=EVERYONE)
-    if 0.1 <= everyone.filter(threshold=0.5)["selection_rate"].item() <= 0.9:
-        return 0.5
-    evenness = [(pl.col(column) - 0.5).abs() for column in ("selection_rate", "threshold")]
-    return float(everyone.sort(evenness, maintain_order=True)["threshold"][0])
-
-
-def _rates(audited: list[Record], real: dict[str, Record]) -> DotChart:
-    rows = []
-    for group in audited:
-        before, after = group["real_rate"], group["better_rate"]
-        marks = [Mark(before, "real tick"), Mark(after, "better tick")]
-        if plain := real.get(group["group"]):
-            marks.append(Mark(plain["mean_score"], "real"))
-        marks.append(Mark(group["mean_score"], "better" if real else "plain"))
-        figure = f"{percent(before)} → {percent(after)}"
-        rows.append(Row(group["group"], marks, figure, number(group["rows"], 0), (before, after)))
-    scale = Scale.around((mark.value for row in rows for mark in row.marks), percent=True)
-    return DotChart(rows, scale, "rate of the favourable outcome")
-
-
-def _impact(table: pl.DataFrame, name: str) -> Panel:
-    own = table.filter(group=name).drop_nulls("impact_ratio")
-    trained = "real_world" in table["score"]
-    series = []
-    for score, kind in ("real_world", "real"), ("audited", "better" if trained else "plain"):
-        columns = own.filter(score=score).select("threshold", "^impact_.*$").fill_null(float("inf"))
-        points = [(x, Mark(ratio, kind, low, high)) for x, ratio, low, high in columns.iter_rows()]
-        series.append(Series(points, kind))
-    return Panel(
-        name,
-        series,
-        "threshold",
-        "impact ratio",
-        y_scale=Scale(step=0.2),
-        diagonal=False,
-        rule=_FOUR_FIFTHS,
+def _ranked(e: Evidence) -> list[Record]:
+    """Those past their limits first, then those nearest to them."""
+    if "drift" not in e.tables:
+        return []
+    used = (pl.col("change") / (pl.col("noise") + pl.col("limit"))).fill_nan(0)
+    order = e.tables["drift"].sort(
+        "exceeded", used, descending=True, nulls_last=True, maintain_order=True
     )
+    return order.to_dicts()
+
+
+def _name(change: Record) -> str:
+    return _MEASURES[change["measure"]][0].format(w.quoted(change["subject"]))
+
+
+def _figures(change: Record) -> tuple[str, str, str, str]:
+    """Before, now, the signed change, and what is allowed. A distance has no sign."""
+    before, now, unit = change["current"], change["new"], _MEASURES[change["measure"]][1]
+    limit = None if change["limit"] is None else change["limit"] + change["noise"]
+    if unit == "presence":
+        fate = "gone" if not now else "new type" if before else "new"
+        return (
+            "yes" if before else "no",
+            "yes" if now else "no",
+            fate,
+            "any" if limit is None else "none",
+        )
+    factor, decimals = {"percent": (100, 1), "count": (1, 0), "decimal": (1, 3)}[unit]
+    moved, sign = (change["change"], "") if before is None else (now - before, "+")
+    ends = [
+        w.percent(end) if unit == "percent" else w.number(end, decimals) for end in (before, now)
+    ]
+    allowed = "any" if limit is None else w.number(factor * limit, decimals)
+    return ends[0], ends[1], w.number(factor * moved, decimals, sign), allowed
+
+
+def _earlier(e: Evidence) -> str:
+    return "earlier runs" if isinstance(e.manifest, Manifest) else "the model's own run"
+
+
+def concerns(e: Evidence) -> Iterator[str]:
+    """How many comparisons went past their limits, and the clearest."""
+    changes = _ranked(e)
+    if past := sum(change["exceeded"] for change in changes):
+        first = changes[0]
+        before, now, moved, _ = _figures(first)
+        how = f"went from {before} to {now}"
+        if first["measure"] == "column":
+            how = "changed type" if moved == "new type" else f"is {moved}"
+        elif first["current"] is None:
+            how = f"moved by {moved} points"
+        slowly = ", over several runs" * (first["against"] == "anchor")
+        yield (
+            f"{past:,} of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the "
+            f"limit. Most clearly, {_name(first)} {how}{slowly}."
+        )
+
+
+def section(e: Evidence) -> Section | None:
+    if not (changes := _ranked(e)):
+        return None
+    past = sum(change["exceeded"] for change in changes)
+    shown, rows = changes[: min(max(past, _FEWEST_ROWS), _MOST_ROWS)], []
+    for change in shown:
+        before, now, moved, allowed = _figures(change)
+        name, note = _name(change).rstrip(","), "slow change" * (change["against"] == "anchor")
+        flagged = Cell(moved, "past the limit", "off") if change["exceeded"] else Cell(moved)
+        rows.append(
+            Row(
+                Cell(w.capital(name), note),
+                [Cell(before), Cell(now), flagged, Cell(allowed)],
+            )
+        )
+    which = (
+        f", of which {past - len(shown):,} past the limit"
+        if past > len(shown)
+        else ", all within their limits"
+    )
+    left = w.omitted(len(changes) - len(shown), "comparison", "audit/drift.parquet", which)
+    blocks: list[Block] = [
+        w.sentences(
+            _compared_with(e),
+            "What is allowed is the study's limit plus what chance could explain. Changes in "
+            "percentages are in points.",
+        ),
+        Table(["What", "Before", "Now", "Change", "Allowed"], rows, omitted=left),
+        *_then_and_now(e),
+    ]
+    calm = f"None of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the limit."
+    return Section("changes", "What has changed", next(concerns(e), calm), blocks)
+
+
+def _compared_with(e: Evidence) -> str:
+    if not isinstance(e.manifest, Manifest):
+        return "Before is the model's own run. These changes alone never fail a model."
+    gate = e.manifest.gate
+    slow = f" Slow change is measured from run {gate.anchor}."
+    return f"Before is run {gate.compared_with}, which was in use." + slow * (
+        gate.anchor != gate.compared_with
+    )
+
+
+def _then_and_now(e: Evidence) -> list[Block]:
+    """A monitored model's headline figures, beside those of its own run."""
+    own = {
+        name.removeprefix("own_"): table
+        for name, table in e.tables.items()
+        if name.startswith("own_")
+    }
+    if not own:
+        return []
+    then, now = _headlines(own), _headlines(e.tables)
+    rows = [Row(Cell(name), [Cell(then.get(name, w.ABSENT)), Cell(now[name])]) for name in now]
+    return [Table(["Result", "In its own run", "Now"], rows)]
+
+
+def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
+    """A run of an earlier release has no certificate and no decisions."""
+    figures = {"Rows tested": w.number(tables["summary"]["rows"][0])}
+    if certificate := certificate_of(tables):
+        counting = tables["summary"]["cohorts_judged"][0]
+        figures["Cohorts shown right"] = f"{len(certificate.certified):,} of {counting:,}"
+        figures["Cohorts shown off"] = w.number(len(certificate.off))
+    if "decisions" in tables and (decision := headline(tables["decisions"])):
+        figures["Selected"] = w.percent(decision.selection_rate)
+        figures["Lowest impact ratio"] = w.ratio(
+            decision.impact.ratio.value if decision.impact else None
+        )
+    return figures

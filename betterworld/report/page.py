@@ -1,67 +1,58 @@
 """report.html: one offline page, made from a manifest and the audit tables alone.
 
-Each section is a function that gives its template's variables, or None if it has nothing to show.
 Every list is capped and every text clipped, so the page's size does not follow the data's.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any
 
 import polars as pl
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from betterworld.report import (
-    assumed,
-    calibration,
-    changes,
-    drift,
-    stability,
-    verdict,
-    wording,
-    worldviews,
-)
-
-Section = Callable[[Mapping[str, Any], Mapping[str, pl.DataFrame]], dict[str, Any] | None]
-
-_SECTIONS: tuple[tuple[str, str, Section], ...] = (
-    ("assumed", "What was assumed", assumed.section),
-    ("changes", "What changed for whom", changes.section),
-    ("calibration", "Where the score is off", calibration.section),
-    ("stability", "How steady the correction is", stability.section),
-    ("drift", "Since the last run", drift.section),
-    ("worldviews", "The worldview behind it", worldviews.section),
-)
+from betterworld.core.text import printable
+from betterworld.report import belief, changes, cohorts, correction, opening, record, selection
+from betterworld.report.document import Page
+from betterworld.report.evidence import Evidence
+from betterworld.report.wording import short
+from betterworld.schemas.manifest import Description, Manifest
 
 
-def render_report(manifest: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> str:
-    """`manifest` is plain JSON, and `tables` goes by name, such as "summary"."""
-    pages = templates()
-    pages.globals |= {
-        "manifest": manifest,
-        "study": manifest["study"],
-        "trained": "fit" in manifest["stages"],
-    }
+def render_report(manifest: Description, tables: Mapping[str, pl.DataFrame]) -> str:
+    """The page of a run, an audit or `monitor`. `tables` goes by name, such as "summary"."""
+    e = Evidence(manifest, tables)
+    topics = [cohorts, selection, correction, belief]
+    topics.insert(0 if any(changes.concerns(e)) else 2, changes)
+    reasons = manifest.gate.reasons if isinstance(manifest, Manifest) else ()
     sections = [
-        (name, title, pages.get_template(f"{name}.html").make_module(variables))
-        for name, title, section in _SECTIONS
-        if (variables := section(manifest, tables)) is not None
+        record.messages(reasons, manifest.warnings),
+        *(topic.section(e) for topic in topics),
+        record.section(e),
     ]
-    opening = verdict.section(manifest, tables)
-    return pages.get_template("page.html").render(opening, sections=sections)
+    status, tone = opening.status(e)
+    page = Page(
+        kind=opening.kind(manifest),
+        subject=correction.outcome(e.study),
+        created=manifest.created[:10],
+        status=status,
+        tone=tone,
+        headline=opening.headline(e),
+        lead=opening.lead(e),
+        answers=opening.answers(e),
+        sections=[section for section in sections if section],
+        identity=record.identity(e),
+    )
+    return html_of(page)
 
 
-def templates() -> Environment:
-    """The report's templates, which escape and clip whatever they are given."""
-    pages = Environment(
-        loader=FunctionLoader(
-            lambda name: files("betterworld.report").joinpath(name).read_text("utf-8")
-        ),
+def html_of(page: Page) -> str:
+    """Every text is escaped, so a user's names stay text."""
+    templates = Environment(
+        loader=FunctionLoader(lambda name: files(__package__).joinpath(name).read_text("utf-8")),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=wording.clipped,
+        finalize=lambda value: printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= wording.FILTERS
-    return pages
+    templates.filters |= {"short": short, "kind": lambda block: type(block).__name__}
+    return templates.get_template("page.html").render(page=page)

@@ -1,57 +1,335 @@
 """A sweep's page: each variant's impact ratio against its cost, with its certificate."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from betterworld.core.decisions.cautions import setbacks
 from betterworld.core.decisions.headline import Estimate, Headline, corrected_groups, headline
-from betterworld.report.charts import Scale
-from betterworld.report.page import templates
-from betterworld.report.wording import LEAST_ROWS_SHOWN
+from betterworld.core.errors import counted
+from betterworld.report import correction, opening, record, selection
+from betterworld.report import wording as w
+from betterworld.report.document import Answers, Axis, Cell, Mark, Page, Row, Section, Table, Terms
+from betterworld.report.evidence import protected_columns
+from betterworld.report.page import html_of
+from betterworld.schemas.study import Study
+from betterworld.schemas.study.variants import spelled
 from betterworld.schemas.sweep import SweepManifest, VariantResult
 
-_MOST_GROUPS = 12
+_MOST_GROUP_ROWS = 60
+_MOST_NUMBERS = 10
 
 
 @dataclass(frozen=True)
 class TradeOff:
     """All that a sweep found about one variant."""
 
+    number: int
     variant: VariantResult
     decisions: pl.DataFrame
     """Its rows of the sweep's table: none if it cannot be learned."""
     headline: Headline | None
 
     @property
-    def groups(self) -> pl.DataFrame:
-        """The audited score's rows for the corrected groups, with `baseline_rate` added."""
-        first = self.decisions.filter(pl.col("score") == pl.col("score").first())
-        audited = self.decisions.filter(score="audited")
-        return corrected_groups(audited.with_columns(baseline_rate=first["selection_rate"]))
+    def description(self) -> str:
+        return ", ".join(_change(key, value) for key, value in self.variant.changes.items())
+
+    @property
+    def ratio(self) -> float | None:
+        """The lowest impact ratio among the corrected groups."""
+        return self.headline.impact.ratio.value if self.headline and self.headline.impact else None
+
+    @property
+    def ratio_before(self) -> float | None:
+        before = self.headline.baseline_impact if self.headline else None
+        return before.ratio.value if before else None
+
+    @property
+    def is_off(self) -> bool:
+        return bool(self.variant.certificate and self.variant.certificate.off)
+
+    def concerns(self) -> list[str]:
+        """Clauses that are the same for every variant to which they apply."""
+        certificate = self.variant.certificate
+        low = self.ratio is not None and self.ratio < w.FOUR_FIFTHS
+        applies = {
+            "the correction cannot be learned": self.variant.refusal,
+            "the test cannot be trusted": certificate and certificate.withheld,
+            "the score is shown to be off for some cohorts": self.is_off,
+            "an impact ratio is under 0.80": low,
+            "a corrected group is selected less than before": setbacks(self.decisions).height,
+            "the software gave a warning; see Messages": self.variant.warnings,
+        }
+        return [concern for concern, holds in applies.items() if holds]
 
 
 def trade_offs(variants: Iterable[VariantResult], table: pl.DataFrame) -> list[TradeOff]:
     """One for each variant, in the order given."""
     own = ((variant, table.filter(variant=variant.name)) for variant in variants)
-    return [TradeOff(variant, rows, headline(rows)) for variant, rows in own]
+    return [TradeOff(n, variant, rows, headline(rows)) for n, (variant, rows) in enumerate(own, 1)]
+
+
+def _change(key: str, value: Any) -> str:
+    """The keys that are most often varied are put in words."""
+    match key:
+        case "transformation.strength":
+            return f"{100 * value:g}% strength"
+        case "model.blind":
+            hidden = [value] if isinstance(value, str) else value
+            return f"{w.series(hidden) or 'nothing'} hidden"
+        case "decision.share":
+            return f"{100 * value:g}% selected"
+        case "decision.threshold":
+            return f"cut-off {100 * value:g}%"
+    return f"setting {w.quoted(key)} at {w.short(spelled(value), 60)}"
 
 
 def render_sweep(manifest: SweepManifest, table: pl.DataFrame) -> str:
     """One offline page, made from the manifest and the table alone."""
-    found = trade_offs(manifest.variants, table)
-    points: dict[int, tuple[Estimate, Estimate]] = {
-        number: (figures.impact.ratio, figures.value_change)
-        for number, figures in enumerate((each.headline for each in found), 1)
-        if figures and figures.impact and figures.value_change
-    }
-    page = templates().get_template("sweep.html")
-    return page.render(
-        manifest=manifest,
-        trade_offs=found,
-        points=points,
-        across=Scale.around(ratio.upper for ratio, _ in points.values()),
-        up=Scale.around(end for _, value in points.values() for end in (value.lower, value.upper)),
-        most_groups=_MOST_GROUPS,
-        least_rows=LEAST_ROWS_SHOWN,
+    sweep = _Sweep(
+        manifest, Study.model_validate(manifest.study), trade_offs(manifest.variants, table)
     )
+    ratios = [each.ratio for each in sweep.found if each.ratio is not None]
+    reach = f", with lowest impact ratios of {_span(ratios, w.ratio)}" if ratios else ""
+    sections = [
+        sweep.trade_off(),
+        sweep.groups(),
+        sweep.certificates(),
+        sweep.messages(),
+        sweep.record(),
+    ]
+    page = Page(
+        kind="Comparison of variants",
+        subject=correction.outcome(sweep.study),
+        created=manifest.created[:10],
+        status="Nothing published",
+        tone="plain",
+        headline=f"A comparison of {counted(len(sweep.found), 'variant')}{reach}",
+        lead=selection.IMPACT_RATIO,
+        answers=sweep.answers(),
+        sections=[section for section in sections if section],
+        identity=record.data_identity(manifest),
+    )
+    return html_of(page)
+
+
+def _span(values: Sequence[float], spell: Callable[[float], str] = w.number) -> str:
+    return " to ".join(dict.fromkeys(map(spell, (min(values), max(values)))))
+
+
+def _numbers(some: Sequence[TradeOff]) -> str:
+    numbers = w.series([str(each.number) for each in some], _MOST_NUMBERS, "the tables below")
+    return f"variant{'s' * (len(some) > 1)} {numbers}"
+
+
+def _name(each: TradeOff) -> Cell:
+    return Cell(f"Variant {each.number}: {each.description}")
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    manifest: SweepManifest
+    study: Study
+    found: list[TradeOff]
+
+    def _varies(self, *keys: str) -> bool:
+        """Whether any of these keys is varied, by itself or with its whole section."""
+        return any(
+            key.startswith(varied) for key in keys for varied in self.found[0].variant.changes
+        )
+
+    @property
+    def _amounts(self) -> bool:
+        return selection.has_amounts(self.study) or self._varies("decision.gain", "decision.loss")
+
+    @property
+    def _decisions(self) -> list[Headline]:
+        return [each.headline for each in self.found if each.headline]
+
+    def _cost(self, each: TradeOff) -> Estimate | None:
+        return selection.cost(each.headline, self._amounts) if each.headline else None
+
+    def answers(self) -> Answers:
+        protected = w.series(protected_columns(self.study), 8)
+        return Answers(
+            done=self._done(),
+            right_for=self._right_for(),
+            at_cutoff=w.sentences(self._rule(), self._best()),
+            wrong=list(self._concerns()) or ["These tests found nothing."],
+            limits=w.sentences(
+                "Use this page to choose a variant.",
+                opening.NOT_A_FORECAST,
+                f"Deciding with one that reads {protected} may be unlawful." if protected else "",
+            ),
+            next_step="Weigh impact ratio against cost, among variants with no cohort off. If one "
+            "is worth it, have it trained by itself, and review its report.",
+        )
+
+    def _done(self) -> str:
+        declared, tested = self.study.transformation, self._decisions
+        if self._varies("transformation.strength") and declared.kind == "statistical_parity":
+            declared, how = declared.model_copy(update={"strength": 1}), "At full strength"
+        else:
+            how = "Unless a variant changes the correction"
+        rows = _span([decision.rows for decision in tested] or [0])
+        return (
+            f"A score for {correction.outcome(self.study)} was trained in each variant, and tested "
+            f"on {rows} unseen rows. The team chose to correct the outcomes. "
+            f"{how}, {correction.declaration(declared)}."
+        )
+
+    def _right_for(self) -> str:
+        every = [c for each in self.found if (c := each.variant.certificate)]
+        tolerance = _span([100 * c.alpha for c in every], "{:g}".format)
+        counting = _span([len(c.certified) + len(c.off) + len(c.undecided) for c in every])
+        return (
+            f"{_span([len(c.certified) for c in every])} of {counting} cohorts (sets of people), "
+            f"by variant, meaning within {tolerance} percentage points of that variant's corrected "
+            "outcomes on average."
+        )
+
+    def _rule(self) -> str:
+        if self._varies("decision.share", "decision.threshold", "decision.select"):
+            return "The cut-off differs by variant."
+        return selection.rule(self._decisions[0]) if self._decisions else ""
+
+    def _baseline(self) -> str:
+        existing = all(decision.baseline == "existing" for decision in self._decisions)
+        return "the existing score" if existing else "the variant's own uncorrected score"
+
+    def _best(self) -> str:
+        """The variant whose lowest ratio is highest."""
+        sound = [each for each in self.found if not each.is_off]
+        best = max(sound, key=lambda each: each.ratio or 0, default=None)
+        if not (best and (d := best.headline) and d.impact and (change := self._cost(best))):
+            return "No variant has both an impact ratio and no cohort off."
+        return (
+            f"Of those with no cohort off, variant {best.number} ({best.description}) has the best "
+            f"lowest ratio: {w.ratio(best.ratio)}, for {w.quoted(d.impact.group)}, against "
+            f"{w.ratio(best.ratio_before)} with {self._baseline()}. In it {w.number(d.gained)} "
+            f"rows gain a place and {w.number(d.lost)} lose one. "
+            + selection.cost_sentence(change, self._amounts)
+        )
+
+    def _concerns(self) -> Iterator[str]:
+        found: dict[str, list[TradeOff]] = {}
+        for each in self.found:
+            for concern in each.concerns():
+                found.setdefault(concern, []).append(each)
+        for concern, some in found.items():
+            which = "every variant" if len(some) == len(self.found) else _numbers(some)
+            yield f"In {which}, {concern}."
+
+    def trade_off(self) -> Section | None:
+        rows, ends = [], list[float]()
+        for each in self.found:
+            decision, change = each.headline, self._cost(each)
+            if not (decision and change):
+                why = "cannot be learned" if each.variant.refusal else "no rows to test"
+                rows.append(Row(Cell(_name(each).text, why)))
+                continue
+            ratio, mark = Cell(w.ABSENT), Mark()
+            if impact := decision.impact:
+                ratio, mark = selection.impact(**vars(impact.ratio), before=each.ratio_before)
+            note = w.sentences(
+                f"lowest: {impact.group}" if impact else "", "(some cohorts off)" * each.is_off
+            )
+            cells = [Cell(w.ratio(each.ratio_before)), ratio, selection.amount(change)]
+            rows.append(Row(Cell(_name(each).text, note), cells, [mark, Mark(**vars(change))]))
+            ends += [change.lower, change.upper]
+        if not ends:
+            return None
+        name = (
+            "Change in value"
+            if self._amounts
+            else "Change in rows selected that lacked the outcome"
+        )
+        axes = [
+            selection.ratio_axis(True),
+            Axis.around(name if self._amounts else "That change", ends, 0),
+        ]
+        table = Table(["Variant", "Lowest ratio before", "Lowest ratio now", name], rows, axes)
+        key = f"Before is {self._baseline()}, on the same rows. {selection.ONLY_RECORDED}"
+        return Section("trade-off", "Impact against cost", self._cheapest(), [key, table])
+
+    def _cheapest(self) -> str:
+        reaching = [
+            each for each in self.found if (each.ratio or 0) >= w.FOUR_FIFTHS and not each.is_off
+        ]
+        if not reaching:
+            return "No variant reaches a ratio of 0.80 with no cohort off."
+        best = max(reaching, key=lambda each: each.decisions.filter(score="audited")["value"][0])
+        named = f"variant {best.number} ({best.description})"
+        if len(reaching) == 1:
+            return f"Only {named} reaches a ratio of 0.80 with no cohort off."
+        return (
+            f"{len(reaching):,} variants reach a ratio of 0.80 with no cohort off. The least "
+            f"costly of them on these rows is {named}."
+        )
+
+    def groups(self) -> Section | None:
+        """Each variant gets the same number of rows, for the groups that it moves most."""
+        most, rows, left = max(_MOST_GROUP_ROWS // len(self.found), 2), [], 0
+        for each in self.found:
+            every = selection.compared(each.decisions)
+            groups = corrected_groups(every).filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN)
+            shown = groups.filter(selection.MOVED.rank("ordinal", descending=True) <= most)
+            left += every.slice(1).height - shown.height
+            rows += [Row(_name(each))] if shown.height else []
+            rows += [Row(Cell(one["group"]), selection.moves(one)) for one in shown.to_dicts()]
+        if not rows:
+            return None
+        gained = _span([decision.gained or 0 for decision in self._decisions])
+        table = Table(
+            ["Group", *selection.MOVES],
+            rows,
+            omitted=w.omitted(left, "further line", "sweep.parquet", ", for other groups"),
+        )
+        conclusion = f"By variant, {gained} rows gain a place against {self._baseline()}."
+        return Section("selection", "Who gains and who loses", conclusion, [table])
+
+    def certificates(self) -> Section:
+        rows = []
+        for each in self.found:
+            if c := each.variant.certificate:
+                off = w.series(c.off, 2, "manifest.json")
+                cells = [
+                    Cell(w.number(len(c.certified))),
+                    Cell(w.number(len(c.off)), tone="off" if c.off else "plain"),
+                    Cell(w.number(len(c.undecided))),
+                    Cell(w.at_most(c.error_at_most)),
+                ]
+                rows.append(Row(Cell(_name(each).text, f"off: {off}" if off else ""), cells))
+        failing = [each for each in self.found if each.is_off]
+        conclusion = (
+            f"Some cohort is shown to be off in {_numbers(failing)}."
+            if failing
+            else "No cohort is shown to be off in any variant."
+        )
+        heads = "Variant", "Cohorts right", "Off", "Not known", "Largest possible error, points"
+        return Section("cohorts", "For whom each score is right", conclusion, [Table(heads, rows)])
+
+    def messages(self) -> Section | None:
+        refusals = [
+            f"Variant {each.number}: {why}" for each in self.found if (why := each.variant.refusal)
+        ]
+        return record.messages(refusals, self.manifest.warnings)
+
+    def record(self) -> Section:
+        entries = {
+            "Settings varied": w.series(
+                list(self.found[0].variant.changes), _MOST_NUMBERS, "manifest.json"
+            )
+        }
+        blocks = [
+            Terms(record.provenance(self.manifest) | entries),
+            *record.method(self.study.calibration.beta),
+        ]
+        return Section(
+            "record",
+            "The record",
+            "No model was kept. These are the settings before any was varied.",
+            blocks,
+        )

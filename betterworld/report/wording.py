@@ -1,46 +1,87 @@
-"""How the report spells numbers and names. Templates have these as filters."""
+"""How the page spells numbers, names and shortened lists."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from math import ceil, floor
 
-from markupsafe import Markup
-
+from betterworld.core.cohorts import EVERYONE
 from betterworld.core.errors import counted
 
 LEAST_ROWS_SHOWN = 10
 """The page gives no rate for fewer rows than this, since that would tell people's outcomes."""
-
-_ABSENT = "–"
-
-
-def number(value: float | None, decimals: int = 3) -> str:
-    return _ABSENT if value is None else f"{value:z,.{decimals}f}".replace("-", "−")
+FOUR_FIFTHS = 0.8
+ABSENT = "–"
 
 
-def signed(value: float | None, decimals: int = 3) -> str:
-    return _ABSENT if value is None else f"{value:+z,.{decimals}f}".replace("-", "−")
+def number(value: float | None, decimals: int = 0, sign: str = "") -> str:
+    """With `sign="+"`, a change. One that rounds to nothing has no sign."""
+    if value is None:
+        return ABSENT
+    return f"{value:{sign if round(value, decimals) else ''}z,.{decimals}f}".replace("-", "−")
 
 
 def percent(value: float | None, decimals: int = 1) -> str:
-    return _ABSENT if value is None else f"{number(100 * value, decimals)}%"
+    return ABSENT if value is None else f"{number(100 * value, decimals)}%"
 
 
-def short(text: object, most: int = 140) -> str:
-    spelled = str(text)
-    return spelled if len(spelled) <= most else f"{spelled[: most - 1]}…"
+def points(value: float, sign: str = "+") -> str:
+    """A difference between two rates, in percentage points."""
+    return number(100 * value, 1, sign)
 
 
-def clipped(value: Any) -> Any:
-    """The last guard on the page's size. Markup is our own."""
-    return (
-        short(value, 1_500) if isinstance(value, str) and not isinstance(value, Markup) else value
-    )
+def at_least(bound: float) -> str:
+    """A lower bound in points, rounded so that it stays one."""
+    return number(floor(round(1_000 * bound, 6)) / 10, 1)
 
 
-FILTERS: dict[str, Callable[..., str]] = {
-    "counted": counted,
-    "number": number,
-    "percent": percent,
-    "short": short,
-    "signed": signed,
-}
+def at_most(bound: float) -> str:
+    """An upper bound in points, likewise."""
+    return number(ceil(round(1_000 * bound, 6)) / 10, 1)
+
+
+def ratio(value: float | None) -> str:
+    """An impact ratio, which is never rounded up to four fifths."""
+    if value is not None and FOUR_FIFTHS - 0.01 < value < FOUR_FIFTHS:
+        value = FOUR_FIFTHS - 0.01
+    return number(value, 2)
+
+
+def short(text: str, most: int = 140) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def quoted(name: str) -> str:
+    """A user's name for something, set off from the sentence around it."""
+    return name if name == EVERYONE else f"“{short(name, 80)}”"
+
+
+def series(items: Sequence[str], most: int = 3, where: str = "") -> str:
+    """For example "a, b and c", or "a, b, c and 4 more in `where`"."""
+    shown = [short(item, 120) for item in items[:most]]
+    if hidden := len(items) - len(shown):
+        shown.append(f"{hidden:,} more in {where}" if where else f"{hidden:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def names(items: Sequence[str], most: int = 3, where: str = "") -> str:
+    """A `series` of a user's names."""
+    return series([quoted(item) for item in items], most, where)
+
+
+def sentences(*parts: str | None) -> str:
+    """Those that are not empty, as one paragraph."""
+    return " ".join(filter(None, parts))
+
+
+def capital(text: str) -> str:
+    """`str.capitalize` would also lower the letters of users' names."""
+    return text[:1].upper() + text[1:]
+
+
+def agreeing(count: int, singular: str, plural: str) -> str:
+    """For example "1 is" or "1,200 are"."""
+    return f"{count:,} {singular if count == 1 else plural}"
+
+
+def omitted(count: int, noun: str, file: str, which: str = "") -> str:
+    """What a shortened list leaves out, and where that is. Nothing, if it is whole."""
+    return f"Not shown: {counted(count, noun)}{which}. See {file}." if count else ""

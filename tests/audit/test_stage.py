@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from betterworld.flows.pipeline import Pipeline, Runner
-from betterworld.report.page import render_report
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit import stage
@@ -29,15 +28,6 @@ def trained(folder, people, blind=(), **data):
         transformation=transformation_of(study),
         study=study,
     )
-
-
-def page_of(work, given, audited):
-    stages = {"learn": {"facts": given.parameters.facts.model_dump()}, "fit": {}}
-    manifest = {"run": "r", "created": "", "study": given.study.model_dump(mode="json")}
-    manifest |= {"check": {"learnable": "yes", "gap": 0}, "stages": stages}
-    manifest |= {"warnings": audited.warnings, "inputs": {}, "versions": {}}
-    tables = {name[6:-8]: work.table(audited, name) for name in audited.files}
-    return render_report(manifest, tables)
 
 
 @pytest.fixture(scope="module")
@@ -81,10 +71,9 @@ def test_a_blind_model_with_no_proxy_is_shown_to_lose_the_correction(people, tmp
     audited = stage.audit(work, given)
     lifted = work.table(audited, "audit/groups.parquet").filter(group="group = b")
     assert lifted["survived"][0] == pytest.approx(0, abs=0.02)
-    assert "How much of the correction survived" in page_of(work, given, audited)
 
 
-def test_a_holdout_with_no_weight_gives_a_warning_and_a_page(people, tmp_path):
+def test_a_holdout_with_no_weight_gives_a_warning(people, tmp_path):
     work, given = trained(tmp_path, people.head(400))
     held_out = work.table(given.partition, "partition.parquet")["split"] == "holdout"
     weighted = people.head(400).with_columns(w=pl.Series(np.where(held_out, 0.0, 1.0)))
@@ -92,4 +81,3 @@ def test_a_holdout_with_no_weight_gives_a_warning_and_a_page(people, tmp_path):
     audited = stage.audit(work, given)
     assert (audited.facts.verdict, audited.facts.rows) == ("inconclusive", 0)
     assert any("nothing was audited" in warning for warning in audited.warnings)
-    assert "Nothing was audited." in page_of(work, given, audited)

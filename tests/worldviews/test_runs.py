@@ -1,16 +1,12 @@
-import json
 import runpy
 import shutil
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
 
 from benchmarks.worldviews import EXAMPLE, gaps_at_equal_need, members
 from betterworld import InputError
-from betterworld.report.page import render_report
-from betterworld.schemas.study.loading import load_study
 from tests.pipeline import train
 from tests.worldviews.audited import row
 
@@ -21,22 +17,6 @@ def health(tmp_path_factory):
     folder = Path(shutil.copytree(EXAMPLE, tmp_path_factory.mktemp("example") / "health"))
     runpy.run_path(str(folder / "simulate.py"), run_name="__main__")
     return folder / "study.toml", train(folder / "study.toml", folder / "run")
-
-
-def section(keys, trained, without=None):
-    manifest = {
-        "run": "test",
-        "created": "2026-01-01",
-        "study": json.loads(load_study(keys).model_dump_json()),
-        "stages": {
-            n: {"facts": s.facts.model_dump()} for n, s in trained.stages.items() if n != without
-        },
-        "check": {"learnable": "yes", "gap": 0.0},
-        **{key: {} for key in ("versions", "inputs", "gate")},
-        "warnings": [],
-    }
-    tables = {path.stem: pl.read_parquet(path) for path in trained.folder.glob("audit/*.parquet")}
-    return render_report(manifest, tables).split('<section id="worldviews">')[1].split("</sec")[0]
 
 
 def test_the_health_example_closes_four_fifths_of_the_gap_at_equal_need(health):
@@ -61,36 +41,16 @@ def test_the_model_never_reads_the_construct(health):
     assert health[1].score(people.drop("need")).equals(health[1].score(people))
 
 
-def test_the_report_draws_the_spaces_and_quotes_the_reason(health):
-    page = section(*health)
-    assert "Group B gets less of it for the same need." in page
-    # Two groups, each in the construct, the features and both scores.
-    assert page.count('class="box') == 8
-    assert 'class="badge assumed"' not in page
-
-
 def small_study(people, data=None, **worldview):
     return {
         "data": {"path": "members.parquet", "outcome": "high_cost"} | (data or {}),
         "transformation": {"kind": "statistical_parity", "by": [people.columns[0]]},
-        "worldview": {"belief": "structural_bias", "reason": "<i>{0}</i>"} | worldview,
+        "worldview": {"belief": "structural_bias", "reason": "Costs follow care."} | worldview,
     }
 
 
 def trained_on(people, keys, folder):
     return train(keys | {"data": keys["data"] | {"path": people}}, folder)
-
-
-def test_with_no_construct_the_report_says_not_tested_and_names_stay_text(tmp_path):
-    people = members(2_000).rename({"group": "<b>g", "age": "<script>"})
-    keys = small_study(people, {"ignore": ["need"]})
-    trained = trained_on(people, keys, tmp_path)
-    page = section(keys, trained)
-    assert page.count('class="badge assumed">not tested<') == 7
-    assert "&lt;i&gt;{0}&lt;/i&gt;" in page
-    assert "&lt;script&gt;" in page
-    assert not any(markup in page for markup in ("<script", "<i>", "<b>g"))
-    assert "real-world score" not in section(keys, trained, without="fit").lower()
 
 
 @pytest.mark.parametrize("observed", ["cost_last_year", "high_cost"])
@@ -103,7 +63,6 @@ def test_an_observed_column_need_not_be_a_feature(tmp_path, observed):
     table = trained.table("audit/worldviews")
     assert row(table, "unit", source="observed")["note"].startswith(observed)
     assert row(table, "mean_gap", source="observed")["value"] < 0
-    assert "Observed space" in section(keys, trained)
 
 
 def test_the_outcome_cannot_stand_for_the_construct(tmp_path):

@@ -1,0 +1,132 @@
+"""The belief behind the correction, and whether the data supports it."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from betterworld.core.errors import counted
+from betterworld.core.worldviews.beliefs import refutations
+from betterworld.core.worldviews.entry import CLAIMS, Entry
+from betterworld.report import wording as w
+from betterworld.report.document import Block, Cell, Finding, Quotes, Row, Section, Table
+from betterworld.report.evidence import Evidence, Record
+
+_BELIEFS = {
+    "wysiwyg": "the records measure what matters equally well in every group",
+    "structural_bias": "the records misstate what matters more for some groups than for others",
+}
+_SPACES = {
+    "observed": "the other columns",
+    "outcome": "the recorded outcome",
+    "real_score": "the uncorrected score",
+    "better_score": "this score",
+}
+_QUESTIONS = {
+    "wysiwyg": "Do {space} follow {matters} closely?",
+    "structural_bias": "Is the difference between groups in {space} unlike that in {matters}?",
+    "all_equal": "Are the groups alike in {matters}?",
+    "non_discrimination": "Does {space} keep the groups as close as they are in {matters}?",
+    "direct_discrimination": "Does {space} change much if only a person's group is changed?",
+}
+_ANSWERS = {"supported": "yes", "refuted": "no", "inconclusive": "cannot tell"}
+
+
+def _claims(e: Evidence) -> list[Record]:
+    """Those that were tested. A score with no uncorrected one beside it stands in both worlds."""
+    table = e.tables["worldviews"]
+    table = table.filter(pl.col("measure").is_in(CLAIMS), pl.col("finding").is_in(list(_ANSWERS)))
+    return [one for one in table.to_dicts() if one["world"] != "real" or (e.run and e.corrects)]
+
+
+def _support(e: Evidence) -> str:
+    """`supports`, `contradicts` or `cannot settle`; nothing if the belief was not tested."""
+    claims = [
+        Entry(one["measure"], one["source"], one["target"], finding=one["finding"])
+        for one in _claims(e)
+    ]
+    biased = {claim.finding for claim in claims if claim.measure == "structural_bias"}
+    if not ((stated := e.study.worldview) and biased):
+        return ""
+    if refutations(stated.belief, claims):
+        return "contradicts"
+    agrees = "supported" in biased if stated.belief == "structural_bias" else biased == {"refuted"}
+    return "supports" if agrees else "cannot settle"
+
+
+def _conclusion(e: Evidence) -> str:
+    if not (stated := e.study.worldview):
+        return "The study states no belief about how the records err, so none was tested."
+    belief = f"the study's belief that {_BELIEFS[stated.belief]}"
+    if support := _support(e):
+        return f"The data {support} {belief}."
+    return f"Nothing here tests {belief}: that needs a column that measures what matters."
+
+
+def concerns(e: Evidence) -> Iterator[str]:
+    if _support(e) == "contradicts":
+        yield _conclusion(e)
+
+
+def section(e: Evidence) -> Section:
+    stated, blocks = e.study.worldview, list[Block]()
+    matters = w.names(stated.construct_columns if stated else [])
+    if stated:
+        blocks += ["The team's reason:", Quotes([stated.reason])]
+    if matters:
+        blocks.append(f"The tests take {matters} for what matters. That is itself a belief.")
+    claims = _claims(e)
+    answers = {
+        _QUESTIONS[one["measure"]].format(space=_SPACES.get(one["target"]), matters=matters): one
+        for one in claims
+    }
+    rows = [
+        Row(Cell(question), [Cell(_ANSWERS[one["finding"]])]) for question, one in answers.items()
+    ]
+    blocks.append(Table(["Question", "Answer"], rows))
+    direct = [one for one in claims if one["measure"] == "direct_discrimination"]
+    if any(one["finding"] == "supported" for one in direct):
+        blocks.append(
+            "A score that changes with the group alone treats like people differently. A "
+            "correction by group does so on purpose, and the law may forbid it."
+        )
+    if direct and e.study.data.score:
+        blocks.append("The existing score was left as it is, and may itself depend on the group.")
+    blocks += [
+        *_gaps(e, matters),
+        "The figures behind this section are in audit/worldviews.parquet.",
+    ]
+    return Section("belief", "The worldview behind it", _conclusion(e), blocks)
+
+
+def _gaps(e: Evidence, matters: str) -> list[Block]:
+    """Each group's distance from the largest, among people alike in what matters."""
+    spaces = ["outcome", *(["real_score"] if e.run and e.corrects else []), "better_score"]
+    gaps = e.tables["worldviews"].filter(measure="adjusted_gap", source="construct")
+    gaps = gaps.filter(pl.col("target").is_in(spaces)).drop_nulls(["value", "floor"])
+    if not (ours := gaps.filter(target="better_score").to_dicts()):
+        return []
+    cells = {
+        (one["group"], one["target"]): Cell(
+            w.points(one["value"]), f"± {w.points(one['floor'], '')}"
+        )
+        for one in gaps.to_dicts()
+    }
+    rows = [
+        Row(
+            Cell(one["group"]),
+            [cells.get((one["group"], space), Cell(w.ABSENT)) for space in spaces],
+        )
+        for one in ours
+    ]
+    widest = max(ours, key=lambda one: abs(one["value"]))
+    side = "above" if widest["value"] > 0 else "below"
+    heads = [f"Points from {widest['reference']}", *(f"In {_SPACES[space]}" for space in spaces)]
+    left = int(e.tables["worldviews"].filter(measure="left_out")["value"].sum())
+    omitted = f"Left out: {counted(left, 'row')} of small groups, or with no {matters}."
+    return [
+        Finding(
+            f"Among people alike in {matters}, this score puts {w.quoted(widest['group'])} "
+            f"{w.points(abs(widest['value']), '')} points {side} {w.quoted(widest['reference'])}."
+        ),
+        Table(heads, rows, omitted=omitted if left else ""),
+    ]

@@ -1,0 +1,166 @@
+"""What a page is made of. page.html draws these, and knows nothing of what they say.
+
+A chart is a column of a table. So each plotted number stands beside its digits, and the axis,
+being in the table's head, is printed again on every sheet that the table reaches.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import ceil, floor, log10
+from typing import Literal
+
+Tone = Literal["plain", "right", "off", "unknown"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A chart's scale, with round ticks. A dashed line is drawn at `rule`."""
+
+    title: str
+    low: float
+    high: float
+    step: float
+    rule: float | None = None
+    factor: float = 1
+    """What the ticks' labels are multiplied by: 100 for percentages."""
+
+    @classmethod
+    def around(
+        cls, title: str, values: Iterable[float | None], rule: float | None = None, factor: int = 1
+    ) -> "Axis":
+        """The shortest axis that holds 0, the rule and all the values."""
+        known = [value for value in (0.0, rule, *values) if value is not None]
+        low, high = min(known), max(known) if max(known) - min(known) > 1e-9 else 1.0
+        unit = 10.0 ** floor(log10((high - low) / 4))
+        step = next(unit * m for m in (1, 2, 2.5, 5, 10, 20) if unit * m >= (high - low) / 4)
+        ends = floor(low / step + 1e-9) * step, ceil(high / step - 1e-9) * step
+        return cls(title, *ends, step, rule, factor)
+
+    def at(self, value: float) -> str:
+        """How far along the axis a value lies. One that is off it stops at its end."""
+        return f"{min(max((value - self.low) / (self.high - self.low), 0.0), 1.0):.2%}"
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        count = round((self.high - self.low) / self.step)
+        values = [round(self.low + place * self.step, 12) + 0.0 for place in range(count + 1)]
+        return [(value, _tick(self.factor * value)) for value in values]
+
+
+def _tick(value: float) -> str:
+    size, suffix = (1e6, "m") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e3 else (1, "")
+    return f"{value / size:g}{suffix}".replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One row of a chart: a bar from `lower` to `upper`, a dot, and a ring for what was before."""
+
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    before: float | None = None
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table's cell, with a note in small type."""
+
+    text: str
+    note: str = ""
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A name, a cell for each further head, and a mark for each axis. A name alone is a heading."""
+
+    name: Cell
+    cells: Sequence[Cell] = ()
+    marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table with no rows draws only its `omitted`."""
+
+    heads: Sequence[str]
+    rows: Sequence[Row]
+    axes: Sequence[Axis] = ()
+    omitted: str = ""
+    """How many rows are left out, and where they are."""
+
+    @cached_property
+    def widths(self) -> list[float]:
+        """About how many letters each column of cells needs, to share a phone's width by. Ranges
+        may take two lines, and heads and notes are in smaller type."""
+        widths = []
+        for place, head in enumerate(self.heads[1:]):
+            cells = [row.cells[place] for row in self.rows if row.cells]
+            small = [*head.split(), *(cell.note[:12] for cell in cells)]
+            letters = max(len(cell.text[:12]) for cell in cells), 0.7 * max(map(len, small))
+            widths.append(2 + max(letters))
+        return widths
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Names, each with its meaning or its value."""
+
+    entries: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Quotes:
+    """A list of texts that were written elsewhere."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A conclusion in words, at the head of the evidence for it."""
+
+    text: str
+
+
+Block = str | Finding | Table | Terms | Quotes
+"""A string is a paragraph, and an empty one is passed over."""
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    conclusion: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The first screen, which must stand alone."""
+
+    done: str
+    right_for: str
+    at_cutoff: str
+    wrong: Sequence[str]
+    limits: str
+    next_step: str
+
+
+@dataclass(frozen=True)
+class Page:
+    kind: str
+    """Which command's result this is, in words."""
+    subject: str
+    created: str
+    status: str
+    tone: Tone
+    headline: str
+    lead: str
+    answers: Answers
+    sections: Sequence[Section]
+    identity: dict[str, str] = field(default_factory=dict)
+    """What ties a filed first page to its model and its data."""

@@ -1,0 +1,149 @@
+"""The parts that are quoted and not worded: the software's messages, and the record."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from betterworld.core.errors import counted
+from betterworld.report import wording as w
+from betterworld.report.document import Block, Finding, Quotes, Section, Terms
+from betterworld.report.evidence import Evidence, protected_columns
+from betterworld.schemas.facts import FitFacts
+from betterworld.schemas.manifest import Description, Manifest
+from betterworld.schemas.sweep import SweepManifest
+
+_MOST_MESSAGES = 20
+_MOST_FILES = 10
+_MOST_SETTINGS = 150
+_MOST_INPUTS = 1_000
+_JARGON = {
+    r"\w\.[a-z_]{2}|\[\w+\]": "a name with a dot or in brackets is a setting of the study",
+    "held-out|holdout": "held-out rows, or the holdout, are those kept back for the test",
+    r"\bgate\b": "the gate is the automatic checks before publishing",
+    "alpha": "alpha is the error allowed, with 0.05 for 5 points",
+    "better-world": "better-world means corrected",
+    "real-world": "real-world means uncorrected",
+    "certif": "certified means shown to be right",
+    "construct": "the construct is what really matters",
+    "bias|skew": "bias and skew are steady errors in measurement",
+    r"\bprob(e|ing)": "probing is a trial on simulated data",
+    r"\blevel": "a level is a narrow band of scores",
+}
+
+
+def messages(reasons: Sequence[str], warnings: Sequence[str]) -> Section | None:
+    """They are written for whoever runs the software, so the terms in them are explained."""
+    if not (every := [*reasons, *warnings]):
+        return None
+    shown = every[:_MOST_MESSAGES]
+    meanings = [said for term, said in _JARGON.items() if re.search(term, " ".join(shown), re.I)]
+    given = [counted(len(reasons), "reason") + " to stop"] * bool(reasons)
+    given += [counted(len(warnings), "warning")] * bool(warnings)
+    blocks: list[Block] = [
+        f"In its words, {'; '.join(meanings)}." if meanings else "",
+        Quotes(shown),
+        w.omitted(len(every) - len(shown), "message", "manifest.json"),
+    ]
+    conclusion = f"The software gave the model's team {w.series(given)}."
+    return Section("messages", "Messages", conclusion, blocks)
+
+
+def protected_inputs(e: Evidence) -> list[str]:
+    """The protected columns that the score is known to read."""
+    read = e.fit.columns if e.fit and e.fit.columns else ()
+    return [column for column in protected_columns(e.study) if column in read]
+
+
+def identity(e: Evidence) -> dict[str, str]:
+    if not e.run:
+        return data_identity(e.manifest)
+    return {"Run": e.run.run, "Model SHA-256": e.run.files["model/model.json"]}
+
+
+def data_identity(manifest: Description | SweepManifest) -> dict[str, str]:
+    """The hash of the table, if it is one file."""
+    return (
+        {"Data SHA-256": next(iter(manifest.inputs.values()))} if len(manifest.inputs) == 1 else {}
+    )
+
+
+def section(e: Evidence) -> Section:
+    rows = [f"{e.manifest.ingest_facts.rows:,} read", f"{e.summary()['rows']:,} tested"]
+    if isinstance(e.manifest, Manifest):
+        rows.insert(1, f"{e.manifest.stages['partition'].facts['train_rows']:,} trained on")
+    entries, note = {"Rows": "; ".join(rows)}, ""
+    if e.run and e.fit:
+        entries |= {"Run": e.run.run, "Model": _model_type(e.fit)}
+        files = {name: sha for name, sha in e.run.files.items() if name.startswith("model/")}
+        entries["Its files, with SHA-256"] = _hashes(files)
+    if not e.fit:
+        conclusion = "The score came from elsewhere, so what it reads is not known."
+    elif e.fit.columns is None:
+        conclusion = "The model's run did not record its inputs; they are in its model/model.json."
+    else:
+        read = protected_inputs(e)
+        unread = [column for column in protected_columns(e.study) if column not in read]
+        conclusion = (
+            f"The model reads {counted(len(e.fit.columns), 'column')}, with "
+            f"{w.series(read, 8) or 'none that is protected'} among them."
+        )
+        lists = {
+            "Inputs": e.fit.columns,
+            "Protected, and read": read,
+            "Protected, and not read": unread,
+        }
+        for name, columns in lists.items():
+            entries[name] = w.series(columns, _MOST_INPUTS, "manifest.json") or "none"
+        note = (
+            "Protected here means that the study compares people by it. Other inputs may be "
+            "protected in law, or stand in for those that are."
+        )
+    blocks = [Terms(entries | provenance(e.manifest)), note, *method(e.certificate.beta)]
+    return Section("record", "The record", conclusion, blocks)
+
+
+def _model_type(fit: FitFacts) -> str:
+    start = "The existing score" if fit.start == "score" else "An additive logistic model"
+    trees = " with boosted trees" if fit.trees else ""
+    terms = counted(fit.cohort_effects, "cohort term"), counted(fit.patches, "final adjustment")
+    how = "learned by a second model" if fit.correction == "labels" else "applied as a formula"
+    return f"{start}{trees}, then {w.series(terms)}. The correction is {how}."
+
+
+def provenance(manifest: Description | SweepManifest) -> dict[str, str]:
+    """The data's files, the study's settings and the software's versions."""
+    settings = list(_settings(manifest.study))
+    left = w.omitted(len(settings[_MOST_SETTINGS:]), "setting", "manifest.json")
+    return {
+        "Data, with SHA-256": _hashes(manifest.inputs),
+        "Settings, as the study file names them": f"{'; '.join(settings[:_MOST_SETTINGS])}. {left}",
+        "Software": ", ".join(f"{name} {version}" for name, version in manifest.versions.items()),
+    }
+
+
+def _hashes(files: Mapping[str, str]) -> str:
+    """A line for each file."""
+    lines = [f"{w.short(name, 300)}: {files[name]}" for name in islice(files, _MOST_FILES)]
+    return "\n".join([*lines, w.omitted(len(files) - len(lines), "file", "manifest.json")]).strip()
+
+
+def _settings(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in keys.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{prefix}{key}.")
+        elif value not in (None, []):
+            written = f"{prefix}{key} = {json.dumps(value, ensure_ascii=False)}"
+            yield written if len(written) <= 300 else f"{w.short(written, 300)} (see manifest.json)"
+
+
+def method(beta: float) -> list[Block]:
+    return [
+        Finding(f"Ranges hold with {100 - 100 * beta:g}% confidence."),
+        "The study is the file of settings that the model's team wrote, and a row is one case in "
+        "its table. A score is a chance of the favourable outcome. It is right for a cohort if, "
+        "among its people who score about 30%, about 30% have that outcome, and so on for every "
+        "score; this says nothing about one person. The ranges of errors hold all together, and "
+        "those of selection one at a time. The files that this page names lie beside it.",
+    ]
