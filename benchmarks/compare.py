@@ -1,26 +1,29 @@
-"""Set betterworld beside MCGrad, textbook patching and LightGBM, on the same rows in one run.
+"""Set betterworld beside LightGBM, CatBoost, MCGrad and others, on worlds and on real tables.
 
-    .venv/bin/python -m benchmarks.compare [--quick] [--peers PYTHON] [--picture FILE.svg]
+    .venv/bin/python -m benchmarks.compare [--tables FOLDER] [--draws N] [--picture FILE.svg]
 
-The first run installs the peers into benchmarks/.peers, which takes several GB.
+The first run installs the peers into benchmarks/.peers, which takes several GB. Their predictions
+are kept in --work, so a second run repeats only ours.
 """
 
 import argparse
-import json
+import os
 import subprocess
 import sys
+import time
+import warnings
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import lightgbm  # noqa: F401  (imported here so that, as for the peers, it is not timed)
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
-from benchmarks import worlds
+from benchmarks import families, measures, worlds
+from benchmarks.cases import table_cases, world_case
 from benchmarks.picture import draw
+from benchmarks.summary import summary
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import Scorer
@@ -28,97 +31,116 @@ from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace
 
 HERE = Path(__file__).parent
-PEERS = {
-    "score": {"mcgrad": "MCGrad", "patching": "Textbook patching"},
-    "features": {"boosted": "LightGBM"},
+TITLES = {
+    "boosted": "LightGBM",
+    "cat": "CatBoost",
+    "pairs": "Pair dummies",
+    "mcgrad": "MCGrad",
+    "mcgrad_cohorts": "MCGrad, cohorts",
+    "patching": "Patching",
 }
-TEST_ROWS = 300_000
+SUITES = {
+    "small": (20_000, [*families.FAMILIES, "pairwise", "pockets"]),
+    "large": (100_000, [*families.FAMILIES, *worlds.WORLDS]),
+}
+"""The training rows and the worlds of each simulated suite."""
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--quick", action="store_true", help="a tenth of the rows")
-    parser.add_argument("--peers", type=Path, help="a Python that has mcgrad 0.1.5 and pyarrow")
-    parser.add_argument("--picture", type=Path, help="write the results as an SVG picture")
+    parser.add_argument("--tables", type=Path, help="a folder of real tables, and studies of them")
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--suites", nargs="+", choices=["tables", *SUITES], help="by default, all")
+    parser.add_argument("--work", type=Path, default=HERE / ".cases")
+    parser.add_argument(
+        "--peers", type=Path, help="a Python with mcgrad 0.1.5, catboost and pyarrow"
+    )
+    parser.add_argument("--picture", type=Path, help="draw the small worlds' results as SVG")
     options = parser.parse_args()
-    python, scale = options.peers or peers_python(), 10 if options.quick else 1
-    cases = [("pairwise", "score", 400_000)]
-    cases += [(w, start, 100_000) for start in PEERS for w in (*worlds.WORLDS, "adult")]
-    results = []
-    print("| World | From | Rows | Method | Fit, s | RMSE | Worst cohort |\n" + "|---" * 7 + "|")
-    for world, start, rows in cases:
-        for result in compare(world, start, rows // scale, python):
-            results.append(result)
-            line = "| {world} | {start} | {rows:,} | {method} | {seconds:.2f} | {rmse:.4f} | "
-            print((line + "{worst_cohort:.4f} |").format(**result), flush=True)
+    found = list(
+        cases(options.suites or ["tables", *SUITES], options.work, options.tables, options.draws)
+    )
+    command = [options.peers or peers_python(), "-P", HERE / "peers.py", *(c.folder for c in found)]
+    subprocess.run(command, check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    results = pl.DataFrame(
+        [row for case in found for row in measured(case)], infer_schema_length=None
+    )
+    results.write_csv(options.work / "results.csv")
+    print(summary(results))
     if options.picture:
-        options.picture.write_text(draw(results))
+        options.picture.write_text(draw(results.filter(suite="small")))
 
 
 def peers_python():
     python = HERE / ".peers" / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "mcgrad==0.1.5", "pyarrow"], check=True)
+    wanted = ["mcgrad==0.1.5", "catboost", "pyarrow"]
+    subprocess.run([python, "-m", "pip", "install", "-q", *wanted], check=True)
     return python
 
 
-def compare(world, start, rows, python):
-    """Every method learns from the rows that our partition puts in training."""
-    table = adult() if world == "adult" else worlds.population(world, rows * 4 // 3).drop("truth")
-    cohorts = ["sex", "race", "age_band"] if world == "adult" else list(worlds.TRAITS)
-    group = cohorts[0]
+def cases(suites, work, tables, draws):
+    if "tables" in suites:
+        yield from table_cases(work, tables, draws)
+    for suite, (rows, names) in SUITES.items():
+        for name in names if suite in suites else ():
+            for number in range(draws):
+                yield world_case(work, suite, name, number, rows, every_peer=suite == "small")
+
+
+def measured(case):
+    """A row of results for each method and start, ours and the peers'."""
+    task, train, test = case.load()
+    truth = test["truth" if "truth" in test.columns else "outcome"].to_numpy()
+    unlisted = [name for name in task["features"] if name not in task["cohorts"]]
+
+    def row(method, start, score, seconds):
+        return {
+            **{"suite": case.suite, "name": case.name, "draw": case.draw, "rows": len(train)},
+            **{"start": start or "features", "method": method, "seconds": float(seconds)},
+            "error": (measures.rmse if "truth" in test.columns else measures.log_loss)(
+                score, truth
+            ),
+            "cohort": measures.worst_cohort(test, task["bands"], score, truth),
+            "slice": measures.worst_slice(test, unlisted, score, truth),
+        }
+
+    for start in (None, *task["scores"]):
+        yield row("betterworld", start, *ours(task, train, test, start, refine=True))
+    if task["scores"]:
+        yield row("Unrefined", "logistic", *ours(task, train, test, "logistic", refine=False))
+    for method, start in task["methods"]:
+        saved = np.load(case.folder / f"{method}-{start or 'features'}.npz")
+        yield row(TITLES[method], start, saved["score"], saved["seconds"])
+
+
+def ours(task, train, test, score, refine):
+    """The test rows' scores, and the processor time of the whole fit stage, from its reading of
+    Parquet to its writing of the model."""
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        table.write_parquet(folder / "table.parquet")
-        keys = worlds.study(str(folder / "table.parquet"), from_score=start == "score")
-        keys["transformation"]["by"], keys["cohorts"]["columns"] = [group], cohorts
-        scorer, trained, seconds = ours(keys, folder)
-        train = table.filter(trained)
-        rates = worlds.rates(train, group, "outcome")
-        if world == "adult":
-            # Nobody knows Adult's probabilities, so its errors include the outcomes' own noise.
-            test = table.filter(~trained)
-            truth = worlds.with_parity(test[group], test["outcome"].to_numpy(), rates)
-        else:
-            test = worlds.population(world, TEST_ROWS, draw=1)
-            truth = worlds.better_truth(test)
-
-        def result(method, seconds, score):
-            case = {"world": world, "start": start, "rows": len(train), "method": method}
-            return case | {"seconds": seconds} | worlds.errors(test, score, truth, cohorts)
-
-        yield result("betterworld", seconds, scorer.score(test)["better_world_score"].to_numpy())
-        features = [column for column in table.columns if column not in ("outcome", "old_score")]
-        (folder / "task.json").write_text(json.dumps({"features": features, "cohorts": cohorts}))
-        train.write_parquet(folder / "train.parquet")
-        test.write_parquet(folder / "test.parquet")
-        for method, title in PEERS[start].items():
-            command = [python, "-P", HERE / "peers.py", folder, method]
-            printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-            score = worlds.with_parity(test[group], np.load(folder / f"{method}.npy"), rates)
-            yield result(title, float(printed.split()[-1]), score)
-
-
-def ours(keys, folder):
-    """The whole fit stage is timed: reading its Parquet, fitting, and writing the model."""
-    work = Workspace(folder)
-    pipeline = Pipeline(Runner(work), load_study(keys))
-    split = pl.read_parquet(work.part_paths(pipeline.partition.files, "partition.parquet"))
-    scorer = Scorer(read_model(partial(work.read, pipeline.fit)))
-    return scorer, split["split"] == "train", pipeline.records["fit"].seconds
-
-
-def adult():
-    """With a points card, of the kind that is made by hand, as its existing score."""
-    people = pl.read_parquet(files("betterworld.data") / "adult.parquet")
-    married = people["marital_status"] == "Married-civ-spouse"
-    points = 0.35 * people["education_num"] + 0.03 * people["hours_per_week"] + 2.2 * married
-    return people.drop("fnlwgt", "income").with_columns(
-        age_band=pl.Series(np.digitize(people["age"], [28, 37, 48])).cast(pl.String),
-        old_score=expit(points.to_numpy() - 7.5),
-        outcome=(people["income"] == ">50K").cast(pl.Int8),
-    )
+        work, path = Workspace(Path(name)), Path(name) / "table.parquet"
+        train.select(*task["features"], *filter(None, [score]), "outcome", "person").write_parquet(
+            path
+        )
+        study = load_study(
+            {
+                "data": {"path": str(path), "outcome": "outcome", "id": "person", "score": score},
+                "transformation": {"kind": "identity"},
+                "cohorts": {"columns": task["cohorts"]},
+                "model": {"refine": refine},
+            }
+        )
+        # The test rows are kept apart already, so there is no holdout.
+        data = study.data.model_copy(update={"holdout": 0.0})
+        pipeline = Pipeline(Runner(work), study.model_copy(update={"data": data}))
+        _ = pipeline.generate
+        started = time.process_time()
+        fitted = pipeline.fit
+        seconds = time.process_time() - started
+        scorer = Scorer(read_model(partial(work.read, fitted)))
+    with warnings.catch_warnings(action="ignore"):
+        return scorer.score(test)["better_world_score"].to_numpy(), seconds
 
 
 if __name__ == "__main__":

@@ -100,4 +100,35 @@ def useless(law, chance, traits, x):
     return logit, np.vstack([x, chance.standard_normal((32, x.shape[1]))])
 
 
-FAMILIES = {f.__name__: f for f in (sets, network, switch, categories, skewed, useless)}
+def tree(law, chance, traits, x):
+    """One decision tree, six questions deep, about measures and traits alike."""
+
+    def grown(depth):
+        if not depth:
+            return np.zeros(x.shape[1])
+        if law.random() < 0.6:
+            left = x[law.integers(_MEASURES)] < law.normal(0, 0.6)
+        else:
+            name = law.choice(list(_TRAITS))
+            left = np.isin(traits[name], law.permutation(_TRAITS[name])[: _TRAITS[name] // 2])
+        step = law.normal(0, 0.45)
+        return np.where(left, step + grown(depth - 1), grown(depth - 1) - step)
+
+    return grown(6), x
+
+
+def bumps(law, chance, traits, x):
+    """Risk gathers around a few points among correlated measures, which move with one trait."""
+    logit = law.normal(0, 0.25, _TRAITS["region"])[traits["region"]]
+    for _ in range(10):
+        used = law.choice(_MEASURES, 3, replace=False)
+        centre = law.normal(0, 0.8, (3, 1)) + law.normal(0, 0.4, (3, _TRAITS["band"]))
+        distance = ((x[used] - centre[:, traits["band"]]) ** 2).sum(axis=0)
+        logit += law.normal(0, 1.6) * np.exp(-distance / law.uniform(1, 3))
+    return logit, x + law.normal(0, 0.3, (_MEASURES, _MEASURES)) @ x
+
+
+# The last two were written once the model was settled, and it has not been tuned on them.
+FAMILIES = {
+    f.__name__: f for f in (sets, network, switch, categories, skewed, useless, tree, bumps)
+}

@@ -2,32 +2,39 @@
 
 from math import ceil, floor, log10
 
+import polars as pl
+
 COLOURS = {
     "betterworld": "#0b6e5f",
-    "MCGrad": "#c2571a",
-    "Textbook patching": "#8a8f98",
     "LightGBM": "#3b6fd4",
+    "CatBoost": "#8a4fbf",
+    "MCGrad": "#c2571a",
+    "Pair dummies": "#8a8f98",
 }
 MEASURES = {
-    "worst_cohort": "Worst cohort calibration error",
-    "rmse": "RMSE",
-    "seconds": "Seconds to fit",
+    "error": "RMSE",
+    "cohort": "Worst cohort's error",
+    "seconds": "Processor seconds to fit",
 }
 LEFT, PANEL, GAP, TOP, LINE = 230, 200, 36, 74, 24
 
 
 def draw(results):
-    cases = list(dict.fromkeys((r["start"], r["world"], r["rows"]) for r in results))
+    """Each dot is a mean over the draws."""
+    shown = results.filter(pl.col("method").is_in(list(COLOURS)))
+    means = shown.group_by("start", "name", "method", maintain_order=True).agg(pl.mean(*MEASURES))
+    results = means.sort("start", maintain_order=True).to_dicts()
+    cases = list(dict.fromkeys((r["start"], r["name"]) for r in results))
     width, bottom = LEFT + 3 * (PANEL + GAP), TOP + LINE * len(cases)
     marks, x = [], 12
     for method, colour in COLOURS.items():
         marks += [_dot(x + 5, 18, colour), _text(x + 15, 22, method)]
         x += 40 + 6.8 * len(method)
-    for row, (start, world, rows) in enumerate(cases):
+    for row, (start, world) in enumerate(cases):
         y = TOP + LINE * row
         if row % 2 == 0:
             marks.append(f'<rect y="{y}" width="{width}" height="{LINE}" fill="#f4f5f7"/>')
-        marks.append(_text(12, y + 16, f"From {start}: {world}, {round(rows / 1000)}k rows"))
+        marks.append(_text(12, y + 16, f"From {start}: {world}"))
     for panel, (measure, title) in enumerate(MEASURES.items()):
         left, logs = LEFT + panel * (PANEL + GAP), [log10(r[measure]) for r in results]
         low, high = floor(min(logs)), ceil(max(logs))
@@ -38,7 +45,7 @@ def draw(results):
             marks.append(_text(x, bottom + 16, f"{10.0**power:g}", 'text-anchor="middle"'))
         # Ours come first in each case, so drawing backwards leaves them on top.
         for result, value in reversed(list(zip(results, logs, strict=True))):
-            row = cases.index((result["start"], result["world"], result["rows"]))
+            row = cases.index((result["start"], result["name"]))
             x = left + PANEL * (value - low) / (high - low)
             marks.append(_dot(x, TOP + LINE * (row + 0.5), COLOURS[result["method"]]))
     marks.append(_text(12, bottom + 16, "Log scales. Left is better.", 'fill="#666"'))

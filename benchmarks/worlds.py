@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from benchmarks.measures import rmse, worst_cohort
+
 TRAITS = {
     "community": (0.5, 0.22, 0.14, 0.09, 0.05),
     "gender": (0.51, 0.49),
@@ -96,16 +98,5 @@ def better_truth(people: pl.DataFrame) -> np.ndarray:
 def errors(
     people: pl.DataFrame, score: np.ndarray, truth: np.ndarray, columns=tuple(TRAITS)
 ) -> dict[str, float]:
-    """The RMSE, and the worst calibration error of a cohort of at least 1% of the people.
-
-    A cohort's error is the mean, over its people, of how far off their level is on average.
-    """
-    level, miss = np.minimum(score * 20, 19).astype(np.int64), truth - score
-    codes = [people[name].rank("dense").to_numpy().astype(np.int64) for name in columns]
-    worst = 0.0
-    for code in (*codes, *(a * (b.max() + 1) + b for a, b in combinations(codes, 2))):
-        size = np.bincount(code)
-        off = np.abs(np.bincount(code * 20 + level, miss, len(size) * 20)).reshape(-1, 20).sum(1)
-        large = size >= 0.01 * len(score)
-        worst = max(worst, (off[large] / size[large]).max())
-    return {"rmse": float(np.sqrt(np.mean(miss**2))), "worst_cohort": float(worst)}
+    """The RMSE, and the worst calibration error of a cohort."""
+    return {"rmse": rmse(score, truth), "worst_cohort": worst_cohort(people, columns, score, truth)}
