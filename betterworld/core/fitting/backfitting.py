@@ -20,12 +20,10 @@ _LARGEST_STEP = 2.0
 
 def backfit(
     among: Sequence[Family], cells: Cells, logit: Floats
-) -> tuple[dict[Term, float], Floats, float]:
-    """Each cohort's shift on top of the cells' `logit`, what they add up to for each atom, and
-    their effective number."""
+) -> tuple[dict[Term, float], Floats]:
+    """Each cohort's shift on top of the cells' `logit`, and what they add up to for each atom."""
     weight, label, moved = cells.evidence, cells.label, np.zeros(cells.atoms.shape[1])
     shifts: dict[Family, Floats] = {}
-    freedom: dict[Family, Floats] = {}
     # The price of a family's evidence rises with the number of families tried.
     enough = 1 + np.log(max(len(among), 1))
     for _ in range(_SWEEPS if among else 0):
@@ -40,7 +38,7 @@ def backfit(
             old = shifts.pop(family, np.zeros(len(known)))
             precision = sums_by(place, curvature, len(known)) * known
             pull = sums_by(place, residual, len(known)) * known + precision * old
-            evidence, goal, freedom[family] = random_effects(pull, precision)
+            evidence, goal = random_effects(pull, precision)
             new = np.zeros(len(known))
             if evidence > enough:
                 new = shifts[family] = old + (goal - old).clip(-_LARGEST_STEP, _LARGEST_STEP)
@@ -56,4 +54,4 @@ def backfit(
             distinct(cells.atoms[list(family)])[0].T.tolist(), values.tolist(), strict=True
         )
     }
-    return found, moved, float(sum(freedom[family] for family in shifts))
+    return found, moved

@@ -1,15 +1,16 @@
 """Blend two fits to the features: the smooth start, improved, and trees grown without it.
 
 The start takes the main effects out of what is left to learn, and a greedy split finds an
-interaction only through its main effects. So one set of trees starts from nothing, or from the
-existing score alone. The two fits err in different places, and the validation rows decide how much
-to trust each.
+interaction only through its main effects. So one set of trees starts from the cohort effects and
+any existing score alone. The two fits err in different places, and the validation rows decide how
+much to trust each.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.fitting.lookups import fit_lookups
@@ -21,16 +22,17 @@ from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.model.trees import Forest
 
 _LOOKUP_ROWS = 300_000
-_SHARES = np.linspace(0, 0.95, 20)
-"""The shares of the blend that the second fit may have."""
-_LEAST_SHARE = 0.08
+_LEAST_WEIGHT = 0.08
+"""A second fit with less weight than this is left out, which spares scoring its trees."""
+_USUAL_TOTAL, _TOTAL_SPREAD = 1.02, 0.04
+"""The prior for the sum of the two weights. Shrunk and averaged fits are a little too timid."""
 
 
 @dataclass(frozen=True)
 class Blend:
-    """The logit is `start_weight` times the start, plus the lookups and the forest."""
+    """The logit is `smooth_weight` times the smooth start, plus cohort moves, lookups and trees."""
 
-    start_weight: float
+    smooth_weight: float
     lookups: tuple[Lookup, ...]
     forest: Forest | None
     logits: Floats
@@ -43,37 +45,41 @@ def blend(
     label: Floats,
     weight: Floats,
     watched: Mask,
-    start: Floats,
+    smooth: Floats,
+    moves: Floats,
     optimism: float,
     threads: int,
 ) -> Blend:
     """Learn from the rows that are not `watched`, and validate on those that are.
 
-    The logits `start` were fitted to both. `optimism` is the log likelihood that they owe to
-    having seen the watched rows. `weight` must add up to the effective number of rows.
+    Both fits include the cohort effects' `moves`. The logits `smooth` were fitted to all rows, and
+    `optimism` is the log likelihood that they owe to having seen the watched ones. `weight` must
+    add up to the effective number of rows.
     """
-    features = base.features
+    features, start = base.features, smooth + moves
     if not (weight[watched].any() and weight[~watched].any() and features):
         return Blend(1.0, (), None, start)
     some = np.flatnonzero(~watched)[:: len(label) // _LOOKUP_ROWS + 1]
     lookups = fit_lookups(features, matrix[:, some], label[some], weight[some], start[some])
-    first = start + _added(lookups, matrix)
     booster = Booster(features, matrix, label, weight, watched, threads)
-    greedy, first = booster.grow(first, "residual")
+    greedy, first = booster.grow(start + _added(lookups, matrix), "residual")
     # Splits at random thresholds stumble on interactions that show no main effect.
     at_random, first = booster.grow(first, "random")
-
     origin = fit_origin(matrix, label, weight, base.given is not None)
-    plain, second = booster.grow(_added(origin, matrix), "plain")
-    share = _share(first[watched], second[watched], label[watched], weight[watched], optimism)
-    if share < _LEAST_SHARE:
-        return Blend(1.0, lookups, joined([(greedy, 1.0), (at_random, 1.0)]), first)
-    rest = 1 - share
+    plain, second = booster.grow(moves + _added(origin, matrix), "plain")
+
+    centre = float(np.average(smooth, weights=weight))
+    fixed = moves + centre
+    fits = np.stack([first - fixed, second - fixed])
+    a, b = _weights(fits[:, watched], fixed[watched], label[watched], weight[watched], optimism)
+    if b < _LEAST_WEIGHT:
+        a, b, plain = a + b, 0.0, None
+    constant = Lookup((), None, ((1 - a - b) * centre + b * origin[0].values[0],))
     return Blend(
-        rest,
-        (*_scaled(lookups, rest), *_scaled(origin, share)),
-        joined([(greedy, rest), (at_random, rest), (plain, share)]),
-        rest * first + share * second,
+        a,
+        (*_scaled(lookups, a), constant, *_scaled(origin[1:], b)),
+        joined([(greedy, a), (at_random, a), (plain, b)]),
+        fixed + np.array([a, b]) @ fits,
     )
 
 
@@ -85,9 +91,16 @@ def _scaled(lookups: Sequence[Lookup], weight: float) -> list[Lookup]:
     return [replace(one, values=tuple(weight * v for v in one.values)) for one in lookups]
 
 
-def _share(first: Floats, second: Floats, label: Floats, weight: Floats, optimism: float) -> float:
-    """The posterior mean of the second fit's share. Few rows leave it near the prior's third."""
-    mixed = (first + share * (second - first) for share in _SHARES)
-    loss = np.array([weight @ (np.logaddexp(0, z) - label * z) for z in mixed])
-    loss += (1 - _SHARES) * optimism
-    return float(np.average(_SHARES, weights=(1 - _SHARES) * np.exp(loss.min() - loss)))
+def _weights(
+    fits: Floats, fixed: Floats, label: Floats, weight: Floats, optimism: float
+) -> tuple[float, float]:
+    """The posterior mean of the two fits' weights. Few rows leave them near 2/3 and 1/3."""
+    share, total = np.meshgrid(np.linspace(0, 0.95, 20), np.linspace(0.8, 1.3, 51))
+    tried = (np.stack([1 - share, share]) * total).reshape(2, -1)
+    # The loss is all but quadratic in the weights.
+    step, p = tried - 0.5, expit(fixed + fits.mean(axis=0))
+    gradient, hessian = fits @ (weight * (p - label)), fits * (weight * p * (1 - p)) @ fits.T
+    loss = gradient @ step + (step * (hessian @ step)).sum(axis=0) / 2 + optimism * tried[0]
+    loss += ((total.ravel() - _USUAL_TOTAL) / _TOTAL_SPREAD) ** 2 / 2
+    a, b = np.average(tried, axis=1, weights=(1 - share.ravel()) * np.exp(loss.min() - loss))
+    return float(a), float(b)

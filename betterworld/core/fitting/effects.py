@@ -28,10 +28,8 @@ _AFFORDABLE = 30_000_000
 _POCKET_ROUNDS = 3
 
 
-def fit_effects(
-    cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = ()
-) -> tuple[Effects, float]:
-    """Cohort effects, and their effective number, from cells whose score is a logit.
+def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = ()) -> Effects:
+    """Fit cohort effects to cells whose score is a logit.
 
     A `trusted` score is taken as calibrated overall until the evidence says otherwise; any other
     is free to be rescaled.
@@ -51,7 +49,7 @@ def fit_effects(
     design.add_shifts(membership(groups, atoms).tocsc())
     fit = _first_fit(design, terms, len(groups), trusted)
 
-    shift_of, moved, freedom = backfit(overflow, cells, design.logits(fit.coefficients))
+    shift_of, moved = backfit(overflow, cells, design.logits(fit.coefficients))
     if shift_of:
         design.offset = design.offset + moved[cells.atom]
         fit = regress(design, cells.label, weight, fit.priors, fit.coefficients)
@@ -78,7 +76,7 @@ def fit_effects(
     for term, shift in zip(shifted, shifts.tolist(), strict=True):
         shift_of[term] = shift_of.get(term, 0.0) + shift
     kept = [t for t, shift in shift_of.items() if abs(shift) + abs(slope_of.get(t, 0)) > 1e-4]
-    effects = Effects(
+    return Effects(
         design.centre,
         design.spread,
         tuple(design.knots.tolist()),
@@ -87,22 +85,21 @@ def fit_effects(
         tuple(shift_of[term] for term in kept),
         tuple(slope_of.get(term, 0.0) for term in kept),
     )
-    return effects, fit.freedom + freedom
+
+
+def scaled(effects: Effects, by: float) -> Effects:
+    """The effects with every move multiplied."""
+    moves = effects.curve, effects.shifts, effects.slopes
+    curve, shifts, slopes = (tuple(by * value for value in values) for values in moves)
+    return replace(effects, curve=curve, shifts=shifts, slopes=slopes)
 
 
 def shifted_to(
-    effects: Effects,
-    exact: Family,
-    codes: Ints,
-    logit: Floats,
-    goal: Floats,
-    weight: Floats,
-    scale: float,
+    effects: Effects, exact: Family, codes: Ints, logit: Floats, goal: Floats, weight: Floats
 ) -> Effects:
     """Shift each group on the lines `exact`, so that its mean score is that of the logits `goal`.
 
-    `codes` holds those lines alone. `logit` is each row's logit as it stands, in which the effects
-    count `scale` times.
+    `codes` holds those lines alone, and `logit` is each row's logit as it stands.
     """
     groups = [term for term in effects.terms if family_of(term) == exact]
     if not groups:
@@ -115,7 +112,7 @@ def shifted_to(
         p = expit(logit + shift[group])
         short = wanted - sums_by(group, weight * p, len(shift))
         shift += ratio(short, sums_by(group, weight * p * (1 - p), len(shift))).clip(-1, 1)
-    more = dict(zip(groups, (shift[1:] / scale).tolist(), strict=True))
+    more = dict(zip(groups, shift[1:].tolist(), strict=True))
     shifts = zip(effects.terms, effects.shifts, strict=True)
     return replace(effects, shifts=tuple(old + more.get(term, 0) for term, old in shifts))
 

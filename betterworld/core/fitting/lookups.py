@@ -5,7 +5,6 @@ No one of them need stand out, so neither a score test nor a tree's greedy split
 """
 
 from collections.abc import Sequence
-from itertools import combinations
 from math import log, prod
 
 import numpy as np
@@ -20,8 +19,8 @@ from betterworld.core.model.lookups import Key, Lookup, entries
 from betterworld.core.model.smooth import Factor
 
 _MOST_CROSSED = 12
-"""How many features, the most promising first, may be paired or have slopes."""
-_MOST_PAIR_ENTRIES = 1_000
+"""How many features, the most promising first, may be crossed or have slopes."""
+_MOST_CROSSED_ENTRIES = 1_000
 _MOST_LOOKUPS = 16
 _MOST_TRIED = 40
 _BAND_SHARES = (0.2, 0.4, 0.6, 0.8)
@@ -33,30 +32,49 @@ def fit_lookups(
     features: Sequence[Feature], matrix: Matrix, label: Floats, weight: Floats, start: Floats
 ) -> tuple[Lookup, ...]:
     """Lookups that improve on the logits `start`. `weight` adds up to the effective rows."""
-    keyed, slopes = _candidates(features, matrix, label, weight)
+    single, crossed, slopes = _candidates(features, matrix, label, weight)
+    keyed = [(key,) for key in single] + _extended([(key,) for key in crossed], crossed)
     # The price of a lookup's evidence rises with the number that are tried.
     enough = log(len(keyed) * len(slopes) + 1)
-    ranked = _by_evidence(keyed, slopes, matrix, label, weight, start, enough)[:_MOST_TRIED]
     logit, kept = start.copy(), dict[Shape, Floats]()
-    # The second sweep refits each lookup in the light of those that were added after it.
-    for sweep in range(2):
-        for keys, times in list(kept) if sweep else ranked:
-            size, entry = prod(key.size for key in keys), entries(keys, matrix)
-            line = times.of(matrix) if times else np.ones(1)
-            p, old = expit(logit), kept.pop((keys, times), np.zeros(size))
-            precision = sums_by(entry, weight * p * (1 - p) * line**2, size)
-            pull = sums_by(entry, weight * (label - p) * line, size) + precision * old
-            evidence, new, _ = random_effects(pull, precision)
-            if evidence > enough and len(kept) < _MOST_LOOKUPS:
-                kept[keys, times] = new
-            logit += (kept.get((keys, times), 0) - old)[entry] * line
+
+    def refit(keys: tuple[Key, ...], times: Factor | None) -> None:
+        size, entry = prod(key.size for key in keys), entries(keys, matrix)
+        line = times.of(matrix) if times else np.ones(1)
+        p, old = expit(logit), kept.pop((keys, times), np.zeros(size))
+        precision = sums_by(entry, weight * p * (1 - p) * line**2, size)
+        pull = sums_by(entry, weight * (label - p) * line, size) + precision * old
+        evidence, new = random_effects(pull, precision)
+        if evidence > enough and len(kept) < _MOST_LOOKUPS:
+            kept[keys, times] = new
+        logit[:] += (kept.get((keys, times), 0) - old)[entry] * line
+
+    # The second round tries one more key on each lookup that the first one found.
+    for _ in range(2):
+        for shape in _by_evidence(keyed, slopes, matrix, label, weight, logit, enough):
+            refit(*shape)
+        for shape in list(kept):
+            refit(*shape)
+        if not (keyed := _extended([keys for keys, _ in kept], crossed)):
+            break
     return tuple(Lookup(*shape, tuple(values.tolist())) for shape, values in kept.items())
+
+
+def _extended(keyed: list[tuple[Key, ...]], crossed: list[Key]) -> list[tuple[Key, ...]]:
+    """Each set of keys with each further key, where that does not make too many entries."""
+    longer = (
+        tuple(sorted([*keys, more], key=lambda key: key.feature))
+        for keys in keyed
+        for more in crossed
+        if more not in keys and prod(key.size for key in (*keys, more)) <= _MOST_CROSSED_ENTRIES
+    )
+    return list(dict.fromkeys(longer))
 
 
 def _candidates(
     features: Sequence[Feature], matrix: Matrix, label: Floats, weight: Floats
-) -> tuple[list[tuple[Key, ...]], list[Factor | None]]:
-    """The keys that a lookup may have, and what it may be multiplied by."""
+) -> tuple[list[Key], list[Key], list[Factor | None]]:
+    """Every key, those that may be crossed, and what a lookup may be multiplied by."""
     single: list[Key] = []
     crossed: list[Key] = []
     slopes: list[Factor | None] = [None]
@@ -76,8 +94,7 @@ def _candidates(
             continue
         if rank < _MOST_CROSSED:
             crossed.append(single[-1])
-    pairs = [(a, b) for a, b in combinations(crossed, 2) if a.size * b.size <= _MOST_PAIR_ENTRIES]
-    return [*((key,) for key in single), *pairs], slopes
+    return single, crossed, slopes
 
 
 def _by_evidence(
@@ -98,10 +115,13 @@ def _by_evidence(
     found: list[tuple[float, Shape]] = []
     for keys in keyed:
         sizes = [key.size for key in keys]
-        entry = codes[keys[0]] if len(keys) == 1 else codes[keys[0]] * sizes[1] + codes[keys[1]]
+        entry = np.zeros(len(label), np.int64)
+        for key in keys:
+            entry *= key.size
+            entry += codes[key]
         sums = sparse.csc_array((ones, entry, starts), (prod(sizes), len(label))) @ terms
         evidence = random_effects(*np.split(sums.T.astype(np.float64), 2))[0]
         # A pair also carries the evidence of each of its keys, which should have the first try.
         strength = evidence * (1 if len(keys) == 1 else 0.8)
         found += [(strength[k], (keys, slopes[k])) for k in np.flatnonzero(evidence > enough)]
-    return [shape for _, shape in sorted(found, key=lambda entry: -entry[0])]
+    return [shape for _, shape in sorted(found, key=lambda entry: -entry[0])[:_MOST_TRIED]]

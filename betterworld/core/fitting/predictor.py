@@ -9,7 +9,7 @@ from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.fitting.blend import blend
 from betterworld.core.fitting.cells import Cells
-from betterworld.core.fitting.effects import fit_effects, shifted_to
+from betterworld.core.fitting.effects import fit_effects, scaled, shifted_to
 from betterworld.core.fitting.examples import Batch, Examples, Unwatched, is_watched, luck, sample
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
@@ -55,17 +55,16 @@ def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
     matrices, starts, groups, batches = zip(
         *examples.map(prepare, [*base.columns, *spec.cohorts.columns]), strict=True
     )
-    matrix, logits, held = np.hstack(matrices), np.hstack(starts), Batch.concat(batches)
+    matrix, (smooth, moves), held = np.hstack(matrices), np.hstack(starts), Batch.concat(batches)
     del matrices, starts, batches
     watched, weight = is_watched(held, spec.seed), held.evidence
     # A fit gains one unit of log likelihood on its own rows for each coefficient (Akaike).
     optimism = freedom * watched.sum() / examples.rows
-    mix = blend(base, matrix, held.label, weight, watched, logits, optimism, spec.threads)
-    effects = shifted_to(
-        start.effects, spec.exact, np.hstack(groups), mix.logits, logits, weight, mix.start_weight
-    )
-    return Predictor(
-        replace(base, lookups=mix.lookups, forest=mix.forest), effects, mix.start_weight
+    mix = blend(base, matrix, held.label, weight, watched, smooth, moves, optimism, spec.threads)
+    goal = smooth + moves
+    effects = shifted_to(start.effects, spec.exact, np.hstack(groups), mix.logits, goal, weight)
+    return _weighted(
+        replace(base, lookups=mix.lookups, forest=mix.forest), effects, mix.smooth_weight
     )
 
 
@@ -93,7 +92,7 @@ def patched(
         if isinstance(first.base, GivenScore) or isinstance(second.base, GivenScore):
             return second
         base = replace(first.base, smooth=second.base.smooth)
-        return replace(first, base=base, effects=second.effects)
+        return _weighted(base, second.effects, first.start_weight)
 
     base = (model.correction if isinstance(model.correction, Predictor) else model.real).base
     blended = isinstance(base, LearnedScore) and (base.forest or base.lookups)
@@ -110,10 +109,15 @@ def patched(
     return replace(model, patches=confirmed(found, cells(second, 1.0), model.levels))
 
 
+def _weighted(base: LearnedScore, effects: Effects, weight: float) -> Predictor:
+    """A predictor in which the smooth start has this weight, and the cohort effects count whole."""
+    return Predictor(base, scaled(effects, 1 / weight), weight)
+
+
 def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
-    """The start with its cohort effects, and their effective number of coefficients."""
+    """The start with its cohort effects, and the start's effective number of coefficients."""
     if spec.score and not (spec.refine and spec.features):
-        return _with_effects(examples, spec, spec.score, spec.some)
+        return _with_effects(examples, spec, spec.score, spec.some), 0.0
     features = spec.features
     if spec.score:
         features = tuple(dict.fromkeys([Feature(spec.score.column), *features]))
@@ -123,19 +127,18 @@ def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
     smooth, freedom = fit_smooth(
         features, blank.matrix(some.people), some.label, some.evidence, spec.score is not None
     )
-    start, more = _with_effects(examples, spec, replace(blank, smooth=smooth), some)
-    return start, freedom + more
+    return _with_effects(examples, spec, replace(blank, smooth=smooth), some), freedom
 
 
 def _with_effects(
     examples: Examples, spec: PredictorSpec, base: GivenScore | LearnedScore, some: Batch
-) -> tuple[Predictor, float]:
+) -> Predictor:
     logits = base.logits(some.people.gather_every(max(len(some.label) // 20_000, 1)))[0]
     edges = np.unique(np.quantile(logits, _BIN_SHARES)) if len(logits) else np.zeros(0)
     read = [*base.columns, *spec.cohorts.columns]
     cells = Cells.merged(examples.map(partial(_logit_cells, base, spec.cohorts, edges), read))
-    effects, freedom = fit_effects(cells, spec.cohorts, isinstance(base, LearnedScore), spec.exact)
-    return Predictor(base, effects), freedom
+    effects = fit_effects(cells, spec.cohorts, isinstance(base, LearnedScore), spec.exact)
+    return Predictor(base, effects)
 
 
 def _logit_cells(
@@ -161,11 +164,12 @@ def _for_trees(
     seed: int,
     batch: Batch,
 ) -> tuple[Matrix, Floats, Ints, Batch]:
-    """A sample's features, starting logits, codes on the lines `exact`, and labels."""
+    """A sample's features, smooth logits and cohort moves, codes on `exact`, and labels."""
     batch = batch.filter(luck(batch, seed) < share)
     matrix, codes = base.matrix(batch.people), cohorts.encode(batch.people)
-    logit = effects.apply(base.smooth.logit(matrix), *distinct(codes))
-    return matrix, logit, codes[list(exact)], replace(batch, people=batch.people[:0, :0])
+    smooth = base.smooth.logit(matrix)
+    start = np.stack([smooth, effects.apply(smooth, *distinct(codes)) - smooth])
+    return matrix, start, codes[list(exact)], replace(batch, people=batch.people[:0, :0])
 
 
 def _better_cells(model: Model, grown_on: float, seed: int, batch: Batch) -> Cells:

@@ -105,17 +105,17 @@ def regress(
     return Posterior(coefficients, covariance, chosen, residual, curvature, float(freedom.sum()))
 
 
-def random_effects(pull: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
+def random_effects(pull: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """Shrink the effects of disjoint subgroups, which lie along the last axis, towards zero.
 
     Unshrunk, each would be `pull` / `precision`. They share the normal prior that the evidence
-    favours. Returns its log Bayes factor, the posterior means, and their effective number.
+    favours. Returns its log Bayes factor and the posterior means.
     """
     variances = _VARIANCES.reshape(-1, *[1] * pull.ndim)
     posterior = precision + 1 / variances
     evidence = (pull**2 / posterior - np.log(posterior * variances)).sum(axis=-1) / 2
     best = precision + 1 / _VARIANCES[evidence.argmax(axis=0)][..., None]
-    return evidence.max(axis=0), pull / best, (precision / best).sum(axis=-1)
+    return evidence.max(axis=0), pull / best
 
 
 def _log_bayes_factor(mean: Floats, covariance: Floats, variance: Floats, members: Mask) -> float:
