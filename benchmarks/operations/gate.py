@@ -8,8 +8,6 @@ import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import polars as pl
-
 from benchmarks.operations.lender import FROM_FEATURES, FROM_SCORE, STUDY, badly_joined, month
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study.loading import load_study
@@ -20,7 +18,6 @@ from betterworld.store.workspace import Workspace
 from betterworld.tasks.gate.stage import gate
 from betterworld.tasks.publish import publish
 
-DATA = Path(__file__).parents[2] / "data"
 A_STORE = 20
 """Retrainings into one store, so that the count does not rest on one anchor's luck."""
 
@@ -30,26 +27,26 @@ def main():
     parser.add_argument("--retrainings", type=int, default=100)
     count = parser.parse_args().retrainings
     score, features = (tomllib.loads(STUDY.format(start=s)) for s in (FROM_SCORE, FROM_FEATURES))
-    adult, people = tomllib.loads((DATA / "adult.toml").read_text()), DATA / "adult.parquet"
     cases = [
-        ("From a score, 3,000 rows", score, lambda n: month(n, 3_000), "old_score"),
-        ("From a score, 10,000 rows", score, lambda n: month(n, 10_000), "old_score"),
-        ("From features, 10,000 rows", features, lambda n: month(n, 10_000), "bureau"),
-        ("Adult, 3,000 rows", adult, lambda n: pl.read_parquet(people).sample(3_000, seed=n), None),
+        ("From a score", score, 10_000, "old_score"),
+        ("From a score", score, 3_000, "old_score"),
+        ("From features", features, 10_000, "bureau"),
     ]
-    print("| Study | Like data held back | A quarter shuffled, held back |\n|---|---|---|")
-    for name, study, draw, joined in cases:
+    print("| Study | Rows | Like data held back | A quarter shuffled, held back |")
+    print("|---|---|---|---|")
+    for name, study, rows, joined in cases:
         like, shuffled = [], []
         for first in range(0, count, A_STORE):
             with TemporaryDirectory() as folder:
-                held_back(Path(folder), study, draw(count + first))
+                held_back(Path(folder), study, month(count + first, rows))
                 for number in range(first, min(first + A_STORE, count)):
-                    if joined and number % 5 == 0:
-                        table = badly_joined(draw(number), joined, 0.25)
-                        shuffled.append(held_back(Path(folder), study, table, kept=False))
-                    like.append(held_back(Path(folder), study, draw(number)))
-        caught = f"{sum(shuffled)} of {len(shuffled)}" if joined else ""
-        print(f"| {name} | {sum(like)} of {len(like)} | {caught} |", flush=True)
+                    table = month(number, rows)
+                    if number % 5 == 0:
+                        spoiled = badly_joined(table, joined, 0.25)
+                        shuffled.append(held_back(Path(folder), study, spoiled, kept=False))
+                    like.append(held_back(Path(folder), study, table))
+        counts = " | ".join(f"{sum(held)} of {len(held)}" for held in (like, shuffled))
+        print(f"| {name} | {rows:,} | {counts} |", flush=True)
 
 
 def held_back(folder, keys, table, kept=True):
