@@ -16,13 +16,12 @@ from betterworld.flows.frame_input import study_and_runner
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
-from betterworld.report.page import render_report
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.manifest import AuditManifest, StageFacts
 from betterworld.schemas.study import ModelSettings, Study
-from betterworld.store.audit_folder import MANIFEST, REPORT, folder_to_write, write_audit
+from betterworld.store.audit_folder import folder_to_write
 from betterworld.tasks.finished import warnings_of
-from betterworld.tasks.publish import audit_tables
+from betterworld.tasks.publish import write_results
 
 
 @dataclass(frozen=True)
@@ -69,13 +68,7 @@ def audit_with_manifest(
         folder = None if out is None else folder_to_write(out, settings.data.path)
         pipeline = Pipeline(runner, settings, trains=False, baseline=baseline, columns=columns)
         manifest = _manifest(pipeline)
-        tables = audit_tables(work, manifest)
-        html = render_report(manifest, tables)
-        manifest.files[REPORT] = work.put(html.encode())
-        if folder:
-            files = {name: work.path(sha).read_bytes() for name, sha in manifest.files.items()}
-            described = f"{manifest.model_dump_json(indent=2)}\n".encode()
-            write_audit(folder, {**files, MANIFEST: described})
+        tables, html = write_results(work, manifest, folder)
     for warning in manifest.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=3)
     result = AuditResult(manifest.verdict, tables, html, manifest.warnings, certificate_of(tables))

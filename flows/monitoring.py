@@ -13,7 +13,6 @@ from betterworld.core.drift.reasons import reasons
 from betterworld.core.errors import BetterworldWarning, listing
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.flows.versions import versions
-from betterworld.report.page import render_report
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import (
@@ -25,7 +24,7 @@ from betterworld.schemas.handles import (
 )
 from betterworld.schemas.manifest import MonitorManifest, StageFacts
 from betterworld.schemas.study.data import Dialect
-from betterworld.store.audit_folder import MANIFEST, REPORT, require_room, write_audit
+from betterworld.store.audit_folder import require_room
 from betterworld.store.runs import StoredRun, open_run
 from betterworld.store.storage import absolute
 from betterworld.store.workspace import Workspace
@@ -36,7 +35,7 @@ from betterworld.tasks.gate.comparison import compare_later
 from betterworld.tasks.gate.profile import Side
 from betterworld.tasks.gate.stage import drift_table
 from betterworld.tasks.parts import parts
-from betterworld.tasks.publish import audit_tables
+from betterworld.tasks.publish import write_results
 from betterworld.tasks.times import require_times
 
 _MOST_REASONS = 3
@@ -89,13 +88,7 @@ def monitor_with_manifest(
     with TemporaryDirectory(prefix="betterworld-monitor-") as private:
         work = Workspace(Path(private))
         manifest = _manifest(_LaterPipeline(Runner(work), study, run=run, trained=trained))
-        tables = audit_tables(work, manifest)
-        html = render_report(manifest, tables)
-        manifest.files[REPORT] = work.put(html.encode())
-        if out is not None:
-            files = {name: work.path(sha).read_bytes() for name, sha in manifest.files.items()}
-            described = f"{manifest.model_dump_json(indent=2)}\n".encode()
-            write_audit(out, {**files, MANIFEST: described}, "monitor")
+        tables, html = write_results(work, manifest, out)
     result = MonitorResult(
         run=run.id,
         passed=manifest.passed,

@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import polars as pl
 
 from betterworld.core.errors import BetterworldError
 from betterworld.report.page import render_report
-from betterworld.schemas.manifest import Description, Manifest, StageRecord
+from betterworld.schemas.manifest import (
+    AuditManifest,
+    Description,
+    Manifest,
+    MonitorManifest,
+    StageRecord,
+)
 from betterworld.schemas.study import Study
+from betterworld.store.audit_folder import write_audit
 from betterworld.store.folder import Folder
 from betterworld.store.history import make_current
 from betterworld.store.runs import MANIFEST, new_id, read_pointer
@@ -63,6 +70,20 @@ def publish(
             # Only in a bucket, which has no lock: another run got there first, so judge again.
             store.remove_tree(key)
     raise BetterworldError("Other runs kept changing the current one. Run again; all is cached.")
+
+
+def write_results(
+    work: Workspace, manifest: AuditManifest | MonitorManifest, out: str | Path | None
+) -> tuple[dict[str, pl.DataFrame], str]:
+    """The tables and the report of an audit that is not a run. They also go to `out`, if given."""
+    tables = audit_tables(work, manifest)
+    html = render_report(manifest, tables)
+    manifest.files[REPORT] = work.put(html.encode())
+    if out is not None:
+        files = {name: work.path(digest).read_bytes() for name, digest in manifest.files.items()}
+        files[MANIFEST] = f"{manifest.model_dump_json(indent=2)}\n".encode()
+        write_audit(out, files, manifest.command.removeprefix("betterworld "))
+    return tables, html
 
 
 def audit_tables(work: Workspace, manifest: Description) -> dict[str, pl.DataFrame]:
