@@ -87,6 +87,7 @@ def write_results(
 
 
 def audit_tables(work: Workspace, manifest: Description) -> dict[str, pl.DataFrame]:
+    """The audit's tables by name, such as "summary"."""
     return {
         PurePath(name).stem: pl.read_parquet(work.path(digest).read_bytes())
         for name, digest in manifest.files.items()

@@ -83,6 +83,7 @@ def _had_current_run(store: Storage) -> bool:
 
 
 def damage_in_run(storage: Storage, key: str) -> list[str]:
+    """A line for each missing, changed or stray file of the run that begins with this key."""
     try:
         manifest = _manifest(storage.read(key + MANIFEST), storage.name(key + MANIFEST))
     except FileNotFoundError:

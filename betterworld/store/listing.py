@@ -11,6 +11,8 @@ from betterworld.store.runs import open_store, read_pointer, run_ids, run_in
 
 @dataclass(frozen=True)
 class Listed:
+    """One run, as `betterworld runs` shows it."""
+
     run: str
     status: str
     """`current`, `replaced`, `rolled back`, `held back`, `not published` or `damaged`."""

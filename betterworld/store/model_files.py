@@ -19,7 +19,7 @@ _UNKNOWN_FIELD = {"extra_forbidden", "unexpected_keyword_argument"}
 
 
 def write_model(saved: SavedModel) -> dict[str, bytes]:
-    """Each file's content, by its path within the run."""
+    """Turn a model into files: each one's content, by its path within the run."""
     files: dict[str, bytes] = {}
 
     def set_aside(trees: str) -> dict[str, str]:
@@ -34,7 +34,7 @@ def write_model(saved: SavedModel) -> dict[str, bytes]:
 
 
 def read_model(read: Callable[[str], bytes]) -> SavedModel:
-    """`read` gives a file's content by its path within the run."""
+    """Load a model and check its files. `read` gives a file by its path within the run."""
 
     def fetched(reference: dict[str, str]) -> str:
         content = read(name := f"model/{reference['file']}")

@@ -69,7 +69,7 @@ def open_run(store_or_run: str | Path) -> StoredRun:
 
 
 def open_store(location: str | Path) -> Storage:
-    """A store that already holds something."""
+    """Open a store, and refuse any other place."""
     storage = storage_at(location)
     if not (storage.exists(CURRENT) or run_ids(storage) or storage.children("cache/stages")):
         raise InputError(f"{storage.name()} is not a store. Give the --out of `betterworld run`.")
@@ -77,6 +77,7 @@ def open_store(location: str | Path) -> Storage:
 
 
 def run_in(store: Storage, run: str) -> StoredRun:
+    """One of a store's runs, by its id."""
     return run_at(store, f"runs/{run}/")
 
 
@@ -93,14 +94,17 @@ def begun_ids(store: Storage, folder: str = "runs") -> list[str]:
 
 
 def new_id(moment: datetime) -> str:
+    """An id for a run made at this moment. Ids sort by time."""
     return f"{moment.astimezone(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{token_hex(2)}"
 
 
 def current_id(store: Storage) -> str | None:
+    """The id of the current run, or None if there is no current.json."""
     return id_in(store, read_pointer(store))
 
 
 def read_pointer(store: Storage) -> bytes | None:
+    """The content of current.json, or None if there is no such file."""
     try:
         return store.read(CURRENT)
     except FileNotFoundError:

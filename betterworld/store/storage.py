@@ -9,6 +9,7 @@ Storage = Folder | Bucket
 
 
 def storage_at(location: str | Path) -> Storage:
+    """The folder or the bucket at a path or an address."""
     name = absolute(location)
     return Bucket(name) if is_remote(name) else Folder(Path(name))
 

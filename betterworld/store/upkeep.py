@@ -100,7 +100,7 @@ def prune(store: Storage, keep: int, profiler: Profiler, dry_run: bool = False) 
 
 
 def _readable_current(store: Storage, pointer: bytes | None) -> str | None:
-    """A damaged current run may be replaced, but one from a newer format is refused."""
+    """The current run's id, or None if it is damaged. One from a newer format is refused."""
     with suppress(DamageError):
         if current := id_in(store, pointer):
             run_in(store, current)

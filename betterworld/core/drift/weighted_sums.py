@@ -10,7 +10,7 @@ from betterworld.core.columns.coders import UNSEEN
 
 @dataclass(frozen=True)
 class WeightedSums:
-    """One entry for each code, and a last one for the rows that have none."""
+    """Weighted sums of a value, by code. The last entry is for the rows that have no code."""
 
     weight: Floats
     total: Floats
