@@ -18,11 +18,14 @@ def decision_lines(decisions: pl.DataFrame) -> list[str]:
         return []
     lines = [_rule(figures)]
     if figures.baseline and figures.value_change:
+        change = _amount(figures.value_change, _decimals([figures.value_change]))
         lines.append(
             f"Against {_BASELINES[figures.baseline]}, {figures.gained:,.0f} of {figures.rows:,} "
-            f"rows gain a place and {figures.lost:,.0f} lose one. Change in value: "
-            f"{_amount(figures.value_change, _decimals([figures.value_change]))}."
+            f"rows gain a place and {figures.lost:,.0f} lose one. Change in value: {change}."
+            f"{_value_note(figures)}"
         )
+    if moved := ", ".join(filter(None, (_moved_most(figures, sign) for sign in (1, -1)))):
+        lines.append(f"Largest net changes: {moved}.")
     if impact := figures.impact:
         before = f" It was {_lowest(figures.baseline_impact)}." if figures.baseline_impact else ""
         lines.append(f"Lowest impact ratio: {_ratio(impact.ratio)}, for {impact.group}.{before}")
@@ -43,7 +46,7 @@ def sweep_notes(trade_offs: Sequence[TradeOff]) -> list[str]:
     """What a sweep's table compares, once for each rule and baseline that its variants have."""
     notes = (
         f"{_rule(figures)} Before, gained, lost and value refer to {_BASELINES[figures.baseline]}, "
-        f"on {figures.rows:,} held-out rows."
+        f"on {figures.rows:,} held-out rows.{_value_note(figures)}"
         for figures in (trade_off.headline for trade_off in trade_offs)
         if figures and figures.baseline
     )
@@ -52,17 +55,20 @@ def sweep_notes(trade_offs: Sequence[TradeOff]) -> list[str]:
 
 def _sweep_row(trade_off: TradeOff, decimals: int) -> dict[str, str]:
     figures, certificate = trade_off.headline, trade_off.variant.certificate
-    row = {key: spelled(value) for key, value in trade_off.variant.changes.items()}
+    changes = trade_off.variant.changes
+    row = {key.removeprefix("transformation."): spelled(value) for key, value in changes.items()}
     if not (figures and figures.value_change and certificate):
         return row | {"audit": "cannot be learned" if trade_off.variant.refusal else "no rows"}
     before, impact = figures.baseline_impact, figures.impact
     judged = len(certificate.certified) + len(certificate.off) + len(certificate.undecided)
     return row | {
-        "impact before": f"{before.ratio.value:.3f}" if before else "",
+        "lowest before": f"{before.ratio.value:.3f}" if before else "",
         "lowest impact ratio": _ratio(impact.ratio) if impact else "",
         "for": impact.group if impact else "",
         "gained": f"{figures.gained:,.0f}",
         "lost": f"{figures.lost:,.0f}",
+        "gains most": _moved_most(figures, 1),
+        "loses most": _moved_most(figures, -1),
         "change in value": _amount(figures.value_change, decimals),
         "certified": f"{len(certificate.certified):,} of {judged:,}",
         "audit": str(trade_off.variant.verdict),
@@ -77,6 +83,17 @@ def _rule(figures: Headline) -> str:
     if figures.rule == "share":
         return f"{rule}."
     return f"{rule}, the recorded favourable rate. This is a stand-in: state yours in [decision]."
+
+
+def _moved_most(figures: Headline, sign: int) -> str:
+    """The group with the largest net gain or, if `sign` is −1, net loss; or nothing."""
+    group, net = max(figures.net_gains.items(), key=lambda item: sign * item[1], default=("", 0))
+    return f"{group} ({net:+,.0f})" if sign * net > 0.5 else ""
+
+
+def _value_note(figures: Headline) -> str:
+    worth = "is worth 1" if figures.select == "lowest" else "costs 1"
+    return f" Each unfavourable outcome selected {worth}." if figures.counts_outcomes else ""
 
 
 def _lowest(impact: Impact) -> str:

@@ -142,9 +142,9 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
     for key, column, outcome in ("gain", settings.gain, 1), ("loss", settings.loss, 0):
         if not isinstance(column, str):
             continue
-        if (kind := codebook.columns[column].kind) != "number":
+        if codebook.columns[column].kind != "number":
             raise InputError(
-                f'decision.{key} names "{column}", which holds {kind} values. Name a column of '
+                f'decision.{key} names "{column}", which holds no numbers. Name a column of '
                 "numbers, or give one number for everyone."
             )
         if rows := sum(work.map(partial(_without_amount, column, outcome), parts(work, outcomes))):

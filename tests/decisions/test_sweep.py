@@ -182,6 +182,14 @@ def test_the_lending_example_runs_and_gives_what_the_manual_shows(
     assert "Lowest impact ratio: 0.9" in audit.out
     assert "selected less than by your existing score: group = B" in sweep.err
     assert "Against your existing score" in run.out
+    assert re.search(r"net changes: group = B \(\+(\d+)\), group = A \(-\1\)", run.out)
+
+    # The stored study remembers that `pd` is a probability of default.
+    later = applicants(4_000, seed=1)
+    later.write_parquet("later.parquet")
+    watched = betterworld.monitor("models", "later.parquet").tables["decisions"]
+    assert watched["cutoff"][0] == pytest.approx(1 - later["pd"].sort()[2_799])
+    assert watched.filter(score="audited")["gained"][0] < 0.05 * len(later)
 
     found = pl.read_parquet("strengths/sweep.parquet").filter(score="audited", group="group = B")
     shown = re.findall(r"^\| [\d.]+ \| ([\d.]+) \|", page, re.MULTILINE)

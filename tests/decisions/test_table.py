@@ -15,9 +15,13 @@ from betterworld.core.columns.coders import UNSEEN, Categories
 from betterworld.core.decisions import cutoffs
 from betterworld.core.decisions.attributes import Attribute, attributes_of
 from betterworld.core.decisions.candidates import Candidates
+from betterworld.core.decisions.cautions import decision_warnings
+from betterworld.core.decisions.headline import headline
 from betterworld.core.decisions.rule import Rule
 from betterworld.core.decisions.table import decision_table
 from betterworld.core.groups import Crossed, Selection
+from betterworld.schemas.decisions import Decisions
+from betterworld.schemas.table import validated
 from tests.decisions.brute_force import chance_of_selection, figures
 
 GROUP, TIER = Categories("group", ("a", "b", "c")), Categories("tier", ("1", "2"))
@@ -188,3 +192,23 @@ def test_a_lone_score_has_no_baseline():
 )
 def test_the_corrected_groups_come_first_and_no_attribute_comes_twice(groups, within, expected):
     assert [a.strata[0] for a in attributes_of(groups, within, (GROUP, TIER))] == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_odd_little_tables_give_a_valid_table_and_a_headline(seed):
+    rng = np.random.default_rng(seed)
+    batch = candidates(seed, int(rng.choice([1, 2, 40, 200])), rng.choice(list(SCORES.values())))
+    batch = replace(
+        batch,
+        weight=batch.weight ** rng.choice([0, 1, 30]),
+        value=batch.value * rng.choice([0, 1e48]),
+        favourable=batch.favourable & rng.choice([False, True]),
+        groups=[batch.groups[0] * rng.integers(2)],
+    )
+    for rule in (*RULES, Rule(threshold=1), Rule(share=1e-9)):
+        table = table_of([batch], rule)
+        assert (table["selection_lower"] <= table["selection_rate"]).all()
+        assert (table["impact_ratio"] <= table["impact_upper"] + 1e-9).all()
+        assert headline(table).rows == len(batch.weight)
+        assert not decision_warnings(table)
+        validated(table.select(Decisions.empty().columns), Decisions)

@@ -38,6 +38,10 @@ class Headline:
     gained: float | None
     lost: float | None
     value_change: Estimate | None
+    counts_outcomes: bool
+    """Whether value only counts the unfavourable outcomes selected, as it does by default."""
+    net_gains: dict[str, float]
+    """Rows gained less rows lost, for each of the transformation's groups that is not small."""
 
 
 def headline(decisions: pl.DataFrame) -> Headline | None:
@@ -47,6 +51,7 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
     audited, first = decisions.filter(score="audited"), decisions["score"][0]
     everyone, baseline = audited.row(0, named=True), None if first == "audited" else first
     change = (everyone[f"value_{figure}"] for figure in ("change", "lower", "upper"))
+    net = _large_groups(audited).select("group", pl.col("gained") - pl.col("lost"))
     return Headline(
         rule=everyone["rule"],
         select=everyone["select"],
@@ -59,6 +64,8 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
         gained=everyone["gained"],
         lost=everyone["lost"],
         value_change=Estimate(*change) if baseline else None,
+        counts_outcomes=0 < everyone["unfavourable"] == abs(everyone["value"]),
+        net_gains=dict(net.drop_nulls().iter_rows()),
     )
 
 
@@ -68,8 +75,12 @@ def corrected_groups(one_score: pl.DataFrame) -> pl.DataFrame:
     return groups.filter(pl.col("attribute") == pl.col("attribute").first())
 
 
+def _large_groups(one_score: pl.DataFrame) -> pl.DataFrame:
+    return corrected_groups(one_score).filter(pl.col("rows") >= FEW_PEOPLE)
+
+
 def _lowest_impact(one_score: pl.DataFrame) -> Impact | None:
-    compared = corrected_groups(one_score).filter(pl.col("rows") >= FEW_PEOPLE)
+    compared = _large_groups(one_score)
     figures = compared.select("group", "impact_ratio", "impact_lower", "impact_upper").drop_nulls()
     if figures.height < 2:
         return None

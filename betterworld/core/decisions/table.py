@@ -85,6 +85,9 @@ def _changes(own: Selections, everyone: Selections, risk: float) -> pl.DataFrame
     swapped = own.score.selected - own.baseline.selected
     net, net_error = change(own, everyone, PEOPLE, risk)
     value, value_error = change(own, everyone, VALUE, risk)
+    if own is everyone and everyone.score.marginal.any():
+        # A share fixes the number of places, so all gains and losses cancel.
+        net = net_error = np.zeros(1)
     totals = {
         "gained": own.total("weight", np.maximum(swapped, 0)),
         "lost": own.total("weight", np.maximum(-swapped, 0)),
