@@ -105,7 +105,7 @@ def _ratio(ratio: Estimate) -> str:
 
 
 def _decimals(amounts: Iterable[Estimate | None]) -> int:
-    """Enough to give the widest interval's width to three digits."""
+    """The decimals that give the widest interval's width to three digits."""
     widest = max((amount.upper - amount.lower for amount in amounts if amount), default=0)
     return max(2 - floor(log10(widest or 100)), 0)
 

@@ -139,8 +139,8 @@ def run_variants(
 
 
 def _pipelines(runner: Runner, variants: Sequence[Variant]) -> list[Pipeline]:
-    """All read the same columns, and deal people by the same groups, so that they share the
-    table and the holdout."""
+    """A pipeline for each variant. All read the same columns and deal people by the same groups,
+    so that they share the table and the holdout."""
     sharing, studies = SharingRunner(runner.work, runner), [variant.study for variant in variants]
     columns = {name: key for study in studies for name, key in study.mentioned_columns.items()}
     dealt_by = transformation_of(studies[0])

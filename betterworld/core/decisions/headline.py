@@ -9,6 +9,8 @@ from betterworld.core.audit.groups import FEW_PEOPLE
 
 @dataclass(frozen=True)
 class Estimate:
+    """A figure and the ends of its interval."""
+
     value: float
     lower: float
     upper: float
@@ -45,7 +47,7 @@ class Headline:
 
 
 def headline(decisions: pl.DataFrame) -> Headline | None:
-    """None if no row was audited."""
+    """The headline of a table of decisions, or None if no row was audited."""
     if decisions.is_empty():
         return None
     audited, first = decisions.filter(score="audited"), decisions["score"][0]

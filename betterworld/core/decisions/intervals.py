@@ -30,13 +30,13 @@ class Rates:
 
     rate: Floats
     people: Floats
-    """The effective number, given weights and repeated rows."""
+    """The effective number of people, given weights and repeated rows."""
     variance: Floats
-    """Of the rate, were the cut-off fixed."""
+    """The rate's variance, were the cut-off fixed."""
     covariance: Floats
-    """Likewise, between the rate and the total weight selected."""
+    """Likewise, its covariance with the total weight selected."""
     total_variance: float
-    """Likewise, of that total."""
+    """Likewise, the variance of that total."""
     slope: Floats
     """How the rate moves with that total when the cut-off moves."""
 
@@ -54,7 +54,7 @@ class Rates:
         return cls(rate, people, variance, covariance, float(total_variance[0]), slope)
 
     def interval(self, risk: float) -> tuple[Floats, Floats]:
-        """Of each rate."""
+        """The lower and upper ends of each rate's interval."""
         group = np.arange(len(self.rate))
         moved = self._cutoff_effect(self.covariance, self.slope)
         widening = np.sqrt(np.maximum(1 + ratio(moved, self._steadied_variance), 0))
@@ -92,7 +92,7 @@ class Rates:
 
     @property
     def _steadied_variance(self) -> Floats:
-        """With one more row's worth, so that a rate of 0 or 1 is not taken for certain."""
+        """The variance plus one row's worth, so that a rate of 0 or 1 is not taken for certain."""
         return self.variance + ratio(np.ones(len(self.rate)), self.people**2, 1.0)
 
     def _wilson(self, group: Ints, deviations: Floats | float) -> tuple[Floats, Floats]:
@@ -165,4 +165,5 @@ def change(
 
 
 def _share(everyone: Selections, standing: Standing) -> float:
+    """The share of all weight that a score selects."""
     return float((everyone.total("weight", standing.selected) / everyone.total("weight"))[0])

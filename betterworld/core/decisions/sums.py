@@ -85,13 +85,17 @@ class Selections:
 
 
 def _zone(position: Ints, cutoff: Cutoff) -> Ints:
+    """Each row's place in _ZONES."""
     first, last = cutoff.margin or (cutoff.position, cutoff.position)
     passed = position >= first, position >= cutoff.position, position > cutoff.position
     return np.asarray(sum((side.view(np.int8) for side in passed), (position > last).view(np.int8)))
 
 
 def _terms(batch: Candidates) -> dict[str, Floats]:
-    """A person's k rows may all move together, so squares are scaled by k, as in the audit."""
+    """What each row adds to the sums.
+
+    A person's k rows may all move together, so squares are scaled by k, as in the audit.
+    """
     squares = batch.person_rows * batch.weight**2
     return {
         "rows": np.ones(len(squares)),

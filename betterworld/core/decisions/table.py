@@ -26,7 +26,7 @@ def decision_table(
     rule: Rule,
     risk: float,
 ) -> pl.DataFrame:
-    """One row for each score and group that holds anybody. There must be at least one row.
+    """One row for each score and group that holds anybody. There must be some candidates.
 
     The first of several scores is the baseline. Each interval errs with probability `risk`.
     """
@@ -58,6 +58,7 @@ def decision_table(
 def _selection(
     attribute: Attribute, own: Selections, everyone: Selections, risk: float
 ) -> pl.DataFrame:
+    """The columns that describe whom one score selects from an attribute's groups."""
     rates, selected, scale = Rates.of(own, everyone), own.score.selected, _scale(everyone)
     reference, *impact = rates.impact(len(attribute.strata), risk)
     if attribute is _EVERYONE:
@@ -81,7 +82,10 @@ def _selection(
 
 
 def _changes(own: Selections, everyone: Selections, risk: float) -> pl.DataFrame:
-    """Ties are drawn by one lottery for both scores, so equal scores gain and lose nobody."""
+    """The columns that compare a score with the baseline.
+
+    Ties are drawn by one lottery for both scores, so equal scores gain and lose nobody.
+    """
     swapped = own.score.selected - own.baseline.selected
     net, net_error = change(own, everyone, PEOPLE, risk)
     value, value_error = change(own, everyone, VALUE, risk)
@@ -101,6 +105,5 @@ def _changes(own: Selections, everyone: Selections, risk: float) -> pl.DataFrame
 
 
 def _scale(everyone: Selections) -> float:
-    """Only the proportions of weights matter, so totals count each row by its weight over the
-    mean weight."""
+    """One over the mean weight. Totals are multiplied by it, so that only proportions matter."""
     return float((everyone.total("rows") / everyone.total("weight"))[0])
