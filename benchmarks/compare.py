@@ -134,7 +134,7 @@ def ours(task, train, test, score, refine):
         # The test rows are kept apart already, so there is no holdout.
         data = study.data.model_copy(update={"holdout": 0.0})
         pipeline = Pipeline(Runner(work), study.model_copy(update={"data": data}))
-        _ = pipeline.generate
+        _ = pipeline.check, pipeline.generate
         started = time.process_time()
         fitted = pipeline.fit
         seconds = time.process_time() - started
