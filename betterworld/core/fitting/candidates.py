@@ -12,7 +12,7 @@ from betterworld.core.model.terms import Family, Term
 
 
 def families(cohorts: Cohorts, depth: int) -> list[Family]:
-    """The sets of lines behind cohorts of exactly this many conditions. A rule counts as one."""
+    """Every set of `depth` cohort columns, by their places. At depth 1, every rule as well."""
     lines = len(cohorts.coders) + (len(cohorts.named) if depth == 1 else 0)
     return list(combinations(range(lines), depth))
 

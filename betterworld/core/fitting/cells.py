@@ -13,7 +13,10 @@ MOST_CELLS = 4_000_000
 
 @dataclass(frozen=True)
 class Cells:
-    """An atom is one combination of cohort codes. Cells are ordered by atom, then by bin."""
+    """Sums of rows, by atom and score bin and in that order.
+
+    An atom is one combination of cohort codes.
+    """
 
     atoms: Ints
     """A line for each cohort column or rule, and an entry on it for each atom."""
@@ -37,7 +40,7 @@ class Cells:
 
     @classmethod
     def merged(cls, parts: Iterable["Cells"]) -> "Cells":
-        """Add up in the order given, so that the rounding is the same wherever parts were made."""
+        """Add up the parts' cells, in the order given so that the rounding is always the same."""
         held: list[Cells] = []
         for part in parts:
             held.append(part)

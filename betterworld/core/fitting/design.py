@@ -1,4 +1,4 @@
-"""The regression behind cohort effects, as products of sums."""
+"""The design matrix of the cohort effects' regression, which is never formed whole."""
 
 import numpy as np
 from scipy import sparse
@@ -53,7 +53,7 @@ class CohortDesign:
         return gradient, np.vstack([np.hstack([curve, below[:, : len(curve)].T]), below])
 
     def overlaps(self, inside: sparse.csc_array, curvature: Floats) -> Floats:
-        """insideᵀ diag(curvature) X."""
+        """The Hessian's rows for the cohorts `inside`: insideᵀ diag(curvature) X."""
         sums = np.column_stack([self.cells.by_atom(curvature * line) for line in self.basis])
         slopes = inside.T @ (self.sloped * sums[:, [1]])
         shifts = inside.T @ (self.shifted * sums[:, [0]])

@@ -18,6 +18,8 @@ _WATCHED = 0.15
 
 @dataclass(frozen=True)
 class Batch:
+    """Some training rows: the user's columns, and each row's person, weight and label."""
+
     people: pl.DataFrame
     person: Ints
     person_rows: Floats
@@ -62,7 +64,7 @@ class Examples(Protocol):
 
 @dataclass(frozen=True)
 class Unwatched:
-    """The same examples, less the watched people."""
+    """The same examples without the validation rows."""
 
     examples: Examples
     seed: int
@@ -76,17 +78,17 @@ class Unwatched:
 
 
 def is_watched(batch: Batch, seed: int) -> Mask:
-    """The people who are kept back to stop the trees and to confirm patches."""
+    """Mark the validation rows, which stop the trees, weigh the blend and confirm patches."""
     return uniform(batch.person, seed, "watched") < _WATCHED
 
 
 def luck(batch: Batch, seed: int) -> Floats:
-    """Samples take the people with the least of this, so a smaller one lies within a larger."""
+    """A uniform draw for each person. Samples take the lowest, so a small one lies in a larger."""
     return uniform(batch.person, seed, "training sample")
 
 
 def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
-    """About this many rows, or all if there are fewer."""
+    """A random sample of about this many rows, or all if there are fewer."""
     return Batch.concat(list(examples.map(partial(_luckiest, rows / examples.rows, seed), columns)))
 
 

@@ -25,6 +25,8 @@ _VARIANCES = np.geomspace(1e-4, 4, 24)
 
 
 class Design(Protocol):
+    """A design matrix X, known only by the products that Newton's method needs."""
+
     def logits(self, coefficients: Floats) -> Floats: ...
 
     def derivatives(self, residual: Floats, curvature: Floats) -> tuple[Floats, Floats]:
@@ -42,13 +44,15 @@ class Prior:
 
 @dataclass(frozen=True)
 class Posterior:
+    """A fitted regression, with a normal approximation to its uncertainty."""
+
     coefficients: Floats
     covariance: Floats
     priors: list[Prior]
-    """With the variances that the evidence chose, to start a later fit from."""
+    """The priors with the variances that the evidence chose, to start a later fit from."""
     residual: Floats
     curvature: Floats
-    """These two belong to the same quadratic approximation as `covariance`."""
+    """Each row's residual and curvature, in the same quadratic approximation as `covariance`."""
     freedom: float
     """The effective number of coefficients."""
 
@@ -56,7 +60,10 @@ class Posterior:
 def regress(
     design: Design, label: Floats, weight: Floats, priors: Sequence[Prior], start: Floats
 ) -> Posterior:
-    """Newton's method. `weight` must add up to the effective number of rows."""
+    """Fit a logistic regression and its priors' variances together, by Newton's method.
+
+    `weight` must add up to the effective number of rows.
+    """
     variance = np.array([prior.variance for prior in priors])
     tuned = np.array([prior.kind is not None for prior in priors])
     kind = _numbered([prior.kind for prior in priors])
@@ -119,7 +126,7 @@ def random_effects(pull: Floats, precision: Floats) -> tuple[Floats, Floats]:
 
 
 def _log_bayes_factor(mean: Floats, covariance: Floats, variance: Floats, members: Mask) -> float:
-    """For these coefficients against their all being zero (the Savage-Dickey ratio)."""
+    """The log Bayes factor for these coefficients against zeros (the Savage-Dickey ratio)."""
     scale = np.sqrt(variance[members])
     spread, centre = covariance[members][:, members] / np.outer(scale, scale), mean[members] / scale
     return float(centre @ np.linalg.solve(spread, centre) + np.linalg.slogdet(spread)[1]) / 2

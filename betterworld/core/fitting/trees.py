@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 Style = Literal["residual", "random", "plain"]
-"""Small greedy trees for what a fit left, large ones with random splits, or ones from nothing."""
+"""The kinds of trees: small ones for what a fit left, ones split at random, and plain ones."""
 
 _MOST_TREES = 500
 _PATIENCE = 10

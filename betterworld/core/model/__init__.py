@@ -15,17 +15,21 @@ from betterworld.core.model.predictor import Predictor
 
 @dataclass(frozen=True)
 class Prediction:
+    """Each row's score in the better world and in the real one."""
+
     better: Floats
     real: Floats
 
 
 @dataclass(frozen=True)
 class Model:
+    """All that turns a person's columns into scores."""
+
     cohorts: Cohorts
     levels: Levels
     real: Predictor
     correction: ChordTable | ChordTrees | Predictor
-    """A predictor of the better-world labels stands in where τ reads a blind column."""
+    """τ as data or, where τ reads a blind column, a predictor of the better-world labels."""
     patches: tuple[Patch, ...] = ()
 
     @cached_property

@@ -17,7 +17,7 @@ from betterworld.core.model.trees import Forest
 
 @dataclass(frozen=True)
 class ChordTable:
-    """By group. One that training did not hold gets the last entry: the average correction."""
+    """The correction's two ends for each group. An unseen group gets the last, their average."""
 
     groups: Groups
     low: tuple[float, ...]
@@ -36,7 +36,7 @@ class ChordTable:
 
 @dataclass(frozen=True)
 class ChordTrees:
-    """For custom code, which may read any column: trees that imitate its two ends."""
+    """Trees that imitate the two ends of a custom correction, which may read any column."""
 
     features: tuple[Feature, ...]
     low: Forest

@@ -18,6 +18,8 @@ _LARGEST = 1e30
 
 @dataclass(frozen=True)
 class Feature:
+    """A column that a model learns from, and how its categories are numbered."""
+
     column: str
     categories: Categories | None = None
     """None for a measurement."""
@@ -32,7 +34,7 @@ class Feature:
 
 
 def matrix_of(features: tuple[Feature, ...], people: pl.DataFrame) -> Matrix:
-    """A category that training did not hold is treated as missing."""
+    """Encode people's features. A category that training did not hold counts as missing."""
     matrix = np.empty((len(features), people.height), np.float32)
     for line, feature in zip(matrix, features, strict=True):
         if feature.categories is None:

@@ -1,4 +1,4 @@
-"""Lookups: a shift or a slope on the logit for each value of one or two features."""
+"""Lookups: a shift or a slope on the logit for each value of a few features."""
 
 from dataclasses import dataclass
 from functools import cached_property

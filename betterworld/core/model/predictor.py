@@ -21,7 +21,7 @@ _NEAREST = 1e-6
 
 @dataclass(frozen=True)
 class GivenScore:
-    """Start from the user's existing score."""
+    """The user's existing score, as the start of a predictor."""
 
     column: str
     kind: Literal["score"] = "score"
@@ -41,7 +41,7 @@ class GivenScore:
 
 @dataclass(frozen=True)
 class LearnedScore:
-    """Start from the features and, in a refined model, from the user's score as well."""
+    """A score learned from the features and, in a refined model, from the user's score too."""
 
     features: tuple[Feature, ...]
     smooth: Smooth
@@ -89,5 +89,5 @@ class Predictor:
 
 
 def logit(p: Floats) -> Floats:
-    """Finite even for a score of exactly 0 or 1."""
+    """The log odds, kept finite for a score of exactly 0 or 1."""
     return np.asarray(logit_of(np.clip(p, _NEAREST, 1 - _NEAREST)))
