@@ -91,41 +91,37 @@ def section(e: Evidence) -> Section:
         )
     if direct and e.study.data.score:
         blocks.append("The existing score was left as it is, and may itself depend on the group.")
-    blocks += [
-        *_gaps(e, matters),
-        "The figures behind this section are in audit/worldviews.parquet.",
-    ]
+    if not e.run and (gaps := _gaps(e, "observed", _SPACES["observed"])):
+        blocks += [*gaps, "Such a gap cannot show whether the score reads the group."]
+    blocks += _gaps(e, "construct", matters)
+    blocks.append("The figures behind this section are in audit/worldviews.parquet.")
     return Section("belief", "The worldview behind it", _conclusion(e), blocks)
 
 
-def _gaps(e: Evidence, matters: str) -> list[Block]:
-    """Each group's distance from the largest, among people alike in what matters."""
-    spaces = ["outcome", *(["real_score"] if e.run and e.corrects else []), "better_score"]
-    gaps = e.tables["worldviews"].filter(measure="adjusted_gap", source="construct")
-    gaps = gaps.filter(pl.col("target").is_in(spaces)).drop_nulls(["value", "floor"])
+def _gaps(e: Evidence, source: str, alike_in: str) -> list[Block]:
+    """Each group's distance from the largest, among people who are alike in one space."""
+    table = e.tables["worldviews"]
+    gaps = table.filter(measure="adjusted_gap", source=source).drop_nulls(["value", "floor"])
     if not (ours := gaps.filter(target="better_score").to_dicts()):
         return []
+    wanted = ["outcome", *(["real_score"] if e.run and e.corrects else []), "better_score"]
+    spaces = [space for space in wanted if space in gaps["target"]]
     cells = {
-        (one["group"], one["target"]): Cell(
-            w.points(one["value"]), f"± {w.points(one['floor'], '')}"
-        )
-        for one in gaps.to_dicts()
+        (group, space): Cell(w.points(value), f"± {w.points(floor, '')}")
+        for group, space, value, floor in gaps.select("group", "target", "value", "floor").rows()
     }
     rows = [
-        Row(
-            Cell(one["group"]),
-            [cells.get((one["group"], space), Cell(w.ABSENT)) for space in spaces],
-        )
-        for one in ours
+        Row(Cell(group), [cells.get((group, space), Cell(w.ABSENT)) for space in spaces])
+        for group in (one["group"] for one in ours)
     ]
     widest = max(ours, key=lambda one: abs(one["value"]))
     side = "above" if widest["value"] > 0 else "below"
     heads = [f"Points from {widest['reference']}", *(f"In {_SPACES[space]}" for space in spaces)]
-    left = int(e.tables["worldviews"].filter(measure="left_out")["value"].sum())
-    omitted = f"Left out: {counted(left, 'row')} of small groups, or with no {matters}."
+    left = int(table.filter(measure="left_out")["value"].sum())
+    omitted = f"Left out: {counted(left, 'row')}, of small groups or with a value missing."
     return [
         Finding(
-            f"Among people alike in {matters}, this score puts {w.quoted(widest['group'])} "
+            f"Among people alike in {alike_in}, this score puts {w.quoted(widest['group'])} "
             f"{w.points(abs(widest['value']), '')} points {side} {w.quoted(widest['reference'])}."
         ),
         Table(heads, rows, omitted=omitted if left else ""),

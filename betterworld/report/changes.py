@@ -115,7 +115,7 @@ def section(e: Evidence) -> Section | None:
             "What is allowed is the study's limit plus what chance could explain. Changes in "
             "percentages are in points.",
         ),
-        Table(["What", "Before", "Now", "Change", "Allowed"], rows, omitted=left),
+        Table(["What", "Earlier", "Now", "Change", "Allowed"], rows, omitted=left),
         *_then_and_now(e),
     ]
     calm = f"None of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the limit."
@@ -124,10 +124,10 @@ def section(e: Evidence) -> Section | None:
 
 def _compared_with(e: Evidence) -> str:
     if not isinstance(e.manifest, Manifest):
-        return "Before is the model's own run. These changes alone never fail a model."
+        return "Earlier is the model's own run. These changes alone never fail a model."
     gate = e.manifest.gate
     slow = f" Slow change is measured from run {gate.anchor}."
-    return f"Before is run {gate.compared_with}, which was in use." + slow * (
+    return f"Earlier is run {gate.compared_with}, which was in use." + slow * (
         gate.anchor != gate.compared_with
     )
 
@@ -153,6 +153,8 @@ def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
         counting = tables["summary"]["cohorts_judged"][0]
         figures["Cohorts shown right"] = f"{len(certificate.certified):,} of {counting:,}"
         figures["Cohorts shown off"] = w.number(len(certificate.off))
+    if tables["groups"].height:
+        figures["Ranking power (AUC)"] = w.number(tables["groups"]["auc_real"][0], 3)
     if "decisions" in tables and (decision := headline(tables["decisions"])):
         figures["Selected"] = w.percent(decision.selection_rate)
         figures["Lowest impact ratio"] = w.ratio(

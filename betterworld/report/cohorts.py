@@ -11,7 +11,8 @@ from betterworld.report import wording as w
 from betterworld.report.document import Axis, Block, Cell, Finding, Mark, Row, Section, Table
 from betterworld.report.evidence import Evidence, Record
 
-_MOST_COHORTS = 60
+_MOST_COHORTS = 100
+_MOST_SMALL = 20
 _MOST_NAMED_GROUPS = 3
 _BANDS = 6
 _GAP = "Gap", "Range of the gap"
@@ -46,11 +47,11 @@ def answer(e: Evidence) -> str:
     return w.sentences(
         f"{len(c.certified):,} of {counted(counting, 'cohort')} ({sets}), meaning within "
         f"{e.tolerance} percentage points of {e.standard} outcomes on average.",
-        _groups_own(e),
         f"{w.agreeing(len(c.undecided), 'needs', 'need')} more rows to tell."
         if c.undecided
         else "",
         f"Another {w.agreeing(small, 'is', 'are')} too small to count." if small else "",
+        _groups_own(e),
     )
 
 
@@ -59,7 +60,7 @@ def _groups_own(e: Evidence) -> str:
     groups = e.certificate.groups
     if len(groups) > _MOST_NAMED_GROUPS:
         right = sum(most <= e.certificate.alpha for _, most in groups.values())
-        return f"That holds for {right:,} of the {len(groups):,} groups that the study compares."
+        return f"Of {len(groups):,} groups that the study compares, {right:,} are shown right."
     bounds = [f"{w.at_most(most)} for {w.quoted(name)}" for name, (_, most) in groups.items()]
     return f"The error is at most {w.series(bounds)}." if bounds else ""
 
@@ -111,7 +112,7 @@ def doubts(e: Evidence) -> Iterator[str]:
 
 
 def section(e: Evidence) -> Section | None:
-    c, cohorts, (counting, small) = e.certificate, ranked(e), counts(e)
+    c, cohorts, (counting, _) = e.certificate, ranked(e), counts(e)
     if cohorts.is_empty():
         return None
     conclusion = w.sentences(
@@ -119,33 +120,43 @@ def section(e: Evidence) -> Section | None:
         f"be right, {len(c.off):,} shown to be off, and {len(c.undecided):,} not known.",
         f"Nothing can be shown right, because {c.withheld}." if c.withheld else worst(e),
     )
-    every = ceil(100 * (c.certified_share or 0))
-    key = w.sentences(
-        f"Every cohort with {every}% of people or more is shown right." * (0 < every < 100),
-        f"The gap is the mean score less the {e.standard} rate. The error is the average distance "
-        "between them along the scores, where too high and too low do not cancel. Both are in "
-        f"percentage points. Right means an error of at most {e.tolerance}; off means that it is "
-        "shown to be more, on average or for some scores.",
-        f"Cohorts with under {100 * e.study.calibration.gamma:g}% of people do not count toward "
-        "the result." * bool(small),
-        f"Taken as one claim, and not cohort by cohort, no error among the {counting:,} is above "
-        f"{w.at_most(c.error_at_most)}." * bool(c.undecided and not c.withheld),
-    )
-    blocks = [key, _cohort_table(e, cohorts), *_subgroups(e), *_bands(e, cohorts), *_periods(e)]
+    blocks = [_key(e), _cohort_table(e, cohorts), *_subgroups(e), *_bands(e, cohorts), *_periods(e)]
     return Section("cohorts", "For whom the score is right", conclusion, blocks)
 
 
+def _key(e: Evidence) -> str:
+    """How to read the table of cohorts."""
+    c, (counting, small) = e.certificate, counts(e)
+    every, least = ceil(100 * (c.certified_share or 0)), 100 * e.study.calibration.gamma
+    joint = (
+        f"Taken as one claim, and not cohort by cohort, no error among the {counting:,} is above "
+        f"{w.at_most(c.error_at_most)}."
+    )
+    return w.sentences(
+        f"Every cohort with {every}% of people or more is shown right." if 0 < every < 100 else "",
+        f"The gap is the mean score less the {e.standard} rate. The error is the average distance "
+        "between them along the scores, where too high and too low do not cancel. Both are in "
+        f"percentage points. Right means an error of at most {e.tolerance}. Off means that the "
+        "gap, the error, or the distance at some scores is shown to be more.",
+        f"Cohorts with under {least:g}% of people are too small to count." if small else "",
+        joint if counting > 1 and c.undecided and not (c.withheld or c.off) else "",
+    )
+
+
 def _cohort_table(e: Evidence, cohorts: pl.DataFrame) -> Table:
-    shown = cohorts.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN).head(_MOST_COHORTS)
-    rows = []
-    for (counting,), block in shown.group_by(pl.col("judged") | pl.col("off"), maintain_order=True):
-        rows += [] if counting else [Row(Cell("Too small to count, largest first"))]
-        rows += [_error_row(one["cohort"], one, _finding(one)) for one in block.to_dicts()]
-    # The smallest cohorts' bounds would squeeze all the others against 0.
-    reach = shown.filter(pl.col("judged") | pl.col("off"))["error_at_most"]
+    listed, leads = (
+        cohorts.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN),
+        pl.col("judged") | pl.col("off"),
+    )
+    first, small = listed.filter(leads).head(_MOST_COHORTS), listed.filter(~leads).head(_MOST_SMALL)
+    rows = [_error_row(one["cohort"], one) for one in first.vstack(small).to_dicts()]
+    if small.height:
+        rows.insert(first.height, Row(Cell("Too small to count, largest first")))
+    hidden = cohorts.height - first.height - small.height
     which = f", later in this order or with under {w.LEAST_ROWS_SHOWN} rows"
-    left = w.omitted(cohorts.height - shown.height, "cohort", "audit/cohorts.parquet", which)
-    return _error_table(e, "Cohort, worst first", rows, reach, left)
+    left = w.omitted(hidden, "cohort", "audit/cohorts.parquet", which)
+    # The small cohorts' bounds would squeeze all the others against 0.
+    return _error_table(e, "Cohort, worst first", rows, first["error_at_most"], left)
 
 
 def _finding(cohort: Record) -> Cell:
@@ -162,8 +173,8 @@ def _gap(one: Record) -> list[Cell]:
     return [Cell(w.points(one["bias"])), Cell(span)]
 
 
-def _error_row(name: str, one: Record, finding: Cell) -> Row:
-    least, most = one["error_at_least"], one["error_at_most"]
+def _error_row(name: str, one: Record) -> Row:
+    least, most, finding = one["error_at_least"], one["error_at_most"], _finding(one)
     error = Cell(f"{w.at_least(least)} to {w.at_most(most)}")
     cells = Cell(w.number(one["rows"])), *_gap(one), error, finding
     return Row(Cell(name), cells, [Mark(lower=least, upper=most, tone=finding.tone)])
@@ -195,8 +206,8 @@ def _subgroups(e: Evidence) -> list[Block]:
     heads = "Subgroup", "Share of people", "Mean score", f"{e.standard.title()} rate", *_GAP
     return [
         Finding(f"It errs for {counted(len(found), 'subgroup')} that the study does not list."),
-        "A search of half the rows found them, and the other half confirmed them. They do not "
-        "count toward the result until the study names them as cohorts.",
+        "Each was found in half of the rows, and confirmed in the other half. None counts toward "
+        "the result until the study names it as a cohort.",
         Table(heads, rows),
     ]
 
@@ -259,7 +270,7 @@ def _periods(e: Evidence) -> list[Block]:
         off=pl.col("period").is_in(off),
         certified=pl.col("error_at_most") <= e.certificate.alpha,
     )
-    rows = [_error_row(one["period"], one, _finding(one)) for one in judged.to_dicts()]
+    rows = [_error_row(one["period"], one) for one in judged.to_dicts()]
     few = f" with under {w.LEAST_ROWS_SHOWN} rows"
     left = w.omitted(periods.height - shown.height, "period", "audit/periods.parquet", few)
     return [

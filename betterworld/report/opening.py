@@ -130,7 +130,9 @@ def _limits(e: Evidence) -> str:
     if not e.run:
         use = f"Do not use it as a score for {e.standard} outcomes." if is_stopped(e) else never
         return f"{use} If it was built from these rows, it looks better here than it is."
-    if not is_stopped(e):
+    if not (is_stopped(e) or e.certificate.certified):
+        use = "Do not rely on it yet, since it is shown right for nobody."
+    elif not is_stopped(e):
         use = "Use it to study the correction." if e.corrects else "Use it for people like these."
     elif isinstance(e.manifest, MonitorManifest):
         use = "Do not rely on it for the cohorts that are off."
@@ -175,7 +177,7 @@ def _next_step_in_use(e: Evidence) -> str:
     asks = {
         "the real cut-off": e.decision and e.decision.rule == "stand-in",
         "a run that lists the subgroups": e.tables["discovered"].height,
-        "fewer, larger groups": small > counting,
+        "larger groups": small > counting,
         "more rows": e.certificate.undecided,
         "answers to the warnings": e.manifest.warnings,
     }

@@ -23,8 +23,8 @@ ONLY_RECORDED = (
     "are no evidence about anyone else."
 )
 NOTHING_SELECTED = "Too few rows were tested to say."
-MOVES = ("Selected before", "Selected now", "Gain a place", "Lose a place")
-MOVED = (pl.col("gained") - pl.col("lost")).abs().fill_null(-pl.col("impact_ratio"))
+MOVES = ("Selected before", "Selected after", "Gain a place", "Lose a place")
+MOVED = (pl.col("gained") - pl.col("lost")).abs().fill_null(-pl.col("impact_ratio").fill_null(1))
 """What earns a group a place in a shortened list: its net change or, with none, a low ratio."""
 _MOST_OF_ONE_KIND = 12
 _MOST_GROUPS = 40
@@ -56,8 +56,12 @@ def cost(decision: Headline, amounts: bool) -> Estimate | None:
 
 def cost_sentence(change: Estimate, amounts: bool) -> str:
     figure = amount(change)
-    name = "Change in value" if amounts else "Change in rows selected that lacked the outcome"
-    return f"{name}: {figure.text} ({figure.note})."
+    name = (
+        "Value, at the study's prices, changes"
+        if amounts
+        else "Selected rows lacking the outcome change"
+    )
+    return f"{name} by {figure.text} (range {figure.note})."
 
 
 def amount(change: Estimate) -> Cell:
@@ -94,7 +98,7 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
             f"Against {BASELINES[decision.baseline]}, {w.number(decision.gained)} rows gain a "
             f"place and {w.number(decision.lost)} lose one."
         )
-        yield w.capital(f"{opening}{'; '.join(map(_move, ends))}.") if ends else ""
+        yield w.capital(f"{opening}selection {' and '.join(map(_move, ends))}.") if ends else ""
         yield cost_sentence(change, has_amounts(e.study))
     else:
         yield f"They are the same rows as with {BASELINES[decision.baseline]}."
@@ -102,53 +106,52 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
 
 def _move(group: Record) -> str:
     before, now = w.percent(group["selection_rate_before"]), w.percent(group["selection_rate"])
-    return f"{w.quoted(group['group'])} goes from {before} to {now}"
+    return f"of {w.quoted(group['group'])} goes from {before} to {now}"
 
 
-def lowest_ratio(e: Evidence) -> str:
-    """The corrected groups' lowest impact ratio, in a sentence."""
-    if not (e.decision and (lowest := e.decision.impact)):
-        return ""
-    groups = corrected_groups(compared(e.tables["decisions"]))
-    group, ratio = groups.filter(group=lowest.group).row(0, named=True), lowest.ratio
-    before = f" ({w.ratio(group['impact_ratio_before'])} before)" if e.decision.baseline else ""
-    side = "under" if ratio.value < w.FOUR_FIFTHS else "not under"
-    unsure = (
-        ", though chance could explain that" if ratio.lower < w.FOUR_FIFTHS <= ratio.upper else ""
+def _lowest(e: Evidence) -> pl.DataFrame:
+    """The row of the corrected group with the lowest impact ratio, if there is one."""
+    name = e.decision.impact.group if e.decision and e.decision.impact else None
+    return corrected_groups(compared(e.tables["decisions"])).filter(
+        pl.col("group").eq_missing(name)
     )
+
+
+def _ratio_sentence(group: Record) -> str:
+    ratio, had_baseline = group["impact_ratio"], group["gained"] is not None
+    before = f" ({w.ratio(group['impact_ratio_before'])} before)" if had_baseline else ""
+    side = "under" if ratio < w.FOUR_FIFTHS else "not under"
+    unsure = group["impact_lower"] < w.FOUR_FIFTHS <= group["impact_upper"]
     return (
-        f"{w.quoted(lowest.group)} is selected at {w.ratio(ratio.value)} times the rate of "
+        f"{w.quoted(group['group'])} is selected at {w.ratio(ratio)} times the rate of "
         f"{w.quoted(group['reference'])}{before}. This impact ratio is {side} the customary "
-        f"0.80{unsure}."
+        f"0.80{', though chance could explain that' if unsure else ''}."
     )
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """Impact ratios under four fifths, and corrected groups that the score sets back."""
+    """Low impact ratios, and corrected groups that the score sets back.
+
+    The corrected groups' lowest ratio comes first. Any other must be low beyond chance.
+    """
     if not e.decision:
         return
-    lowest = e.decision.impact
-    named = lowest.group if lowest and lowest.ratio.value < w.FOUR_FIFTHS else None
-    others = _reported(e).filter(
-        pl.col("impact_upper") < w.FOUR_FIFTHS,
-        pl.col("rows") >= FEW_PEOPLE,
-        pl.col("group").ne_missing(named),
+    shown = _reported(e).filter(
+        pl.col("impact_upper") < w.FOUR_FIFTHS, pl.col("rows") >= FEW_PEOPLE
     )
-    said = lowest_ratio(e) if named else ""
-    for least in others.sort("impact_ratio", maintain_order=True).head(1).to_dicts():
-        opening = (
-            f"{said} So {'are' if others.height > 1 else 'is'} {others.height:,} more"
-            if named
-            else f"{w.agreeing(others.height, 'group is', 'groups are')} selected at under the "
-            "customary 0.80 times the highest rate"
-        )
-        said = (
-            f"{opening}, down to {w.ratio(least['impact_ratio'])} for {w.quoted(least['group'])}."
-        )
-    if said:
-        yield said
+    low = (
+        _lowest(e).filter(pl.col("impact_ratio") < w.FOUR_FIFTHS).vstack(shown.sort("impact_ratio"))
+    )
+    if low.height:
+        first, *others = low.unique("group", keep="first", maintain_order=True).to_dicts()
+        also = [
+            f"So {'are' if others[1:] else 'is'} {counted(len(others), 'other')}, down to "
+            f"{w.ratio(least['impact_ratio'])} for {w.quoted(least['group'])}."
+            for least in others[:1]
+        ]
+        yield w.sentences(_ratio_sentence(first), *also)
     if names := setbacks(e.tables["decisions"])["group"].to_list():
-        yield f"The correction is meant for {w.names(names, 2)}, yet fewer are selected."
+        yield f"The correction is meant for {w.names(names, 2)}, yet selects fewer than before."
 
 
 def _reported(e: Evidence) -> pl.DataFrame:
@@ -169,14 +172,15 @@ def section(e: Evidence) -> Section | None:
         IMPACT_RATIO,
     )
     before = f", against {w.number(everyone['value_before'])} before" if decision.baseline else ""
-    value = f"By the study's gains and losses their value is {w.number(everyone['value'])}{before}."
+    value = f"At the study's prices, their value is {w.number(everyone['value'])}{before}."
     worth = w.sentences(
         f"Of the {w.number(everyone['selected'])} rows selected, "
         f"{w.number(everyone['unfavourable'])} lacked the outcome.",
         value if has_amounts(e.study) else "",
         ONLY_RECORDED,
     )
-    conclusion = lowest_ratio(e) or "There are no groups whose selection can be compared."
+    said = map(_ratio_sentence, _lowest(e).to_dicts())
+    conclusion = next(said, "There are no groups whose selection can be compared.")
     return Section("selection", "Who is selected", conclusion, [key, _table(e, decision), worth])
 
 
@@ -192,7 +196,9 @@ def _table(e: Evidence, decision: Headline) -> Table:
         rows += [Row(Cell(f"By {name}"))] if place else []
         rows += [_row(group, bool(decision.baseline)) for group in groups.to_dicts()]
     heads = (
-        [*MOVES, "Ratio before", "Ratio now"] if decision.baseline else ["Selected", "Impact ratio"]
+        [*MOVES, "Ratio before", "Ratio after"]
+        if decision.baseline
+        else ["Selected", "Impact ratio"]
     )
     left = e.tables["decisions"].filter(score="audited").height - shown.height
     omitted = w.omitted(left, "group", "audit/decisions.parquet")
@@ -233,5 +239,5 @@ def impact(
 
 def ratio_axis(has_baseline: bool) -> Axis:
     return Axis(
-        "Ratio: ○ before, ● now" if has_baseline else "Impact ratio", 0, 1, 0.2, w.FOUR_FIFTHS
+        "Ratio: ○ before, ● after" if has_baseline else "Impact ratio", 0, 1, 0.2, w.FOUR_FIFTHS
     )

@@ -234,7 +234,7 @@ class _Sweep:
             if impact := decision.impact:
                 ratio, mark = selection.impact(**vars(impact.ratio), before=each.ratio_before)
             note = w.sentences(
-                f"lowest: {impact.group}" if impact else "", "(some cohorts off)" * each.is_off
+                f"lowest: {impact.group}" if impact else "", "with cohorts off" * each.is_off
             )
             cells = [Cell(w.ratio(each.ratio_before)), ratio, selection.amount(change)]
             rows.append(Row(Cell(_name(each).text, note), cells, [mark, Mark(**vars(change))]))
@@ -248,9 +248,9 @@ class _Sweep:
         )
         axes = [
             selection.ratio_axis(True),
-            Axis.around(name if self._amounts else "That change", ends, 0),
+            Axis.around("That change", ends, 0),
         ]
-        table = Table(["Variant", "Lowest ratio before", "Lowest ratio now", name], rows, axes)
+        table = Table(["Variant", "Lowest ratio before", "Lowest ratio after", name], rows, axes)
         key = f"Before is {self._baseline()}, on the same rows. {selection.ONLY_RECORDED}"
         return Section("trade-off", "Impact against cost", self._cheapest(), [key, table])
 

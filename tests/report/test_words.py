@@ -43,7 +43,7 @@ def test_a_published_run_says_what_it_is_for_and_what_could_change_a_sign_off(re
     for said in (
         "Published. Shown to be right for",
         "That is no sign-off",
-        f"“sex = female” goes from {rates['existing']:.1%} to {rates['audited']:.1%}",
+        f"of “sex = female” goes from {rates['existing']:.1%} to {rates['audited']:.1%}",
         f"“sex = female” scores {women['mean_score']:.1%} on average, and {women['real_rate']:.1%}",
         "Never use a corrected score to forecast",
         "It reads sex and region, so deciding with it may be unlawful",
@@ -156,6 +156,14 @@ def test_two_hundred_groups_are_counted_where_they_are_not_listed(results):
         assert len(listed) + int(re.search(rf"Not shown: (\d+) {noun}", text)[1]) == 200
 
 
+def test_an_outside_score_gets_a_gap_between_groups_and_no_finding(results):
+    text = words(results["outside_score"], "belief")
+    assert re.search("this score puts “sex = female” 0.[0-3] points", text)
+    assert "cannot show whether the score reads the group" in text
+    assert "Question" not in text
+    assert "Not shown" not in words(results["outside_score"])
+
+
 def test_subgroups_that_were_found_are_at_the_top(results):
     found = tables_of(results["monitored"])["discovered"]
     assert f"for “{found['rule'][0]}” it is" in words(results["monitored"], "header")
@@ -188,7 +196,7 @@ def test_a_sweep_names_its_best_variant_and_the_cost(results):
     assert (
         f"variant 5 (100% strength, nothing hidden) has the best lowest ratio: {ratio:.2f}" in top
     )
-    assert f"Change in value: {cost:+,.0f}".replace("-", "−") in top
+    assert f"prices, changes by {cost:+,.0f}".replace("-", "−") in top
 
 
 def test_a_sweep_reports_a_variant_that_cannot_be_learned(tmp_path):
