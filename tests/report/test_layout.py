@@ -3,13 +3,15 @@
 import shutil
 import subprocess
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from betterworld.report.document import Axis
+from betterworld.report.page import render_report
 from tests.report import cases
-from tests.report.conftest import HOSTILE, PAGES, tables_of
+from tests.report.conftest import HOSTILE, PAGES, stored, tables_of
 
 PHONE = {"width": 390, "height": 844}
 CUT_OFF = """() => [...document.querySelectorAll("th, td, dd, p, h1")]
@@ -64,13 +66,15 @@ def test_the_first_sheet_can_be_filed_and_every_sheet_of_a_chart_has_its_axis(
 ):
     if not shutil.which("pdftotext"):
         pytest.skip("pdftotext is not on PATH")
-    tab.goto((results["many_groups"] / "report.html").as_uri())
+    manifest, tables = stored(results["published"])
+    tables["cohorts"] = pl.concat([tables["cohorts"]] * 8)
+    tab.set_content(render_report(manifest, tables))
     tab.pdf(path=tmp_path / "page.pdf", prefer_css_page_size=True)
     printed = subprocess.check_output(
         ["pdftotext", "-layout", tmp_path / "page.pdf", "-"], text=True
     )
     first, *others = printed.split("\f")
-    for said in "Published.", "Next step", results["many_groups"].name, "Model SHA-256", "Reviewer":
+    for said in "Published.", "Next step", manifest.run, "Model SHA-256", "Reviewer":
         assert said in first
     with_bars = [sheet for sheet in others if sheet.count("not known") > 2]
     assert len(with_bars) > 1
