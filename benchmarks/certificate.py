@@ -7,7 +7,7 @@ Either at 0 skips its table.
 
 import argparse
 import tempfile
-from collections import Counter
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,15 +22,14 @@ DATA = Path(str(files("betterworld.data")))
 AUDITED_ROWS = (12_000, 50_000, 200_000)
 
 
-def coverage(draws: int) -> pl.DataFrame:
-    """In each world, the number of draws in which each claim is false."""
-    rows = []
+def coverage(draws: int) -> Iterator[str]:
+    """A table of the number of draws in which each claim is false, a world at a time."""
     for place, (name, world) in enumerate(WORLDS.items()):
-        missed = Counter[str]()
-        for draw in range(draws):
-            missed.update(misses(*world(np.random.default_rng([place, draw]))))
-        rows.append({"world": name, **{claim: int(count) for claim, count in missed.items()}})
-    return pl.DataFrame(rows)
+        worlds = (world(np.random.default_rng([place, draw])) for draw in range(draws))
+        missed = pl.DataFrame([misses(*each) for each in worlds]).sum()
+        if not place:
+            yield f"| World | {' | '.join(missed.columns)} |\n{'|---' * (missed.width + 1)}|"
+        yield f"| {name} | {' | '.join(map(str, missed.row(0)))} |"
 
 
 def tightness(resamples: int) -> pl.DataFrame:
@@ -68,7 +67,8 @@ def main() -> None:
         print(tightness(arguments.resamples), flush=True)
     if arguments.draws:
         print(f"Misses in {arguments.draws:,} draws; β allows {BETA * arguments.draws:g}.")
-        print(coverage(arguments.draws))
+        for line in coverage(arguments.draws):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

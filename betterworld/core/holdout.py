@@ -30,8 +30,9 @@ class Scored:
     real_score: Floats
     """The model's real-world score; `score` itself when that came from elsewhere."""
     label_range: Floats | None = None
-    """Two columns: the least and the most that `better_label` would be if a learned correction
-    had no error of its own. None if nothing was learned."""
+    """The least and the most that `better_label` would be if a learned correction had no error of
+    its own; None if nothing was learned. A third column repeats the range's width for the rows
+    whose true labels are all one and the same number, and is 0 for the others."""
 
     def __len__(self) -> int:
         return len(self.score)

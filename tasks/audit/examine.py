@@ -146,8 +146,8 @@ def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored
     if label_range is not None and setup.drawn:
         # The same coins, tossed at each end of the range.
         row = part.ints("row")[kept]
-        ends = [better_outcomes(end, row, setup.seed) for end in label_range.T]
-        label_range = np.column_stack(ends).astype(np.float64)
+        ends = [better_outcomes(end, row, setup.seed) for end in label_range.T[:2]]
+        label_range = np.column_stack([*ends, np.zeros(len(row))])
     return Scored(
         people,
         rows.person[kept],

@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.audit.allowance import ExactAllowance, SpreadAllowance
+from betterworld.core.audit.calibration import Standard, WorldAudit
+from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.intervals import CORRECTION_RISK
 from betterworld.core.audit.verdict import passing_alpha
 from betterworld.core.cohorts import Cohorts, Levels
@@ -20,7 +22,7 @@ from betterworld.core.sampling.learning import learn_from_sums
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.parity import StatisticalParity
 from betterworld.schemas.stages import Rates
-from tests.audit.scored import audited, coins, scored
+from tests.audit.scored import coins, scored
 
 ALPHA, BETA, ROWS = 0.05, 0.05, 4_000
 GROUP = Categories("group", tuple("01234"))
@@ -155,7 +157,9 @@ def true_errors(batch, truth):
 
 def misses(batch, truth):
     """Which of the audit's claims are false. Each may be with chance β."""
-    summary, table, _ = audited(batch, COHORTS, ALPHA, beta=BETA, drawn=False)
+    sums, standard = CohortSums.of(batch, COHORTS, LEVELS, drawn=False), Standard(ALPHA, 0.01, BETA)
+    tables = WorldAudit(sums, COHORTS.names, LEVELS, standard, "better").tables()
+    summary, table = tables["summary"].row(0, named=True), tables["cohorts"]
     average, tolerance = true_errors(batch, truth)
     column = {name: table[name].to_numpy() for name in table.columns}
     judged, rounding = column["judged"], 1e-9

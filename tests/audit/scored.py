@@ -35,10 +35,10 @@ def cohorts_for(batch, columns=None):
     return Cohorts(codebook_for(batch.people).coders(columns or batch.people.columns))
 
 
-def audited(batch, cohorts=None, alpha=0.05, gamma=0.01, beta=0.05, drawn=True):
+def audited(batch, cohorts=None, alpha=0.05, gamma=0.01, beta=0.05):
     """The better world's rows of `summary` (as a dict), `cohorts` and `cells`."""
     cohorts, levels = cohorts or cohorts_for(batch), Levels.for_alpha(alpha)
-    tally = CohortSums.of(batch, cohorts, levels, drawn=drawn)
+    tally = CohortSums.of(batch, cohorts, levels)
     tables = calibration_tables(tally, cohorts.names, levels, Standard(alpha, gamma, beta))
     summary, by_cohort, by_cell = (table.filter(world="better") for table in tables.values())
     return summary.row(0, named=True), by_cohort, by_cell

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -91,3 +92,20 @@ def test_pooling_passes_a_score_that_no_cell_alone_could():
     unsure = cells.filter(pl.max_horizontal(-pl.col("lower"), "upper") > 0.05)
     assert unsure["share"].sum() > 0.05
     assert summary["verdict"] == "pass"
+
+
+def test_the_bound_covers_every_value_of_a_label_that_rows_share():
+    rng = np.random.default_rng(5)
+    real = rng.random(3_000)
+    score, outcome, levels = 0.3 + 0.7 * real, coins(rng, real), Levels(20)
+
+    def bound(label, least, most, shared):
+        ranges = np.where(outcome[:, None], [1, 1, 0], [least, most, shared])
+        batch = replace(scored({}, score, np.maximum(outcome, label)), label_range=ranges)
+        sums = CohortSums.of(batch, Cohorts(), levels)
+        return error_at_most(Residuals.of(sums.cells, levels, "better"), 0.05).item()
+
+    known = [bound(label, label, label, 0) for label in np.linspace(0.27, 0.33, 7)]
+    together, apart = bound(0.3, 0.27, 0.33, 0.06), bound(0.3, 0.27, 0.33, 0)
+    assert max(known) <= together < max(known) + 0.001
+    assert together < apart - 0.003

@@ -27,7 +27,7 @@ class ExactAllowance:
 
     groups: Groups
     ranges: Floats
-    """By group, by outcome, and then the least and the most. The last group is any unseen one."""
+    """By group and outcome, the columns of `Scored.label_range`. The last is an unseen group."""
 
     @classmethod
     def of(cls, parity: StatisticalParity, rates: pl.DataFrame, risk: float) -> "ExactAllowance":
@@ -41,7 +41,12 @@ class ExactAllowance:
             largest = (heaviest.reshape(parity.strata, -1) * among).max(axis=1, keepdims=True)
             pooled = rate_interval(parity.pooled(whole), largest, each)
         ranges = parity.label_ranges(whole, rate_interval(whole, heaviest, each), pooled)
-        return cls(parity.groups, np.concatenate([ranges, [[[0, 1], [0, 1]]]]))
+        # A group's rows of one outcome share their label. The label that matters most is marked.
+        width = ranges[..., 1] - ranges[..., 0]
+        stake = width * np.column_stack([weight - favourable, favourable])
+        marked = np.arange(stake.size).reshape(stake.shape) == stake.argmax()
+        unseen = [[[0, 1, 0], [0, 1, 0]]]
+        return cls(parity.groups, np.concatenate([np.dstack([ranges, width * marked]), unseen]))
 
     def label_range(self, people: pl.DataFrame, outcome: Floats) -> Floats:
         """The least and the most that τ(x, y) can truly be, for each row."""
@@ -68,7 +73,7 @@ class SpreadAllowance:
             mean += (answer - mean) / seen
         variance = squares / count * (1 / (count - 1) if self.independent else count - 1)
         margin = np.sqrt(variance) * stdtrit(count - 1, 1 - self.risk / 2)
-        return np.clip(mean[:, None] + np.outer(margin, [-1, 1]), 0, 1)
+        return np.column_stack([mean - margin, mean + margin, np.zeros(len(mean))]).clip(0, 1)
 
 
 Allowance = ExactAllowance | SpreadAllowance

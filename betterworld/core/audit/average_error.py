@@ -12,11 +12,19 @@ def error_at_most(cells: Residuals, risk: float | Floats) -> Floats:
 
     Only the true sign of each cell's bias needs covering, and it is fixed before any label is
     seen. So each cell is charged for the costlier sign, and the risk is not divided.
+
+    A label that many rows share cannot be too high in one cell and too low in the next. The cost
+    is convex in it, so it is tried at each end of its range for the whole cohort.
     """
     surprise = -np.log(risk)
     bet = cells.cohort_bet(surprise)
-    cost = cells.cost(np.repeat(bet, cells.sizes)).max(axis=0)
-    return np.minimum((cells.total(cost) + surprise) / (bet * cells.total(cells.weight)), 1)
+    each = np.repeat(bet, cells.sizes)
+    (too_low, too_high), saved = cells.cost(each), each * cells.shared
+    at_top = cells.total(np.maximum(too_low, too_high - saved))
+    at_bottom = cells.total(np.maximum(too_low - saved, too_high))
+    return np.minimum(
+        (np.maximum(at_top, at_bottom) + surprise) / (bet * cells.total(cells.weight)), 1
+    )
 
 
 def error_at_least(cells: Residuals, risk: float) -> Floats:

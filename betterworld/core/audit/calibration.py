@@ -42,7 +42,7 @@ def calibration_tables(
 
     A cell's error is measured from its mean score, so a true score has none at any precision.
     """
-    worlds = [_WorldAudit(sums, names, levels, standard, world).tables() for world in WORLDS]
+    worlds = [WorldAudit(sums, names, levels, standard, world).tables() for world in WORLDS]
     return {name: pl.concat(tables[name] for tables in worlds) for name in worlds[0]}
 
 
@@ -59,7 +59,7 @@ def group_errors(
     return table.with_columns(error_at_most=standard.upper(table["error_at_most"].to_numpy()))
 
 
-class _WorldAudit:
+class WorldAudit:
     """One world's evidence. Cohorts and cells get half of the risk each, once for the intervals
     and once for the flags."""
 
@@ -82,6 +82,7 @@ class _WorldAudit:
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:
+        """This world's rows of `summary`, `cohorts` and `cells`."""
         cohorts = self._cohort_table()
         tables = {
             "summary": self._summary(cohorts),

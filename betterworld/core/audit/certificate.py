@@ -12,11 +12,11 @@ from betterworld.core.audit.sums import Sums
 from betterworld.core.cohorts import Levels
 
 # How the risk is shared out. These add up to 1.
-_JUDGED = 0.5
-_IN_ORDER = 0.3
-_UNJUDGED = 0.05
-_LOWER_BOUNDS = 0.1
-_OTHER_GROUPS = 0.05
+_JUDGED = 0.25
+_IN_ORDER = 0.65
+_UNJUDGED = 0.025
+_LOWER_BOUNDS = 0.05
+_OTHER_GROUPS = 0.025
 
 
 def cohort_bounds(

@@ -84,8 +84,9 @@ def row_terms(batch: Scored) -> dict[str, Floats]:
         terms[world] = batch.weight * batch.label(world)
         terms[f"{world}_squares"] = scale * (batch.label(world) - batch.score) ** 2
     if batch.label_range is not None:
-        lowest, highest = batch.label_range.T
+        lowest, highest, shared = batch.label_range.T
         terms |= {"better_lowest": batch.weight * lowest, "better_highest": batch.weight * highest}
+        terms["better_shared"] = batch.weight * shared
         terms["better_squares"] = (
             scale * np.maximum(highest - batch.score, batch.score - lowest) ** 2
         )

@@ -35,6 +35,8 @@ class Residuals:
     squares: Floats
     excess: Floats
     """The total error that way, at its most over the correction's own error."""
+    shared: Floats
+    """What `excess` loses if the label that many rows share is at the other end of its range."""
     reach: Floats
     """The most that one person can err that way."""
 
@@ -50,6 +52,7 @@ class Residuals:
             cells.columns.get(f"{world}_variance", cells["variance"]),
             cells[f"{world}_squares"],
             np.stack([highest - cells["score"], cells["score"] - lowest]),
+            cells.columns.get(f"{world}_shared", np.zeros(len(cells))),
             np.stack([levels.count - level, level + 1]) / levels.count * cells[HEAVIEST],
         )
 
