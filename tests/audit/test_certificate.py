@@ -57,8 +57,8 @@ def test_a_cohort_that_fails_definition_3_is_never_certified():
 
 def test_a_true_score_is_certified_from_the_largest_cohort_down():
     summary, cohorts, _ = audited(known_errors.perfect(np.random.default_rng(3))[0], alpha=0.09)
-    assert cohorts["certified"].to_list() == [True, True, True, False, False, False]
-    assert (summary["cohorts_certified"], summary["certified_share"]) == (3, cohorts["share"][2])
+    assert cohorts["certified"].to_list() == [True, True, True, True, False, False]
+    assert (summary["cohorts_certified"], summary["certified_share"]) == (4, cohorts["share"][3])
     assert summary["least_certain_cohort"] == "group = 3"
     assert summary["error_at_most"] < cohorts["error_at_most"][4]
 
