@@ -22,9 +22,8 @@ def error_at_most(cells: Residuals, risk: float | Floats) -> Floats:
     (too_low, too_high), saved = cells.cost(each), each * cells.shared
     at_top = cells.total(np.maximum(too_low, too_high - saved))
     at_bottom = cells.total(np.maximum(too_low - saved, too_high))
-    return np.minimum(
-        (np.maximum(at_top, at_bottom) + surprise) / (bet * cells.total(cells.weight)), 1
-    )
+    cost: Floats = np.maximum(at_top, at_bottom) + surprise
+    return np.minimum(cost / (bet * cells.total(cells.weight)), 1)
 
 
 def error_at_least(cells: Residuals, risk: float) -> Floats:
