@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when called, so that all start quickly."""
 
+import os
 import signal
 import sys
 import warnings
@@ -30,6 +31,8 @@ app = typer.Typer(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command, and turn each failure that a user can act on into a line and a code."""
+    # Every frame is one part at most, and for so little the streaming engine is slow to start.
+    os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
     previous = signal.signal(signal.SIGTERM, terminate)
     try:
         with warnings.catch_warnings():
