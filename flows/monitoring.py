@@ -163,7 +163,11 @@ def _manifest(pipeline: _LaterPipeline) -> MonitorManifest:
         versions=versions(),
         inputs=pipeline.source.files,
         check=run.manifest.check,
-        warnings=(*familiar, *warnings_of(stages)),
+        warnings=(
+            *familiar,
+            *published.changed_columns(work, later, pipeline.fit),
+            *warnings_of(stages),
+        ),
         stages=facts,
         files=audited.files | drift_table(work, {"current": changes}) | own,
         own_run=run.manifest,

@@ -10,13 +10,16 @@ from betterworld.core.arrays import Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.core.groups import Groups
+from betterworld.core.model.input_checks import InputChecks
 from betterworld.core.periods import parsed
 from betterworld.schemas.facts import FitFacts, LearnFacts, PartitionFacts
 from betterworld.schemas.handles import FitStage, IngestStage, LearnStage, PartitionStage
+from betterworld.schemas.model import SavedModel
 from betterworld.schemas.stages import Partition
 from betterworld.schemas.study import Sampling, Study
 from betterworld.schemas.study.data import Dialect
 from betterworld.schemas.study.transformation import Custom, Identity
+from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
 from betterworld.store.workspace import Workspace, part_files
 from betterworld.tables.plan import AsTrained
@@ -155,6 +158,18 @@ def familiar_rows(work: Workspace, run: StoredRun, source: Source, later: Ingest
                 f"have been trained on them, {cure}. Give it only later rows."
             ]
     return []
+
+
+def changed_columns(work: Workspace, later: IngestStage, model: FitStage) -> list[str]:
+    """The warnings that scoring these rows would give, about columns unlike those of training."""
+    saved, checks = read_model(partial(work.read, model)), InputChecks()
+    for found in work.map(partial(_input_checks, saved), parts(work, later)):
+        checks.merge(found)
+    return checks.warnings(saved.model, saved.profiles, strict=False)
+
+
+def _input_checks(saved: SavedModel, part: Part) -> InputChecks:
+    return InputChecks.of(saved.model, saved.profiles, part.people(saved.model.columns))
 
 
 def _partition_facts(run: StoredRun) -> PartitionFacts:

@@ -193,7 +193,7 @@ class Converter:
         cures = ["Correct them", f"list them in {key('missing')} if they stand for no value"]
         if kind == "date":
             cures.append(f"set {key('date_format')}")
-        if not self._request.scoring:
+        if not (self._request.scoring or self._request.flags):
             cures.append("list the column in data.categorical if it holds codes")
         return (
             f'Column "{name}" needs {wanted}, but has something else in '

@@ -84,7 +84,7 @@ def test_other_people_with_the_same_chances_are_drift_and_no_fail(store, monitor
     assert "The mean score of" in ended.out
 
 
-def test_new_groups_and_rows_from_before_the_holdout_are_counted(store, monitor):
+def test_new_groups_new_values_and_rows_from_before_the_holdout_are_counted(store, monitor):
     first = pl.int_range(pl.len()) < 100
     later = month(2, 2_000).with_columns(
         group=pl.when(first).then(pl.lit("c")).otherwise("group"),
@@ -94,6 +94,7 @@ def test_new_groups_and_rows_from_before_the_holdout_are_counted(store, monitor)
     ended = monitor(store, later)
     assert ended.code == 0
     assert "leaves out 100 rows in groups that the model was not trained on" in ended.err
+    assert 'Column "region" has values that training did not' in ended.err
     assert "in about 100 rows. The model may have been trained on them" in ended.err
 
 
