@@ -14,11 +14,15 @@ from urllib3 import HTTPResponse
 
 import betterworld
 from betterworld.store import upkeep
+from betterworld.store.bucket import Bucket
 from betterworld.store.runs import open_run
 from betterworld.store.storage import storage_at
 from betterworld.tables.sources import list_files
+from betterworld.tasks.finished import files_of
+from tests.operations.clusters import cluster_in
 from tests.operations.lending import applicants, write_study
 from tests.operations.services import eventually, free_ports, running
+from tests.pipeline import train
 from tests.reading.tables import Ingested
 
 KEY, SECRET = "key-made-for-this-test", "secret-made-for-this-test"
@@ -256,3 +260,38 @@ def test_a_delta_table_and_the_columns_in_its_folder_names_are_read_from_s3(s3):
     s3.put_object(Bucket="lender", Key=f"delta/_delta_log/{0:020}.json", Body=log)
     assert Ingested("s3://lender/delta", features="year")["year"] == [2023] * 20 + [2024] * 20
     assert list_files("s3://lender/delta/year=2024") == [f"s3://lender/delta/{parts[2]}"]
+
+
+def test_workers_read_and_write_their_own_parts_on_s3(s3, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("betterworld.tables.part_size.MOST_PART_ROWS", 400)
+    table = applicants(1_800).with_columns(old=0.5)
+    upload(s3, "wide/year=1/a.parquet", table.head(1_000))
+    upload(s3, "wide/year=2/b.parquet", table.tail(800))
+    study = write_study(tmp_path, path="s3://lender/wide/", data='score = "old"')
+    on_threads = train(study, tmp_path / "threads").stages
+    store, killed = "s3://lender/shared", "shared/.work/betterworld-run-20200101T000000.000Z-0000/a"
+    s3.put_object(Bucket="lender", Key=killed)
+
+    with cluster_in(tmp_path, workers=1) as cluster, monkeypatch.context() as patch:
+        for transfer in ("put", "fetch"):
+            patch.delattr(Bucket, transfer)
+        for _ in range(2):
+            ended = cli("run", study, "--out", store, "--dask", cluster.address)
+            assert (ended.code, "cannot" in ended.err) == (0, False)
+        scoring = ("score", store, "s3://lender/wide/", "--dask", cluster.address, "--out")
+        assert cli(*scoring, "s3://lender/scored/").code == 0
+
+        patch.undo()
+        cluster.client.run(lambda: os.environ.update(AWS_SECRET_ACCESS_KEY="wrong"))
+        locked_out = cli(*scoring, "s3://lender/sent/")
+        assert "1 of 1 Dask workers cannot reach s3://lender/sent" in locked_out.err
+
+    second = open_run(store).manifest
+    assert second.gate.compared_with
+    assert all(stage.cached for stage in second.stages.values())
+    assert files_of(on_threads.values()).items() < second.files.items()
+    assert cli("verify", store).code == 0
+    assert storage_at(store).keys(".work") == []
+    names = storage_at("s3://lender/scored").keys("")
+    assert names == ["_SUCCESS", *(f"part-00000{number}.parquet" for number in range(5))]
+    assert all(download(s3, f"scored/{name}") == download(s3, f"sent/{name}") for name in names)
