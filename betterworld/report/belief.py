@@ -63,6 +63,7 @@ def _conclusion(e: Evidence) -> str:
 
 
 def concerns(e: Evidence) -> Iterator[str]:
+    """A belief that the data contradicts."""
     if _support(e) == "contradicts":
         yield _conclusion(e)
 

@@ -132,6 +132,8 @@ Block = str | Finding | Table | Terms | Quotes
 
 @dataclass(frozen=True)
 class Section:
+    """One topic's evidence, under its conclusion."""
+
     id: str
     title: str
     conclusion: str
@@ -152,6 +154,8 @@ class Answers:
 
 @dataclass(frozen=True)
 class Page:
+    """The whole of report.html."""
+
     kind: str
     """Which command's result this is, in words."""
     subject: str

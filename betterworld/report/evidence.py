@@ -21,6 +21,8 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that the page of a run, an audit or `monitor` is made from."""
+
     manifest: Description
     tables: Mapping[str, pl.DataFrame]
     """By name, such as "summary"."""

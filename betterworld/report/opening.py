@@ -14,6 +14,7 @@ NOT_A_FORECAST = "Never use a corrected score to forecast, price risk or set res
 
 
 def kind(manifest: Description) -> str:
+    """Which command's report this is, in words."""
     if isinstance(manifest, MonitorManifest):
         return "Monitoring report"
     return "Training report" if isinstance(manifest, Manifest) else "Audit report"
@@ -27,6 +28,7 @@ def is_stopped(e: Evidence) -> bool:
 
 
 def status(e: Evidence) -> tuple[str, Tone]:
+    """The first words of the heading and of the tab's title, and their colour."""
     stopped = is_stopped(e)
     if isinstance(e.manifest, Manifest):
         return ("Held back", "off") if stopped else ("Published", "plain")
@@ -34,6 +36,7 @@ def status(e: Evidence) -> tuple[str, Tone]:
 
 
 def headline(e: Evidence) -> str:
+    """The rest of the heading: the main finding."""
     c, (counting, small) = e.certificate, cohorts.counts(e)
     of = f"of {counted(counting, 'cohort')}"
     if c.withheld or not counting:

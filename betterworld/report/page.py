@@ -1,6 +1,7 @@
 """report.html: one offline page, made from a manifest and the audit tables alone.
 
-Every list is capped and every text clipped, so the page's size does not follow the data's.
+Each topic is a module, whose `section` gives its evidence and whose `concerns` go on the first
+screen. Every list is capped and every name clipped, so the page's size does not follow the data's.
 """
 
 from collections.abc import Mapping

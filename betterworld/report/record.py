@@ -57,6 +57,7 @@ def protected_inputs(e: Evidence) -> list[str]:
 
 
 def identity(e: Evidence) -> dict[str, str]:
+    """The run and its model or, for a score from elsewhere, the data."""
     if not e.run:
         return data_identity(e.manifest)
     return {"Run": e.run.run, "Model SHA-256": e.run.files["model/model.json"]}
@@ -139,6 +140,7 @@ def _settings(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def method(beta: float) -> list[Block]:
+    """The page's last paragraph, on what its words and ranges mean."""
     return [
         Finding(f"Ranges hold with {100 - 100 * beta:g}% confidence."),
         "The study is the file of settings that the model's team wrote, and a row is one case in "

@@ -65,6 +65,7 @@ def cost_sentence(change: Estimate, amounts: bool) -> str:
 
 
 def amount(change: Estimate) -> Cell:
+    """A change, with its range as the note."""
     decimals = 0 if change.upper - change.lower >= 10 else 2
     value, lower, upper = (w.number(figure, decimals, "+") for figure in vars(change).values())
     return Cell(value, f"{lower} to {upper}")
@@ -85,6 +86,8 @@ def answer(e: Evidence) -> str:
 
 
 def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
+    if decision.rule == "threshold":
+        yield f"They are {w.percent(decision.selection_rate)} of rows."
     groups = corrected_groups(compared(e.tables["decisions"])).filter(pl.col("rows") >= FEW_PEOPLE)
     ends = groups.sort(pl.col("gained") - pl.col("lost"), "selection_rate").to_dicts()
     ends = ends[-1:] + ends[:-1][:1]

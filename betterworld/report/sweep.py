@@ -58,6 +58,7 @@ class TradeOff:
             "the correction cannot be learned": self.variant.refusal,
             "the test cannot be trusted": certificate and certificate.withheld,
             "the score is shown to be off for some cohorts": self.is_off,
+            "no cohort is shown to be right": certificate and not certificate.certified,
             "an impact ratio is under 0.80": low,
             "a corrected group is selected less than before": setbacks(self.decisions).height,
             "the software gave a warning; see Messages": self.variant.warnings,
@@ -74,6 +75,8 @@ def trade_offs(variants: Iterable[VariantResult], table: pl.DataFrame) -> list[T
 def _change(key: str, value: Any) -> str:
     """The keys that are most often varied are put in words."""
     match key:
+        case _ if value is None:
+            return f"setting {w.quoted(key)} unset"
         case "transformation.strength":
             return f"{100 * value:g}% strength"
         case "model.blind":
@@ -130,6 +133,8 @@ def _name(each: TradeOff) -> Cell:
 
 @dataclass(frozen=True)
 class _Sweep:
+    """Words a sweep's results, a part of the page at a time."""
+
     manifest: SweepManifest
     study: Study
     found: list[TradeOff]
