@@ -85,7 +85,7 @@ def _shared_afterwards(runner: PrefectRunner) -> Iterator[None]:
     except BaseException as error:
         if not isinstance(error, InputError | NotLearnableError) and not is_disk_full(error):
             with suppress(OSError):
-                runner.cache.save()
+                runner.cache.salvage()
         raise
     if mended := runner.cache.save():
         runner.say(f"Warning: restored damaged files of earlier runs: {listing(mended, 3)}.")

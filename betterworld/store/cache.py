@@ -7,6 +7,7 @@ nothing that another process does to the cache can reach a run in progress.
 import hashlib
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
@@ -16,6 +17,7 @@ from betterworld.store.files import AnyPath, S3Path, copy_file, path_at, sha256_
 from betterworld.store.folder import Folder
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
+from betterworld.threads import in_threads
 
 RECORDS = "cache/stages"
 OBJECTS = "cache/objects"
@@ -51,6 +53,11 @@ class Cache:
             for digest, path in whole.items() if self.work.prefix else ():
                 copy_file(self.work.path(digest), path)
             return restore(self.store, whole)
+
+    def salvage(self) -> None:
+        """`save`, after a failure. It needs no cluster, since that may be what failed."""
+        self.work = replace(self.work, map=in_threads)
+        self.save()
 
     def _take(self, digests: Iterable[str]) -> list[str]:
         """Put the cache's copies of files in the workspace. Returns those it has not, whole."""

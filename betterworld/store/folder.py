@@ -50,9 +50,6 @@ class Folder:
         with self.open(key) as file:
             return file.read()
 
-    def fetch(self, key: str, path: Path) -> None:
-        link(self.root / key, path)
-
     def put(self, path: Path, key: str) -> None:
         with self._draft(key) as draft:
             link(path, draft)

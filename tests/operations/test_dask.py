@@ -12,8 +12,11 @@ import betterworld
 from betterworld import BetterworldError
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.flows.runtime.workspaces import workspace_on
+from betterworld.schemas.handles import Stage
 from betterworld.schemas.study.loading import load_study
+from betterworld.store.cache import Cache
 from betterworld.store.storage import storage_at
+from betterworld.store.workspace import Workspace
 from betterworld.tables import parquet
 from betterworld.tasks.finished import files_of
 from tests.operations.clusters import cluster_in
@@ -97,7 +100,8 @@ def test_a_killed_worker_costs_only_its_parts_and_worse_is_explained(custom, tmp
         assert trained(study, own.address, tmp_path / "dask") == on_threads
         assert len(own.client.nthreads()) == 1
 
-        with workspace_on(own.address, None, pytest.fail) as work:
+        store = storage_at(tmp_path / "store")
+        with workspace_on(own.address, store, pytest.fail) as work:
             monkeypatch.setattr("betterworld.flows.runtime.cluster.PATIENCE", 0.5)
             with pytest.raises(BetterworldError, match=r"^Every worker of .* has gone"):
                 list(work.map(os._exit, [1]))
@@ -105,6 +109,11 @@ def test_a_killed_worker_costs_only_its_parts_and_worse_is_explained(custom, tmp
             monkeypatch.setattr("betterworld.flows.runtime.cluster.PATIENCE", 5)
             with pytest.raises(BetterworldError, match=r"^Lost the scheduler"):
                 list(work.map(time.sleep, [0]))
+
+            finished, cache = Stage(files={"a": work.put(b"done")}), Cache(store, work)
+            cache.add("key", finished)
+            cache.salvage()
+        assert Cache(store, Workspace(tmp_path)).fetch("key", Stage) == finished
 
 
 def test_workers_that_share_no_files_are_sent_their_parts(custom, cluster, monkeypatch):
