@@ -186,7 +186,7 @@ def _check(total: _Totals, data: Data) -> list[str]:
 def _pared(
     codebook: Codebook, plan: ReadingPlan, data: Data, mentioned: Mapping[str, str]
 ) -> Codebook:
-    """Without the values of columns that could say who was in the table."""
+    """The codebook to store, less the values of columns that could say who was in the table."""
     used = {*codebook.features, *mentioned}
     columns = {n: c if n in used else replace(c, coder=None) for n, c in codebook.columns.items()}
     if data.id:

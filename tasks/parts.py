@@ -133,7 +133,7 @@ def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:
 def sample_of_people(
     table: Sequence[Part], columns: Iterable[str], rows: int, seed: int
 ) -> pl.DataFrame:
-    """About this many rows, from up to eight parts spread over the table."""
+    """A random sample of about this many rows, from up to eight parts spread over the table."""
     table = table[:: ceil(len(table) / 8)]
     share, columns = ceil(rows / len(table)), list(columns)
 

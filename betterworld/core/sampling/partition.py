@@ -68,12 +68,15 @@ def deal(
 
 
 def enough_instantiations(mu: float, rho: float) -> int:
-    """Hoeffding's ln(2/ρ) / 2μ², which Claim 14 needs. The paper prints √log(1/ρ) / μ²."""
+    """The number of instantiations that Claim 14 needs: Hoeffding's ln(2/ρ) / 2μ².
+
+    The paper prints √log(1/ρ) / μ².
+    """
     return ceil(log(2 / rho) / (2 * mu**2))
 
 
 def automatic_instantiations(group_rows: Ints, mu: float) -> int:
-    """As many as keep each one's bias under μ, from 2 to 10.
+    """The most instantiations, from 2 to 10, that keep each one's bias under μ.
 
     A learner that clips at zero is biased by about 0.2 / √n on n rows, and averaging removes no
     bias. Groups under 5% of the rows have no say, or they would set ℓ for everyone.
@@ -86,7 +89,7 @@ def automatic_instantiations(group_rows: Ints, mu: float) -> int:
 def frozen(
     outcome: NDArray[np.int8], features: NDArray[np.uint64], instantiation: NDArray[np.int16]
 ) -> NDArray[np.int8]:
-    """Step 1c as printed: within an instantiation, a feature vector keeps its first outcome.
+    """Give each row the first outcome of its feature vector in its instantiation (step 1c).
 
     The holdout keeps its recorded outcomes, since an audit needs independent ones.
     """
