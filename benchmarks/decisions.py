@@ -56,7 +56,7 @@ WORLDS = {
     "300 rows": World(rows=300),
     "five equal groups": World(shares=(0.4, 0.3, 0.2, 0.07, 0.03), gaps=(0,) * 5),
     "a group of 5%": World(shares=(0.95, 0.05)),
-    "eleven scores": World(decimals=1),
+    "eleven scores": World(decimals=1, threshold=0.8),
     "weights": World(weight_spread=1),
     "four rows a person": World(rows_a_person=4),
     "rare, uneven losses": World(base=4, lift=0.01, threshold=0.97, exposure_spread=1),
