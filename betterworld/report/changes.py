@@ -157,7 +157,7 @@ def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
         figures["Ranking power (AUC)"] = w.number(tables["groups"]["auc_real"][0], 3)
     if "decisions" in tables and (decision := headline(tables["decisions"])):
         figures["Selected"] = w.percent(decision.selection_rate)
-        figures["Lowest impact ratio"] = w.ratio(
+        figures["Lowest impact ratio of the correction's groups"] = w.ratio(
             decision.impact.ratio.value if decision.impact else None
         )
     return figures

@@ -61,7 +61,9 @@ def _groups_own(e: Evidence) -> str:
     if len(groups) > _MOST_NAMED_GROUPS:
         right = sum(most <= e.certificate.alpha for _, most in groups.values())
         return f"Of {len(groups):,} groups that the study compares, {right:,} are shown right."
-    bounds = [f"{w.at_most(most)} for {w.quoted(name)}" for name, (_, most) in groups.items()]
+    bounds = [
+        f"{w.at_most(most)} points for {w.quoted(name)}" for name, (_, most) in groups.items()
+    ]
     return f"The error is at most {w.series(bounds)}." if bounds else ""
 
 
@@ -126,20 +128,16 @@ def section(e: Evidence) -> Section | None:
 
 def _key(e: Evidence) -> str:
     """How to read the table of cohorts."""
-    c, (counting, small) = e.certificate, counts(e)
+    c, (_, small) = e.certificate, counts(e)
     every, least = ceil(100 * (c.certified_share or 0)), 100 * e.study.calibration.gamma
-    joint = (
-        f"Taken as one claim, and not cohort by cohort, no error among the {counting:,} is above "
-        f"{w.at_most(c.error_at_most)}."
-    )
     return w.sentences(
-        f"Every cohort with {every}% of people or more is shown right." if 0 < every < 100 else "",
+        f"Every cohort with {every}% of people or more is shown right." if 0 < every <= 50 else "",
         f"The gap is the mean score less the {e.standard} rate. The error is the average distance "
         "between them along the scores, where too high and too low do not cancel. Both are in "
         f"percentage points. Right means an error of at most {e.tolerance}. Off means that the "
         "gap, the error, or the distance at some scores is shown to be more.",
         f"Cohorts with under {least:g}% of people are too small to count." if small else "",
-        joint if counting > 1 and c.undecided and not (c.withheld or c.off) else "",
+        "“Not exact” marks an error beyond chance, however small." if c.flagged else "",
     )
 
 
@@ -162,7 +160,7 @@ def _cohort_table(e: Evidence, cohorts: pl.DataFrame) -> Table:
 def _finding(cohort: Record) -> Cell:
     if cohort["off"]:
         return Cell("off", f"by {w.at_least(cohort['shown'])} or more", "off")
-    note = "some error shown" if cohort["flagged"] else ""
+    note = "not exact" if cohort["flagged"] else ""
     return (
         Cell("right", note, "right") if cohort["certified"] else Cell("not known", note, "unknown")
     )

@@ -9,6 +9,7 @@ from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.document import Block, Cell, Finding, Row, Section, Table
 from betterworld.report.evidence import Evidence, Record
+from betterworld.schemas.manifest import MonitorManifest
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.transformation import Declared, StatisticalParity
 
@@ -82,12 +83,12 @@ def concerns(e: Evidence) -> Iterator[str]:
         return
     if (blind := e.study.model.blind) and (group := _most_corrected(e))["survived"] is not None:
         yield (
-            f"It may not read {w.series(blind)}, and keeps {w.percent(group['survived'], 0)} of "
-            f"the correction for {w.quoted(group['group'])}."
+            f"With {w.series(blind)} hidden from it, {w.percent(group['survived'], 0)} of the "
+            f"correction for {w.quoted(group['group'])} reaches the score."
         )
     if e.summary("real")["verdict"] == "fail":
         group = _clearest(e, pl.col("mean_score") - pl.col("real_rate"))
-        why = " too" if e.certificate.off else ", as corrected scores do"
+        why = " too" if e.certificate.off else ", by design"
         yield (
             f"It fails against recorded outcomes{why}: {w.quoted(group['group'])} scores "
             f"{w.percent(group['mean_score'])} on average, and {w.percent(group['real_rate'])} "
@@ -142,9 +143,11 @@ def section(e: Evidence) -> Section | None:
         f"It takes the rate of {outcome(e.study)} for {w.quoted(most['group'])} from "
         f"{w.percent(most['real_rate'])} to {w.percent(most['better_rate'])}."
     )
+    later = isinstance(e.manifest, MonitorManifest) or (e.run and e.study.data.time)
     declared = declaration(e.study.transformation, e.certificate.target_set_by)
     key = w.sentences(
         f"The team chose that {declared}.",
+        "It was learned on earlier rows, so it may miss that aim on these." if later else "",
         _curve(e, most["group"]),
         "The uncorrected score is the same model without the correction." * bool(e.run),
     )

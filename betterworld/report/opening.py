@@ -10,6 +10,7 @@ from betterworld.report.document import Answers, Tone
 from betterworld.report.evidence import Evidence
 from betterworld.schemas.manifest import Description, Manifest, MonitorManifest
 
+CORRECTED = "The standard is corrected outcomes, which the team chose and which did not happen"
 NOT_A_FORECAST = "Never use a corrected score to forecast, price risk or set reserves."
 
 
@@ -63,7 +64,7 @@ def lead(e: Evidence) -> str:
     if not isinstance(manifest, Manifest):
         return "A score from elsewhere was tested. Nothing was trained or published."
     if manifest.gate.passed:
-        return "It passed the automatic checks and is now in use. That is no sign-off."
+        return "Automatic checks let it be the current model. That is no sign-off."
     instead = (
         "the earlier model stays in use" if manifest.gate.compared_with else "no model is in use"
     )
@@ -71,11 +72,13 @@ def lead(e: Evidence) -> str:
 
 
 def answers(e: Evidence) -> Answers:
+    warnings = len(e.manifest.warnings)
+    warned = f"The software gave {counted(warnings, 'warning')}; see Messages."
     return Answers(
         done=_done(e),
         right_for=cohorts.answer(e),
         at_cutoff=selection.answer(e),
-        wrong=list(_concerns(e)) or ["These tests found nothing."],
+        wrong=[*_concerns(e), *([warned] if warnings else [])] or ["These tests found nothing."],
         limits=_limits(e),
         next_step=_next_step(e),
     )
@@ -96,7 +99,7 @@ def _done(e: Evidence) -> str:
     if not e.corrects:
         return f"{done} Outcomes were taken as recorded."
     declared = correction.declaration(e.study.transformation, e.certificate.target_set_by)
-    return f"{done} The team chose to correct the outcomes: {declared}."
+    return f"{done} {CORRECTED}: {declared}."
 
 
 def _concerns(e: Evidence) -> Iterator[str]:
@@ -110,8 +113,6 @@ def _concerns(e: Evidence) -> Iterator[str]:
     for topic in first, second, selection, correction, belief:
         yield from topic.concerns(e)
     yield from cohorts.doubts(e)
-    if warnings := len(e.manifest.warnings):
-        yield f"The software gave {counted(warnings, 'warning')}; see Messages."
 
 
 def _unmet_demands(e: Evidence) -> Iterator[str]:
@@ -132,13 +133,16 @@ def _limits(e: Evidence) -> str:
     never = NOT_A_FORECAST if e.corrects else "It is no evidence that a decision is lawful."
     if not e.run:
         use = f"Do not use it as a score for {e.standard} outcomes." if is_stopped(e) else never
-        return f"{use} If it was built from these rows, it looks better here than it is."
+        return (
+            f"{use} What it reads is not known. If it was built from these rows, it looks better "
+            "here than it is."
+        )
     if not (is_stopped(e) or e.certificate.certified):
-        use = "Do not rely on it yet, since it is shown right for nobody."
+        use = "Do not decide with it, since it is shown right for nobody."
     elif not is_stopped(e):
-        use = "Use it to study the correction." if e.corrects else "Use it for people like these."
+        use = "Until sign-off, use it only for study."
     elif isinstance(e.manifest, MonitorManifest):
-        use = "Do not rely on it for the cohorts that are off."
+        use = "Rely on it only for cohorts shown right."
     else:
         use = "Do not use this model."
     read = w.series(record.protected_inputs(e), 8)

@@ -23,6 +23,9 @@ _JARGON = {
     "held-out|holdout": "held-out rows, or the holdout, are those kept back for the test",
     r"\bgate\b": "the gate is the automatic checks before publishing",
     "alpha": "alpha is the error allowed, with 0.05 for 5 points",
+    r"\bmu\b": "mu is the error allowed in learning the correction",
+    "blind": "a blind model has columns hidden from it",
+    "sweep": "a sweep is a comparison of variants",
     "better-world": "better-world means corrected",
     "real-world": "real-world means uncorrected",
     "certif": "certified means shown to be right",
@@ -42,7 +45,7 @@ def messages(reasons: Sequence[str], warnings: Sequence[str]) -> Section | None:
     given = [counted(len(reasons), "reason") + " to stop"] * bool(reasons)
     given += [counted(len(warnings), "warning")] * bool(warnings)
     blocks: list[Block] = [
-        f"In its words, {'; '.join(meanings)}." if meanings else "",
+        f"Terms used below: {'; '.join(meanings)}." if meanings else "",
         Quotes(shown),
         w.omitted(len(every) - len(shown), "message", "manifest.json"),
     ]

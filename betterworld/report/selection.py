@@ -59,7 +59,7 @@ def cost_sentence(change: Estimate, amounts: bool) -> str:
     name = (
         "Value, at the study's prices, changes"
         if amounts
-        else "Selected rows lacking the outcome change"
+        else "Unfavourable outcomes selected change"
     )
     return f"{name} by {figure.text} (range {figure.note})."
 
@@ -89,9 +89,13 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
     if decision.rule == "threshold":
         yield f"They are {w.percent(decision.selection_rate)} of rows."
     groups = corrected_groups(compared(e.tables["decisions"])).filter(pl.col("rows") >= FEW_PEOPLE)
-    ends = groups.sort(pl.col("gained") - pl.col("lost"), "selection_rate").to_dicts()
+    ends = groups.sort(
+        pl.col("selection_rate") - pl.col("selection_rate_before"), "selection_rate"
+    ).to_dicts()
     ends = ends[-1:] + ends[:-1][:1]
-    opening = "At the extremes, " if groups.height > len(ends) else ""
+    opening = (
+        f"At the extremes, in groups of {FEW_PEOPLE} or more, " if groups.height > len(ends) else ""
+    )
     if not (decision.baseline and (change := cost(decision, has_amounts(e.study)))):
         rates = [f"{w.percent(one['selection_rate'])} of {w.quoted(one['group'])}" for one in ends]
         yield w.capital(f"{opening}that is {w.series(rates)}.") if rates else ""
@@ -102,6 +106,10 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
             f"place and {w.number(decision.lost)} lose one."
         )
         yield w.capital(f"{opening}selection {' and '.join(map(_move, ends))}.") if ends else ""
+        before, after = decision.baseline_impact, decision.impact
+        if before and after and after.ratio.value >= w.FOUR_FIFTHS:  # A lower one is a concern.
+            ratios = f"{w.ratio(before.ratio.value)} to {w.ratio(after.ratio.value)}"
+            yield f"The impact ratio, lowest rate over highest, goes from {ratios}."
         yield cost_sentence(change, has_amounts(e.study))
     else:
         yield f"They are the same rows as with {BASELINES[decision.baseline]}."
@@ -173,12 +181,13 @@ def section(e: Evidence) -> Section | None:
         * (decision.rule != "threshold"),
         f"Before is {BASELINES[decision.baseline]}, on the same rows." if decision.baseline else "",
         IMPACT_RATIO,
+        f"The lowest is sought among the correction's groups of {FEW_PEOPLE} rows or more.",
     )
     before = f", against {w.number(everyone['value_before'])} before" if decision.baseline else ""
     value = f"At the study's prices, their value is {w.number(everyone['value'])}{before}."
     worth = w.sentences(
         f"Of the {w.number(everyone['selected'])} rows selected, "
-        f"{w.number(everyone['unfavourable'])} lacked the outcome.",
+        f"{w.number(everyone['unfavourable'])} had an unfavourable outcome.",
         value if has_amounts(e.study) else "",
         ONLY_RECORDED,
     )

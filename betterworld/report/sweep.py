@@ -50,6 +50,11 @@ class TradeOff:
     def is_off(self) -> bool:
         return bool(self.variant.certificate and self.variant.certificate.off)
 
+    def _is_worse(self) -> bool:
+        """Whether its lowest ratio is below the baseline's, beyond chance."""
+        impact = self.headline.impact if self.headline else None
+        return bool(impact and impact.ratio.upper < (self.ratio_before or 0))
+
     def concerns(self) -> list[str]:
         """Clauses that are the same for every variant to which they apply."""
         certificate = self.variant.certificate
@@ -60,6 +65,7 @@ class TradeOff:
             "the score is shown to be off for some cohorts": self.is_off,
             "no cohort is shown to be right": certificate and not certificate.certified,
             "an impact ratio is under 0.80": low,
+            "the lowest ratio is worse than before": self._is_worse(),
             "a corrected group is selected less than before": setbacks(self.decisions).height,
             "the software gave a warning; see Messages": self.variant.warnings,
         }
@@ -81,7 +87,7 @@ def _change(key: str, value: Any) -> str:
             return f"{100 * value:g}% strength"
         case "model.blind":
             hidden = [value] if isinstance(value, str) else value
-            return f"{w.series(hidden) or 'nothing'} hidden"
+            return f"does not read {w.series(hidden)}" if hidden else "no column hidden"
         case "decision.share":
             return f"{100 * value:g}% selected"
         case "decision.threshold":
@@ -181,7 +187,7 @@ class _Sweep:
         rows = _span([decision.rows for decision in tested] or [0])
         return (
             f"A score for {correction.outcome(self.study)} was trained in each variant, and tested "
-            f"on {rows} unseen rows. The team chose to correct the outcomes. "
+            f"on {rows} unseen rows. {opening.CORRECTED}. "
             f"{how}, {correction.declaration(declared)}."
         )
 
@@ -246,11 +252,7 @@ class _Sweep:
             ends += [change.lower, change.upper]
         if not ends:
             return None
-        name = (
-            "Change in value"
-            if self._amounts
-            else "Change in rows selected that lacked the outcome"
-        )
+        name = "Change in value" if self._amounts else "Change in unfavourable outcomes selected"
         axes = [
             selection.ratio_axis(True),
             Axis.around("That change", ends, 0),
@@ -314,7 +316,12 @@ class _Sweep:
             else "No cohort is shown to be off in any variant."
         )
         heads = "Variant", "Cohorts right", "Off", "Not known", "Largest possible error, points"
-        return Section("cohorts", "For whom each score is right", conclusion, [Table(heads, rows)])
+        return Section(
+            "cohorts",
+            "For whom each score is right",
+            conclusion,
+            [Table(heads, rows), "The cohorts are named in manifest.json."],
+        )
 
     def messages(self) -> Section | None:
         refusals = [

@@ -43,6 +43,8 @@ def test_a_published_run_says_what_it_is_for_and_what_could_change_a_sign_off(re
     for said in (
         "Published. Shown to be right for",
         "That is no sign-off",
+        "which the team chose and which did not happen",
+        "The impact ratio, lowest rate over highest, goes from 0.7",
         f"of “sex = female” goes from {rates['existing']:.1%} to {rates['audited']:.1%}",
         f"“sex = female” scores {women['mean_score']:.1%} on average, and {women['real_rate']:.1%}",
         "Never use a corrected score to forecast",
@@ -55,7 +57,7 @@ def test_a_low_impact_ratio_is_in_a_sentence_at_the_top(results):
     women = tables_of(results["blind"])["decisions"].filter(score="audited", group="sex = female")
     said = f"“sex = female” is selected at {women['impact_ratio'][0]:.2f} times the rate of"
     assert said in words(results["blind"], "header")
-    assert "It may not read sex, and keeps" in words(results["blind"], "header")
+    assert "With sex hidden from it" in words(results["blind"], "header")
 
 
 def test_a_held_back_run_says_so_and_why_and_what_to_do(results):
@@ -161,6 +163,7 @@ def test_an_outside_score_gets_a_gap_between_groups_and_no_finding(results):
     assert re.search("this score puts “sex = female” 0.[0-3] points", text)
     assert "cannot show whether the score reads the group" in text
     assert "Question" not in text
+    assert "What it reads is not known" in words(results["outside_score"], "header")
     assert "Not shown" not in words(results["outside_score"])
 
 
@@ -194,7 +197,7 @@ def test_a_sweep_names_its_best_variant_and_the_cost(results):
     cost = table.filter(group="everyone")["value_change"][4]
     top = words(results["swept"], "header")
     assert (
-        f"variant 5 (100% strength, nothing hidden) has the best lowest ratio: {ratio:.2f}" in top
+        f"variant 5 (100% strength, no column hidden) has the best lowest ratio: {ratio:.2f}" in top
     )
     assert f"prices, changes by {cost:+,.0f}".replace("-", "−") in top
 
