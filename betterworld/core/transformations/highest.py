@@ -76,10 +76,10 @@ class _Pool:
     def shrinkage(self) -> Floats:
         """Empirical Bayes, with DerSimonian and Laird's estimate of the true rates' spread.
 
-        Chance is allowed James and Stein's k − 3 of χ², and one standard deviation more.
+        Chance is allowed James and Stein's k − 3 of χ², and two standard deviations more.
         """
         freedom = np.maximum(_total(self.rows > 0) - 3, 0)
-        beyond = np.maximum(_total(self.squared_errors) - freedom - np.sqrt(2 * freedom), 0)
+        beyond = np.maximum(_total(self.squared_errors) - freedom - 2 * np.sqrt(2 * freedom), 0)
         spread = ratio(beyond, _total(self.rows) - ratio(_total(self.rows**2), _total(self.rows)))
         return np.asarray((self.rows > 0) / (1 + self.rows * spread))
 
