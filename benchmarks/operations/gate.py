@@ -1,6 +1,6 @@
 """How often the gate holds back a retraining on like data, and one after a bad join.
 
-.venv/bin/python -m benchmarks.operations.gate [--retrainings 100]
+.venv/bin/python -m benchmarks.operations.gate [--retrainings 100] [--rows 10000] [--from-features]
 """
 
 import argparse
@@ -25,28 +25,23 @@ A_STORE = 20
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--retrainings", type=int, default=100)
-    count = parser.parse_args().retrainings
-    score, features = (tomllib.loads(STUDY.format(start=s)) for s in (FROM_SCORE, FROM_FEATURES))
-    cases = [
-        ("From a score", score, 10_000, "old_score"),
-        ("From a score", score, 3_000, "old_score"),
-        ("From features", features, 10_000, "bureau"),
-    ]
-    print("| Study | Rows | Like data held back | A quarter shuffled, held back |")
-    print("|---|---|---|---|")
-    for name, study, rows, joined in cases:
-        like, shuffled = [], []
-        for first in range(0, count, A_STORE):
-            with TemporaryDirectory() as folder:
-                held_back(Path(folder), study, month(count + first, rows))
-                for number in range(first, min(first + A_STORE, count)):
-                    table = month(number, rows)
-                    if number % 5 == 0:
-                        spoiled = badly_joined(table, joined, 0.25)
-                        shuffled.append(held_back(Path(folder), study, spoiled, kept=False))
-                    like.append(held_back(Path(folder), study, table))
-        counts = " | ".join(f"{sum(held)} of {len(held)}" for held in (like, shuffled))
-        print(f"| {name} | {rows:,} | {counts} |", flush=True)
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--from-features", action="store_true")
+    given = parser.parse_args()
+    count, rows = given.retrainings, given.rows
+    start, joined = (FROM_FEATURES, "bureau") if given.from_features else (FROM_SCORE, "old_score")
+    study, like, shuffled = tomllib.loads(STUDY.format(start=start)), [], []
+    for first in range(0, count, A_STORE):
+        with TemporaryDirectory() as folder:
+            held_back(Path(folder), study, month(count + first, rows))
+            for number in range(first, min(first + A_STORE, count)):
+                table = month(number, rows)
+                if number % 5 == 0:
+                    spoiled = badly_joined(table, joined, 0.25)
+                    shuffled.append(held_back(Path(folder), study, spoiled, kept=False))
+                like.append(held_back(Path(folder), study, table))
+    print(f"Held back on like data: {sum(like)} of {len(like)}")
+    print(f"Held back with a quarter of {joined} shuffled: {sum(shuffled)} of {len(shuffled)}")
 
 
 def held_back(folder, keys, table, kept=True):
