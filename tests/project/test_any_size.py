@@ -121,3 +121,14 @@ def test_a_short_last_part_has_the_types_of_the_long_ones(tmp_path, monkeypatch)
     table = odd_table(np.random.default_rng(0), 700).head(2_005)
     trained = train(odd_study(0, table, tmp_path), tmp_path / "run")
     assert trained.table("samples").height == 2_005
+
+
+def test_a_study_that_reads_no_column_but_the_outcome_gives_everyone_its_rate(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(part_size, "MOST_PART_ROWS", 150)
+    table = pl.DataFrame({"x": range(400), "y": [0, 0, 0, 1] * 100})
+    data = {"path": table, "outcome": "y", "features": []}
+    trained = train({"data": data, "transformation": {"kind": "identity"}}, tmp_path)
+    # The rate among 300 of these 400 rows has a standard error of 0.0125.
+    assert trained.score(table)["better_world_score"].to_numpy() == pytest.approx(0.25, abs=0.05)

@@ -47,7 +47,7 @@ def as_text(people: pl.DataFrame) -> pl.DataFrame:
         else column
         for column in people
     )
-    return pl.DataFrame(list(columns), height=people.height)
+    return pl.DataFrame(list(columns) or None, height=people.height)
 
 
 def label(value: Value) -> str:
