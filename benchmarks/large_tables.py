@@ -69,8 +69,8 @@ def study_of(table, start="score", path=None):
 def command(*arguments, python=sys.executable, meanwhile=lambda: None):
     """Run betterworld in a new process, and return what that process spent."""
     started, peak = time.perf_counter(), 0.0
-    # -P keeps another release from importing the source in this folder.
-    line = [python, "-P", "-m", "betterworld", *arguments]
+    # -I keeps another release from importing our source, from this folder or from PYTHONPATH.
+    line = [python, "-I", "-m", "betterworld", *arguments]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
         # An ended process shows its times until it is waited for, but not its memory.
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):

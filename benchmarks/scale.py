@@ -4,6 +4,7 @@
 """
 
 import argparse
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -27,6 +28,8 @@ def main():
         for rows in given.rows:
             table = table_in(given.tables or Path(name), rows)
             for release, python in pythons.items():
+                # Neither should pay for bringing the table into memory.
+                shutil.copyfile(table, os.devnull)
                 study = study_of(table, given.start)
                 spent["run", release, rows] = command("run", study, "--out", store, python=python)
                 scoring = ("score", store, table, "--out", scores)

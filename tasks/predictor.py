@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.fitting.examples import Batch, sample
+from betterworld.core.fitting.examples import Among, Batch, sample
 from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
 from betterworld.core.model.features import Feature
 from betterworld.core.model.predictor import GivenScore, Predictor
@@ -95,11 +95,20 @@ class TrainingRows:
     rows: int
     label: str
 
-    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
-        return self.work.map(partial(_on_batch, function, columns, self.label), self.table)
+    def map(
+        self, function: Callable[[Batch], R], columns: Sequence[str], among: Among | None = None
+    ) -> Iterator[R]:
+        return self.work.map(partial(_on_batch, function, columns, self.label, among), self.table)
 
 
-def _on_batch(function: Callable[[Batch], R], columns: Sequence[str], label: str, part: Part) -> R:
+def _on_batch(
+    function: Callable[[Batch], R],
+    columns: Sequence[str],
+    label: str,
+    among: Among | None,
+    part: Part,
+) -> R:
     numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
     batch = Batch(part.people(columns, coded=True), part.ints("person"), *numbers)
-    return function(batch.filter(~part.held_out() & (batch.weight > 0)))
+    kept = ~part.held_out() & (batch.weight > 0)
+    return function(batch.filter(kept & among(batch.person) if among else kept))

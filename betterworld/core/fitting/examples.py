@@ -12,7 +12,10 @@ from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
 from betterworld.core.randomness import uniform
 
 R = TypeVar("R")
+Among = Callable[[Ints], Mask]
+"""Marks some people, by their numbers."""
 
+_SAMPLING = "training sample"
 _WATCHED = 0.15
 
 
@@ -58,8 +61,13 @@ class Examples(Protocol):
     @property
     def rows(self) -> int: ...
 
-    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
-        """Apply a function that can be pickled to each batch, and yield the results in order."""
+    def map(
+        self, function: Callable[[Batch], R], columns: Sequence[str], among: Among | None = None
+    ) -> Iterator[R]:
+        """Apply a function that can be pickled to each batch, and yield the results in order.
+
+        With `among`, a batch holds only the people that it marks.
+        """
 
 
 @dataclass(frozen=True)
@@ -73,8 +81,10 @@ class Unwatched:
     def rows(self) -> int:
         return self.examples.rows
 
-    def map(self, function: Callable[[Batch], R], columns: Sequence[str]) -> Iterator[R]:
-        return self.examples.map(partial(_on_unwatched, function, self.seed), columns)
+    def map(
+        self, function: Callable[[Batch], R], columns: Sequence[str], among: Among | None = None
+    ) -> Iterator[R]:
+        return self.examples.map(partial(_on_unwatched, function, self.seed), columns, among)
 
 
 def is_watched(batch: Batch, seed: int) -> Mask:
@@ -84,17 +94,18 @@ def is_watched(batch: Batch, seed: int) -> Mask:
 
 def luck(batch: Batch, seed: int) -> Floats:
     """A uniform draw for each person. Samples take the lowest, so a small one lies in a larger."""
-    return uniform(batch.person, seed, "training sample")
+    return uniform(batch.person, seed, _SAMPLING)
 
 
 def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
     """A random sample of about this many rows, or all if there are fewer."""
-    return Batch.concat(list(examples.map(partial(_luckiest, rows / examples.rows, seed), columns)))
+    among = partial(_luckiest, rows / examples.rows, seed)
+    return Batch.concat(list(examples.map(lambda batch: batch, columns, among)))
 
 
 def _on_unwatched(function: Callable[[Batch], R], seed: int, batch: Batch) -> R:
     return function(batch.filter(~is_watched(batch, seed)))
 
 
-def _luckiest(share: float, seed: int, batch: Batch) -> Batch:
-    return batch.filter(luck(batch, seed) < share)
+def _luckiest(share: float, seed: int, person: Ints) -> Mask:
+    return uniform(person, seed, _SAMPLING) < share
