@@ -45,7 +45,10 @@ class BetterworldWarning(UserWarning):
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Join names for a message that stays short however many there are."""
     rest = iter(names)
-    shown = ", ".join(name if len(name) <= 80 else f"{name[:77]}..." for name in islice(rest, most))
+    # A long name loses its middle, since the end of a path is what tells it from others.
+    shown = ", ".join(
+        name if len(name) <= 80 else f"{name[:37]}...{name[-40:]}" for name in islice(rest, most)
+    )
     hidden = sum(1 for _ in rest)
     return f"{shown} and {hidden:,} more" if hidden else shown
 
