@@ -100,8 +100,11 @@ def test_it_learns_finite_parameters_from_one_outcome_value_or_one_row(kind, out
         assert np.isfinite(correction.apply(members, P, parameters, rng(0))).all()
 
 
-def test_a_weight_of_two_counts_as_the_row_twice(kind):
-    correction, members, _ = kind
+def test_a_weight_of_two_counts_as_the_row_twice(case):
+    # The highest of many tied groups is shrunk by the evidence, to which a weight adds nothing.
+    many_groups = isinstance(case[1].get("by"), list)
+    correction = bound(case[1] | {"target": "overall"} if many_groups else case[1])
+    members = correction.members(TABLE)
     # Only in the large groups: the smallest are judged by their effective rows.
     twice = (Y == 1) & (TABLE["region"] != "isles").to_numpy()
     rows = np.append(np.arange(len(P)), np.flatnonzero(twice))
