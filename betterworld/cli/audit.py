@@ -1,4 +1,4 @@
-"""`audit`."""
+"""The `audit` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`betterworld init`."""
+"""The `init` command."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`sweep`."""
+"""The `sweep` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`demo` and `run`."""
+"""The commands `demo` and `run`."""
 
 import shlex
 from importlib.resources import files

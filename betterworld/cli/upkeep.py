@@ -1,4 +1,4 @@
-"""`runs`, `verify`, `promote`, `rollback` and `prune`."""
+"""The commands `runs`, `verify`, `promote`, `rollback` and `prune`."""
 
 import json
 from typing import Annotated

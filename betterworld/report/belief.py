@@ -8,7 +8,7 @@ from betterworld.core.errors import counted
 from betterworld.core.worldviews.beliefs import refutations
 from betterworld.core.worldviews.entry import CLAIMS, Entry
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Cell, Finding, Quotes, Row, Section, Table
+from betterworld.report.document import Block, Cell, Conclusion, Quotes, Row, Section, Table
 from betterworld.report.evidence import Evidence, Record
 
 _BELIEFS = {
@@ -121,7 +121,7 @@ def _gaps(e: Evidence, source: str, alike_in: str) -> list[Block]:
     left = int(table.filter(measure="left_out")["value"].sum())
     omitted = f"Left out: {counted(left, 'row')}, of small groups or with a value missing."
     return [
-        Finding(
+        Conclusion(
             f"Among people alike in {alike_in}, this score puts {w.quoted(widest['group'])} "
             f"{w.points(abs(widest['value']), '')} points {side} {w.quoted(widest['reference'])}."
         ),

@@ -8,7 +8,7 @@ import polars as pl
 from betterworld.core.cohorts import EVERYONE, Levels
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Axis, Block, Cell, Finding, Mark, Row, Section, Table
+from betterworld.report.document import Axis, Block, Cell, Conclusion, Mark, Row, Section, Table
 from betterworld.report.evidence import Evidence, Record
 
 _MOST_COHORTS = 100
@@ -203,7 +203,7 @@ def _subgroups(e: Evidence) -> list[Block]:
     ]
     heads = "Subgroup", "Share of people", "Mean score", f"{e.standard.title()} rate", *_GAP
     return [
-        Finding(f"It errs for {counted(len(found), 'subgroup')} that the study does not list."),
+        Conclusion(f"It errs for {counted(len(found), 'subgroup')} that the study does not list."),
         "Each was found in half of the rows, and confirmed in the other half. None counts toward "
         "the result until the study names it as a cohort.",
         Table(heads, rows),
@@ -241,7 +241,7 @@ def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
     few = f" with under {w.LEAST_ROWS_SHOWN} rows"
     left = w.omitted(bands.height - shown.height, "band", "audit/cells.parquet", few)
     return [
-        Finding(
+        Conclusion(
             f"For {w.quoted(name)}, from low scores to high, the widest gap seen is "
             f"{w.points(widest)} points."
         ),
@@ -272,6 +272,6 @@ def _periods(e: Evidence) -> list[Block]:
     few = f" with under {w.LEAST_ROWS_SHOWN} rows"
     left = w.omitted(periods.height - shown.height, "period", "audit/periods.parquet", few)
     return [
-        Finding(f"It is shown to be off in {len(off)} of {counted(periods.height, 'period')}."),
+        Conclusion(f"It is shown to be off in {len(off)} of {counted(periods.height, 'period')}."),
         _error_table(e, "Period", rows, shown["error_at_most"], left),
     ]

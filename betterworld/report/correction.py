@@ -7,7 +7,7 @@ import polars as pl
 from betterworld.core.columns.values import label
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Cell, Finding, Row, Section, Table
+from betterworld.report.document import Block, Cell, Conclusion, Row, Section, Table
 from betterworld.report.evidence import Evidence, Record
 from betterworld.schemas.manifest import MonitorManifest
 from betterworld.schemas.study import Study
@@ -173,7 +173,7 @@ def _ranking(e: Evidence) -> list[Block]:
     before = everyone["auc_real_before"] if e.corrects else None
     against = "" if before is None else f", against {w.number(before, 3)} uncorrected"
     return [
-        Finding(f"On recorded outcomes the score's AUC is {w.number(now, 3)}{against}."),
+        Conclusion(f"On recorded outcomes the score's AUC is {w.number(now, 3)}{against}."),
         "AUC is the chance that a row with the outcome scores above one without: 0.5 is a guess "
         "and 1 is perfect. Each group's is in audit/groups.parquet.",
     ]
@@ -207,4 +207,4 @@ def _steadiness(e: Evidence) -> list[Block]:
         for (title, names), file in zip(lists.items(), files, strict=False)
         if names
     ]
-    return [Finding(said), w.sentences(_learnable(e), *notes)]
+    return [Conclusion(said), w.sentences(_learnable(e), *notes)]

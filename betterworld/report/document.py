@@ -120,13 +120,13 @@ class Quotes:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     """A conclusion in words, at the head of the evidence for it."""
 
     text: str
 
 
-Block = str | Finding | Table | Terms | Quotes
+Block = str | Conclusion | Table | Terms | Quotes
 """A string is a paragraph, and an empty one is passed over."""
 
 
@@ -141,7 +141,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Answers:
+class FirstScreen:
     """The first screen, which must stand alone."""
 
     done: str
@@ -164,7 +164,7 @@ class Page:
     tone: Tone
     headline: str
     lead: str
-    answers: Answers
+    answers: FirstScreen
     sections: Sequence[Section]
     identity: dict[str, str] = field(default_factory=dict)
     """What ties a filed first page to its model and its data."""

@@ -6,7 +6,7 @@ from betterworld.core.cohorts import EVERYONE
 from betterworld.core.errors import counted
 from betterworld.report import belief, changes, cohorts, correction, record, selection
 from betterworld.report import wording as w
-from betterworld.report.document import Answers, Tone
+from betterworld.report.document import FirstScreen, Tone
 from betterworld.report.evidence import Evidence
 from betterworld.schemas.manifest import Description, Manifest, MonitorManifest
 
@@ -71,10 +71,10 @@ def lead(e: Evidence) -> str:
     return f"The automatic checks kept this model from being published, and {instead}."
 
 
-def answers(e: Evidence) -> Answers:
+def answers(e: Evidence) -> FirstScreen:
     warnings = len(e.manifest.warnings)
     warned = f"The software gave {counted(warnings, 'warning')}; see Messages."
-    return Answers(
+    return FirstScreen(
         done=_done(e),
         right_for=cohorts.answer(e),
         at_cutoff=selection.answer(e),

@@ -8,7 +8,7 @@ from typing import Any
 
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Finding, Quotes, Section, Terms
+from betterworld.report.document import Block, Conclusion, Quotes, Section, Terms
 from betterworld.report.evidence import Evidence, protected_columns
 from betterworld.schemas.facts import FitFacts
 from betterworld.schemas.manifest import Description, Manifest
@@ -145,7 +145,7 @@ def _settings(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 def method(beta: float) -> list[Block]:
     """The page's last paragraph, on what its words and ranges mean."""
     return [
-        Finding(f"Ranges hold with {100 - 100 * beta:g}% confidence."),
+        Conclusion(f"Ranges hold with {100 - 100 * beta:g}% confidence."),
         "The study is the file of settings that the model's team wrote, and a row is one case in "
         "its table. A score is a chance of the favourable outcome. It is right for a cohort if, "
         "among its people who score about 30%, about 30% have that outcome, and so on for every "

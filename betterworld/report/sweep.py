@@ -11,7 +11,17 @@ from betterworld.core.decisions.headline import Estimate, Headline, corrected_gr
 from betterworld.core.errors import counted
 from betterworld.report import correction, opening, record, selection
 from betterworld.report import wording as w
-from betterworld.report.document import Answers, Axis, Cell, Mark, Page, Row, Section, Table, Terms
+from betterworld.report.document import (
+    Axis,
+    Cell,
+    FirstScreen,
+    Mark,
+    Page,
+    Row,
+    Section,
+    Table,
+    Terms,
+)
 from betterworld.report.evidence import protected_columns
 from betterworld.report.page import html_of
 from betterworld.schemas.study import Study
@@ -162,9 +172,9 @@ class _Sweep:
     def _cost(self, each: TradeOff) -> Estimate | None:
         return selection.cost(each.headline, self._amounts) if each.headline else None
 
-    def answers(self) -> Answers:
+    def answers(self) -> FirstScreen:
         protected = w.series(protected_columns(self.study), 8)
-        return Answers(
+        return FirstScreen(
             done=self._done(),
             right_for=self._right_for(),
             at_cutoff=w.sentences(self._rule(), self._best()),

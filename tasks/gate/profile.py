@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.coders import Coder
-from betterworld.core.drift.changes import Estimate
+from betterworld.core.drift.changes import Parameter
 from betterworld.core.drift.skill import Measured, Predictions, measured
 from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Groups
@@ -148,13 +148,13 @@ class Side:
         of_part = partial(_on_part, summed, self.codebook.text_categories)
         return self.work.near_files().total(of_part, parts).finished(request)
 
-    def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Estimate]:
+    def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Parameter]:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
         sizes = dict(zip(groups.names, training.sizes, strict=False))
         table = pl.read_parquet(self._read("parameters.parquet")).drop_nulls("value")
         each = table.group_by("group", "parameter", maintain_order=True)
         return {
-            f"{parameter} of {group}": Estimate(
+            f"{parameter} of {group}": Parameter(
                 float(rows["value"].to_numpy().mean()),
                 rows["own_value"].drop_nulls().to_numpy(),
                 sizes.get(group, training.size),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from betterworld.core.drift import changes
-from betterworld.core.drift.changes import Estimate
+from betterworld.core.drift.changes import Parameter
 from betterworld.core.drift.reasons import reasons
 from betterworld.core.drift.weighted_sums import WeightedSums
 
@@ -65,7 +65,7 @@ def test_a_small_group_that_vanishes_is_caught_though_the_mix_hardly_moves():
 def test_a_parameter_may_move_as_far_as_its_instantiations_disagree():
     def exceeded(spread, size=100_000):
         own = spread * np.tile([-1.0, 1.0], 5)
-        before, after = ({"lift": Estimate(v, v + own, size)} for v in (0.2, 0.4))
+        before, after = ({"lift": Parameter(v, v + own, size)} for v in (0.2, 0.4))
         return changes.parameter_changes(before, after, 0.1)[0].exceeded
 
     assert exceeded(0.01)

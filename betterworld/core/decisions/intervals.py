@@ -25,7 +25,7 @@ VALUE = ("value", "squares × value", "squares × value²")
 
 
 @dataclass(frozen=True)
-class Rates:
+class SelectionRates:
     """Each group's selection rate, with what its interval and its ratios need."""
 
     rate: Floats
@@ -41,7 +41,7 @@ class Rates:
     """How the rate moves with that total when the cut-off moves."""
 
     @classmethod
-    def of(cls, own: Selections, everyone: Selections) -> "Rates":
+    def of(cls, own: Selections, everyone: Selections) -> "SelectionRates":
         weight, selected = own.total("weight"), own.score.selected
         rate = np.clip(ratio(own.total("weight", selected), weight), 0, 1)
         people = ratio(weight**2, own.total("squares"))

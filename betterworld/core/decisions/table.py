@@ -11,7 +11,7 @@ from betterworld.core.cohorts import EVERYONE
 from betterworld.core.decisions.attributes import Attribute
 from betterworld.core.decisions.candidates import OverAll
 from betterworld.core.decisions.cutoffs import find_cutoffs
-from betterworld.core.decisions.intervals import PEOPLE, VALUE, Rates, change
+from betterworld.core.decisions.intervals import PEOPLE, VALUE, SelectionRates, change
 from betterworld.core.decisions.rule import Rule, score_at
 from betterworld.core.decisions.sums import DecisionSums, Selections
 from betterworld.core.groups import Crossed
@@ -59,7 +59,7 @@ def _selection(
     attribute: Attribute, own: Selections, everyone: Selections, risk: float
 ) -> pl.DataFrame:
     """The columns that describe whom one score selects from an attribute's groups."""
-    rates, selected, scale = Rates.of(own, everyone), own.score.selected, _scale(everyone)
+    rates, selected, scale = SelectionRates.of(own, everyone), own.score.selected, _scale(everyone)
     reference, *impact = rates.impact(len(attribute.strata), risk)
     if attribute is _EVERYONE:
         reference, impact = np.full(1, -1), [np.full(1, np.nan)] * 3

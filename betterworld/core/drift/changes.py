@@ -38,7 +38,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Parameter:
     """A parameter's value, the independent values of the instantiations, and its group's size."""
 
     value: float
@@ -101,7 +101,7 @@ def mix_changes(
 
 
 def parameter_changes(
-    current: Mapping[str, Estimate], new: Mapping[str, Estimate], limit: float
+    current: Mapping[str, Parameter], new: Mapping[str, Parameter], limit: float
 ) -> list[Change]:
     """Compare learned parameters. The limit is absolute within ±1, and relative beyond."""
     changes = []

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.randomness import generator
 from betterworld.core.worldviews.distances import (
-    Estimate,
+    Distance,
     mean_distance,
     mean_distortion,
     pairs_of,
@@ -124,9 +124,9 @@ def _status(parts: list[Ints], flat: bool, within: float) -> Status:
 
 def _between(
     source: Floats, target: Floats, weight: Floats, parts: list[Ints], seed: int
-) -> Estimate:
+) -> Distance:
     if len(parts) == 1:
-        return Estimate(0.0, True)
+        return Distance(0.0, True)
     pairs = pairs_of(np.array([weight[rows].sum() for rows in parts]), _MOST_GROUP_PAIRS, seed)
     most_rows = max(isqrt(1_000_000 // len(pairs.first)), 30)
     changes, exact = [], pairs.exact
@@ -139,4 +139,4 @@ def _between(
         )
         changes.append(abs(before.value - after.value))
         exact &= before.exact and after.exact
-    return Estimate(pairs.mean(np.array(changes)).value / 2 / comb(len(parts), 2), exact)
+    return Distance(pairs.mean(np.array(changes)).value / 2 / comb(len(parts), 2), exact)

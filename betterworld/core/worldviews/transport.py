@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, Mask
-from betterworld.core.worldviews.distances import Estimate
+from betterworld.core.worldviews.distances import Distance
 from betterworld.core.worldviews.rows import spaced
 
 _ROUTES_A_ROUND = 5
@@ -27,15 +27,15 @@ class Transport:
             self._order = np.argsort(points[:, 0])
             self._steps, self._weight = np.diff(points[self._order, 0]), weight[self._order]
 
-    def between(self, side: Mask) -> Estimate:
+    def between(self, side: Mask) -> Distance:
         if self._points.shape[1] > 1:
             return self._in_several_dimensions(np.flatnonzero(side), np.flatnonzero(~side))
         inside = self._weight * side[self._order]
         one, other = np.cumsum(inside), np.cumsum(self._weight - inside)
         apart = np.abs(one[:-1] / one[-1] - other[:-1] / other[-1])
-        return Estimate(float((apart * self._steps).sum()), True)
+        return Distance(float((apart * self._steps).sum()), True)
 
-    def _in_several_dimensions(self, one: Ints, other: Ints) -> Estimate:
+    def _in_several_dimensions(self, one: Ints, other: Ints) -> Distance:
         from scipy.spatial.distance import cdist
 
         if self._matched:
@@ -47,7 +47,7 @@ class Transport:
             exact = max(len(one), len(other)) <= self._most_rows
             (one, supply), (other, demand) = self._bounded(one), self._bounded(other)
         cost = cdist(self._points[one], self._points[other])
-        return Estimate(least_cost(cost, supply, demand), exact)
+        return Distance(least_cost(cost, supply, demand), exact)
 
     def _bounded(self, rows: Ints) -> tuple[Ints, Floats]:
         weight = self._weight[rows]
