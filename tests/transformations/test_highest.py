@@ -58,6 +58,17 @@ def test_the_group_that_sets_the_target_is_named_with_any_doubt(rates, rows, set
     assert [said in text and setter in text for text in cautions] == [True] * bool(said)
 
 
+@pytest.mark.parametrize(
+    ("value", "doubted"),
+    [(text, True) for text in ("?", "N/A", "Unknown/Invalid", "Not stated", "Prefer not to say")]
+    + [(text, False) for text in ("Other", "Nat", "Unkel", "0")],
+)
+def test_text_that_stands_for_no_answer_is_doubted_as_a_missing_value_is(value, doubted):
+    parity = StatisticalParity(Crossed((Categories("g", ("a", value)),)))
+    cautions = parity.cautions(moments(np.array([0.3, 0.6]), 1_000), np.ones(2, bool))
+    assert ["not recorded" in text for text in cautions] == [True] * doubted
+
+
 def test_a_stratum_of_missing_values_is_no_reason_to_doubt_its_target():
     groups = Crossed((Categories("region", ("north", None)), Categories("g", ("a", "b"))))
     parity, whole = StatisticalParity(groups, strata=2), moments(np.array([0.5, 0.2] * 2), 1_000)

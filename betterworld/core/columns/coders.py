@@ -19,6 +19,10 @@ from betterworld.core.columns.values import folded, labels, loosely, numbers
 UNSEEN = -1
 """The code of a value that training did not hold."""
 _FEW_ROWS = 100
+_NO_ANSWER = re.compile(
+    r"[?.–-]*|#?n/?a|nan|null|<na>|missing|(unk|unknown|declined|refused|unspecified)(\W.*)?"
+    r"|not[ _](given|known|provided|recorded|reported|specified|stated)|prefer not to \w+"
+)
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,15 @@ def condition(column: str, value: str | None) -> str:
     """Name a column's value, as in `sex = Female`. No two columns or values get the same name."""
     name = _quoted(column)
     return f"{name} is missing" if value is None else f"{name} = {_quoted(value)}"
+
+
+def unrecorded(coder: Coder) -> list[bool]:
+    """For each code, whether it is the missing value, or text that stands for one, such as "?"."""
+    if isinstance(coder, Categories):
+        return [
+            value is None or bool(_NO_ANSWER.fullmatch(folded(value))) for value in coder.values
+        ]
+    return [name == condition(coder.column, None) for name in coder.names]
 
 
 def combine(coders: tuple[Coder, ...], codes: list[Ints], rows: int) -> Ints:

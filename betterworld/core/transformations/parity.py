@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio
-from betterworld.core.columns.coders import condition
+from betterworld.core.columns.coders import unrecorded
 from betterworld.core.errors import listing
 from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Groupwise, Moments
@@ -150,8 +150,7 @@ class StatisticalParity(Groupwise):
 
     def _unrecorded(self) -> Mask:
         """The groups of a stratum that stand for a missing value in some `by` column."""
-        missing = ([n == condition(c.column, None) for n in c.names] for c in self.groups.coders)
-        by_group = np.array([any(values) for values in product(*missing)])
+        by_group = np.array([any(codes) for codes in product(*map(unrecorded, self.groups.coders))])
         return np.asarray(by_group.reshape(self.strata, -1).all(axis=0))
 
     def _line(self, rate: Floats, target: Floats) -> dict[str, Floats]:
