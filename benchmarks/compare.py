@@ -1,6 +1,6 @@
 """Set betterworld beside LightGBM, CatBoost, MCGrad and others, on worlds and on real tables.
 
-    .venv/bin/python -m benchmarks.compare [--tables FOLDER] [--draws N] [--picture FILE.svg]
+    .venv/bin/python -m benchmarks.compare [--tables FOLDER] [--draws N] [--suites NAME...]
 
 The first run installs the peers into benchmarks/.peers, which takes several GB. Their predictions
 are kept in --work, so a second run repeats only ours.
@@ -22,7 +22,6 @@ import polars as pl
 
 from benchmarks import families, measures, worlds
 from benchmarks.cases import table_cases, world_case
-from benchmarks.picture import draw
 from benchmarks.summary import summary
 from betterworld.flows.pipeline import Pipeline, Runner
 from betterworld.schemas.study.loading import load_study
@@ -55,7 +54,6 @@ def main():
     parser.add_argument(
         "--peers", type=Path, help="a Python with mcgrad 0.1.5, catboost and pyarrow"
     )
-    parser.add_argument("--picture", type=Path, help="draw the small worlds' results as SVG")
     options = parser.parse_args()
     found = list(
         cases(options.suites or ["tables", *SUITES], options.work, options.tables, options.draws)
@@ -67,8 +65,6 @@ def main():
     )
     results.write_csv(options.work / "results.csv")
     print(summary(results))
-    if options.picture:
-        options.picture.write_text(draw(results.filter(suite="small")))
 
 
 def peers_python():
