@@ -11,6 +11,7 @@ import pytest
 from scipy.special import expit, logit
 
 from benchmarks import families, worlds
+from benchmarks.cases import table_cases
 from benchmarks.measures import log_loss
 from betterworld.sklearn import BetterWorldClassifier
 from tests.pipeline import train
@@ -100,18 +101,21 @@ def test_the_worst_cohort_keeps_over_half_of_its_documented_gain():
     assert ours < (1 + stated) / 2
 
 
-def test_on_adult_it_keeps_over_half_of_its_documented_gain_on_lightgbm():
-    table = pl.read_parquet("data/adult.parquet")
-    table = table.with_columns(outcome=pl.col("income") == ">50K").drop("income", "fnlwgt")
-    trained, test = table[::2], table[1::2]
-    ours, theirs = (
-        log_loss(score, test["outcome"].to_numpy())
-        for score in (
-            our_scores(trained, test, ["sex", "race", "age"]),
-            lightgbm_scores(trained, test),
+def test_on_adult_it_keeps_over_half_of_its_documented_gain_on_lightgbm(tmp_path):
+    # One draw's spread is half of the gain, so this takes the five that the figure is the mean of.
+    changes = []
+    for case in table_cases(tmp_path, None, draws=5):
+        people = pl.read_parquet(case.folder / "people.parquet").drop("person", "fifth", "^band.*$")
+        trained, test = (people.filter(split=name).drop("split") for name in ("train", "test"))
+        ours, theirs = (
+            log_loss(score, test["outcome"].to_numpy())
+            for score in (
+                our_scores(trained, test, ["sex", "race", "age"]),
+                lightgbm_scores(trained, test),
+            )
         )
-    )
-    assert 1_000 * (ours - theirs) < documented("Real tables, from features", "adult", 2) / 2
+        changes.append(1_000 * (ours - theirs))
+    assert np.mean(changes) < documented("Real tables, from features", "adult", 2) / 2
 
 
 def test_from_a_score_it_keeps_over_half_of_its_gain_on_the_cohorts(tmp_path):
