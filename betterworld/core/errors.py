@@ -18,9 +18,17 @@ class BetterworldError(Exception):
 
 
 class InputError(BetterworldError, ValueError):
-    """The data or the settings are wrong, so trying again would not help."""
+    """The data or the settings are wrong, so trying again would not help.
+
+    `key` is the study key that it is about, such as "data.weight", and `column` the table's
+    column. Each is None if there is none.
+    """
 
     exit_code = 2
+
+    def __init__(self, message: str, *, key: str | None = None, column: str | None = None) -> None:
+        super().__init__(message)
+        self.key, self.column = key, column
 
 
 class NotLearnableError(BetterworldError):
