@@ -17,7 +17,7 @@ from benchmarks import worlds
 
 NARROW = ("community", "gender", "district", "old_score", "outcome")
 STUDY = """
-data = {{ path = {path}, outcome = "outcome", {start} }}
+data = {{ path = {path}, outcome = "outcome", favourable = 1, {start} }}
 transformation = {{ kind = "statistical_parity", by = ["community"] }}
 cohorts = {{ columns = {cohorts} }}
 """

@@ -17,7 +17,7 @@ from betterworld.store.workspace import Workspace
 
 KEY, STRENGTHS = "transformation.strength", [0, 0.25, 0.5, 0.75, 1]
 STUDY = f"""
-data = {{ path = "table.parquet", outcome = "outcome" }}
+data = {{ path = "table.parquet", outcome = "outcome", favourable = 1 }}
 transformation = {{ kind = "statistical_parity", by = ["community"] }}
 cohorts = {{ columns = {json.dumps(list(worlds.TRAITS))} }}
 decision = {{ share = 0.7 }}

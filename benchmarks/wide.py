@@ -39,7 +39,12 @@ def saved(path, rows, columns):
 def seconds(path):
     parity = {"kind": "statistical_parity", "by": ["group"]}
     started = time.process_time()
-    betterworld.check({"data": {"path": str(path), "outcome": "repaid"}, "transformation": parity})
+    betterworld.check(
+        {
+            "data": {"path": str(path), "outcome": "repaid", "favourable": 1},
+            "transformation": parity,
+        }
+    )
     return time.process_time() - started
 
 

@@ -74,7 +74,7 @@ def population(world: str, rows: int, law: int = 0, draw: int = 0) -> pl.DataFra
 def study(path: str, *, from_score: bool) -> dict:
     start = {"score": "old_score"} if from_score else {"ignore": ["old_score"]}
     return {
-        "data": {"path": path, "outcome": "outcome", **start},
+        "data": {"path": path, "outcome": "outcome", "favourable": 1, **start},
         "transformation": {"kind": "statistical_parity", "by": ["community"]},
         "cohorts": {"columns": list(TRAITS)},
     }

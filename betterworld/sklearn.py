@@ -33,6 +33,7 @@ except ModuleNotFoundError:
 __all__ = ["BetterWorldClassifier"]
 
 _OUTCOME, _WEIGHT, _ID = "y (the target)", "sample_weight (the argument)", "groups (the argument)"
+_IDENTITY = {"kind": "identity"}
 _ARGUMENTS = {
     f'Weight column "{_WEIGHT}" is 0 in every row. Remove data.weight': (
         "sample_weight is zero in every row. Leave it out"
@@ -78,7 +79,8 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     `transformation` has the keys of a study's `[transformation]`, and defaults to the identity.
     `cohorts` is `cohorts.columns`, `score_column` is `data.score`, and `random_state` is `seed`.
-    The others are the study keys of the same name. `favourable` defaults to the greater class.
+    The others are the study keys of the same name. `favourable` is the class that is good for the
+    person, and is required with any transformation but the identity.
 
     Every row is used for training, and nothing is audited. The columns of a plain array are
     called "x0", "x1" and so on. After `fit`, `scorer_` is what `betterworld.load` would give.
@@ -128,6 +130,13 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         if weight.ndim != 1:
             raise InputError("sample_weight must have one number for each row.")
         check_consistent_length(people, y, weight, groups)
+        corrects = self.transformation not in (None, {}, _IDENTITY)
+        if corrects and self.favourable is None:
+            choices = " or ".join(f"favourable={value!r}" for value in classes.tolist())
+            raise InputError(
+                "favourable is required with a transformation, which could otherwise run "
+                f"backwards. Give the class that is good for the person: {choices}."
+            )
         good = classes[-1] if self.favourable is None else self.favourable
         if good not in classes.tolist():
             raise InputError(
@@ -192,11 +201,12 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                 "seed": seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
                 "data": {
                     "path": str(path),
+                    "favourable": True,
                     "categorical": self.categorical,
                     "ignore": ignore,
                     **roles,
                 },
-                "transformation": self.transformation or {"kind": "identity"},
+                "transformation": self.transformation or _IDENTITY,
                 "cohorts": {
                     "columns": self.cohorts,
                     "depth": self.depth,

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from betterworld.core.columns.outcome import is_favourable
 from betterworld.core.columns.roles import ColumnOverview, Roles, suggest_roles
 from betterworld.core.errors import counted, listing
 from betterworld.schemas.study.data import Dialect
@@ -78,13 +77,11 @@ def _outcome(roles: Roles, look: Overview) -> Iterator[str]:
         f"correction makes likelier{found and ': '}{found}."
     )
     value = roles.favourable or (ranked[0][0] if ranked else "1")
-    if roles.favourable is None and ranked:
-        yield "# Neither the column's name nor its values show which is good."
-        if all(is_favourable(recorded, (0, 1)) for recorded, _ in ranked):
-            yield "# Until favourable is set, 1, yes or true counts as good."
-            return
     bare = roles.outcome is None or roles.outcome.whole or roles.outcome.kind == "boolean"
-    yield f"favourable = {value if bare else _toml(value)}"
+    line = f"favourable = {value if bare else _toml(value)}"
+    if roles.favourable is None:
+        yield "# Neither the column's name nor its values show which is good. A run needs this key."
+    yield f"# {line}" if roles.favourable is None else line
 
 
 def _columns(roles: Roles, look: Overview, in_folders: Collection[str]) -> Iterator[str]:

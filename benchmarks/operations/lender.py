@@ -18,6 +18,7 @@ STUDY = """
 [data]
 path = "table.parquet"
 outcome = "repaid"
+favourable = 1
 time = "applied_on"
 {start}
 [transformation]

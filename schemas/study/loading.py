@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.limits import LARGEST_STUDY, check_text, check_values
-from betterworld.schemas.study.transformation import Custom, Declared
+from betterworld.schemas.study.transformation import Custom, Declared, Identity
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -28,14 +28,27 @@ KINDS: dict[str, type[BaseModel]] = {
 def load_study(source: str | Path | Mapping[str, Any]) -> Study:
     """Read a study file, or the same keys as a mapping, and make its paths absolute."""
     if isinstance(source, Mapping):
-        return _anchored(parse(Study, source), Path.cwd())
+        return _anchored(_complete(parse(Study, source)), Path.cwd())
     if not isinstance(source, str | PathLike):
         raise InputError(
             f"A study is a file's path or a mapping of its keys, not {_shown(source)}. A frame "
             'goes in the mapping, as {"data": {"path": frame, ...}, ...}.'
         )
     path = Path(source)
-    return _anchored(parse(Study, _keys_in(path)), path.absolute().parent)
+    return _anchored(_complete(parse(Study, _keys_in(path))), path.absolute().parent)
+
+
+def _complete(study: Study) -> Study:
+    """Refuse a new study that leaves its direction open. A stored run's study keeps its meaning."""
+    corrects = not isinstance(study.transformation, Identity)
+    if study.data.favourable is None and (corrects or study.decision):
+        raise InputError(
+            f"data.favourable: this is required with a {'correction' if corrects else 'decision'}, "
+            "which could otherwise run backwards. Under [data], give the value of "
+            f'"{listing([study.data.outcome])}" that is good for the person: favourable = 1 for '
+            '1, yes or true, favourable = 0 for 0, no or false, or favourable = "its text".'
+        )
+    return study
 
 
 def _keys_in(path: Path) -> dict[str, Any]:

@@ -149,9 +149,13 @@ def _was_edited(earlier: Mapping[str, Any], study: Study) -> bool:
     """Whether the study differs from the stored one in anything that shapes the model.
 
     The stored one lacks the keys that were added since, so it is first given their defaults.
+    Stating which way the outcome or the score runs explains no change in the columns.
     """
+    directions = {"data": {"favourable", "score_is"}}
     try:
-        return Study.model_validate(earlier).for_training() != study.for_training()
+        both = Study.model_validate(earlier), study
+        before, after = (one.for_training().model_dump(exclude=directions) for one in both)
+        return before != after
     except ValidationError:
         return True  # It has keys from a later release, which this study cannot have.
 

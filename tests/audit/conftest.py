@@ -31,7 +31,7 @@ def study(people, tmp_path_factory):
     path = tmp_path_factory.mktemp("table") / "people.parquet"
     people.write_parquet(path)
     return {
-        "data": {"path": str(path), "outcome": "outcome"},
+        "data": {"path": str(path), "outcome": "outcome", "favourable": 1},
         "transformation": {
             "kind": "affine",
             "where": {"group": "b"},

@@ -20,6 +20,7 @@ def study_file(study, tmp_path):
     path = tmp_path / "study.toml"
     path.write_text(
         f"[data]\npath = {json.dumps(study['data']['path'])}\noutcome = 'outcome'\n"
+        "favourable = 1\n"
         "[transformation]\nkind = 'affine'\nwhere = { group = 'b' }\nintercept = 0.3\nslope = 0.7\n"
     )
     return path
@@ -53,7 +54,7 @@ def test_awkward_columns_are_searched_and_named(people, tmp_path):
     awkward = people.select("recorded", day=day, outcome=pl.col("outcome") | late.cast(int))
     extra = people["group"].alias("^a$"), people["x"].alias("*"), people["x"].clear(12_000)
     awkward.hstack(list(extra)).write_parquet(tmp_path / "awkward.parquet")
-    data = {"path": str(tmp_path / "awkward.parquet"), "outcome": "outcome"}
+    data = {"path": str(tmp_path / "awkward.parquet"), "outcome": "outcome", "favourable": 1}
     with warnings.catch_warnings(action="ignore", category=betterworld.BetterworldWarning):
         result = betterworld.audit(
             {"data": data, "transformation": {"kind": "identity"}}, "recorded"
@@ -70,7 +71,7 @@ def audit_against_a_small_group(folder, seed, luck=0.0):
     if luck:
         outcome[ahead] = np.arange(250) < 250 * (0.6 + luck)
     score = np.where(ahead, truth, 0.5 + 0.5 * truth)
-    data = {"path": str(folder / "people.parquet"), "outcome": "outcome"}
+    data = {"path": str(folder / "people.parquet"), "outcome": "outcome", "favourable": 1}
     pl.DataFrame({"ahead": ahead, "score": score, "outcome": outcome}).write_parquet(data["path"])
     parity = {"kind": "statistical_parity", "by": "ahead"}
     with warnings.catch_warnings(action="ignore", category=betterworld.BetterworldWarning):

@@ -42,7 +42,10 @@ def few_in_the_reference(seed, few=120, rows=12_000):
 
 def audit(table, folder, transformation, score, **keys):
     table.write_parquet(path := folder / "people.parquet")
-    study = {"data": {"path": str(path), "outcome": "y"}, "transformation": transformation}
+    study = {
+        "data": {"path": str(path), "outcome": "y", "favourable": 1},
+        "transformation": transformation,
+    }
     with warnings.catch_warnings(action="ignore", category=betterworld.BetterworldWarning):
         return betterworld.audit(study | keys, score)
 
@@ -85,7 +88,10 @@ def test_a_small_reference_gives_no_bound_below_the_true_error(way, tmp_path):
     table = few_in_the_reference(seed=0).with_columns(x=pl.int_range(pl.len()).sin())
     # Luck has given the reference a rate of 0.68.
     table[np.arange(120), "y"] = (np.arange(120) < 82) * 1.0
-    keys = {"data": {"path": table, "outcome": "y", "score": "old"}, "sampling": sampling}
+    keys = {
+        "data": {"path": table, "outcome": "y", "favourable": 1, "score": "old"},
+        "sampling": sampling,
+    }
     trained = train(keys | {"transformation": custom if way == "custom" else PARITY}, tmp_path)
     error = abs(trained.score(table.tail(1))["better_world_score"].item() - 0.6)
     found = certificate(trained)

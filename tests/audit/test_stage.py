@@ -15,7 +15,13 @@ from betterworld.tasks.binding import transformation_of
 def trained(folder, people, blind=(), **data):
     """A workspace, and the inputs of the audit stage."""
     people.write_parquet(folder / "people.parquet")
-    data = {"path": str(folder / "people.parquet"), "outcome": "outcome", "features": [], **data}
+    data = {
+        "path": str(folder / "people.parquet"),
+        "outcome": "outcome",
+        "favourable": 1,
+        "features": [],
+        **data,
+    }
     keys = {"transformation": {"kind": "statistical_parity", "by": "group"}, "data": data}
     study = load_study({**keys, "model": {"blind": blind}})
     pipeline = Pipeline(Runner(Workspace(folder)), study)

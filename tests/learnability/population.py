@@ -28,7 +28,12 @@ def population(rows, seed=0):
 
 def study(table, folder, transformation, data=None, **sections):
     table.write_parquet(folder / "table.parquet")
-    keys = {"path": str(folder / "table.parquet"), "outcome": "y", "ignore": ["chance"]}
+    keys = {
+        "path": str(folder / "table.parquet"),
+        "outcome": "y",
+        "favourable": 1,
+        "ignore": ["chance"],
+    }
     keys |= {"id": "id"} if "id" in table.columns else {}
     return {"data": keys | (data or {}), "transformation": transformation, **sections}
 

@@ -21,7 +21,7 @@ KNOWN = "from tests.learnability.corrections import *\ncorrect = "
 
 def study_file(folder, transformation):
     TABLE.write_parquet(folder / "table.parquet")
-    data = '[data]\npath = "table.parquet"\noutcome = "y"\nignore = ["id"]\n'
+    data = '[data]\npath = "table.parquet"\noutcome = "y"\nfavourable = 1\nignore = ["id"]\n'
     (folder / "study.toml").write_text(f"{data}[transformation]\n{transformation}")
     return folder / "study.toml"
 

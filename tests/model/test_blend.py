@@ -63,7 +63,7 @@ def test_a_small_corrected_groups_scores_still_average_to_its_recorded_rate(tmp_
     table = families.population("tree", 10_000, 0).drop("truth")
     table = table.with_columns(team=pl.int_range(pl.len()).clip(0, 1_200).floordiv(100).cast(str))
     keys = {
-        "data": {"path": table, "outcome": "outcome"},
+        "data": {"path": table, "outcome": "outcome", "favourable": 1},
         "transformation": {"kind": "statistical_parity", "by": ["team"]},
     }
     run = train(keys, tmp_path, audited=False)

@@ -92,7 +92,10 @@ def test_one_unusual_applicant_is_no_alarm(rows, run):
 
 def test_one_of_the_corrected_groups_may_be_scored_alone(tmp_path):
     parity = {"kind": "statistical_parity", "by": ["region"]}
-    keys = {"data": {"path": people(600, 0), "outcome": "repaid"}, "transformation": parity}
+    keys = {
+        "data": {"path": people(600, 0), "outcome": "repaid", "favourable": 1},
+        "transformation": parity,
+    }
     north = people(600, 1).filter(region="north")
     assert train(keys, tmp_path, audited=False).score(north, strict=True).height == north.height
 

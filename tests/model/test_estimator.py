@@ -29,7 +29,7 @@ PARITY = {"kind": "statistical_parity", "by": ["gender"]}
 
 
 def test_pandas_polars_a_clone_and_a_pickle_all_give_the_same_probabilities():
-    first = BetterWorldClassifier(PARITY, cohorts=["tenure"]).fit(X, Y)
+    first = BetterWorldClassifier(PARITY, favourable=1, cohorts=["tenure"]).fit(X, Y)
     second = clone(first).fit(X.to_pandas(), Y)
     third = pickle.loads(pickle.dumps(first))
     assert np.array_equal(first.predict_proba(X), second.predict_proba(X.to_pandas()))
@@ -41,7 +41,7 @@ def test_in_a_pipeline_it_brings_the_groups_to_parity(library):
     scaling = make_column_transformer(
         (StandardScaler(), ["m0", "m1"]), remainder="passthrough", verbose_feature_names_out=False
     ).set_output(transform=library)
-    parity = BetterWorldClassifier({"kind": "statistical_parity", "by": ["sector"]})
+    parity = BetterWorldClassifier({"kind": "statistical_parity", "by": ["sector"]}, favourable=1)
     frame = X.to_pandas() if library == "pandas" else X
     score = make_pipeline(scaling, parity).fit(frame, Y).predict_proba(frame)[:, 1]
     before = worlds.rates(PEOPLE, "sector", "outcome")
@@ -68,11 +68,16 @@ def test_it_takes_plain_arrays_named_classes_and_either_as_favourable():
 
 
 def test_it_refuses_what_cannot_be_learned_and_stays_unfitted():
-    estimator = BetterWorldClassifier({"kind": "capped_boost", "amount": 0.2})
+    estimator = BetterWorldClassifier({"kind": "capped_boost", "amount": 0.2}, favourable=1)
     with pytest.raises(betterworld.NotLearnableError):
         estimator.fit(X, Y)
     with pytest.raises(NotFittedError):
         estimator.predict(X)
+
+
+def test_a_transformation_needs_the_favourable_class():
+    with pytest.raises(betterworld.InputError, match="favourable='bad' or favourable='good'"):
+        BetterWorldClassifier(PARITY).fit(X, np.where(Y, "good", "bad"))
 
 
 def test_it_never_imports_prefect():

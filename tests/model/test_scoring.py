@@ -73,7 +73,7 @@ def test_an_explanation_names_the_cohort_that_was_off(tmp_path):
     outcome = rng.random(40_000) < score + 0.2 * (town == "c")
     table = pl.DataFrame({"town": town, "s": score, "y": outcome})
     keys = {
-        "data": {"path": table, "outcome": "y", "score": "s"},
+        "data": {"path": table, "outcome": "y", "favourable": 1, "score": "s"},
         "transformation": {"kind": "affine", "intercept": 0.1, "slope": 0.9},
         "cohorts": {"columns": ["town"]},
     }

@@ -15,6 +15,7 @@ STUDY = """
 [data]
 path = {path}
 outcome = "repaid"
+favourable = 1
 {data}
 [transformation]
 {transformation}

@@ -15,7 +15,7 @@ DAYS = pl.date(2024, 1, 1) + pl.duration(days=pl.int_range(pl.len()).shuffle(0) 
 
 def trained(table, folder, audited=False, **data):
     keys = {
-        "data": {"path": table, "outcome": "repaid", "time": "on", **data},
+        "data": {"path": table, "outcome": "repaid", "favourable": 1, "time": "on", **data},
         "transformation": {"kind": "statistical_parity", "by": ["group"]},
     }
     run = train(keys, folder, audited=audited)

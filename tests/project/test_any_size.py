@@ -46,7 +46,7 @@ def odd_study(seed, table, folder):
     saved = folder / ("table.csv" if seed & 1 else "table.parquet")
     table.write_csv(saved) if seed & 1 else table.write_parquet(saved)
     (folder / "own.py").write_text(OWN)
-    data = {"path": str(saved), "outcome": "y"}
+    data = {"path": str(saved), "outcome": "y", "favourable": 1}
     data |= {"score": "old"} if seed & 2 else {"weight": "weight"}
     data |= {"id": "person"} if seed & 4 else {"ignore": ["person"]}
     custom = {"kind": "custom", "object": f"{folder / 'own.py'}:lift", "by": "group"}
@@ -90,7 +90,9 @@ def test_the_estimator_check_and_audit_cross_them_too(seed, tmp_path, monkeypatc
     study, people = odd_study(seed, table, tmp_path), table.drop("y", "person")
 
     def results():
-        fitted = BetterWorldClassifier(PARITY, cohorts=["late_text"]).fit(people, table["y"])
+        fitted = BetterWorldClassifier(PARITY, favourable=1, cohorts=["late_text"]).fit(
+            people, table["y"]
+        )
         cohorts = betterworld.audit(study, "old").tables["cohorts"]
         return fitted.predict_proba(people), cohorts["bias"], betterworld.check(study).gap
 

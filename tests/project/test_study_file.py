@@ -33,6 +33,23 @@ def test_a_fault_names_its_key_and_the_cure(text, message, tmp_path):
     assert message in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        '[transformation]\nkind = "statistical_parity"\nby = "sex"',
+        '[transformation]\nkind = "affine"\nintercept = 0.1\nslope = 0.9',
+        '[transformation]\nkind = "custom"\nobject = "mine.py:lift"',
+        IDENTITY + "[decision]\nshare = 0.5",
+    ],
+)
+def test_a_correction_or_a_decision_needs_the_favourable_outcome(rest, tmp_path):
+    (path := tmp_path / "study.toml").write_text(DATA + rest)
+    with pytest.raises(InputError, match=r"data\.favourable: .*favourable = 0"):
+        load_study(path)
+    path.write_text(f"{DATA}favourable = 0\n{rest}")
+    assert load_study(path).data.favourable == (0,)
+
+
 def test_paths_are_relative_to_a_file_saved_as_windows_saves_it(tmp_path):
     (tmp_path / "study.toml").write_text(DATA + IDENTITY, "utf-8-sig", newline="\r\n")
     assert load_study(tmp_path / "study.toml").data.path == str(tmp_path / "t.csv")

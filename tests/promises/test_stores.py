@@ -50,7 +50,7 @@ def test_keys_added_since_a_run_do_not_make_its_study_look_edited(prefect_server
     applicants(2_000, seed=1).with_columns(age=pl.int_range(2_000) % 60).write_parquet(
         path := tmp_path / "table.parquet"
     )
-    study["data"]["path"] = str(path)
+    study["data"] |= {"path": str(path), "favourable": 1}
     result = betterworld.run(study, store, progress=False)
     assert 'The column "age" is new (gate.ignore).' in result.reasons
 
@@ -63,6 +63,11 @@ def test_deployments_of_the_first_release_find_their_flows_and_run(prefect_serve
         module, _, name = deployment["entrypoint"].rpartition(".")
         flow = getattr(import_module(module), name)
         assert flow.name == deployment["flow"]
+        if study := deployment["parameters"].get("study"):
+            with pytest.raises(betterworld.InputError, match="favourable = 1"):
+                flow(**deployment["parameters"])
+            assert current(store) == old
+            study["data"]["favourable"] = 1  # the changelog's upgrade step
         flow(**deployment["parameters"])
     assert current(store) != old
     assert pl.read_csv(tmp_path / "scores.csv").height == 2_000

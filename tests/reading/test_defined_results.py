@@ -28,6 +28,7 @@ def trained(table, folder, by=("a",), audited=False, **data):
         "data": {
             "path": table if isinstance(table, pl.DataFrame) else str(table),
             "outcome": "repaid",
+            "favourable": 1,
             **data,
         },
         "transformation": {"kind": "statistical_parity", "by": list(by)},

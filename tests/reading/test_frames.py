@@ -15,7 +15,10 @@ JUNK = {"notes": [{"a": 1}, "secret", 3.5] * 200, "things": [object()] * 600, "z
 
 def keys(table, **data):
     parity = {"kind": "statistical_parity", "by": ["region"]}
-    return {"data": {"path": table, "outcome": "repaid", **data}, "transformation": parity}
+    return {
+        "data": {"path": table, "outcome": "repaid", "favourable": 1, **data},
+        "transformation": parity,
+    }
 
 
 @pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")

@@ -86,6 +86,7 @@ def test_the_suggestions_do_not_depend_on_the_order_of_the_columns(cli, tmp_path
         ("no_default", (0, 1), 1),
         ("action", ("Denied", "Issued"), "Issued"),
         ("turned_down", (0, 1), None),
+        ("route", ("Left", "Right"), None),
     ],
 )
 def test_a_favourable_value_is_suggested_only_if_the_words_show_it(

@@ -38,7 +38,8 @@ def study(folder, table, data=None, **sections):
     folder.mkdir(parents=True, exist_ok=True)
     table.write_parquet(path := folder / "applicants.parquet")
     return {
-        "data": {"path": str(path), "outcome": "repaid", "score": "old"} | (data or {}),
+        "data": {"path": str(path), "outcome": "repaid", "favourable": 1, "score": "old"}
+        | (data or {}),
         "transformation": {"kind": "statistical_parity", "by": ["sex"]},
         "cohorts": {"columns": ["region"]},
         "decision": {"share": 0.6, "gain": 100, "loss": 250},

@@ -40,7 +40,9 @@ rng = np.random.default_rng
 def bound(keys, table=TABLE):
     survey = Survey()
     survey.add(table)
-    study = load_study({"data": {"path": "", "outcome": "y"}, "transformation": keys})
+    study = load_study(
+        {"data": {"path": "", "outcome": "y", "favourable": 1}, "transformation": keys}
+    )
     return correction_of(transformation_of(study), survey.codebook([])[0])
 
 

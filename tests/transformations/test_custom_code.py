@@ -56,7 +56,7 @@ def answers(correction):
 
 def digest(keys):
     return transformation_of(
-        load_study({"data": {"path": "", "outcome": "y"}, "transformation": keys})
+        load_study({"data": {"path": "", "outcome": "y", "favourable": 1}, "transformation": keys})
     ).code
 
 

@@ -43,7 +43,7 @@ def test_the_model_never_reads_the_construct(health):
 
 def small_study(people, data=None, **worldview):
     return {
-        "data": {"path": "members.parquet", "outcome": "high_cost"} | (data or {}),
+        "data": {"path": "members.parquet", "outcome": "high_cost", "favourable": 1} | (data or {}),
         "transformation": {"kind": "statistical_parity", "by": [people.columns[0]]},
         "worldview": {"belief": "structural_bias", "reason": "Costs follow care."} | worldview,
     }

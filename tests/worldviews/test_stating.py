@@ -12,7 +12,7 @@ CUSTOM = {"kind": "custom", "object": "rules.py:boost"}
 def study(transformation=PARITY, **worldview):
     return load_study(
         {
-            "data": {"path": "none", "outcome": "y"},
+            "data": {"path": "none", "outcome": "y", "favourable": 1},
             "transformation": transformation,
             "worldview": {"belief": "wysiwyg", "reason": "A test."} | worldview,
         }
