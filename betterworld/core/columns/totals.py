@@ -1,5 +1,6 @@
 """Recognise a row of totals by its arithmetic, however it is labelled."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import isclose, log10
@@ -8,33 +9,42 @@ from typing import Self
 import numpy as np
 
 from betterworld.core.arrays import Floats
-from betterworld.core.errors import listing
+from betterworld.core.errors import InputError, listing
 
 _RARITY = 4
-"""Sums that agree by chance less than once in 10 to this power, over all columns, are totals."""
+"""Sums that agree by chance less than once in 10 to this power, over one row, are totals."""
 
 
 @dataclass(frozen=True)
 class Sum:
-    """A column's sum and its largest value. Those of batches add up to that of the table."""
+    """A column's sum and its value of greatest size. Those of batches add up, in their order."""
 
     total: float = 0
     largest: float = 0
-    terms: int = 0
-    """How many of the values are above 0."""
-    signed: bool = False
+    row: int = 0
+    """Where the largest value is, from 0."""
+    rows: int = 0
+    positive: int = 0
+    negative: int = 0
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        """Sum values of which none is missing."""
+        """Sum a batch of one column, which has NaN where a value is missing."""
+        if not len(values):
+            return cls()
+        values = np.where(gaps, 0, values) if (gaps := np.isnan(values)).any() else values
         with np.errstate(over="ignore", invalid="ignore"):
             total = float(values.sum(dtype=np.float64))
-        terms, signed = int(np.count_nonzero(values > 0)), bool(values.min(initial=0) < 0)
-        return cls(total, float(values.max(initial=0)), terms, signed)
+        row = int(values.argmax() if total >= 0 else values.argmin())
+        signs = int(np.count_nonzero(values > 0)), int(np.count_nonzero(values < 0))
+        return cls(total, float(values[row]), row, len(values), *signs)
 
-    def __add__(self, other: "Sum") -> "Sum":
-        largest, signed = max(self.largest, other.largest), self.signed or other.signed
-        return Sum(self.total + other.total, largest, self.terms + other.terms, signed)
+    def __add__(self, later: "Sum") -> "Sum":
+        largest, row = self.largest, self.row
+        if abs(later.largest) > abs(largest):
+            largest, row = later.largest, self.rows + later.row
+        signs = self.positive + later.positive, self.negative + later.negative
+        return Sum(self.total + later.total, largest, row, self.rows + later.rows, *signs)
 
     def rarity(self) -> float:
         """0 unless the largest value is the sum of the others; then −log₁₀ of the chance of that.
@@ -42,18 +52,35 @@ class Sum:
         Each digit after the first is a coincidence. So is being as large as many values together,
         unless their signs can cancel.
         """
-        if self.terms < 3 or not isclose(self.total, 2 * self.largest, rel_tol=1e-6):
+        terms = self.positive if self.largest > 0 else self.negative
+        # A total counts every value twice, or three times if there are subtotals too.
+        times = (2, 3) if terms >= 7 else (2,)
+        if terms < 3 or not any(isclose(self.total, n * self.largest, rel_tol=1e-6) for n in times):
             return 0
-        digits = f"{self.largest:.5e}".partition("e")[0].replace(".", "").rstrip("0")
-        return len(digits) - 1 + (0 if self.signed else log10(self.terms))
+        digits = f"{abs(self.largest):.5e}".partition("e")[0].replace(".", "").rstrip("0")
+        return len(digits) - 1 + (0 if self.positive and self.negative else log10(terms))
+
+
+def refuse_totals(sums: Mapping[str, Sum]) -> None:
+    """Raise InputError if one row holds the sum of the others, given each column's `Sum`."""
+    by_row: dict[int, dict[str, float]] = defaultdict(dict)
+    for name, each in sums.items():
+        if rarity := each.rarity():
+            by_row[each.row][name] = rarity
+    for row, columns in by_row.items():
+        if sum(columns.values()) >= _RARITY:
+            names = listing(f'"{name}"' for name in columns)
+            raise InputError(
+                f"Row {row + 1:,} of the data holds the sum of all the others in {names}, so it is "
+                "a row of totals and not a person. Remove it, and any subtotals.",
+                column=next(iter(columns)),
+            )
 
 
 def totals_warnings(sums: Mapping[str, Sum]) -> list[str]:
-    """A warning if one row holds the sum of all the others, and else none."""
-    rarity = {f'"{name}"': found for name, each in sums.items() if (found := each.rarity())}
-    if sum(rarity.values()) < _RARITY:
-        return []
-    return [
-        f"1 row holds the sum of all the others in {listing(rarity)}, so it seems to be a row of "
-        "totals, but was read as a person. Remove it."
-    ]
+    """The refusal of `refuse_totals`, as a warning."""
+    try:
+        refuse_totals(sums)
+    except InputError as refusal:
+        return [f"1 row holds the sum of the others. {refusal}"]
+    return []
