@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import polars as pl
@@ -17,10 +16,10 @@ from betterworld.scoring import Scorer
 from betterworld.store.file_modes import restrict
 from betterworld.store.files import AnyPath, path_at
 from betterworld.store.folder import DRAFTS
-from betterworld.store.guards import require_outside_data, require_outside_stores
+from betterworld.store.guards import require_safe_out
 from betterworld.store.model_files import open_model
 from betterworld.store.runs import StoredRun
-from betterworld.store.scratch import local_workspace
+from betterworld.store.scratch import local_workspace, scratch_folder
 from betterworld.store.storage import Storage, resolved, storage_at
 from betterworld.store.workspace import Workspace, put
 from betterworld.tables.batches import map_model_batches
@@ -52,8 +51,9 @@ def score_file(
     saved, run = open_model(store_or_run)
     scorer, said = Scorer(saved), list[str]()
     inputs, metadata = list_files(str(table), said.append), {RUN_KEY: run.id} if run else {}
-    _require_safe(out, inputs, saved, run)
-    folder = _empty_folder(str(out), str(table)) if str(out).endswith("/") else None
+    _require_no_people(out, inputs, saved, run)
+    folder = _empty_folder(str(out)) if str(out).endswith("/") else None
+    require_safe_out(out, "score", str(table), run=run)
     checks, rows = InputChecks(), 0
 
     def scored(work: Workspace, finish: Callable[[pl.DataFrame], R]) -> Iterator[R]:
@@ -103,9 +103,8 @@ def _stored(root: AnyPath | None, metadata: Mapping[str, str], scores: pl.DataFr
     return put(root, content) if root else content
 
 
-def _empty_folder(out: str, table: str) -> Storage:
+def _empty_folder(out: str) -> Storage:
     """A folder that may take the parts. Nothing is ever replaced in one."""
-    require_outside_data(out, table, "The scores")
     folder = storage_at(out)
     if Path(folder.name()).is_file() or set(folder.children("")) - {DRAFTS}:
         raise InputError(f"{out} is not a new or empty folder. Give --out one that is.")
@@ -121,10 +120,10 @@ def _publish(work: Workspace, digests: list[str], folder: Storage, inputs: list[
     (root / "_SUCCESS").write_bytes(b"")
 
 
-def _require_safe(
+def _require_no_people(
     out: str | Path, inputs: list[str], saved: SavedModel, run: StoredRun | None
 ) -> None:
-    """Refuse to put scores in the place of a table of people, or of a stored file."""
+    """Refuse to put scores in the place of a table of people."""
     target = resolved(out)
     if target in map(resolved, inputs):
         raise InputError(f"{out} is the input, which the scores would replace. Change --out.")
@@ -132,7 +131,6 @@ def _require_safe(
     if trained_on or _holds_people(Path(target), saved):
         table = "the model's training table" if trained_on else "a table of people, not of scores"
         raise InputError(f"{out} is {table}, and the scores would replace it. Change --out.")
-    require_outside_stores(out)
 
 
 def _holds_people(path: Path, saved: SavedModel) -> bool:
@@ -141,6 +139,6 @@ def _holds_people(path: Path, saved: SavedModel) -> bool:
         return False
     keys = frozenset(Dialect.model_fields)
     request = Request(saved.dialect, dict.fromkeys(saved.kinds, "the model"), keys, scoring=True)
-    with TemporaryDirectory(prefix="betterworld-") as folder, suppress(InputError, OSError):
-        return "better_world_score" not in Table([path], request, Path(folder)).sheets[0].columns
+    with scratch_folder() as folder, suppress(InputError, OSError):
+        return "better_world_score" not in Table([path], request, folder).sheets[0].columns
     return False

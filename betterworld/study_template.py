@@ -4,11 +4,11 @@ import json
 import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from betterworld.core.columns.roles import ColumnOverview, Roles, suggest_roles
 from betterworld.core.errors import counted, listing
 from betterworld.schemas.study.data import Dialect
+from betterworld.store.scratch import scratch_folder
 from betterworld.tables.hive import partition_columns
 from betterworld.tables.overview import Overview
 from betterworld.tables.sheet import Request
@@ -21,10 +21,10 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
     needed, notes = {outcome: "--outcome"} if outcome else {}, list[str]()
     with (
         local_files(location, notes.append) as files,
-        TemporaryDirectory(prefix="betterworld-") as folder,
+        scratch_folder() as folder,
     ):
         request = Request(dialect, needed, flags=True, listed=partition_columns(files))
-        table = Table(files, request, Path(folder))
+        table = Table(files, request, folder)
         look = Overview(table)
     roles = suggest_roles(look.columns, outcome)
     path = location if "://" in location else str(Path(location).absolute())

@@ -13,8 +13,9 @@ from betterworld.flows.runtime.progress import shown_progress
 from betterworld.flows.runtime.server import Server
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
+from betterworld.store.bucket import is_remote
 from betterworld.store.folder import is_disk_full
-from betterworld.store.guards import require_outside_data, store_to_write
+from betterworld.store.guards import require_safe_out, store_to_write
 from betterworld.store.storage import absolute
 from betterworld.tables.sources import list_files
 from betterworld.tasks.binding import transformation_of
@@ -95,7 +96,7 @@ def checked_parameters(
 def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str, Any]:
     """JSON that means the same in any folder, and holds no key or password."""
     check_cluster(dask)
-    require_outside_data(out, study.data.path, "The store")
+    require_safe_out(out, "run", study.data.path, reachable=not is_remote(str(out)))
     store = absolute(out)
     return {"study": study.model_dump(mode="json", exclude_none=True), "store": store, "dask": dask}
 

@@ -85,8 +85,10 @@ def deploy_score(
     strict: Annotated[bool, typer.Option("--strict", help="As for `score`.")] = False,
 ) -> None:
     """Score a table on a schedule, on a Prefect worker, with whichever run is then current."""
+    from betterworld.store.guards import require_safe_deployment
     from betterworld.store.storage import absolute
 
+    require_safe_deployment(out, "score", table, store)
     places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
     with _on_server(quiet=True):
         from betterworld.flows.score import score
@@ -106,8 +108,10 @@ def deploy_monitor(
     name: Name = None,
 ) -> None:
     """Monitor on a schedule, on a Prefect worker, whichever run is then current."""
+    from betterworld.store.guards import require_safe_deployment
     from betterworld.store.storage import absolute
 
+    require_safe_deployment(out, "monitor", table, store)
     places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
     with _on_server(quiet=True):
         from betterworld.flows.monitor import monitor

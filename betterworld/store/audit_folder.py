@@ -7,27 +7,18 @@ import fnmatch
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from pydantic import BaseModel, ValidationError
 
 from betterworld.core.errors import InputError, listing
 from betterworld.store.file_modes import inherit
 from betterworld.store.folder import Folder
-from betterworld.store.guards import require_outside_data, require_outside_stores
-from betterworld.store.runs import digest_of
+from betterworld.store.guards import OUTPUTS, require_safe_out
+from betterworld.store.runs import StoredRun, digest_of, results_in
+from betterworld.store.scratch import draft_in
 from betterworld.store.storage import Storage, storage_at
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 SWEEP = "sweep.parquet"
-
-
-class _Earlier(BaseModel):
-    """What any command's manifest says of its folder."""
-
-    command: str
-    files: dict[str, str]
 
 
 def folder_to_write(out: str | Path, data: str, command: str = "audit") -> Path:
@@ -38,23 +29,22 @@ def folder_to_write(out: str | Path, data: str, command: str = "audit") -> Path:
     return Path(out).expanduser()
 
 
-def require_room(out: str | Path, data: str, command: str) -> None:
+def require_room(out: str | Path, data: str, command: str, run: StoredRun | None = None) -> None:
     """Check, before any work, that writing a command's results here will lose nothing."""
-    require_outside_data(out, data, "The results")
-    require_outside_stores(storage_at(out).name(REPORT))
+    require_safe_out(out, command, data, run=run)
     replaceable(out, command)
 
 
 def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
     """The files that the command wrote here earlier. Anything else in the way is refused."""
-    storage = storage_at(folder)
-    pattern = SWEEP if command == "sweep" else "audit/*.parquet"
-    for needed in (storage.root / pattern).parents if isinstance(storage, Folder) else ():
+    storage, patterns = storage_at(folder), OUTPUTS[command]
+    for needed in (storage.root / patterns[0]).parents if isinstance(storage, Folder) else ():
         if not needed.is_dir() and os.path.lexists(needed):
             raise InputError(f"{needed} is not a folder. Write the results somewhere else.")
     present = [*(f"audit/{name}" for name in storage.children("audit")), *storage.children("")]
-    found = [name for p in (pattern, REPORT, MANIFEST) for name in fnmatch.filter(present, p)]
-    ours = _earlier_files(storage, command)
+    found = [name for pattern in patterns for name in fnmatch.filter(present, pattern)]
+    earlier = results_in(storage)
+    ours = earlier.files if earlier and earlier.command == f"betterworld {command}" else None
     foreign = [name for name in found if not _is_unchanged(storage, name, ours)]
     if foreign:
         raise InputError(
@@ -78,8 +68,9 @@ def write_audit(folder: str | Path, files: Mapping[str, bytes], command: str = "
     for name in names:
         (storage.root / name).parent.mkdir(parents=True, exist_ok=True)
     # All is written aside first, so that a full disk leaves the earlier results whole.
-    with TemporaryDirectory(dir=storage.root, prefix=".draft-") as aside:
-        drafts = {name: Path(aside, str(place)) for place, name in enumerate(names)}
+    with draft_in(storage.root) as aside:
+        aside.mkdir(mode=0o700)
+        drafts = {name: aside / str(place) for place, name in enumerate(names)}
         for name, draft in drafts.items():
             draft.write_bytes(files[name])
             inherit(draft, storage.root / name)
@@ -87,14 +78,6 @@ def write_audit(folder: str | Path, files: Mapping[str, bytes], command: str = "
             storage.remove(name)
         for name, draft in drafts.items():
             draft.replace(storage.root / name)
-
-
-def _earlier_files(storage: Storage, command: str) -> dict[str, str] | None:
-    try:
-        earlier = _Earlier.model_validate_json(storage.read(MANIFEST))
-    except (OSError, ValidationError):
-        return None
-    return earlier.files if earlier.command == f"betterworld {command}" else None
 
 
 def _is_unchanged(storage: Storage, name: str, ours: Mapping[str, str] | None) -> bool:

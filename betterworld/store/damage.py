@@ -14,6 +14,7 @@ from betterworld.store.runs import (
     CURRENT,
     MANIFEST,
     digest_of,
+    has_run_manifest,
     id_in,
     open_store,
     read_pointer,
@@ -26,7 +27,7 @@ from betterworld.store.storage import Storage, storage_at
 def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
     """How many runs were checked, and a line for each fault. The cache checks itself when used."""
     storage = storage_at(store_or_run)
-    if storage.exists(MANIFEST) or storage.exists("model/model.json"):
+    if has_run_manifest(storage) or storage.exists("model/model.json"):
         return 1, damage_in_run(storage, "")
     store = open_store(store_or_run)
     faults, runs = damage_in_record(store), run_ids(store)

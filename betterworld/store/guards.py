@@ -1,28 +1,48 @@
 """Checks, made before any work, that writing somewhere will lose nothing."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from betterworld.core.errors import DamageError, InputError, listing
+from betterworld.core.errors import BetterworldError, DamageError, InputError, listing
 from betterworld.store.anchor import ANCHOR
 from betterworld.store.bucket import AccessDeniedError, is_remote
 from betterworld.store.damage import require_whole_record
 from betterworld.store.folder import DRAFTS
 from betterworld.store.history import HISTORY
-from betterworld.store.runs import CURRENT, MANIFEST, begun_ids, current_id, run_ids, run_in
+from betterworld.store.runs import (
+    CURRENT,
+    MANIFEST,
+    StoredRun,
+    begun_ids,
+    current_id,
+    has_run_manifest,
+    open_run,
+    results_in,
+    run_ids,
+    run_in,
+)
 from betterworld.store.storage import Storage, resolved, storage_at
 
+OUTPUTS = {
+    "run": ("runs/*/*.parquet",),
+    "score": ("part-*.parquet",),
+    "audit": ("audit/*.parquet", "report.html", MANIFEST),
+    "monitor": ("audit/*.parquet", "report.html", MANIFEST),
+    "sweep": ("sweep.parquet", "report.html", MANIFEST),
+}
+"""What each command writes in the folder `--out`."""
 _STORE_PARTS = {"runs", "cache", ANCHOR, HISTORY, DRAFTS, CURRENT}
 _HARMLESS = {".gitignore", ".gitkeep", ".keep", ".DS_Store", "lost+found"}
 
 
-def store_to_write(location: str | Path) -> Storage:
-    """A store, perhaps yet to be made, to which this release may add a run."""
+def store_to_write(location: str | Path, *tables: str) -> Storage:
+    """A store, perhaps yet to be made, to which this release may add a run on these tables."""
     store = storage_at(location)
     if _is_run(store):
         raise InputError(f"{store.name()} is one run, not a store. Give --out the store's folder.")
-    require_outside_stores(location)
+    require_safe_out(location, "run", *tables)
     # In this order, the files of another first run that starts meanwhile are seen to be ours.
     if (present := _contents(store)) and not _is_store(store):
         raise InputError(
@@ -37,33 +57,88 @@ def store_to_write(location: str | Path) -> Storage:
     return store
 
 
-def require_outside_stores(out: str | Path) -> None:
-    """Refuse to write among the files of a store, or of a run or a model that was copied out."""
-    name = resolved(out)
-    scheme = "s3://" if is_remote(name) else ""
-    path = PurePosixPath(name.removeprefix(scheme))
-    for step in (path, *path.parents):
-        if not step.parent.name:
-            break
-        parent = storage_at(f"{scheme}{step.parent}")
+def require_safe_out(
+    out: str | Path,
+    command: str,
+    *tables: str,
+    run: StoredRun | None = None,
+    reachable: bool = True,
+) -> None:
+    """Refuse an `--out` at which the command's files would harm anything else.
+
+    `tables` are those that it reads, and `run` is the run whose model it uses: its training table
+    is protected too. If `out` is not `reachable` from here, only the names are compared.
+    """
+    place = resolved(out)
+    one_file = command == "score" and not str(out).endswith("/")
+    files = [place] if one_file else [f"{place}/{name}" for name in OUTPUTS[command]]
+    for table in map(resolved, [*tables, *([run.manifest.study["data"]["path"]] if run else [])]):
+        if any(_is_part_of(table, file) for file in files):
+            raise InputError(
+                f"{out} is inside the data, and would be read as part of it. Give --out a place "
+                f"outside {table}."
+            )
+    if not reachable:
+        return
+    # `store_to_write` judges what a store's folder holds, and `replaceable` earlier results.
+    for folder, name in _steps([place] if command == "run" else files):
+        is_own = folder == place and MANIFEST in OUTPUTS[command]
         # Whoever may not look there is not let to write there, either.
         with suppress(AccessDeniedError, PermissionError):
-            in_store = step.name in _STORE_PARTS and _is_store(parent)
-            if in_store or _is_run(parent):
+            if owner := _owner(storage_at(folder), name, is_own):
                 raise InputError(
-                    f"{out} is inside the {'store' if in_store else 'run'} {parent.name()}, whose "
-                    "files must not change. Give --out another place."
+                    f"Writing to {out} would change the {owner} {folder}. Give --out a place "
+                    "outside it."
                 )
 
 
-def require_outside_data(out: str | Path, data: str, what: str) -> None:
-    """Refuse a folder whose Parquet files the next reading of `data` would take for its own."""
-    folder, table = resolved(out), resolved(data)
-    matched = "**" in table and fnmatchcase(f"{folder}/runs/x.parquet", table.replace("**/", "*"))
-    if matched or f"{folder}/".startswith(f"{table}/"):
-        raise InputError(
-            f"{what} would be inside the data, and be read as part of it. Put it outside {table}."
-        )
+def require_safe_deployment(out: str, command: str, table: str, store: str) -> None:
+    """As much of `require_safe_out` as this machine can tell. Each flow run checks in full."""
+    if resolved(out) == resolved(store):
+        raise InputError(f"{out} is the store itself. Give --out a place outside it.")
+    run = None
+    with suppress(BetterworldError, OSError):
+        run = None if is_remote(store) else open_run(store)
+    require_safe_out(out, command, table, run=run, reachable=not is_remote(out))
+
+
+def _is_part_of(table: str, file: str) -> bool:
+    """Whether reading a file, a folder or a glob would take in this file."""
+    if f"{file}/".startswith(f"{table}/"):
+        return True
+    same_depth = file.count("/") == table.count("/")
+    return ("**" in table or same_depth) and fnmatchcase(file, table.replace("**/", "*"))
+
+
+def _steps(files: Iterable[str]) -> list[tuple[str, str]]:
+    """Each folder on the way to these files, with the name that is taken in it."""
+    steps = []
+    for file in files:
+        scheme = "s3://" if is_remote(file) else ""
+        path = PurePosixPath(file.removeprefix(scheme))
+        steps += [(f"{scheme}{p.parent}", p.name) for p in (path, *path.parents) if p.parent.name]
+    return list(dict.fromkeys(steps))
+
+
+def _owner(folder: Storage, name: str, replaces_results: bool) -> str | None:
+    """What kind of folder this is, if it is one of ours that this name in it would harm."""
+    if name in (*_STORE_PARTS, MANIFEST) and _is_store(folder):
+        return "store"
+    if _is_run(folder):
+        return "run"
+    if name == MANIFEST and folder.exists("model.json") and _is_model(folder.read("model.json")):
+        return "model"
+    if folder.exists("_SUCCESS") and folder.exists("part-000000.parquet"):
+        return "folder of scores"
+    results = None if replaces_results else results_in(folder)
+    if results and name in {MANIFEST, *(file.split("/")[0] for file in results.files)}:
+        return "results in"
+    return None
+
+
+def _is_model(content: bytes) -> bool:
+    """Other libraries also save a model.json."""
+    return content.startswith(b'{"format_version"')
 
 
 def _is_store(store: Storage) -> bool:
@@ -80,7 +155,7 @@ def _is_store(store: Storage) -> bool:
 
 
 def _is_run(storage: Storage) -> bool:
-    return storage.exists(MANIFEST) and storage.exists("model/model.json")
+    return storage.exists("model/model.json") and has_run_manifest(storage)
 
 
 def _contents(store: Storage) -> list[str]:

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from secrets import token_hex
 
+from pydantic import BaseModel, Field, ValidationError
+
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.manifest import Manifest, refuse_newer
 from betterworld.store.bucket import AccessDeniedError, Bucket
@@ -49,12 +51,32 @@ class StoredRun:
         return partial(_read_checked, where, self.manifest.files.get(name))
 
 
+class Results(BaseModel):
+    """The manifest of a folder of results, such as `audit` and `sweep` write. It is not a run's."""
+
+    command: str = Field(pattern="^betterworld ")
+    files: dict[str, str]
+
+
+def results_in(storage: Storage) -> Results | None:
+    """The manifest of the results in this folder, if it holds any."""
+    try:
+        return Results.model_validate_json(storage.read(MANIFEST))
+    except (OSError, AccessDeniedError, ValidationError):
+        return None
+
+
+def has_run_manifest(storage: Storage) -> bool:
+    """Whether this is one run's folder. Earlier releases let results be written into a store."""
+    return storage.exists(MANIFEST) and not results_in(storage)
+
+
 def open_run(store_or_run: str | Path) -> StoredRun:
     """The run in this folder, or the current run of this store."""
     storage = storage_at(store_or_run)
     # To a reader who may not list the bucket, S3 answers "denied" for a key that is not there.
     with suppress(AccessDeniedError):
-        if storage.exists(MANIFEST):
+        if has_run_manifest(storage):
             return run_at(storage, "")
     if current := current_id(storage):
         return run_in(storage, current)

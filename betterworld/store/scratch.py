@@ -1,14 +1,18 @@
-"""Private room for one run, within the store so that its files can be linked or copied there."""
+"""Private folders and drafts, which the next command removes if their process was killed.
+
+Each has a lock file beside it. The system frees a dead process's locks, so a free one marks a
+leftover.
+"""
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import gettempdir
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from betterworld.core.errors import InputError
 from betterworld.store.bucket import Bucket
@@ -19,35 +23,50 @@ from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
 
 _PREFIX = "betterworld-run-"
+_DRAFT = ".draft-"
 _LONGEST_RUN = timedelta(days=7)
+_NO_LOCK = (OSError, NotImplementedError)
+"""A lock is held by another process, is another user's, or is on a disk that has no locks."""
 
 
 @contextmanager
 def local_workspace(store: Storage | None) -> Iterator[Workspace]:
     """A workspace on threads, within `store` or, without one, in the system's temporary folder."""
-    with scratch_folder(store) if store else TemporaryDirectory(prefix="betterworld-") as folder:
-        yield Workspace(Path(str(folder)))
+    with scratch_folder(store) as folder:
+        yield Workspace(folder)
 
 
 @contextmanager
-def scratch_folder(store: Storage) -> Iterator[Path]:
-    """A local folder that leaves nothing behind: not even the store's, if that is new and empty."""
+def scratch_folder(store: Storage | None = None) -> Iterator[Path]:
+    """A private local folder, within a store on a disk or else in the system's temporary folder.
+
+    It leaves nothing behind: not even the store's folder, if that is new and empty.
+    """
     parent = _parent(store)
-    created = [folder for folder in (parent, *parent.parents) if not folder.exists()]
-    folder = parent / f"{_PREFIX}{uuid4().hex}"
-    try:
-        lock = _claim(folder, store)
+    with ExitStack() as cleanup:
+        for new in reversed(
+            [folder for folder in (parent, *parent.parents) if not folder.exists()]
+        ):
+            cleanup.callback(_remove_if_empty, new)
         try:
-            sweep(store)
+            parent.mkdir(parents=True, exist_ok=True)
+            folder = cleanup.enter_context(_claimed(parent, _PREFIX))
             # A shared temporary folder must not show people's rows to other users.
             folder.mkdir(mode=0o700)
-            yield folder
-        finally:
-            _clear(folder, lock)
-    finally:
-        for made in created:
-            with suppress(OSError):
-                made.rmdir()
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            place, setting = (store.name(), "--out") if store else (parent, "TMPDIR")
+            raise InputError(
+                f"Cannot write in {place}: {error.strerror}. Give {setting} a folder that you may "
+                "write to."
+            ) from None
+        sweep(store)
+        yield folder
+
+
+def draft_in(folder: Path) -> AbstractContextManager[Path]:
+    """A hidden name in this folder, for a file or a folder that is renamed once it is whole."""
+    _clear_abandoned(folder, _DRAFT)
+    return _claimed(folder, _DRAFT)
 
 
 @contextmanager
@@ -62,38 +81,52 @@ def scratch_prefix(store: Bucket) -> Iterator[S3Path]:
             Bucket(address).clear()
 
 
-def sweep(store: Storage) -> None:
-    """Remove what killed runs left: on a disk, whatever is no longer locked; on S3, what is old."""
+def sweep(store: Storage | None) -> None:
+    """Remove what killed commands left in the temporary folder and in the store: on a disk,
+    whatever is no longer locked; on S3, what is old."""
     if isinstance(store, Bucket):
         too_old = f"{_PREFIX}{new_id(datetime.now(UTC) - _LONGEST_RUN)}"
         for name in store.children(DRAFTS):
             if _PREFIX < name < too_old:
                 Bucket(store.name(f"{DRAFTS}/{name}")).clear()
-    for path in _parent(store).glob(f"{_PREFIX}*.lock"):
-        with suppress(Timeout, OSError):
+    for parent in {_parent(store), _parent(None)}:
+        _clear_abandoned(parent, _PREFIX)
+
+
+def _parent(store: Storage | None) -> Path:
+    return store.root / DRAFTS if isinstance(store, Folder) else Path(gettempdir())
+
+
+@contextmanager
+def _claimed(parent: Path, prefix: str) -> Iterator[Path]:
+    """A new name that is locked while in use, and under which nothing is left afterwards."""
+    path = parent / f"{prefix}{uuid4().hex}"
+    lock = FileLock(f"{path}.lock", thread_local=False)
+    with suppress(*_NO_LOCK):
+        lock.acquire()
+    try:
+        yield path
+    finally:
+        _clear(path, lock)
+
+
+def _clear_abandoned(parent: Path, prefix: str) -> None:
+    for path in parent.glob(f"{prefix}{'[0-9a-f]' * 32}.lock"):
+        with suppress(*_NO_LOCK):
             lock = FileLock(path, timeout=0)
             lock.acquire()
             _clear(path.with_suffix(""), lock)
 
 
-def _parent(store: Storage) -> Path:
-    return store.root / DRAFTS if isinstance(store, Folder) else Path(gettempdir())
-
-
-def _claim(folder: Path, store: Storage) -> FileLock:
-    lock = FileLock(folder.with_suffix(".lock"))
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise InputError(
-            f"Cannot keep a store at {store.name()}: {error.strerror}. Give --out a folder that "
-            "you may write to."
-        ) from None
-    return lock
-
-
-def _clear(folder: Path, lock: FileLock) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def _clear(path: Path, lock: FileLock) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
     lock.release()
-    Path(lock.lock_file).unlink(missing_ok=True)
+    with suppress(OSError):
+        Path(lock.lock_file).unlink()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
-from uuid import uuid4
 
 import polars as pl
 import pyarrow.parquet as pq
 
 from betterworld.core.errors import InputError
 from betterworld.store.file_modes import inherit, restrict
+from betterworld.store.scratch import draft_in
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
@@ -36,14 +36,13 @@ def write_batches(
         )
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give the name of a file to write.")
-    draft = out.with_name(f".draft-{uuid4().hex}")
     with ExitStack() as cleanup:
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
+            draft = cleanup.enter_context(draft_in(out.parent))
             file = draft.open("wb")
         except (PermissionError, NotADirectoryError, FileExistsError) as error:
             raise InputError(f"Cannot write {out}: {error.strerror}.") from None
-        cleanup.callback(draft.unlink, missing_ok=True)
         with file:
             if not inherit(draft, out):
                 restrict([draft], sources)

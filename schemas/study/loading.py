@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -28,14 +29,14 @@ KINDS: dict[str, type[BaseModel]] = {
 def load_study(source: str | Path | Mapping[str, Any]) -> Study:
     """Read a study file, or the same keys as a mapping, and make its paths absolute."""
     if isinstance(source, Mapping):
-        return _anchored(_complete(parse(Study, source)), Path.cwd())
+        return _with_absolute_paths(_complete(parse(Study, source)), Path.cwd())
     if not isinstance(source, str | PathLike):
         raise InputError(
             f"A study is a file's path or a mapping of its keys, not {_shown(source)}. A frame "
             'goes in the mapping, as {"data": {"path": frame, ...}, ...}.'
         )
     path = Path(source)
-    return _anchored(_complete(parse(Study, _keys_in(path))), path.absolute().parent)
+    return _with_absolute_paths(_complete(parse(Study, _keys_in(path))), path.absolute().parent)
 
 
 def _complete(study: Study) -> Study:
@@ -75,7 +76,7 @@ def parse(model: type[M], keys: Mapping[str, Any]) -> M:
     """Validate settings, with every fault as one plain line."""
     check_values(keys)
     try:
-        return model.model_validate(keys)
+        settings = model.model_validate(keys)
     except ValidationError as error:
         faults: dict[str, list[str]] = {}
         for details in error.errors():
@@ -83,6 +84,18 @@ def parse(model: type[M], keys: Mapping[str, Any]) -> M:
             faults.setdefault(key, []).append(complaint)
         lines = (f"{key}: {' Or: '.join(dict.fromkeys(said))}" for key, said in faults.items())
         raise InputError("\n".join(lines)) from None
+    _refuse_booleans_as_numbers(keys, settings.model_dump(by_alias=True))
+    return settings
+
+
+def _refuse_booleans_as_numbers(given: Any, read: Any, *path: str) -> None:
+    """Refuse `true` or `false` wherever pydantic read it as the number 1 or 0."""
+    if isinstance(given, bool | np.bool_) and type(read) in (int, float):
+        key = ".".join(path)
+        raise InputError(f"{key}: should be a number, not {str(given).lower()}.", key=key)
+    if isinstance(given, Mapping) and isinstance(read, Mapping):
+        for name in given:
+            _refuse_booleans_as_numbers(given[name], read.get(name), *path, name)
 
 
 def _explained(root: type[BaseModel], details: ErrorDetails) -> tuple[str, str]:
@@ -140,7 +153,7 @@ def _is_section(annotation: Any) -> bool:
     return hasattr(annotation, "model_fields")
 
 
-def _anchored(study: Study, folder: Path) -> Study:
+def _with_absolute_paths(study: Study, folder: Path) -> Study:
     def absolute(path: str, key: str) -> str:
         if "\0" in path:
             raise InputError(f"{key} holds a null character. Take it out.")
