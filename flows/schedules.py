@@ -135,9 +135,6 @@ def _update_only_ours(
     Returns how many other schedules there are.
     """
     ours = [schedule for schedule in earlier.schedules if schedule.slug == _SLUG]
-    if deployment.schedules and not ours:
-        # An earlier release gave its schedule no slug.
-        ours = [schedule for schedule in earlier.schedules if schedule.slug is None]
     for schedule in ours:
         client.delete_deployment_schedule(earlier.id, schedule.id)
     if deployment.schedules:

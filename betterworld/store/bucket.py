@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
-from betterworld.core.errors import InputError
+from betterworld.core.errors import InputError, counted
 
 _ADDRESS = re.compile(r"s3://(?P<bucket>[\w.-]+)(/(?P<prefix>.*))?")
 _QUERY = re.compile(r"\?[\w.-]+=")
@@ -50,11 +50,28 @@ def _aws_settings() -> tuple[object, ...]:
 
 
 @lru_cache(maxsize=1)
-def _client_for(_settings: tuple[object, ...]) -> Any:
-    """The S3 client. It is slow to make, so one serves until the settings change."""
+def _connection(_settings: tuple[object, ...]) -> tuple[Any, Any]:
+    """A session and its S3 client. They are slow to make, so serve until the settings change."""
     import boto3
 
-    return boto3.Session().client("s3")
+    session = boto3.Session()
+    return session, session.client("s3")
+
+
+def connection_settings() -> dict[str, str]:
+    """boto3's endpoint, region and keys, so that another library reaches S3 in the same way."""
+    session, client = _connection(_aws_settings())
+    keys = session.get_credentials().get_frozen_credentials()
+    endpoint = client.meta.endpoint_url
+    settings = {
+        "AWS_ACCESS_KEY_ID": keys.access_key,
+        "AWS_SECRET_ACCESS_KEY": keys.secret_key,
+        "AWS_SESSION_TOKEN": keys.token,
+        "AWS_REGION": session.region_name or "us-east-1",
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ALLOW_HTTP": str(endpoint.startswith("http:")).lower(),
+    }
+    return {name: value for name, value in settings.items() if value}
 
 
 class Bucket:
@@ -75,6 +92,10 @@ class Bucket:
         return True
 
     def children(self, key: str) -> list[str]:
+        return sorted(name.removesuffix("/") for name in self.entries(key))
+
+    def entries(self, key: str) -> list[str]:
+        """The names one level below a key. A folder's ends in "/"."""
         return self._list(key, Delimiter="/")
 
     def keys(self, key: str) -> list[str]:
@@ -148,10 +169,18 @@ class Bucket:
     def clear(self) -> None:
         """Remove every file here, in no order, a thousand with each request."""
         names = [{"Key": self._full(name)} for name in self.keys("")]
+        failed = []
         with self._explained(""):
             for start in range(0, len(names), 1_000):
                 doomed = {"Objects": names[start : start + 1_000], "Quiet": True}
-                self._client.delete_objects(Bucket=self.bucket, Delete=doomed)
+                # S3 answers 200, and lists the keys that it did not remove.
+                answer = self._client.delete_objects(Bucket=self.bucket, Delete=doomed)
+                failed += answer.get("Errors", ())
+        if failed:
+            raise OSError(
+                f"S3 did not remove {counted(len(failed), 'file')} in {self.name()} "
+                f"({failed[0].get('Code')}). Check that s3:DeleteObject is allowed there."
+            )
 
     def locked(self) -> AbstractContextManager[None]:
         """Do nothing: S3 has no lock that a killed holder gives up, so `swap` settles races."""
@@ -159,7 +188,7 @@ class Bucket:
 
     @property
     def _client(self) -> Any:
-        return _client_for(_aws_settings())
+        return _connection(_aws_settings())[1]
 
     def _full(self, key: str) -> str:
         return "/".join(filter(None, (self.prefix, key)))
@@ -170,13 +199,13 @@ class Bucket:
             return call(Bucket=self.bucket, Key=self._full(key), **arguments)
 
     def _list(self, key: str, **arguments: str) -> list[str]:
-        top = f"{self._full(key)}/".lstrip("/")
+        top = f"{self._full(key).removesuffix('/')}/".lstrip("/")
         names = []
         with self._explained(key):
             pages = self._client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self.bucket, Prefix=top, **arguments):
                 names += [f["Key"] for f in page.get("Contents", ()) if f["Key"][-1] != "/"]
-                names += [f["Prefix"][:-1] for f in page.get("CommonPrefixes", ())]
+                names += [f["Prefix"] for f in page.get("CommonPrefixes", ())]
         return sorted(name.removeprefix(top) for name in names)
 
     @contextmanager

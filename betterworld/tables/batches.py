@@ -99,7 +99,7 @@ def map_model_batches(
         converter = Converter(kinds, request, conventions)
         # Every batch needs the same type, which only agreeing Parquet files promise.
         given = {
-            name: types[0] if len(types) == len(files) and len(set(types)) == 1 else pl.String()
+            name: types[0] if types and types == types[:1] * len(table.sheets) else pl.String()
             for name, types in table.declared([n for n, k in kinds.items() if k is None]).items()
         }
         on_batch = partial(_with_types, function, given)

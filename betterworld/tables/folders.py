@@ -40,7 +40,9 @@ def find_files(location: str) -> Listing:
     if not pattern:
         return Listing([root], [])
     inside = f"{root.rstrip('/')}/"
-    present = Bucket(root).keys("") if remote else sorted(_walk(Path(root), pattern, "", set()))
+    present = sorted(
+        _keys(Bucket(root), pattern) if remote else _walk(Path(root), pattern, "", set())
+    )
 
     def is_wanted(file: str) -> bool:
         return file.startswith(inside) and _matches(file.removeprefix(inside).split("/"), pattern)
@@ -98,12 +100,29 @@ def _walk(root: Path, pattern: list[str], folder: str, linked: set[Path]) -> Ite
             yield name
         elif _passed_over(f"{name}/"):
             yield f"{name}/"
-        elif _matches(name.split("/"), pattern, partly=True):
+        elif _is_searched(name, pattern):
             if entry.is_symlink():
                 if (target := Path(entry).resolve()) in linked:
                     continue
                 linked.add(target)
             yield from _walk(root, pattern, f"{name}/", linked)
+
+
+def _keys(bucket: Bucket, pattern: list[str], folder: str = "") -> Iterator[str]:
+    """`_walk` on S3, which lists one level at a time until the pattern asks for every level."""
+    everything = "**" in pattern[: folder.count("/") + 1]
+    for entry in bucket.keys(folder) if everything else bucket.entries(folder):
+        name = folder + entry
+        if not name.endswith("/") or _passed_over(name):
+            yield name
+        elif _is_searched(name[:-1], pattern):
+            yield from _keys(bucket, pattern, name)
+
+
+def _is_searched(folder: str, pattern: list[str]) -> bool:
+    """Whether a folder can hold a match, or else Iceberg's log, which no glob may hide."""
+    steps = folder.split("/")
+    return steps[-1] == "metadata" or _matches(steps, pattern, partly=True)
 
 
 def _matches(steps: list[str], pattern: list[str], partly: bool = False) -> bool:

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from betterworld.core.errors import InputError
 from betterworld.store.files import AnyPath, S3Path
+from betterworld.tables.delta import COMMIT, open_delta
 from betterworld.tables.parquet import open_parquet
 from betterworld.tables.sheet import Request, Sheet
 
@@ -19,6 +20,8 @@ MOST_EXPANSION = 200
 def open_sheet(path: AnyPath, request: Request, folder: Path) -> Sheet:
     """Open one file's table. `folder` takes any unpacked copy, and must outlive the sheet."""
     title = path.name
+    if COMMIT.fullmatch(str(path)):
+        return open_delta(str(path), request)
     if isinstance(path, S3Path):
         return open_parquet(path, title)
     if leading_bytes(path).startswith(b"\x1f\x8b"):

@@ -1,6 +1,8 @@
 """Read a data frame in memory by the same rules as a file."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from betterworld.schemas.study.data import Dialect
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter, is_readable
 from betterworld.tables.copies import require_equal
-from betterworld.tables.sheet import Request, matched
+from betterworld.tables.sheet import IN_INDEX, Request, matched, with_hint
 
 _TITLE = "The table"
 
@@ -24,7 +26,8 @@ def conform(
     request = Request(dialect or Dialect(), dict.fromkeys(kinds, "the model"), scoring=True)
     frame = as_frame(frame)
     columns = list(_places(frame).items())
-    found = matched([name for name, _ in columns], request.needed, _TITLE)
+    with index_named(frame):
+        found = matched([name for name, _ in columns], request.needed, _TITLE)
     cells = {name: _column(frame, *columns[place]) for name, place in found.items()}
     converter = Converter(kinds, request, Conventions.of(cells, request))
     conformed = converter.convert([(cells, len(frame))])
@@ -65,6 +68,12 @@ def as_frame(table: Any) -> Any:
         ) from None
 
 
+def index_named(frame: Any) -> AbstractContextManager[None]:
+    """Make the error for an absent column say so, if it is in this frame's pandas index."""
+    levels = frame.index.names if hasattr(frame, "iloc") else ()
+    return with_hint([str(n) for n in levels if n is not None and n not in frame], IN_INDEX)
+
+
 def _places(frame: Any) -> dict[str, list[int]]:
     """Where each name is. pandas lets a name be a number, and lets it repeat."""
     places: dict[str, list[int]] = {}
@@ -95,6 +104,8 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         column = column.astype("category").cat.rename_categories(str)
     elif str(values.dtype).startswith("period"):
         column = column.astype(values.dtype).dt.to_timestamp()
+    elif isinstance(getattr(column.dtype, "tz", None), timezone):
+        column = column.dt.tz_localize(None)  # polars has no zone for an offset such as +05:30.
     try:
         return pl.Series("", column.rename(""))
     except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):

@@ -8,49 +8,63 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from betterworld.store.files import AnyPath
+from betterworld.tables.delta import COMMIT
 from betterworld.tables.sheet import Sheet, loose_name
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def folder_values(file: PurePath) -> dict[str, str | None]:
+def folder_values(file: AnyPath | str) -> dict[str, str | None]:
     """The value that a file's folders give to each column."""
-    pairs = (folder.split("=", 1) for folder in file.parent.parts if "=" in folder)
+    pairs = (folder.split("=", 1) for folder in PurePath(str(file)).parent.parts if "=" in folder)
     return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, value in pairs}
 
 
-def partition_columns(files: Sequence[PurePath]) -> list[str]:
+def partition_columns(files: Sequence[AnyPath]) -> list[str]:
     """The columns whose values differ between these files' folders."""
-    found = [folder_values(file) for file in files]
+    found = [folder_values(file) for file in files if not COMMIT.fullmatch(str(file))] or [{}]
     shared = (name for name in found[0] if all(name in values for values in found))
     return [name for name in shared if len({values[name] for values in found}) > 1]
 
 
 def with_folder_columns(
-    sheets: Sequence[Sheet], files: Sequence[PurePath], asked: Collection[str]
+    sheets: Sequence[Sheet], files: Sequence[AnyPath], asked: Collection[str]
 ) -> list[Sheet]:
     """Add each column that is asked for, and that a file lacks but its folders name."""
     wanted, found = set(map(loose_name, asked)), [folder_values(file) for file in files]
     names = {name for values in found for name in values if loose_name(name) in wanted}
-    columns = {n: _typed(pl.Series([v.get(n) for v in found], dtype=pl.String)) for n in names}
+    texts = {name: pl.Series([v.get(name) for v in found], dtype=pl.String) for name in names}
+    typed = {name: typed_values(text) for name, text in texts.items()}
+    # A type that would lose a spelling, such as 1.10, is left to conversion: it may be a label.
+    columns = {n: v if v.cast(pl.String).equals(texts[n]) else texts[n] for n, v in typed.items()}
     extended = []
     for place, (sheet, values) in enumerate(zip(sheets, found, strict=True)):
         own = set(map(loose_name, sheet.columns)) if columns else set()
         added = [name for name in values if name in columns and loose_name(name) not in own]
         cells = [columns[name].slice(place, 1) for name in added]
-        declared = sheet.declared and [*sheet.declared, *(cell.dtype for cell in cells)]
-        read = partial(_read, sheet, cells) if added else sheet.read
-        columns_now = [*sheet.columns, *added]
-        extended.append(replace(sheet, columns=columns_now, declared=declared, read=read))
+        types = {at: typed[name].dtype for at, name in enumerate(added, len(sheet.columns))}
+        extended.append(
+            replace(
+                sheet,
+                columns=[*sheet.columns, *added],
+                read=partial(_read, sheet, cells) if added else sheet.read,
+                declared=sheet.declared and [*sheet.declared, *types.values()],
+                folder_types=types,
+            )
+        )
     return extended
 
 
-def _typed(text: pl.Series) -> pl.Series:
-    """Numbers or dates if every folder holds one, and else text. A code keeps its zeros."""
+def typed_values(text: pl.Series) -> pl.Series:
+    """Numbers or dates if every folder holds one, and else text.
+
+    Codes are text too: those such as 007, and any that would merge as numbers, as 01 and 1 do.
+    """
     if not text.str.contains("^0[0-9]{2}").any():
         days = text.str.to_date("%Y-%m-%d", strict=False)
         for values in text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False), days:
-            if values.null_count() == text.null_count():
+            if values.null_count() == text.null_count() and values.n_unique() == text.n_unique():
                 return values
     return text
 

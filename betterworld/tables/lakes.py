@@ -7,21 +7,46 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from importlib.util import find_spec
+from itertools import product
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from betterworld.core.errors import InputError, counted, listing
+from betterworld.store.files import path_at
 from betterworld.store.storage import Storage, storage_at
+from betterworld.tables.delta import delta_names
+from betterworld.tables.hive import folder_values, typed_values
+from betterworld.tables.parquet import open_parquet
+from betterworld.threads import in_threads
 
 _LOGS = {
     "Delta": re.compile(r"(.*/|)_delta_log/.*"),
-    "Iceberg": re.compile(r"(.*/|)metadata/[^/]*\.metadata\.json(\.gz)?"),
-    "Hudi": re.compile(r"(.*/|)\.hoodie/.*"),
+    "Iceberg": re.compile(r"(.*/|)metadata/(v\d+|\d+-[^/]*)(\.gz)?\.metadata\.json(\.gz)?"),
+    "Hudi": re.compile(r"(.*/|)\.hoodie(/.*|_partition_metadata.*)"),
 }
-_CURE = "Export its current rows as Parquet, and give that path."
+_WITHIN_TABLE = r"(.*?)(/[^/]+=[^/]*)+", r"(.*)/data(/.*)?", r"(.*)/\w\w"
+"""A table's folder, and within it a partition, Iceberg's data or one of Delta's random prefixes."""
+_KNOWN_FEATURE = re.compile(
+    "(columnMapping|deletionVectors|timestampNtz|typeWidening|v2Checkpoint|vacuumProtocolCheck"
+    "|variantShredding|variantType)(-preview)?"
+)
+"""Delta's reader features that leave a table's files readable, or whose use the replay notices."""
+_PARTITION_TYPES = {"string": pl.String, "date": pl.Date, "integer": pl.Int64, "long": pl.Int64}
+
+
+class _Replay(NamedTuple):
+    """What a short replay of a Delta log shows."""
+
+    names: set[str]
+    """The current files."""
+    metadata: dict[str, Any]
+    obstacle: str | None
+    """What keeps those files from being the table, if anything does."""
 
 
 def logged_files(
@@ -29,7 +54,8 @@ def logged_files(
 ) -> tuple[list[str], list[str]]:
     """`files` less those that a Delta log has removed, and a note of how many those were.
 
-    `present` is all that was seen under `root`. Any other format with a log is refused.
+    `present` is all that was seen under `root`. Any other format with a log is refused. A table
+    that `deltalake` is to read is given its newest commit as one more file.
     """
     seen, notes = {*present, *_logs_above(root)}, []
     tables = {(m[1], kind) for kind, log in _LOGS.items() for m in map(log.fullmatch, seen) if m}
@@ -37,14 +63,17 @@ def logged_files(
         if not (inside := {file for file in files if file.startswith(folder)}):
             continue
         if kind != "Delta":
-            raise InputError(f"{folder} is an Apache {kind} table, which cannot be read. {_CURE}")
-        current = {file for name in _current_names(folder) if is_wanted(file := folder + name)}
+            raise InputError(
+                f"{folder} is in an Apache {kind} table, which cannot be read. Export its current "
+                "rows as Parquet, and give that path."
+            )
+        current, commit = _delta_files(folder, seen, is_wanted)
         if lost := sorted(current - seen):
             raise InputError(
                 f"The log of the Delta table {folder} lists {counted(len(lost), 'file')} that "
                 f"cannot be found there: {listing(lost, 3)}. Copy the whole table again."
             )
-        files = sorted({*files} - inside | current)
+        files = sorted({*files} - inside | current | commit)
         if removed := inside - current:
             notes.append(
                 f"{folder} is a Delta table, and was read by its log, which leaves out "
@@ -54,42 +83,94 @@ def logged_files(
 
 
 def _logs_above(root: str) -> Iterator[str]:
-    """The files of any log, if `root` is only a partition or the data folder of a table."""
-    top = re.sub(r"(/data)?(/[^/]+=[^/]*)*$", "", root)
-    if top in (root, "", "s3:/"):
-        return
-    for log in "_delta_log", "metadata", ".hoodie":
+    """The files of any log, if `root` is only a part of a table."""
+    tops = {found[1] for part in _WITHIN_TABLE if (found := re.fullmatch(part, root))}
+    for top, log in product(tops - {"", "s3:/"}, ("_delta_log", "metadata", ".hoodie")):
         # Leave to read a folder need not extend to the one above it.
         with suppress(InputError, PermissionError):
             yield from (f"{top}/{log}/{name}" for name in storage_at(top).children(log))
 
 
-def _current_names(folder: str) -> set[str]:
+def _delta_files(
+    folder: str, seen: set[str], is_wanted: Callable[[str], bool]
+) -> tuple[set[str], set[str]]:
+    """The wanted current files of a Delta table, and its commit if `deltalake` is to read it."""
+    log = storage_at(f"{folder}_delta_log")
+    # Noted before the replay, so that a later commit cannot pair new files with old rows.
+    commits = sorted(name for name in log.children("") if re.fullmatch(r"\d{20}\.json", name))
+    commit = f"{folder}_delta_log/{commits[-1] if commits else f'{0:020}.json'}"
+    names, metadata, obstacle = _replay(log)
+    # Without deltalake, files that lack a column are still read, and refused if it is needed.
+    whole = all(is_wanted(folder + name) and folder + name in seen for name in names)
+    if not obstacle and whole and find_spec("deltalake") and _differs(folder, names, metadata):
+        obstacle = "with columns that only its log describes"
+    if not obstacle:
+        return {file for name in names if is_wanted(file := folder + name)}, set()
+    current = {folder + name for name in delta_names(commit, obstacle)}
+    if not all(map(is_wanted, current)):
+        raise InputError(
+            f"{folder} is a Delta table {obstacle}, which is only read whole. Give its folder."
+        )
+    return current, {commit}
+
+
+def _replay(log: Storage) -> _Replay:
     """Replay a Delta table's log, as its protocol lays down."""
-    files: dict[tuple[str, bool], None] = {}
-    renamed = False
+    files: dict[tuple[Any, ...], dict[str, Any]] = {}
+    metadata: dict[str, Any] = {}
+    protocol: dict[str, Any] = {}
     try:
-        for action in _actions(storage_at(f"{folder}_delta_log")):
+        for action in _actions(log):
             if added := action.get("add"):
-                files[added["path"], bool(added.get("deletionVector"))] = None
+                files[_identity(added)] = added
             elif removed := action.get("remove"):
-                files.pop((removed["path"], bool(removed.get("deletionVector"))), None)
-            elif described := action.get("metaData"):
-                settings = dict(described.get("configuration") or {})
-                renamed = settings.get("delta.columnMapping.mode", "none") != "none"
+                files.pop(_identity(removed), None)
             elif action.get("sidecar"):
                 raise ValueError
+            metadata = action.get("metaData") or metadata
+            protocol = action.get("protocol") or protocol
+        obstacle = _obstacle(list(files.values()), metadata, protocol)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, FileNotFoundError):
-        raise InputError(
-            f"{folder} is a Delta table whose log is incomplete, or of a form that cannot be "
-            f"read. {_CURE}"
-        ) from None
-    if renamed or any(has_deletions for _, has_deletions in files):
-        raise InputError(
-            f"{folder} is a Delta table with deletion vectors or column mapping, which cannot be "
-            f"read. {_CURE}"
-        )
-    return {unquote(path) for path, _ in files}
+        return _Replay(set(), {}, "whose log is incomplete or in a newer form")
+    return _Replay({unquote(path) for path, *_ in files}, metadata, obstacle)
+
+
+def _identity(file: dict[str, Any]) -> tuple[Any, ...]:
+    """What tells one file in a log from another: its path, and which deletion vector it has."""
+    vector = file.get("deletionVector") or {}
+    return file["path"], vector.get("pathOrInlineDv"), vector.get("offset")
+
+
+def _obstacle(
+    files: list[dict[str, Any]], metadata: dict[str, Any], protocol: dict[str, Any]
+) -> str | None:
+    unknown = [f for f in protocol.get("readerFeatures") or () if not _KNOWN_FEATURE.fullmatch(f)]
+    if unknown or protocol.get("minReaderVersion", 1) > 3:
+        return f"with {listing(unknown) or 'a newer protocol'}"
+    if any(file.get("deletionVector") for file in files):
+        return "with deletion vectors"
+    if dict(metadata.get("configuration") or {}).get("delta.columnMapping.mode", "none") != "none":
+        return "with column mapping"
+    for file in files:
+        values = {name: v or None for name, v in dict(file.get("partitionValues") or {}).items()}
+        if values and values != folder_values(unquote(file["path"])):
+            return "with partitions that only its log records"
+    return None
+
+
+def _differs(folder: str, names: set[str], metadata: dict[str, Any]) -> bool:
+    """Whether the log gives the table other columns, or its partitions other types, than we see."""
+    if not (names and "schemaString" in metadata):
+        return False
+    types = {
+        field["name"]: field["type"] for field in json.loads(metadata["schemaString"])["fields"]
+    }
+    for column in metadata["partitionColumns"]:
+        text = pl.Series([folder_values(name).get(column) for name in names], dtype=pl.String)
+        if typed_values(text).dtype != _PARTITION_TYPES.get(types.pop(column), pl.Object):
+            return True
+    sheets = in_threads(lambda name: open_parquet(path_at(folder + name), name), names)
+    return any(set(sheet.columns) != set(types) for sheet in sheets)
 
 
 def _actions(log: Storage) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 
 from betterworld.core.errors import InputError
 from betterworld.store.files import AnyPath
+from betterworld.tables.arrow import polars_type, to_series
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.sheet import Sheet
 
@@ -20,16 +20,18 @@ from betterworld.tables.sheet import Sheet
 def open_parquet(path: AnyPath, title: str) -> Sheet:
     """A Parquet file's sheet, which can be sent to a worker."""
     with _opened(path, title) as file:
-        metadata = file.metadata
-        schema = metadata.schema.to_arrow_schema()
+        metadata, schema = file.metadata, file.schema_arrow
     # pandas saves a frame's unnamed index as a column.
     columns = ["" if name.startswith("__index_level_") else name for name in schema.names]
+    # Of an index that counts in even steps, it saves only a description.
+    indexes = (schema.pandas_metadata or {}).get("index_columns", ())
     return Sheet(
         title,
         columns,
         partial(_read, path, schema.names, _repetitive_text(metadata)),
-        [_declared(field.type) for field in schema],
+        [polars_type(field.type) for field in schema],
         group_rows=_group_rows(metadata),
+        index=[i["name"] for i in indexes if isinstance(i, dict) and i["name"]],
     )
 
 
@@ -48,7 +50,7 @@ def _read(
             for batch in file.iter_batches(size, [group], names, use_threads=False):
                 kept = batch[max(span.start - row, 0) : span.stop - row]
                 if kept.num_rows:
-                    yield [pl.Series(kept.column(name)) for name in names], kept.num_rows
+                    yield [to_series(name, kept.column(name)) for name in names], kept.num_rows
                 if (row := row + batch.num_rows) >= span.stop:
                     return
 
@@ -58,8 +60,15 @@ def _opened(path: AnyPath, title: str, coded: list[int] | None = None) -> Iterat
     local = isinstance(path, Path)
     try:
         with pa.OSFile(str(path)) if local else path.open("rb") as file:
-            buffer = 1 << (20 if local else 23)
-            yield pq.ParquetFile(file, read_dictionary=coded, buffer_size=buffer, pre_buffer=False)
+            yield pq.ParquetFile(
+                file,
+                read_dictionary=coded,
+                buffer_size=1 << (20 if local else 23),
+                pre_buffer=False,
+                # In nanoseconds, Spark's dates after the year 2262 would wrap round.
+                coerce_int96_timestamp_unit="us",
+                page_checksum_verification=True,
+            )
     except (pa.ArrowInvalid, OSError) as error:
         # A failure of the network may pass, and must not be taken for damage.
         if isinstance(error, OSError) and str(path) in str(error) and not local:
@@ -71,14 +80,6 @@ def _opened(path: AnyPath, title: str, coded: list[int] | None = None) -> Iterat
 
 def _group_rows(metadata: pq.FileMetaData) -> tuple[int, ...]:
     return tuple(metadata.row_group(place).num_rows for place in range(metadata.num_row_groups))
-
-
-def _declared(arrow_type: Any) -> pl.DataType:
-    if isinstance(arrow_type, pa.BaseExtensionType):
-        arrow_type = arrow_type.storage_type
-    return (
-        pl.Object() if pa.types.is_nested(arrow_type) else pl.Series(pa.nulls(0, arrow_type)).dtype
-    )
 
 
 def _repetitive_text(metadata: pq.FileMetaData) -> list[int]:

@@ -1,7 +1,8 @@
 """One file's table, whatever its format, and how a study's names are found in it."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -14,6 +15,7 @@ MOST_COLUMNS = 10_000
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 EMPTY = PADDING + "-"
 """A row of nothing else is empty. Database shells put a row of dashes under the header."""
+IN_INDEX = "is in the pandas index: make it a column with reset_index()."
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,11 @@ class Request:
 
     def missing(self, column: str) -> Sequence[Value]:
         """The values that stand for no value in this column."""
-        if isinstance(told := self.dialect.missing, dict):
+        if isinstance(given := self.dialect.missing, dict):
             return [
-                v for name in told if loose_name(name) == loose_name(column) for v in told[name]
+                v for name in given if loose_name(name) == loose_name(column) for v in given[name]
             ]
-        return told or ()
+        return given or ()
 
     def key(self, name: str) -> str:
         """What the user sets to change one key of the dialect."""
@@ -54,6 +56,8 @@ class Sheet:
     """Yields the cells at these places, and how many rows they span. Empty rows are left out."""
     declared: list[pl.DataType] | None = None
     """The columns' types, if the format records them."""
+    folder_types: Mapping[int, pl.DataType] = field(default_factory=dict)
+    """The types of the columns that come from the names of folders, by their places."""
     plain: bool = True
     """False if this kind of file often comes from places where 1.234 is over a thousand."""
     headed: bool = True
@@ -64,6 +68,8 @@ class Sheet:
     """The rows in each row group, if the format has groups at which reading can start."""
     span: range | None = None
     """The only rows to read, of a sheet that has such groups."""
+    index: Sequence[str] = ()
+    """The names of a pandas index whose values the file does not hold."""
     empty_rows: int = 0
     notes: list[str] = field(default_factory=list)
 
@@ -81,7 +87,8 @@ def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> di
         lacking = listing((f'"{name}" (for {needed[name]})' for name in absent), 20)
         hint = suggestion(absent[0], set(named) - set(needed))
         raise InputError(
-            f"{title} has no column {lacking}.{hint} Its columns are {listing(named, 30)}."
+            f"{title} has no column {lacking}.{hint} Its columns are {listing(named, 30)}.",
+            column=absent[0],
         )
     owners: dict[int, str] = {}
     for name, places in found.items():
@@ -94,6 +101,17 @@ def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> di
                 f'"{other}" and "{name}" are the same column of {title}. Spell it one way.'
             )
     return {name: places[0] for name, places in found.items()}
+
+
+@contextmanager
+def with_hint(columns: Iterable[str], hint: str) -> Iterator[None]:
+    """Add a hint, which follows the column's name, to an error about one of these columns."""
+    try:
+        yield
+    except InputError as error:
+        if error.column is None or loose_name(error.column) not in map(loose_name, columns):
+            raise
+        raise InputError(f'{error} "{error.column}" {hint}', column=error.column) from None
 
 
 def loose_name(name: str) -> str:

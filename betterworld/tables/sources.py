@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from betterworld.core.errors import BetterworldError, InputError
 from betterworld.store.bucket import Bucket, is_remote
 from betterworld.store.files import AnyPath, Stamp, copy_file, path_at, sha256_of, stamp_of
+from betterworld.tables.delta import delta_folders
 from betterworld.tables.folders import find_files
 from betterworld.tables.formats import PARQUET, leading_bytes
 from betterworld.threads import Mapper, in_threads
@@ -76,20 +77,22 @@ def fingerprinted_files(source: Source, in_place: bool = False) -> Iterator[list
 
 
 @contextmanager
-def local_files(location: str, warn: Callable[[str], None]) -> Iterator[list[Path]]:
-    """`readable_files`, for all the files of a table, on a disk."""
+def local_files(location: str, warn: Callable[[str], None]) -> Iterator[list[AnyPath]]:
+    """`readable_files`, for all the files of a table."""
     with readable_files(list_files(location, warn)) as paths:
-        yield [Path(str(path)) for path in paths]
+        yield paths
 
 
 @contextmanager
 def readable_files(names: Sequence[str], in_place: bool = False) -> Iterator[list[AnyPath]]:
     """Files for one pass, which fails at its end if one that is read in place has changed.
 
-    Those on S3 are downloaded, except that Parquet stays there if `in_place`.
+    Those on S3 are downloaded, except that Parquet stays there if `in_place`, and so does a
+    table that `deltalake` reads.
     """
     with TemporaryDirectory(prefix="betterworld-") as folder:
-        paths = list(in_threads(partial(_readable, Path(folder), in_place), enumerate(names)))
+        readable = partial(_readable, Path(folder), in_place, delta_folders(names))
+        paths = list(in_threads(readable, enumerate(names)))
         watched = [n for n, path in zip(names, paths, strict=True) if path == path_at(n)]
         before = list(in_threads(stamp_of, watched))
 
@@ -129,9 +132,11 @@ def _hashed(name: str) -> tuple[str, Stamp | None]:
         return sha256_of(path), None if fresh else stamp
 
 
-def _readable(folder: Path, in_place: bool, numbered: tuple[int, str]) -> AnyPath:
+def _readable(
+    folder: Path, in_place: bool, whole: tuple[str, ...], numbered: tuple[int, str]
+) -> AnyPath:
     place, name = numbered
-    if isinstance(path := path_at(name), Path):
+    if isinstance(path := path_at(name), Path) or name.startswith(whole):
         return path
     with _explained(name):
         if in_place and leading_bytes(path) == PARQUET:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import polars as pl
 
@@ -12,11 +12,22 @@ from betterworld.store.files import AnyPath
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conversion import Piece
 from betterworld.tables.copies import without_copies
+from betterworld.tables.delta import COMMIT, delta_folders
 from betterworld.tables.formats import open_sheet
 from betterworld.tables.hive import with_folder_columns
 from betterworld.tables.part_size import part_rows
-from betterworld.tables.sheet import PADDING, Request, Sheet, loose_name, matched
+from betterworld.tables.sheet import (
+    IN_INDEX,
+    PADDING,
+    Request,
+    Sheet,
+    loose_name,
+    matched,
+    with_hint,
+)
 from betterworld.threads import in_threads
+
+_DELTA = ' A Delta table that gained a column needs the extra "delta", and is read whole.'
 
 
 class Table:
@@ -25,12 +36,19 @@ class Table:
     def __init__(self, files: Sequence[AnyPath], request: Request, folder: Path):
         """`folder` takes any unpacked copies, and must outlive the table."""
         self.request = request
+        whole = delta_folders(files)
+        files = [f for f in files if COMMIT.fullmatch(str(f)) or not str(f).startswith(whole)]
         sheets = [without_copies(open_sheet(path, request, folder)) for path in files]
-        named = [PurePath(str(path)) for path in files]
-        self.sheets = with_folder_columns(sheets, named, [*request.needed, *request.listed])
+        self.sheets = with_folder_columns(sheets, files, [*request.needed, *request.listed])
         self.plain = all(sheet.plain for sheet in self.sheets)
+        in_parquet = {name for sheet in sheets if sheet.declared for name in sheet.columns}
         for sheet in self.sheets:
-            matched(sheet.columns, request.needed, sheet.title)
+            lacking = in_parquet - set(sheet.columns)
+            with (
+                with_hint(sheet.index, IN_INDEX),
+                with_hint(lacking, f"is in other files.{_DELTA}"),
+            ):
+                matched(sheet.columns, request.needed, sheet.title)
 
     def other_columns(self, besides: Collection[str] = ()) -> list[str]:
         """The named columns that the request does not need, which every file must share."""
@@ -45,15 +63,17 @@ class Table:
                 raise InputError(
                     f"{self.sheets[0].title} and {sheet.title} differ in their columns: only one "
                     f"has {listing(sorted(odd))}. List those in data.ignore, or set data.features."
+                    f"{_DELTA if sheet.declared else ''}"
                 )
         return others[0]
 
     def declared(self, names: Sequence[str]) -> dict[str, list[pl.DataType]]:
-        """Each column's type in the files that record one."""
+        """Each column's type in the files, or their folders' names, that record one."""
         types: dict[str, list[pl.DataType]] = {name: [] for name in names}
         for sheet in self.sheets:
             for name, place in self._places(sheet.columns, names, sheet.title).items():
-                types[name] += [sheet.declared[place]] if sheet.declared else []
+                dtype = sheet.declared[place] if sheet.declared else sheet.folder_types.get(place)
+                types[name] += [dtype] if dtype else []
         return types
 
     def cell_counts(self, names: Sequence[str]) -> dict[str, CellCounts]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 import time
@@ -23,6 +24,8 @@ R = TypeVar("R")
 
 PATIENCE = 60
 """Seconds to wait for a cluster that has no worker, and for a worker's answer to a check."""
+_WORKER_VARIABLES = "distributed.nanny.pre-spawn-environ"
+"""The variables that Dask sets for local workers, and leaves set in our own process."""
 
 
 def check_cluster(dask: str | None) -> None:
@@ -115,16 +118,21 @@ class Cluster:
 def cluster_at(dask: str, scratch: Path) -> Iterator[Cluster]:
     """Connect to a scheduler's address, or start this many local workers."""
     check_cluster(dask)
+    import distributed  # noqa: F401 (it adds its defaults to Dask's configuration)
     from dask import config
 
     settings = {
         "temporary-directory": str(scratch),
         # A part that travels with its bytes is large on purpose.
         "distributed.admin.large-graph-warning-threshold": "1GB",
+        # Dask would set this to 1 in our own process too, where LightGBM fits the trees.
+        f"{_WORKER_VARIABLES}.OMP_NUM_THREADS": None,
     }
     local = dask.isdecimal()
     with ExitStack() as stack:
         stack.enter_context(config.set(settings))
+        for name in {*config.get(_WORKER_VARIABLES), "PYTHONHASHSEED"} - set(os.environ):
+            stack.callback(os.environ.pop, name, None)
         stack.enter_context(_silenced(logging.getLogger("distributed")))
         if "prefect" not in sys.modules:
             stack.enter_context(imported_prefect(quiet=True))

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+from pathlib import Path
 from uuid import uuid4
 
 import boto3
@@ -10,6 +11,7 @@ import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from deltalake import write_deltalake
 from urllib3 import HTTPResponse
 
 import betterworld
@@ -260,6 +262,50 @@ def test_a_delta_table_and_the_columns_in_its_folder_names_are_read_from_s3(s3):
     s3.put_object(Bucket="lender", Key=f"delta/_delta_log/{0:020}.json", Body=log)
     assert Ingested("s3://lender/delta", features="year")["year"] == [2023] * 20 + [2024] * 20
     assert list_files("s3://lender/delta/year=2024") == [f"s3://lender/delta/{parts[2]}"]
+
+
+def test_deltalake_reads_a_table_on_s3_with_the_keys_that_boto3_found(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    people = applicants(40)
+    write_deltalake(tmp_path / "t", people.drop("income"))
+    write_deltalake(tmp_path / "t", people, mode="append", schema_mode="merge")
+    for file in filter(Path.is_file, (tmp_path / "t").rglob("*")):
+        s3.upload_file(file, "lender", file.relative_to(tmp_path).as_posix())
+    keys = tmp_path / "keys"
+    keys.write_text(f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(keys))
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    read = Ingested("s3://lender/t")
+    assert read["income"].count(None) == 40
+    assert read.table.equals(Ingested(tmp_path / "t").table)
+
+
+def test_a_glob_lists_only_the_folders_that_it_can_match_and_iceberg_logs(s3, own_client):
+    s3.create_bucket(Bucket="lake")
+    for key in "a.parquet", "far/b.csv", "t/data/c.parquet", "t/metadata/v1.metadata.json":
+        s3.put_object(Bucket="lake", Key=key)
+    listed = []
+    own_client.meta.events.register(
+        "after-call.s3.ListObjectsV2",
+        lambda parsed, **_: listed.extend(file["Key"] for file in parsed.get("Contents", ())),
+    )
+    assert list_files("s3://lake/*.parquet") == ["s3://lake/a.parquet"]
+    assert listed == ["a.parquet"]
+    assert list_files("s3://lake/f*/**/*.csv") == ["s3://lake/far/b.csv"]
+    with pytest.raises(betterworld.InputError, match="Iceberg"):
+        list_files("s3://lake/*/data/*.parquet")
+
+
+def test_keys_that_s3_did_not_remove_are_a_failure_though_it_answers_200(s3, own_client):
+    s3.put_object(Bucket="lender", Key="kept/a")
+    body = b"<DeleteResult><Error><Key>kept/a</Key><Code>AccessDenied</Code></Error></DeleteResult>"
+    raw = HTTPResponse(io.BytesIO(body), preload_content=False)
+    own_client.meta.events.register(
+        "before-send.s3.DeleteObjects", lambda request, **_: AWSResponse(request.url, 200, {}, raw)
+    )
+    with pytest.raises(OSError, match=r"did not remove 1 file in s3://lender/kept \(AccessDenied"):
+        Bucket("s3://lender/kept").clear()
 
 
 def test_workers_read_and_write_their_own_parts_on_s3(s3, tmp_path, cli, monkeypatch):

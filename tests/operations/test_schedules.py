@@ -169,6 +169,8 @@ def test_deploying_again_resumes_the_schedule_and_keeps_what_an_operator_set(
     assert (second["paused"], second["global_concurrency_limit"]["limit"]) == (False, 2)
     assert (crons(second), second["parameters"]["dask"]) == (["0 3 29 2 *", "0 4 29 2 *"], "2")
     assert crons(deploy("again", *command)) == ["0 3 29 2 *"]
+    # Now there is none of ours, and the operator's has no slug, as Prefect's commands make them.
+    assert crons(deploy("again", *command, "--cron", "0 5 29 2 *")) == ["0 3 29 2 *", "0 5 29 2 *"]
 
 
 def test_a_pool_of_containers_takes_an_image_and_no_other_does(server, deploy, study, cli):

@@ -114,12 +114,14 @@ def test_a_delta_table_that_its_files_alone_do_not_give_is_refused(action, messa
         found(delta)
 
 
-@pytest.mark.parametrize("pattern", ["", "data", "data/*.parquet"])
+@pytest.mark.parametrize(
+    "pattern", ["", "t/data", "t/data/0a", "t/data/*/*", "*/data/**/*.parquet", "t/d*/*/*"]
+)
 @pytest.mark.parametrize(
     ("log", "kind"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/1.commit", "Hudi")]
 )
 def test_other_tables_with_a_log_are_refused_by_name(log, kind, pattern, tmp_path):
-    make(tmp_path, "data/1.parquet", log)
+    make(tmp_path, "t/data/0a/1.parquet", f"t/{log}")
     with pytest.raises(InputError, match=f"{kind} table"):
         found(tmp_path, pattern)
 
@@ -135,3 +137,26 @@ def test_folder_names_become_the_columns_that_a_study_asks_for(suffix, cli, tmp_
     people, _ = scored(tmp_path / folders[1] / f"part.{suffix}", {"year": "number"})
     assert people["year"].to_list() == [2024] * 20
     assert printed(cli, tmp_path)["data"]["categorical"] == ["City", "year"]
+
+
+def test_a_file_that_is_only_named_like_a_log_of_iceberg_is_none(tmp_path):
+    make(tmp_path, "data/raw/1.parquet", "metadata/survey.metadata.json")
+    assert found(tmp_path, "data/raw")[0] == ["data/raw/1.parquet"]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize("codes", [("01", "1"), ("1.1", "1.10"), ("1000", "1e3")])
+def test_folder_values_that_differ_as_text_stay_apart_and_are_scored_so(codes, suffix, tmp_path):
+    make(tmp_path, *(f"plan={code}/part.{suffix}" for code in codes))
+    assert Ingested(tmp_path, categorical="plan")["plan"] == [codes[0]] * 20 + [codes[1]] * 20
+    for code in codes:
+        people, _ = scored(tmp_path / f"plan={code}/part.{suffix}", {"plan": "text"})
+        assert people["plan"].to_list() == [code] * 20
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize("values", [("01", "12"), ("0.50", "2.125"), ("1.500", "2")])
+def test_padded_numbers_in_folder_names_are_numbers(values, suffix, tmp_path):
+    make(tmp_path, *(f"step={value}/part.{suffix}" for value in values))
+    read = Ingested(tmp_path, features="step")
+    assert read["step"] == [float(value) for value in values for _ in range(20)]

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from betterworld.flows.runtime.cluster import cluster_at
 from betterworld.store.workspace import Workspace
+from betterworld.threads import cpu_limit, lightgbm_threads
 
 COUNT = """
 import os, threading, time
@@ -20,6 +22,18 @@ def test_a_process_that_may_use_one_processor_runs_one_thread():
     settings = {k: v for k, v in os.environ.items() if not k.startswith(("POLARS_", "OMP_"))}
     found = subprocess.check_output([sys.executable, "-c", COUNT], env=settings, text=True)
     assert found.split() == ["1", "1"]
+
+
+def test_local_dask_workers_leave_this_process_its_threads(tmp_path, monkeypatch):
+    def thread_settings():
+        return {name: value for name, value in os.environ.items() if name.endswith("_THREADS")}
+
+    for name in thread_settings():
+        monkeypatch.delenv(name)
+    with cluster_at("1", tmp_path):
+        assert "OMP_NUM_THREADS" not in os.environ
+        assert lightgbm_threads() == cpu_limit()
+    assert not thread_settings()
 
 
 @pytest.mark.parametrize("items", [1, 16, 17, 300])
