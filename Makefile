@@ -21,7 +21,7 @@ lint: $(READY)
 floors: $(READY)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .ci/floors
 	$(BIN)/uv pip install -q --compile-bytecode --python .ci/floors --resolution lowest-direct \
-		-e ".[dask,s3,sklearn]"
+		-e ".[dask,delta,s3,sklearn]"
 	$(BIN)/uv pip install -q --python .ci/floors pytest
 	.ci/floors/bin/pytest -q tests/promises tests/project/test_any_size.py -k "not cross_the"
 
@@ -34,5 +34,5 @@ $(READY): pyproject.toml .ci/pins.txt
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install -q --disable-pip-version-check uv
 	@$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c .ci/pins.txt \
-		-e ".[dask,s3,sklearn]" --group dev
+		-e ".[dask,delta,s3,sklearn]" --group dev
 	@touch $@
