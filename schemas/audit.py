@@ -20,6 +20,13 @@ def _positive(description: str) -> Any:
     return pa.Field(ge=0, lt=float("inf"), nullable=True, description=description)
 
 
+def people_field() -> Any:
+    """The column by which a row's figures are shown or withheld."""
+    return pa.Field(
+        ge=0, description="People in those rows, at least. Under ten, no figure is shown elsewhere."
+    )
+
+
 def _world() -> Any:
     return pa.Field(
         isin=("better", "real"),
@@ -58,7 +65,7 @@ class Summary(Table):
         "errors that are not yet shown prove to be noise.",
     )
     cohorts: pl.Int64 = pa.Field(ge=0, description="Cohorts that hold any audited row.")
-    cohorts_judged: pl.Int64 = pa.Field(ge=0, description="Those with a share of at least γ.")
+    cohorts_judged: pl.Int64 = pa.Field(ge=0, description="Those that are `judged`.")
     cohorts_flagged: pl.Int64 = pa.Field(ge=0, description="Cohorts that are `flagged`.")
     worst_cohort: pl.String = pa.Field(
         nullable=True,
@@ -90,8 +97,11 @@ class CohortAudit(Table):
     world: pl.String = _world()
     cohort: pl.String = pa.Field(description="The cohort's name.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the cohort.")
+    people: pl.Int64 = people_field()
     share: pl.Float64 = _share("Its share of all audited weight.")
-    judged: pl.Boolean = pa.Field(description="`share` ≥ γ, so it counts toward the verdict.")
+    judged: pl.Boolean = pa.Field(
+        description="`share` ≥ γ and ten people or more, so it counts toward the verdict."
+    )
     mean_score: pl.Float64 = _share("Mean audited score.")
     mean_label: pl.Float64 = _share(_LABEL)
     bias: pl.Float64 = _signed(_BIAS)
@@ -122,6 +132,7 @@ class CellAudit(Table):
     cohort: pl.String = pa.Field(description="The cohort's name.")
     level: pl.Float64 = _share("The midpoint of the cell's stretch of scores.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the cell.")
+    people: pl.Int64 = people_field()
     share: pl.Float64 = _share("Its share of the cohort's weight.")
     mean_score: pl.Float64 = _share("Mean audited score.")
     mean_label: pl.Float64 = _share(_LABEL)
@@ -142,6 +153,7 @@ class GroupAudit(Table):
     )
     group: pl.String = pa.Field(description="The group's name.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the group.")
+    people: pl.Int64 = people_field()
     real_rate: pl.Float64 = _share("Recorded rate of the favourable outcome.")
     better_rate: pl.Float64 = _share("Its rate in the better world.")
     mean_score: pl.Float64 = _share("Mean of this score.")

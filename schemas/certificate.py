@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.disclosure import shown
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Certificate:
     undecided: tuple[str, ...]
     """The other judged cohorts."""
     flagged: tuple[str, ...]
-    """Cohorts of any size that are off beyond chance, by however little."""
+    """Cohorts of ten people or more that are off beyond chance, by however little."""
     certified_share: float | None
     """Every cohort with at least this share of the people is certified."""
     error_at_most: float
@@ -45,6 +46,7 @@ def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
     summary = tables["summary"].filter(world="better").row(0, named=True)
     if "error_at_most" not in summary:
         return None
+    tables = shown(tables)
     cohorts = _largest_first(tables["cohorts"].filter(world="better"), "share")
     off = pl.max_horizontal("error_at_least", "alpha_refuted") > summary["alpha"]
     groups = tables["groups"].filter(pl.col("group") != EVERYONE, score="audited")

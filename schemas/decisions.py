@@ -5,6 +5,7 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
+from betterworld.schemas.audit import people_field
 from betterworld.schemas.table import Table
 
 
@@ -30,6 +31,7 @@ class Decisions(Table):
     attribute: pl.String = pa.Field(description="The groups that are compared with each other.")
     group: pl.String = pa.Field(description="The group's name.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the group.")
+    people: pl.Int64 = people_field()
     correction: pl.Float64 = pa.Field(
         in_range=(-1, 1), description="Its better-world rate less its recorded rate."
     )

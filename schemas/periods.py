@@ -4,6 +4,7 @@ import pandera.polars as pa
 import polars as pl
 
 from betterworld.core.holdout import WORLDS
+from betterworld.schemas.audit import people_field
 from betterworld.schemas.table import Table
 
 
@@ -16,6 +17,7 @@ class ByPeriod(Table):
         "numbers, each value, or tenths of the rows if there are more."
     )
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows.")
+    people: pl.Int64 = people_field()
     mean_score: pl.Float64 = pa.Field(ge=0, le=1, description="As in `cohorts`, like all below.")
     mean_label: pl.Float64 = pa.Field(ge=0, le=1, description="The outcome rate in this world.")
     bias: pl.Float64 = pa.Field(ge=-1, le=1, description="`mean_score` − `mean_label`.")

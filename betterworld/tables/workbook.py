@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
@@ -74,7 +74,7 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
     except InputError as error:
         raise InputError(f"{error} {unread}" if hidden else str(error)) from None
     notes = remarks(header, names, tops[best][header.start :], title)
-    notes += _merges(path, pages[best], header.start, names, title)
+    notes += _merges(path, pages[best], header.start, names, title, request.needed)
     read = partial(_read, pages[best], header.start)
     tab = pages[best].name if len(pages) > 1 else None
     return Sheet(title, names, read, plain=False, headed=bool(header.names), tab=tab, notes=notes)
@@ -97,8 +97,15 @@ def _names(workbook: CalamineWorkbook, title: str, request: Request) -> tuple[li
     return (found, []) if found else ([name for name in names if name not in hidden], hidden)
 
 
-def _merges(path: Path, page: CalamineSheet, start: int, names: list[str], title: str) -> list[str]:
-    """A warning if merged cells, whose value only the first holds, leave gaps in the table."""
+def _merges(
+    path: Path,
+    page: CalamineSheet,
+    start: int,
+    names: list[str],
+    title: str,
+    needed: Collection[str],
+) -> list[str]:
+    """A warning if merged cells leave gaps in the table, or a refusal if in a needed column."""
     cure = "Only the first cell of each holds the value. Unmerge them, and fill every row."
     ranges = page.merged_cell_ranges
     if ranges is None:
@@ -112,7 +119,10 @@ def _merges(path: Path, page: CalamineSheet, start: int, names: list[str], title
             rows = range(max(top + (column == first), start), bottom + 1)
             gaps[names[column - left]] += len(rows)
     emptied = [f'"{name}" ({counted(rows, "row")})' for name, rows in gaps.items() if name and rows]
-    return [f"Merged cells in {title} leave gaps in {listing(emptied)}. {cure}"] if emptied else []
+    message = f"Merged cells in {title} leave gaps in {listing(emptied)}. {cure}"
+    if set(map(loose_name, +gaps)) & set(map(loose_name, needed)):
+        raise InputError(message)
+    return [message] if emptied else []
 
 
 def _spans_rows(path: Path) -> bool:

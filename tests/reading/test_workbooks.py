@@ -53,6 +53,12 @@ def test_the_visible_sheet_is_read_exactly_and_its_merged_cells_are_named(book):
     assert named in read.warnings
 
 
+def test_merged_cells_in_a_column_that_the_study_names_are_refused(tmp_path):
+    book = saved(tmp_path / "t.xlsx", [HEADER, *LOANS])
+    with pytest.raises(InputError, match=r'gaps in "branch".*Unmerge'):
+        Ingested(book, mentioned={"branch": "[transformation]"})
+
+
 def test_a_hidden_sheet_is_read_if_it_is_named_but_not_if_it_is_only_remembered(book):
     assert Ingested(book, sheet="old").table.height == len(OLD)
     assert scored(book, {"amount": "number"}, {"sheet": "Old"})[0].height == len(LOANS)

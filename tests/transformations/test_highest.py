@@ -46,7 +46,6 @@ def test_a_clear_leader_or_one_of_a_few_keeps_its_own_rate(rates):
         ([0.6, 0.3, 0.2, 0.2], 1_000, "g = a", None),
         ([0.6, 0.3, 0.2, 0.2], 100, "g = a", None),
         ([0.3, 0.7, 0.2, 0.2], [2_000, 60, 900, 900], "g = b", "few people"),
-        ([0.3, 0.3, 0.2, 0.6], 1_000, "g is missing", "not recorded"),
         ([0.5, 0.49, 0.52, 0.5], 500, "g = c", "too close to tell apart"),
     ],
 )
@@ -61,11 +60,14 @@ def test_the_group_that_sets_the_target_is_named_with_any_doubt(rates, rows, set
 @pytest.mark.parametrize(
     ("value", "doubted"),
     [(text, True) for text in ("?", "N/A", "Unknown/Invalid", "Not stated", "Prefer not to say")]
+    + [(text, True) for text in (None, "Race Not Available", "Undisclosed")]
     + [(text, False) for text in ("Other", "Nat", "Unkel", "0")],
 )
-def test_text_that_stands_for_no_answer_is_doubted_as_a_missing_value_is(value, doubted):
+def test_text_that_stands_for_no_answer_never_sets_the_target(value, doubted):
     parity = StatisticalParity(Crossed((Categories("g", ("a", value)),)))
-    cautions = parity.cautions(moments(np.array([0.3, 0.6]), 1_000), np.ones(2, bool))
+    whole = moments(np.array([0.3, 0.6]), 1_000)
+    assert parity.estimate(whole, whole)["target"] == pytest.approx([0.3 if doubted else 0.6, 0.6])
+    cautions = parity.cautions(whole, np.ones(2, bool))
     assert ["not recorded" in text for text in cautions] == [True] * doubted
 
 

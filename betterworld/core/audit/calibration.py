@@ -17,6 +17,7 @@ from betterworld.core.audit.residuals import Residuals
 from betterworld.core.audit.sums import Sums
 from betterworld.core.audit.verdict import BiasSizes, Tolerances, rows_needed, verdict
 from betterworld.core.cohorts import Levels
+from betterworld.core.disclosure import FEWEST_SHOWN, whole_people
 from betterworld.core.holdout import WORLDS
 
 
@@ -72,7 +73,8 @@ class WorldAudit:
         self.totals = Sums.of(self.cells.cohort, sums.cells.columns)
         self.names = pl.Series(names, dtype=pl.String).gather(self.totals.keys)
         self.share = np.minimum(self.totals["weight"] / self.totals["weight"][:1], 1)
-        self.judged = self.share >= standard.gamma
+        self.people = whole_people(self.totals["people"])
+        self.judged = (self.share >= standard.gamma) & (self.people >= FEWEST_SHOWN)
         self.cell_bias = bias_columns(sums.cells, world, self.risk / 2)
         self.cohort_bias = bias_columns(self.totals, world, self.risk / 2)
         self.cell_sizes = BiasSizes.of(self.cell_bias)
@@ -105,6 +107,7 @@ class WorldAudit:
                 "cohort": self.names.gather(np.searchsorted(self.totals.keys, self.cells.cohort)),
                 "level": self.levels.values[self.sums.cells.keys % self.levels.count],
                 "rows": self.sums.cells["rows"].astype(np.int64),
+                "people": whole_people(self.sums.cells["people"]),
                 "share": self.cells.share,
                 **self.cell_bias,
                 "flagged": self._cell_flags,
@@ -123,6 +126,7 @@ class WorldAudit:
             {
                 "cohort": self.names,
                 "rows": totals["rows"].astype(np.int64),
+                "people": self.people,
                 "share": self.share,
                 "judged": self.judged,
                 **self.cohort_bias,
@@ -142,7 +146,7 @@ class WorldAudit:
         rows = cohorts["rows"][0] if cohorts.height else 0
 
         def worst(bounds: Floats) -> float:
-            return float(standard.upper(bounds).max()) if rows else 1.0
+            return float(standard.upper(bounds).max()) if len(names) else 1.0
 
         refuted, certified = self.tolerances.refuted[judged], self.tolerances.worst_case[judged]
         outcome = verdict(refuted.max(initial=0), worst(certified), standard.alpha)
@@ -162,12 +166,12 @@ class WorldAudit:
             "cohorts": cohorts.height,
             "cohorts_judged": len(names),
             "cohorts_flagged": cohorts["flagged"].sum(),
-            "worst_cohort": names[int(deciding.argmax())] if rows else None,
+            "worst_cohort": names[int(deciding.argmax())] if len(names) else None,
             "beta": standard.beta,
             "cohorts_certified": cohorts.filter("judged")["certified"].sum(),
             "certified_share": certified_share(self.share, cohorts["certified"].to_numpy()),
             "error_at_most": worst(errors),
-            "least_certain_cohort": names[int(errors.argmax())] if rows else None,
+            "least_certain_cohort": names[int(errors.argmax())] if len(names) else None,
             "withheld": standard.withheld,
         }
         texts = dict.fromkeys(("worst_cohort", "least_certain_cohort", "withheld"), pl.String)

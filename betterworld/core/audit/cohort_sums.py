@@ -75,6 +75,7 @@ def row_terms(batch: Scored) -> dict[str, Floats]:
     scale = heaviest * batch.weight
     terms = {
         "rows": np.ones(len(batch)),
+        "people": 1 / batch.person_rows,
         "weight": batch.weight,
         HEAVIEST: heaviest,
         "score": batch.weight * batch.score,

@@ -10,6 +10,7 @@ from betterworld.core.arrays import Floats, Ints, ratio
 from betterworld.core.audit.intervals import kl_interval
 from betterworld.core.audit.sums import Sums, grid_index, grid_size, running, starts
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.disclosure import whole_people
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import WORLDS, Scored
 
@@ -41,6 +42,7 @@ class GroupSums:
             **labels,
             **{f"{w}_loss": labels[w] * if_good + (weight - labels[w]) * if_bad for w in WORLDS},
             "rows": np.ones(len(batch)),
+            "people": 1 / batch.person_rows,
             "squares": batch.person_rows * weight**2,
             "score": weight * score,
         }
@@ -68,6 +70,7 @@ def group_table(
                 "score": pl.Series([name] * len(total), dtype=pl.String),
                 "group": spelled.gather(total.keys),
                 "rows": total["rows"].astype(np.int64),
+                "people": whole_people(total["people"]),
                 "real_rate": total.mean("real"),
                 "better_rate": total.mean("better"),
                 "mean_score": total.mean("score"),

@@ -22,6 +22,8 @@ _FEW_ROWS = 100
 _NO_ANSWER = re.compile(
     r"[?.–-]*|#?n/?a|nan|null|<na>|missing|(unk|unknown|declined|refused|unspecified)(\W.*)?"
     r"|not[ _](given|known|provided|recorded|reported|specified|stated)|prefer not to \w+"
+    r"|un(disclosed|recorded|reported|stated)|no[ _](answer|response)"
+    r"|(\w+ )?not (available|disclosed|provided)\b.*"
 )
 
 
@@ -161,6 +163,11 @@ def unrecorded(coder: Coder) -> list[bool]:
         return [
             value is None or bool(_NO_ANSWER.fullmatch(folded(value))) for value in coder.values
         ]
+    return blank_codes(coder)
+
+
+def blank_codes(coder: Coder) -> list[bool]:
+    """For each code, whether it is the missing value itself."""
     return [name == condition(coder.column, None) for name in coder.names]
 
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from betterworld.core.decisions.headline import corrected_groups
+from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import listing
 
 _CLEAR_MOVE = 0.005
@@ -26,7 +27,7 @@ def setbacks(decisions: pl.DataFrame) -> pl.DataFrame:
 
 def decision_warnings(decisions: pl.DataFrame) -> list[str]:
     """One warning that names every setback, if there is any."""
-    if (found := setbacks(decisions)).is_empty():
+    if (found := setbacks(shown_rows(decisions))).is_empty():
         return []
     rule = decisions.row(0, named=True)
     baseline = decisions.filter(score=rule["score"], attribute=found["attribute"][0])

@@ -99,6 +99,7 @@ def _terms(batch: Candidates) -> dict[str, Floats]:
     squares = batch.person_rows * batch.weight**2
     return {
         "rows": np.ones(len(squares)),
+        "people": 1 / batch.person_rows,
         "weight": batch.weight,
         "correction": batch.weight * batch.correction,
         "value": batch.weight * batch.value,

@@ -14,6 +14,7 @@ from betterworld.core.decisions.cutoffs import find_cutoffs
 from betterworld.core.decisions.intervals import PEOPLE, VALUE, SelectionRates, change
 from betterworld.core.decisions.rule import Rule, score_at
 from betterworld.core.decisions.sums import DecisionSums, Selections
+from betterworld.core.disclosure import whole_people
 from betterworld.core.groups import Crossed
 
 _EVERYONE = Attribute(Crossed(), (EVERYONE,))
@@ -69,6 +70,7 @@ def _selection(
             "attribute": np.repeat(attribute.strata, own.groups // len(attribute.strata)),
             "group": names,
             "rows": own.total("rows").astype(np.int64),
+            "people": whole_people(own.total("people")),
             "correction": ratio(own.total("correction"), own.total("weight")).clip(-1, 1),
             "selected": scale * own.total("weight", selected),
             "selection_rate": rates.rate,

@@ -13,6 +13,7 @@ from scipy.special import ndtri, stdtrit
 
 from betterworld.core.arrays import Floats
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.drift.weighted_sums import WeightedSums
 
 CHANCE = 0.001
@@ -74,7 +75,7 @@ def share_changes(
     changes = []
     others = VANISHED if current.shares[-1] else "groups that are new"
     for name, before, after in zip([*names, others], current.shares, new.shares, strict=True):
-        if before or after:
+        if max(before * current.size, after * new.size) >= FEWEST_SHOWN:
             noise = _noise(before, after, (current.size, new.size), len(names) + 1)
             limit = most_lost * before if after < before else None
             changes.append(
@@ -105,7 +106,7 @@ def parameter_changes(
 ) -> list[Change]:
     """Compare learned parameters. The limit is absolute within ±1, and relative beyond."""
     changes = []
-    shared = [name for name in new if name in current and current[name].size and new[name].size]
+    shared = [n for n in new if n in current and _can_be_shown(current[n].size, new[n].size)]
     for name in shared:
         pair = before, after = current[name], new[name]
         scale = max(1.0, abs(before.value))
@@ -163,7 +164,7 @@ def score_changes(
 def _by_group(
     current: WeightedSums, new: WeightedSums, names: Sequence[str]
 ) -> Iterator[tuple[str, float, float, tuple[float, float]]]:
-    """Both means and both sizes, for everyone and for each group that both sides hold."""
+    """Both means and both sizes, for everyone and for each group that can be shown."""
     apart = [name if name != EVERYONE else None for name in names]
     for before, after, labels in (
         (current.pooled(), new.pooled(), [EVERYONE]),
@@ -171,8 +172,13 @@ def _by_group(
     ):
         lines = zip(labels, before.means, after.means, before.sizes, after.sizes, strict=False)
         for name, first, second, first_size, second_size in lines:
-            if name and first_size and second_size:
+            if name and _can_be_shown(first_size, second_size):
                 yield name, first, second, (first_size, second_size)
+
+
+def _can_be_shown(*sizes: float) -> bool:
+    """Whether each side has enough people. An effective size is never above their number."""
+    return min(sizes) >= FEWEST_SHOWN - 1e-9
 
 
 def _noise(first: float, second: float, sizes: tuple[float, float], subjects: int) -> float:

@@ -13,6 +13,7 @@ from scipy.special import rel_entr
 
 from betterworld.core.arrays import Floats, Ints, ratio
 from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.fitting.candidates import families, heaviest
 from betterworld.core.fitting.cells import Cells
 from betterworld.core.model.patches import Patch, members_of
@@ -60,19 +61,22 @@ def find_patches(
         running = np.pad(np.cumsum(sums, axis=2), ((0, 0), (0, 0), (1, 0)))
         weight, scores, labels, squares = running[..., last + 1] - running[..., first]
         weight[weight < nothing] = 0
-        # Where weights follow the outcome, a stretch that by luck holds only light rows would
+        # Where weights follow the outcome, a stretch that by chance holds only light rows would
         # look surer than it is. So none is credited with lighter rows than its whole cohort has.
         squares = np.maximum(squares, weight * ratio(running[3, :, -1:], running[0, :, -1:]))
-        said = np.clip(ratio(scores, weight), 1e-9, 1 - 1e-9)
+        predicted = np.clip(ratio(scores, weight), 1e-9, 1 - 1e-9)
         seen, rows = np.clip(ratio(labels, weight), 0, 1), ratio(weight**2, squares)
-        evidence = rows * (rel_entr(seen, said) + rel_entr(1 - seen, 1 - said))
-        evidence[np.abs(seen - said) < alpha / 10] = 0
+        evidence = rows * (rel_entr(seen, predicted) + rel_entr(1 - seen, 1 - predicted))
+        # A patch is stored in the model, where it would tell the outcomes of a few people.
+        evidence[(np.abs(seen - predicted) < alpha / 10) | (rows < FEWEST_SHOWN)] = 0
         worst = term, stretch = np.unravel_index(evidence.argmax(), evidence.shape)
         if evidence[worst] < threshold:
             break
         # Half a row of each outcome keeps a cell with no successes from being sent to 0.
         goal = (seen[worst] * rows[worst] + 0.5) / (rows[worst] + 1)
-        shift = float(np.clip(logit(goal) - logit(said[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT))
+        shift = float(
+            np.clip(logit(goal) - logit(predicted[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT)
+        )
         patches.append(Patch(terms[term], int(first[stretch]), int(last[stretch]), shift))
         before = score
         score = patches[-1].apply(score, members_of(terms[term], cells.atoms)[cells.atom], levels)

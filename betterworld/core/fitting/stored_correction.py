@@ -8,6 +8,7 @@ import polars as pl
 from betterworld.core.arrays import Floats, Mask, sums_by
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.values import as_text
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.fitting.trees import imitate
 from betterworld.core.groups import Groups, Selection
@@ -42,9 +43,12 @@ def stored_correction(
         return _table(groups, low, high, mass, known)
 
     people = as_text(some.people)
-    low, high = chord(
-        correction, correction.members(people), learned, generator(seed, "stored coins")
-    )
+    members = correction.members(people)
+    low, high = chord(correction, members, learned, generator(seed, "stored coins"))
+    if correction.learns_from != "nothing":
+        # What custom code learned from a few people would tell their outcomes.
+        few = np.bincount(members.group, 1 / some.person_rows)[members.group] < FEWEST_SHOWN
+        low, high = (np.where(few, end.mean(), end) for end in (low, high))
     if not read:
         averages = np.full(2, low.mean()), np.full(2, high.mean())
         return _table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))

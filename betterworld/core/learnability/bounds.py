@@ -12,6 +12,7 @@ import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, ratio, sums_by
 from betterworld.core.cohorts import Cohorts
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.learnability.curves import GRID, Curves
 from betterworld.core.learnability.envelopes import tangents
 
@@ -43,7 +44,7 @@ class Recorded:
 
 
 def bounds(curves: Curves, recorded: Recorded, cohorts: Cohorts, beta: float) -> list[Bound]:
-    """Bounds for every cohort that has rows. All hold together, except with chance `beta`."""
+    """Bounds for every cohort of enough people. All hold together, except with chance `beta`."""
     guess = _guesses(curves, recorded)
     weight = recorded.weight / recorded.weight.max()
     above, top = _line_above(curves.values, curves.place, guess, recorded.outcome)
@@ -67,6 +68,7 @@ def bounds(curves: Curves, recorded: Recorded, cohorts: Cohorts, beta: float) ->
     return [
         Bound(cohorts.names[cohort], int(count), float(low), float(high))
         for cohort, count, low, high in zip(present, rows, lower, upper, strict=True)
+        if count >= FEWEST_SHOWN
     ]
 
 

@@ -70,6 +70,10 @@ class Groupwise(Correction):
         """The groups whose rate the others are moved toward."""
         return np.zeros(len(self.groups.names), np.bool_)
 
+    def shortfall(self, whole: Moments, gamma: float) -> str | None:
+        """Why the correction would be missing for a share γ of the people, if so, and the cure."""
+        return None
+
     def cautions(self, whole: Moments, present: Mask) -> list[str]:
         """Warnings about groups that could not be estimated, and about a doubtful target."""
         return []

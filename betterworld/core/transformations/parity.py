@@ -1,5 +1,6 @@
 """Statistical parity: move each group's rate to a target, by a map that is affine in p."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal
@@ -7,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio
-from betterworld.core.columns.coders import unrecorded
+from betterworld.core.columns.coders import Coder, blank_codes, unrecorded
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import listing
 from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Groupwise, Moments
@@ -17,6 +19,8 @@ from betterworld.core.transformations.protocol import LearnsFrom, Parameters
 _TINY_SHARE = 0.1
 """A group that is not large, and has less of its stratum than this, is a frail target."""
 _NOTICEABLE = 0.005
+_MOST = 0.5
+"""A correction that cannot tell the groups of more people than this is as good as missing."""
 
 Interval = tuple[Floats, Floats]
 
@@ -56,14 +60,17 @@ class StatisticalParity(Groupwise):
 
     def estimate(self, part: Moments, whole: Moments) -> dict[str, Floats]:
         part, whole = self._by_stratum(part), self._by_stratum(whole)
-        overall = _pooled(part).rate
+        # The rate of a stratum of a few people would tell their outcomes, in the stored model.
+        everyone = Moments(part.sums.sum(axis=(1, 2), keepdims=True))
+        enough = _pooled(whole).effective_rows >= FEWEST_SHOWN
+        overall = np.where(enough, _pooled(part).rate, everyone.rate)
         rate = np.where(whole.estimable & (part.weight > 0), part.rate, overall)
         if self.reference is not None:
             sound = self.pooled(whole).exemplary
             wanted = np.where(sound & ~self.reference, self.pooled(part).rate, 0)
             target = np.maximum(wanted, rate)
         elif self.target == "highest":
-            target = np.maximum(Ranking.of(whole).highest(rate), rate)
+            target = np.maximum(self._ranking(whole).highest(rate), rate)
         else:
             target = np.broadcast_to(
                 overall if self.target == "overall" else self.target, rate.shape
@@ -82,7 +89,7 @@ class StatisticalParity(Groupwise):
                 lifted = ~self.reference & (self.pooled(whole).weight > 0)
                 target = np.maximum(pooled[side] * lifted, rate)
             elif self.target == "highest":
-                ranking = Ranking.of(whole)
+                ranking = self._ranking(whole)
                 eligible = ranking.contenders | (ranking.tied_rows > 0)
                 target = np.maximum(_highest_other(others * eligible), rate)
             else:
@@ -95,7 +102,58 @@ class StatisticalParity(Groupwise):
         whole = self._by_stratum(whole)
         if self.reference is not None:
             return np.ravel(self.reference & self.pooled(whole).exemplary & (whole.weight > 0))
-        return (Ranking.of(whole).leaders(whole.rate) & (self.target == "highest")).ravel()
+        return (self._ranking(whole).leaders(whole.rate) & (self.target == "highest")).ravel()
+
+    def shortfall(self, whole: Moments, gamma: float) -> str | None:
+        whole = self._by_stratum(whole)
+        share = whole.weight / whole.weight.sum()
+        if (blank := share[:, self._marked(blank_codes)].sum()) > _MOST:
+            return (
+                f"{blank:.0%} of the rows have a blank in transformation.by, so the correction "
+                "would miss most people. Fill the blanks in, as merged cells leave them empty. "
+                'Where the group is not known, write "Unknown".'
+            )
+        thin = (share > 0) & ~whole.estimable
+        compared = isinstance(self.target, float) or whole.estimable.sum(axis=1).max() > 1
+        lacking = (
+            (share > 0)
+            & self._lacks_target(whole)
+            & (_pooled(whole).weight >= gamma * whole.weight.sum())
+        )
+        needs = f"{FEWEST_ROWS} effective training rows"
+        if self.reference is not None and lacking.any():
+            return (
+                f"transformation.reference needs {needs}, with both outcomes, or these cannot be "
+                f"corrected: {self._listed(lacking & ~self.reference)}. Choose a larger reference"
+                f"{', or coarser strata in within' * (self.strata > 1)}, or set a target instead."
+            )
+        if share[thin].sum() >= (_MOST if compared else gamma):
+            return (
+                f"The correction cannot be estimated: these groups have under {needs}: "
+                f"{self._listed(thin)}. Bring more rows, or use coarser groups."
+            )
+        if lacking.any():
+            return (
+                f"No recorded group has {needs}, with both outcomes, to set the target for "
+                f"{self._listed(lacking)}. Use coarser groups, or set transformation.target."
+            )
+        return None
+
+    def _lacks_target(self, whole: Moments) -> Mask:
+        """For each stratum, whether its groups may differ, yet none has a rate to lift them to."""
+        if self.reference is None and self.target != "highest":
+            return np.zeros((self.strata, 1), np.bool_)
+        source = self._recorded(whole) if self.reference is None else self.pooled(whole)
+        others = (whole.weight > 0).sum(axis=1) > 1
+        if self.reference is not None:
+            others = ((whole.weight > 0) & ~self.reference).any(axis=1)
+        # A rate that is known to be 0 lifts nobody, and nor does a stratum of one outcome.
+        known = (source.estimable & (source.rate < 1)).any(axis=1)
+        rate = _pooled(whole).rate[:, 0]
+        return np.asarray(others & ~known & (rate > 0) & (rate < 1))[:, None]
+
+    def _listed(self, groups: Mask, most: int = 6) -> str:
+        return listing((self.groups.names[group] for group in np.flatnonzero(groups)), most)
 
     def cautions(self, whole: Moments, present: Mask) -> list[str]:
         pool = "the rate of its stratum" if self.strata > 1 else "the overall rate"
@@ -107,12 +165,8 @@ class StatisticalParity(Groupwise):
             ),
             **self._target_cautions(self._by_stratum(whole)),
         }
-        places = {text: np.flatnonzero(which.ravel() & present) for text, which in found.items()}
-        return [
-            text.format(listing((self.groups.names[group] for group in groups), 40))
-            for text, groups in places.items()
-            if len(groups)
-        ]
+        named = {text: self._listed(which.ravel() & present, 40) for text, which in found.items()}
+        return [text.format(groups) for text, groups in named.items() if groups]
 
     def _target_cautions(self, whole: Moments) -> dict[str, Mask]:
         """Each warning about the target, and the groups that it would name."""
@@ -133,24 +187,31 @@ class StatisticalParity(Groupwise):
             }
         if self.target != "highest":
             return {}
-        ranking = Ranking.of(whole)
+        ranking = self._ranking(whole)
         excess = whole.rate - ranking.highest(whole.rate)
+        above, unknown = whole.exemplary & (excess > 0), self._marked(unrecorded)
         return found | {
-            f"The target is set by people whose group is not recorded: {{}}. {cure}": (
-                setters & self._unrecorded()
-            ),
+            "Above the target, but their group is not recorded: {}. Each is left as it is, and "
+            "nobody is lifted to its rate.": above & unknown,
             "Above the target, but on too few rows to be sure: {}. Each is left as it is, and "
             "nobody is lifted to its rate. To use it, set a reference.": (
-                whole.exemplary & (excess > 0) & (ranking.tied_rows == 0)
+                above & ~unknown & (ranking.tied_rows == 0)
             ),
             "The highest rate is that of {}, but other groups are too close to tell apart, so "
             "the target is drawn toward their average, and those above it are left as they are. "
             "To use one group's own rate, set a reference.": setters & (excess > _NOTICEABLE),
         }
 
-    def _unrecorded(self) -> Mask:
-        """The groups of a stratum that stand for a missing value in some `by` column."""
-        by_group = np.array([any(codes) for codes in product(*map(unrecorded, self.groups.coders))])
+    def _ranking(self, whole: Moments) -> Ranking:
+        return Ranking.of(self._recorded(whole))
+
+    def _recorded(self, whole: Moments) -> Moments:
+        """The sums without the people whose group is not recorded, who never set the target."""
+        return Moments(whole.sums * ~self._marked(unrecorded))
+
+    def _marked(self, marks: Callable[[Coder], list[bool]]) -> Mask:
+        """The groups of a stratum that have a marked code in some `by` column."""
+        by_group = np.array([any(codes) for codes in product(*map(marks, self.groups.coders))])
         return np.asarray(by_group.reshape(self.strata, -1).all(axis=0))
 
     def _line(self, rate: Floats, target: Floats) -> dict[str, Floats]:

@@ -1,0 +1,42 @@
+"""What may be shown of an audit. A figure for a handful of people would tell their outcomes.
+
+The stored tables are whole, and as private as the input. Whatever makes words, a page or an
+artifact from them takes them from `shown`.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Floats, Ints
+
+FEWEST_SHOWN = 10
+"""No figure is shown for fewer people."""
+_BY_GROUP_ALONE = ("stability", "correction")
+"""Tables that describe the groups of the table `groups`, and do not count them again."""
+
+
+def shown(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """An audit's tables by name, less every row that describes too few people."""
+    kept = {name: shown_rows(table) for name, table in tables.items()}
+    for name in kept.keys() & _BY_GROUP_ALONE:
+        kept[name] = kept[name].join(kept["groups"], "group", "semi", maintain_order="left")
+    return kept
+
+
+def shown_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of one table that describe enough people. An earlier release counted only rows."""
+    sizes = [column for column in ("people", "rows") if column in table.columns]
+    # A summary has figures only of the cohorts that are judged, which are large enough.
+    if not sizes or "verdict" in table.columns:
+        return table
+    return table.filter(pl.col(sizes[0]) >= FEWEST_SHOWN)
+
+
+def whole_people(shares: Floats) -> Ints:
+    """A count of people, from the sum over rows of one over the number of the person's rows.
+
+    Someone with only some rows in a set counts in part, so the count is never too high.
+    """
+    return np.floor(shares + 1e-6).astype(np.int64)
