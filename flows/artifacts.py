@@ -9,6 +9,7 @@ import httpx
 import polars as pl
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from betterworld.core.disclosure import shown
 from betterworld.core.text import printable
 from betterworld.flows.summary import certificate_lines, group_lines, verdict_line
 from betterworld.schemas.certificate import certificate_of
@@ -27,6 +28,7 @@ def show_in_prefect(
     else:
         key, title = "betterworld-monitor", "No cohort is off" if manifest.passed else "Failed"
         findings = (*manifest.reasons, *manifest.drift)
+    tables = shown(tables)
     certificate = certificate_of(tables)
     page = [
         f"# {title}: {_text(manifest.run)}",
@@ -38,7 +40,7 @@ def show_in_prefect(
     ]
     better = tables["cohorts"].filter(world="better", judged=True)
     worst = better.sort("error_at_least", "error_at_most", descending=True)
-    shown: dict[str, Sequence[Mapping[str, Any]]] = {
+    attached: dict[str, Sequence[Mapping[str, Any]]] = {
         "summary": tables["summary"].to_dicts(),
         "groups": group_lines(tables["groups"]),
         "cohorts": worst.head(_MOST_ROWS).to_dicts(),
@@ -47,7 +49,7 @@ def show_in_prefect(
     # The results are already written, and a lost server must not make the flow look failed.
     with suppress(httpx.HTTPError):
         create_markdown_artifact("\n\n".join(page), key=f"{key}-verdict")
-        for name, rows in shown.items():
+        for name, rows in attached.items():
             show_table(rows, f"{key}-{name}")
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.decisions.headline import headline
+from betterworld.core.disclosure import shown
 from betterworld.core.errors import counted, listing
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.facts import AuditFacts
@@ -108,6 +109,7 @@ def _rounded_up(bound: float) -> str:
 
 def side_by_side(tables: Mapping[str, pl.DataFrame]) -> list[tuple[str, str, str]]:
     """A model's main figures in its own run and on later outcomes, from the tables of `monitor`."""
+    tables = shown(tables)
     own = {name[4:]: table for name, table in tables.items() if name.startswith("own_")}
     before, after = _figures(own), _figures(tables)
     lines = [(name, before.get(name, "-"), figure) for name, figure in after.items()]

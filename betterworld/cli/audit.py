@@ -24,13 +24,15 @@ def audit(
     dask: Dask = None,
 ) -> None:
     """Audit any score column against the declared world. Trains nothing."""
+    from betterworld.core.disclosure import shown
     from betterworld.flows.audit import audit_with_manifest
     from betterworld.flows.decision_summary import decision_lines
     from betterworld.flows.summary import MOST_GROUPS, certificate_lines, verdict_line
 
     tell("Auditing every row")
     result, manifest = audit_with_manifest(study, score, out, dask)
-    groups = result.tables["groups"].unique("group", keep="first", maintain_order=True)
+    tables = shown(result.tables)
+    groups = tables["groups"].unique("group", keep="first", maintain_order=True)
     largest = groups.sort("rows", descending=True, maintain_order=True).head(MOST_GROUPS + 1)
     columns = largest.select("group", "rows", "real_rate", "better_rate", "mean_score")
     lines = [(name, f"{n:,}", *(f"{r:.3f}" for r in rates)) for name, n, *rates in columns.rows()]
@@ -45,7 +47,7 @@ def audit(
         f"Cohorts flagged: {facts.cohorts_flagged:,} of {facts.cohorts:,}. "
         f"Unlisted subgroups found: {facts.discovered}."
     )
-    for line in decision_lines(result.tables["decisions"]):
+    for line in decision_lines(tables["decisions"]):
         show(line)
     show(f"Report: {Path(out) / 'report.html'}")
     if strict and result.verdict == "fail":

@@ -30,6 +30,7 @@ def run(study: StudyFile, out: Out, dask: Dask = None) -> None:
     """Learn and audit a model, and publish it if the gate allows."""
     import polars as pl
 
+    from betterworld.core.disclosure import shown_rows
     from betterworld.flows import launch
     from betterworld.flows.decision_summary import decision_lines
     from betterworld.flows.summary import certificate_lines, group_lines, verdict_line
@@ -37,12 +38,16 @@ def run(study: StudyFile, out: Out, dask: Dask = None) -> None:
 
     result = launch.run(study, out, dask=dask)
     stored = open_run(result.path)
-    if lines := group_lines(pl.read_parquet(stored.read("audit/groups.parquet"))):
+    groups, decisions = (
+        shown_rows(pl.read_parquet(stored.read(f"audit/{name}.parquet")))
+        for name in ("groups", "decisions")
+    )
+    if lines := group_lines(groups):
         show("\n" + aligned([list(lines[0]), *(list(line.values()) for line in lines)]) + "\n")
     if result.certificate:
         show("\n".join(certificate_lines(result.certificate)))
     show(verdict_line(stored.manifest.audit_facts))
-    for line in decision_lines(pl.read_parquet(stored.read("audit/decisions.parquet"))):
+    for line in decision_lines(decisions):
         show(line)
     show(f"{'Published' if result.published else 'Kept, but not published'}: {result.path}")
     show(f"Report: {result.path}/report.html")

@@ -31,7 +31,7 @@ def shown_rows(table: pl.DataFrame) -> pl.DataFrame:
     # A summary has figures only of the cohorts that are judged, which are large enough.
     if not sizes or "verdict" in table.columns:
         return table
-    return table.filter(pl.col(sizes[0]) >= FEWEST_SHOWN)
+    return table.filter(pl.min_horizontal(sizes) >= FEWEST_SHOWN)
 
 
 def whole_people(shares: Floats) -> Ints:

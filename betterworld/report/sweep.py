@@ -8,6 +8,7 @@ import polars as pl
 
 from betterworld.core.decisions.cautions import setbacks
 from betterworld.core.decisions.headline import Estimate, Headline, corrected_groups, headline
+from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import counted
 from betterworld.report import correction, opening, record, selection
 from betterworld.report import wording as w
@@ -84,6 +85,7 @@ class TradeOff:
 
 def trade_offs(variants: Iterable[VariantResult], table: pl.DataFrame) -> list[TradeOff]:
     """One for each variant, in the order given."""
+    table = shown_rows(table)
     own = ((variant, table.filter(variant=variant.name)) for variant in variants)
     return [TradeOff(n, variant, rows, headline(rows)) for n, (variant, rows) in enumerate(own, 1)]
 
@@ -291,7 +293,7 @@ class _Sweep:
         most, rows, left = max(_MOST_GROUP_ROWS // len(self.found), 2), [], 0
         for each in self.found:
             every = selection.compared(each.decisions)
-            groups = corrected_groups(every).filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN)
+            groups = corrected_groups(every)
             shown = groups.filter(selection.MOVED.rank("ordinal", descending=True) <= most)
             left += every.slice(1).height - shown.height
             rows += [Row(_name(each))] if shown.height else []

@@ -1,7 +1,10 @@
-"""Warnings for a study whose correction goes against its own stated worldview."""
+"""Where a study goes against itself: in the columns that it ignores, or its stated worldview."""
 
 from collections.abc import Mapping
 
+from betterworld.core.cohorts import rule_columns
+from betterworld.core.errors import InputError
+from betterworld.schemas.study import Study
 from betterworld.schemas.study.transformation import (
     Affine,
     CappedBoost,
@@ -15,6 +18,20 @@ from betterworld.schemas.study.transformation import (
 from betterworld.schemas.study.worldview import Worldview
 
 _NO_MOVE = 0.005
+
+
+def require_ignored_unread(study: Study) -> None:
+    """Refuse to train on a column that is ignored, yet would be read because it defines cohorts."""
+    named, settled = study.cohorts.named, {*study.model.blind, *study.transformation.columns}
+    keys = {c: f"cohorts.named.{name}" for name in named for c in rule_columns(name, named)}
+    for column, key in (keys | dict.fromkeys(study.cohorts.columns, "cohorts.columns")).items():
+        if column in study.data.ignore and column not in settled:
+            raise InputError(
+                f'"{column}" is in data.ignore and in {key}, and a model reads the columns of its '
+                "cohorts. To audit by it and keep it out of the score, add it to model.blind.",
+                key="data.ignore",
+                column=column,
+            )
 
 
 def contradictions(

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import listing
 from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.study.gate import Gate
+
+_HARMFUL_COPIES = 1 / 3
+"""Of held-out rows. In a simulation the error was no larger up to here, and fourfold at 1."""
 
 
 def audit_reasons(audit: AuditFacts, gate: Gate) -> Iterator[str]:
@@ -16,13 +20,20 @@ def audit_reasons(audit: AuditFacts, gate: Gate) -> Iterator[str]:
         )
     if audit.swamped:
         yield audit.swamped
+    if audit.copied_share >= _HARMFUL_COPIES:
+        yield (
+            f"About {audit.copied_share:.0%} of the held-out rows have a copy. Fitting takes "
+            "copies for evidence, and learns noise that the audit cannot see. Remove them, or set "
+            "data.id to a column that they share."
+        )
     if audit.verdict == "fail":
         yield (
             f"The better-world audit failed: the score is off by at least "
             f"{audit.alpha_refuted:.3f} for {audit.worst_cohort}, and alpha is {audit.alpha:g}."
         )
-    elif not audit.rows:
-        yield "The holdout has no rows, so nothing is known about the model (data.holdout)."
+    elif not audit.cohorts_judged:
+        size = f"under {FEWEST_SHOWN} people" if audit.rows else "no rows"
+        yield f"The holdout has {size}, so nothing is known about the model (data.holdout)."
     elif audit.verdict != "pass" and gate.require_pass:
         yield f"The audit could not certify alpha = {audit.alpha:g} (gate.require_pass)."
     missed = audit.largest_uncertified

@@ -50,7 +50,7 @@ def test_a_clear_leader_or_one_of_a_few_keeps_its_own_rate(rates):
     ],
 )
 def test_the_group_that_sets_the_target_is_named_with_any_doubt(rates, rows, setter, said):
-    groups = Crossed((Categories("g", ("a", "b", "c", None)),))
+    groups = Crossed((Categories("g", ("a", "b", "c", "d")),))
     parity, whole = StatisticalParity(groups), moments(np.array(rates), rows)
     assert np.array(groups.names)[parity.target_setters(whole)].tolist() == [setter]
     cautions = parity.cautions(whole, np.ones(4, bool))

@@ -153,7 +153,7 @@ class WorldAudit:
         deciding = refuted if outcome == "fail" else certified
         # Only the cohort whose true error is largest needs covering, so the risk is not divided.
         errors = error_at_most(self.cells, self.risk)[judged]
-        undecided = outcome == "inconclusive" and not standard.withheld
+        undecided = outcome == "inconclusive" and len(names) and not standard.withheld
         row = {
             "verdict": outcome,
             "alpha": standard.alpha,
