@@ -5,6 +5,7 @@ leftover.
 """
 
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -14,7 +15,7 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-from betterworld.core.errors import InputError
+from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.store.bucket import Bucket
 from betterworld.store.files import S3Path
 from betterworld.store.folder import DRAFTS, Folder
@@ -76,9 +77,7 @@ def scratch_prefix(store: Bucket) -> Iterator[S3Path]:
     try:
         yield S3Path(address)
     finally:
-        # What cannot be removed now is left to `sweep`, and must not hide why the run stopped.
-        with suppress(OSError, InputError):
-            Bucket(address).clear()
+        _clear_prefix(address)
 
 
 def sweep(store: Storage | None) -> None:
@@ -88,9 +87,18 @@ def sweep(store: Storage | None) -> None:
         too_old = f"{_PREFIX}{new_id(datetime.now(UTC) - _LONGEST_RUN)}"
         for name in store.children(DRAFTS):
             if _PREFIX < name < too_old:
-                Bucket(store.name(f"{DRAFTS}/{name}")).clear()
+                _clear_prefix(store.name(f"{DRAFTS}/{name}"))
     for parent in {_parent(store), _parent(None)}:
         _clear_abandoned(parent, _PREFIX)
+
+
+def _clear_prefix(address: str) -> None:
+    """A failure is a warning, so that it neither stops a run nor hides why one stopped."""
+    try:
+        Bucket(address).clear()
+    except (OSError, InputError) as error:
+        warning = f"People's rows may be left in {address}. {error}"
+        warnings.warn(warning, BetterworldWarning, stacklevel=1)
 
 
 def _parent(store: Storage | None) -> Path:

@@ -106,6 +106,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         column = column.astype(values.dtype).dt.to_timestamp()
     elif isinstance(getattr(column.dtype, "tz", None), timezone):
         column = column.dt.tz_localize(None)  # polars has no zone for an offset such as +05:30.
+    elif str(column.dtype).startswith("decimal256"):
+        raise InputError(
+            f'Column "{name}" is a decimal256. Cast it, as with astype(float).', column=name
+        )
     try:
         return pl.Series("", column.rename(""))
     except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):

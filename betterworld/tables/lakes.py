@@ -152,8 +152,11 @@ def _obstacle(
     if dict(metadata.get("configuration") or {}).get("delta.columnMapping.mode", "none") != "none":
         return "with column mapping"
     for file in files:
-        values = {name: v or None for name, v in dict(file.get("partitionValues") or {}).items()}
-        if values and values != folder_values(unquote(file["path"])):
+        logged, named = (
+            dict(file.get("partitionValues") or {}),
+            folder_values(unquote(file["path"])),
+        )
+        if any(n not in named or (named[n] or "") != (v or "") for n, v in logged.items()):
             return "with partitions that only its log records"
     return None
 

@@ -18,6 +18,7 @@ import betterworld
 from betterworld.store import upkeep
 from betterworld.store.bucket import Bucket
 from betterworld.store.runs import open_run
+from betterworld.store.scratch import scratch_prefix
 from betterworld.store.storage import storage_at
 from betterworld.tables.sources import list_files
 from betterworld.tasks.finished import files_of
@@ -297,15 +298,17 @@ def test_a_glob_lists_only_the_folders_that_it_can_match_and_iceberg_logs(s3, ow
         list_files("s3://lake/*/data/*.parquet")
 
 
-def test_keys_that_s3_did_not_remove_are_a_failure_though_it_answers_200(s3, own_client):
-    s3.put_object(Bucket="lender", Key="kept/a")
+def test_keys_that_s3_did_not_remove_are_reported_though_it_answers_200(s3, own_client):
     body = b"<DeleteResult><Error><Key>kept/a</Key><Code>AccessDenied</Code></Error></DeleteResult>"
     raw = HTTPResponse(io.BytesIO(body), preload_content=False)
     own_client.meta.events.register(
         "before-send.s3.DeleteObjects", lambda request, **_: AWSResponse(request.url, 200, {}, raw)
     )
-    with pytest.raises(OSError, match=r"did not remove 1 file in s3://lender/kept \(AccessDenied"):
-        Bucket("s3://lender/kept").clear()
+    with (
+        pytest.warns(betterworld.BetterworldWarning, match=r"not remove 1 file.*AccessDenied"),
+        scratch_prefix(Bucket("s3://lender/kept")) as scratch,
+    ):
+        (scratch / "a").write_bytes(b"")
 
 
 def test_workers_read_and_write_their_own_parts_on_s3(s3, tmp_path, cli, monkeypatch):

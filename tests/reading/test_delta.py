@@ -5,6 +5,7 @@ import struct
 import sys
 import zlib
 from collections import Counter
+from datetime import date, datetime
 from uuid import UUID
 
 import polars as pl
@@ -74,6 +75,19 @@ def test_a_table_that_its_files_give_needs_no_extra(options, tmp_path, uninstall
     with_it = assert_read_alike(tmp_path)
     uninstall()
     assert Ingested(tmp_path, features=with_it.codebook.features).table.equals(with_it.table)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["a b/c", "é+%20=", ""], ["x", None], [date(2024, 1, 31)], [datetime(2024, 1, 1, 8)], [0.5]],
+)
+def test_no_spelling_of_a_partition_needs_the_extra(values, tmp_path, uninstall):
+    folder = tmp_path / "a b#é"
+    append(folder, 0, pl.Series("key", (values * 40)[:40]), partition_by="key")
+    with_it = Ingested(folder, categorical="key")["key"]
+    uninstall()
+    without = Ingested(folder, categorical="key")["key"]
+    assert sorted(Counter(without).values()) == sorted(Counter(with_it).values())
 
 
 def test_without_the_extra_an_added_column_is_refused_only_if_it_is_used(tmp_path, uninstall):

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from betterworld.core.errors import InputError
-from betterworld.tables.frames import conform
+from betterworld.tables.frames import conform, storable
 from tests.reading.tables import Ingested, applicants, scored
 
 INDIA = timezone(timedelta(hours=5, minutes=30))
@@ -52,6 +52,12 @@ def test_a_column_that_cannot_be_read_is_refused_only_if_it_is_used(kind, tmp_pa
         Ingested(path)
 
 
+@pytest.mark.parametrize("kind", ["overlong", "zone"])
+def test_a_frame_may_have_such_a_column_too(kind):
+    frame = applicants().to_pandas().assign(cell=pd.arrays.ArrowExtensionArray(UNREADABLE[kind]))
+    assert storable(frame).drop("cell").equals(applicants())
+
+
 def test_a_wide_decimal_is_a_number(tmp_path):
     cells = pa.array([Decimal("12.1"), Decimal(0), None, Decimal(-3)] * 10, pa.decimal256(76, 38))
     assert Ingested(saved(tmp_path, cells))["cell"] == [12.1, 0, None, -3] * 10
@@ -60,7 +66,7 @@ def test_a_wide_decimal_is_a_number(tmp_path):
 def test_a_time_with_an_offset_keeps_its_day_in_a_file_and_in_a_frame(tmp_path):
     written = [datetime(2024, 4, 1, 0, minute) for minute in range(40)]
     zoned = pd.Series(written).dt.tz_localize(INDIA)
-    assert Ingested(saved(tmp_path, pa.array(zoned)))["cell"] == written
+    assert Ingested(saved(tmp_path, pa.array(zoned.array)))["cell"] == written
     assert conform(pd.DataFrame({"cell": zoned}), {"cell": "date"})["cell"].to_list() == written
 
 
