@@ -5,11 +5,11 @@ It replaces what the same command wrote there earlier, and never any other file.
 
 import fnmatch
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from betterworld.core.errors import InputError, listing
-from betterworld.store.file_modes import inherit
+from betterworld.store.file_modes import inherit, restrict
 from betterworld.store.folder import Folder
 from betterworld.store.guards import OUTPUTS, require_safe_out
 from betterworld.store.runs import StoredRun, digest_of, results_in
@@ -54,8 +54,10 @@ def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
     return found
 
 
-def write_audit(folder: str | Path, files: Mapping[str, bytes], command: str = "audit") -> None:
-    """Replace the command's earlier results with these files."""
+def write_audit(
+    folder: str | Path, files: Mapping[str, bytes], command: str, sources: Collection[str] = ()
+) -> None:
+    """Replace the command's earlier results with these files, no more open than the `sources`."""
     storage, earlier = storage_at(folder), replaceable(folder, command)
     # The manifest goes last and comes first, so that it vouches for all that a kill leaves.
     names = sorted(files, key=lambda name: name != MANIFEST)
@@ -74,6 +76,7 @@ def write_audit(folder: str | Path, files: Mapping[str, bytes], command: str = "
         for name, draft in drafts.items():
             draft.write_bytes(files[name])
             inherit(draft, storage.root / name)
+        restrict(drafts.values(), sources)
         for name in earlier:
             storage.remove(name)
         for name, draft in drafts.items():

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -131,7 +131,8 @@ class Bucket:
         with path.open("rb") as file, self._explained(key):
             self._client.upload_fileobj(file, self.bucket, self._full(key))
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes, sources: Iterable[str] = ()) -> None:
+        """Write an object. Who may read it is the bucket's policy, whatever its `sources`."""
         self._call("put_object", key, Body=content)
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:

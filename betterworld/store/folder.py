@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -12,7 +12,7 @@ from uuid import uuid4
 if TYPE_CHECKING:
     from filelock import FileLock
 
-from betterworld.store.file_modes import inherit
+from betterworld.store.file_modes import inherit, restrict
 
 DRAFTS = ".work"
 """Holds whatever is not finished. Nothing in it is needed once its process has ended."""
@@ -54,10 +54,12 @@ class Folder:
         with self._draft(key) as draft:
             link(path, draft)
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes, sources: Iterable[str] = ()) -> None:
+        """Write a file whole, and no more open than any of the files `sources`."""
         with self._draft(key) as draft:
             draft.write_bytes(content)
             inherit(draft, self.root / key)
+            restrict([draft], sources)
             _flush(draft)
         _flush((self.root / key).parent)
 
