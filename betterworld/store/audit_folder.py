@@ -55,7 +55,10 @@ def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
 
 
 def write_audit(
-    folder: str | Path, files: Mapping[str, bytes], command: str, sources: Collection[str] = ()
+    folder: str | Path,
+    files: Mapping[str, bytes],
+    command: str = "audit",
+    sources: Collection[str] = (),
 ) -> None:
     """Replace the command's earlier results with these files, no more open than the `sources`."""
     storage, earlier = storage_at(folder), replaceable(folder, command)
