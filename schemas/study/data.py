@@ -50,6 +50,8 @@ class Data(Dialect):
     path: str
     outcome: str
     favourable: Values | None = None
+    unfavourable: Values | None = None
+    """Outcomes that look unrecorded, such as "Unknown", and do count as failures."""
     features: Names | None = None
     ignore: Names = ()
     categorical: Names = ()
