@@ -2,13 +2,15 @@
 
 import hashlib
 import importlib
+import importlib.util
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -25,12 +27,15 @@ _importing = threading.Lock()
 
 @dataclass(frozen=True)
 class Loaded:
+    """The user's function or object, and the hashes of the code behind it."""
+
     code: Any
-    digest: str
-    """Covers the object's module, and every module of the user's own that it imports."""
+    digests: dict[str, str]
+    """By name, for the object's module and every module of the user's own that it imports."""
 
 
 def load_object(reference: str) -> Loaded:
+    """Import the object that "file.py:name" or "package.module:name" refers to."""
     source, _, name = reference.rpartition(":")
     try:
         with _importing, _afresh(source) as imported:
@@ -48,9 +53,35 @@ def load_object(reference: str) -> Loaded:
     homes = (
         sys.modules.get(getattr(v, "__module__", None) or "", v) for v in vars(module).values()
     )
-    files = {m.__file__ for m in (module, *imported, *filter(_is_users, homes)) if m.__file__}
-    digests = sorted(hashlib.sha256(Path(file).read_bytes()).digest() for file in files)
-    return Loaded(getattr(module, name), hashlib.sha256(b"".join(digests)).hexdigest())
+    modules = (module, *imported, *filter(_is_users, homes))
+    files = sorted({m.__name__: m.__file__ for m in modules if m.__file__}.items())
+    return Loaded(getattr(module, name), {name: _sha256(file) for name, file in files})
+
+
+def edited_modules(reference: str, digests: Mapping[str, str]) -> list[str]:
+    """The modules that are missing, or no longer have these hashes. None of them is executed."""
+    source = reference.rpartition(":")[0]
+    with _importing, _afresh(source):
+        files = {name: source if name == _FROM_A_FILE else _file_of(name) for name in digests}
+    return [
+        file or name
+        for name, file in files.items()
+        if not (file and Path(file).is_file() and _sha256(file) == digests[name])
+    ]
+
+
+def _file_of(module: str) -> str | None:
+    """Find a module's file without importing the packages above it."""
+    top, *rest = module.split(".")
+    spec = importlib.util.find_spec(top)
+    for name in rest:
+        folders = list(spec.submodule_search_locations or ()) if spec else []
+        spec = PathFinder.find_spec(name, folders)
+    return spec.origin if spec else None
+
+
+def _sha256(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
 
 
 class Portable(Custom):

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +13,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from betterworld.core.errors import BetterworldWarning, InputError, counted
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train
+from betterworld.flows.runner import Runner
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import Scorer
 from betterworld.store.model_files import read_model
-from betterworld.store.workspace import Workspace
+from betterworld.store.scratch import local_workspace
 from betterworld.tables.frames import as_frame, storable
-from betterworld.tasks.finished import warnings_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -180,14 +179,16 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return tags
 
     def _trained(self, table: pl.DataFrame) -> tuple[Scorer, Sequence[str]]:
-        with TemporaryDirectory(prefix="betterworld-") as folder:
-            table.write_parquet(path := Path(folder) / "X.parquet", compression="lz4")
-            work = Workspace(Path(folder))
+        with local_workspace(None) as work:
+            table.write_parquet(path := work.folder / "X.parquet", compression="lz4")
             pipeline = Pipeline(Runner(work), self._study(path, table.schema))
+            pipeline.ingest()
+            pipeline.check()
             pipeline.require_learnable()
-            saved = read_model(partial(work.read, pipeline.fit))
+            pipeline.partition(holdout=0)
+            saved = read_model(partial(work.read, train(pipeline)))
         # Only `fit` is told who each row is, so scoring must not ask.
-        return Scorer(saved.model_copy(update={"id": None})), warnings_of(pipeline.stages.values())
+        return Scorer(saved.model_copy(update={"id": None})), pipeline.stages.warnings
 
     def _study(self, path: Path, schema: pl.Schema) -> Study:
         person = _ID if _ID in schema else None
@@ -196,7 +197,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         ignore = unreadable if self.score_column and not self.refine else []
         roles = {"outcome": _OUTCOME, "weight": _WEIGHT, "score": self.score_column, "id": person}
         seed = self.random_state or 0
-        study = load_study(
+        return load_study(
             {
                 "seed": seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
                 "data": {
@@ -216,8 +217,6 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                 "model": {"blind": self.blind, "refine": self.refine},
             }
         )
-        # A study file cannot ask for this, since a run must have rows to audit.
-        return study.model_copy(update={"data": study.data.model_copy(update={"holdout": 0.0})})
 
 
 def _frame(X: Any) -> Any:

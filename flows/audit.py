@@ -1,10 +1,8 @@
 """Audit a score that came from elsewhere: the stages without `fit`, and without Prefect."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,11 +15,10 @@ from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import Certificate, certificate_of
-from betterworld.schemas.manifest import AuditManifest, StageFacts
+from betterworld.schemas.manifest import AuditManifest
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.store.audit_folder import folder_to_write
-from betterworld.tasks.finished import warnings_of
-from betterworld.tasks.publish import write_results
+from betterworld.tasks.describe import describe, report, write_results
 
 
 @dataclass(frozen=True)
@@ -59,42 +56,36 @@ def audit(
 def audit_with_manifest(
     study: str | Path | Mapping[str, Any], score: str, out: str | Path | None, dask: str | None
 ) -> tuple[AuditResult, AuditManifest]:
-    """`audit`, and the manifest that describes it."""
+    """Run `audit`, and also return the manifest that describes its result."""
     with workspace_on(dask, None, partial(warnings.warn, category=BetterworldWarning)) as work:
         declared, runner = study_and_runner(study, work)
         baseline = None if declared.data.score == score else declared.data.score
         settings = _auditing(declared, score, baseline)
         columns = ({baseline: "data.score"} if baseline else {}) | settings.mentioned_columns
         folder = None if out is None else folder_to_write(out, settings.data.path)
-        pipeline = Pipeline(runner, settings, trains=False, baseline=baseline, columns=columns)
-        manifest = _manifest(pipeline)
-        tables, html = write_results(work, manifest, folder)
+        pipeline = Pipeline(runner, settings)
+        pipeline.ingest(columns)
+        pipeline.check()
+        pipeline.require_learnable()
+        pipeline.partition(holdout=settings.data.holdout)
+        pipeline.learn()
+        pipeline.generate()
+        pipeline.given_scores()
+        audited = pipeline.audit(baseline)
+        described = describe(pipeline.stages, settings, pipeline.transformation, versions())
+        ours = AuditManifest.extending(described, command="betterworld audit", files=audited.files)
+        reported = report(work, ours)
+        manifest, tables = reported.manifest, reported.tables
+        if folder:
+            write_results(work, manifest, folder)
     for warning in manifest.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=3)
-    result = AuditResult(manifest.verdict, tables, html, manifest.warnings, certificate_of(tables))
-    return result, manifest
-
-
-def _manifest(pipeline: Pipeline) -> AuditManifest:
-    """Run the stages, and describe them."""
-    stages = pipeline.finish()
-    records = {name: record for name, record in pipeline.records.items() if name != "check"}
-    private = f"{pipeline.runner.work.folder}{os.sep}"  # where a frame is kept while it is read
-    return AuditManifest(
-        command="betterworld audit",
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        verdict=stages.audit.facts.verdict,
-        study=pipeline.study.model_dump(mode="json"),
-        versions=versions(),
-        inputs={name.removeprefix(private): sha for name, sha in pipeline.source.files.items()},
-        check=stages.check.for_manifest(),
-        warnings=warnings_of(stages.every),
-        stages={name: StageFacts(facts=record.facts) for name, record in records.items()},
-        files=dict(stages.audit.files),
-    )
+    found = manifest.verdict, tables, reported.html, manifest.warnings, certificate_of(tables)
+    return AuditResult(*found), manifest
 
 
 def _auditing(study: Study, score: str, baseline: str | None) -> Study:
+    """The study with the audited column as its `data.score`, and no model to train."""
     data = study.data
     for role in ("outcome", "id", "weight"):
         if score == getattr(data, role):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -17,9 +16,9 @@ from betterworld.schemas.handles import (
     LearnStage,
 )
 from betterworld.schemas.study import Study
+from betterworld.store.scratch import local_workspace
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.stability import runs_of, stability_warnings
-from betterworld.tasks.finished import warnings_of
 from betterworld.tasks.learnability.samples import recorded_rows
 from betterworld.tasks.parts import parts
 
@@ -33,23 +32,25 @@ def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
     A "no" is returned and not raised; bad input raises InputError. No model is trained, and
     nothing is kept.
     """
-    with TemporaryDirectory(prefix="betterworld-") as folder:
-        work = Workspace(Path(folder))
+    with local_workspace(None) as work:
         settings, runner = study_and_runner(study, work)
         pipeline = Pipeline(runner, settings)
-        result, verdict, unstable = pipeline.check.facts, None, []
+        outcomes = pipeline.ingest()
+        result, verdict, unstable = pipeline.check().facts, None, []
         if result.learnable != "no":
-            table = _stability(work, pipeline.ingest, pipeline.learn, settings)
+            pipeline.partition()
+            pipeline.require_training_rows()
+            table = _stability(work, outcomes, pipeline.learn(), settings)
             verdict = _verdict(table, settings.calibration.gamma)
             unstable = stability_warnings(table)
-    warnings = (*warnings_of(pipeline.stages.values()), *unstable)
+    warnings = (*pipeline.stages.warnings, *unstable)
     return result.model_copy(update={"stability": verdict, "warnings": warnings})
 
 
 def _stability(
     work: Workspace, outcomes: IngestStage, parameters: LearnStage, study: Study
 ) -> pl.DataFrame:
-    """With no model, a person's probability is the existing score, or else their group's rate."""
+    """Make the stability table without a model, from the existing score or each group's rate."""
     runs = runs_of(work, outcomes, parameters, study)
     columns = runs.correction.columns
     rows = recorded_rows(parts(work, outcomes), columns, _STABILITY_ROWS, None, study.seed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from betterworld.flows.pipeline import Runner
+from betterworld.flows.runner import Runner
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
@@ -26,8 +26,8 @@ def study_and_runner(
     if not (isinstance(data, Mapping) and _is_frame(data.get("path"))):
         return load_study(source), Runner(work)
     study = load_study({**keys, "data": {**data, "path": FRAME}})
-    unanchored = study.data.model_copy(update={"path": FRAME})
-    return study.model_copy(update={"data": unanchored}), FrameRunner(work, data["path"])
+    in_memory = study.data.model_copy(update={"path": FRAME})
+    return study.model_copy(update={"data": in_memory}), FrameRunner(work, data["path"])
 
 
 @dataclass

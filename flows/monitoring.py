@@ -2,41 +2,36 @@
 
 import warnings
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from betterworld.core.drift.reasons import reasons
 from betterworld.core.errors import BetterworldWarning, listing
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.runner import Runner
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import Certificate, certificate_of
-from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import (
     AuditStage,
     FitStage,
     IngestStage,
-    LearnStage,
-    PartitionStage,
+    ScoresStage,
 )
-from betterworld.schemas.manifest import MonitorManifest, StageFacts
+from betterworld.schemas.manifest import MonitorManifest
+from betterworld.schemas.study import Study
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.audit_folder import require_room
 from betterworld.store.runs import StoredRun, open_run
+from betterworld.store.scratch import local_workspace
 from betterworld.store.storage import absolute
 from betterworld.store.workspace import Workspace
 from betterworld.tasks import published
-from betterworld.tasks.audit.decisions import require_amounts
-from betterworld.tasks.finished import files_of, warnings_of
+from betterworld.tasks.describe import describe, report, write_results
+from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.gate.comparison import compare_later
 from betterworld.tasks.gate.profile import Side
 from betterworld.tasks.gate.stage import drift_table
-from betterworld.tasks.parts import parts
-from betterworld.tasks.publish import write_results
-from betterworld.tasks.times import require_times
 
 _MOST_REASONS = 3
 _OWN_TABLES = ("summary", "cohorts", "groups", "decisions")
@@ -78,17 +73,28 @@ def monitor(store: str | Path, table: str | Path, out: str | Path | None = None)
 
 
 def monitor_with_manifest(
-    store: str | Path, table: str | Path, out: str | Path | None, told: Dialect
+    store: str | Path, table: str | Path, out: str | Path | None, dialect: Dialect
 ) -> tuple[MonitorResult, MonitorManifest]:
-    """`monitor`, for a table saved in another dialect, and the manifest that describes it."""
+    """Run `monitor` on a table that is saved in this dialect. Also returns the manifest."""
     run = open_run(store)
-    study, trained = published.study_for(run, absolute(table), told)
+    study, trained = published.study_for(run, absolute(table), dialect)
     if out is not None:
         require_room(out, study.data.path, "monitor")
-    with TemporaryDirectory(prefix="betterworld-monitor-") as private:
-        work = Workspace(Path(private))
-        manifest = _manifest(_LaterPipeline(Runner(work), study, run=run, trained=trained))
-        tables, html = write_results(work, manifest, out)
+    with local_workspace(None) as work:
+        published.require_same_code(work, run)
+        pipeline = Pipeline(Runner(work), study)
+        later = pipeline.ingest(trained=trained)
+        pipeline.stages.add(published.coded_as_trained(work, later, run))
+        pipeline.stages.add(published.stored_parameters(work, run))
+        pipeline.stages.add(published.stored_model(work, run))
+        pipeline.partition(holdout=1)
+        pipeline.generate()
+        pipeline.stored_scores()
+        pipeline.audit()
+        reported = report(work, _manifest(pipeline, run))
+        manifest, tables = reported.manifest, reported.tables
+        if out is not None:
+            write_results(work, manifest, out)
     result = MonitorResult(
         run=run.id,
         passed=manifest.passed,
@@ -97,81 +103,46 @@ def monitor_with_manifest(
         certificate=certificate_of(tables),
         drift=manifest.drift,
         tables=tables,
-        html=html,
+        html=reported.html,
         warnings=manifest.warnings,
     )
     return result, manifest
 
 
-@dataclass(kw_only=True)
-class _LaterPipeline(Pipeline):
-    """The pipeline on later rows, with a stored run in the place of each stage that learns."""
-
-    run: StoredRun
-
-    @cached_property
-    def ingest(self) -> IngestStage:
-        work, read = self.runner.work, super().ingest
-        later = self.stages[read.name] = published.coded_as_trained(work, read, self.run)
-        if self.study.decision:
-            require_amounts(work, later, self.study.decision)
-        if time := self.study.data.time:
-            require_times(work, parts(work, later), time)
-        return later
-
-    @cached_property
-    def partition(self) -> PartitionStage:
-        given = self.ingest, self.learn, self._transformation, self.study
-        return self._run(lambda work, _: published.all_held_out(work, *given), Frozen())
-
-    @cached_property
-    def learn(self) -> LearnStage:
-        return published.stored_parameters(self.runner.work, self.run)
-
-    @cached_property
-    def fit(self) -> FitStage:
-        return published.stored_model(self.runner.work, self.run)
-
-    def require_same_code(self) -> None:
-        published.require_same_code(self.runner.work, self.run, self._transformation)
-
-
-def _manifest(pipeline: _LaterPipeline) -> MonitorManifest:
-    """Run the stages, compare them with the model's own run, and describe both."""
-    work, run, study = pipeline.runner.work, pipeline.run, pipeline.study
-    pipeline.require_same_code()
-    audited, later = pipeline.audit, pipeline.ingest
-    stages = [*pipeline.stages.values(), pipeline.learn, pipeline.fit]
-    changes = compare_later(Side(work, files_of(stages), later.facts.rows), study, run)
+def _manifest(pipeline: Pipeline, run: StoredRun) -> MonitorManifest:
+    """Compare the finished stages with the model's own run, and describe both."""
+    stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
+    audited, later = stages[AuditStage], stages[IngestStage]
+    described = describe(stages, study, pipeline.transformation, versions())
+    changes = compare_later(Side(work, stages.files, later.facts.rows), study, run)
     own = {
         f"audit/own_{name}.parquet": work.put(run.read(file))
         for name in _OWN_TABLES
         if (file := f"audit/{name}.parquet") in run.manifest.files
     }
-    failures = _failures(work, audited)
-    facts = {stage.name: StageFacts(facts=stage.facts.model_dump(mode="json")) for stage in stages}
-    familiar = published.familiar_rows(work, run, pipeline.source, later)
-    return MonitorManifest(
+    failures = (*_failures(work, audited), *_left_out(stages, study))
+    return MonitorManifest.extending(
+        described,
         command="betterworld monitor",
         run=run.id,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        verdict=audited.facts.verdict,
         passed=not failures,
         reasons=failures,
         drift=tuple(reasons(changes, causes=False)),
-        study=study.model_dump(mode="json"),
-        versions=versions(),
-        inputs=pipeline.source.files,
         check=run.manifest.check,
         warnings=(
-            *familiar,
-            *published.changed_columns(work, later, pipeline.fit),
-            *warnings_of(stages),
+            *published.familiar_rows(run, stages),
+            *published.changed_columns(work, later, stages[FitStage]),
+            *described.warnings,
         ),
-        stages=facts,
         files=audited.files | drift_table(work, {"current": changes}) | own,
         own_run=run.manifest,
     )
+
+
+def _left_out(stages: FinishedStages, study: Study) -> tuple[str, ...]:
+    """A reason to fail, if more than γ of the rows are in groups that the model does not know."""
+    scores = stages[ScoresStage]
+    return scores.warnings if scores.facts.unknown_share > study.calibration.gamma else ()
 
 
 def _failures(work: Workspace, audited: AuditStage) -> tuple[str, ...]:
@@ -182,11 +153,11 @@ def _failures(work: Workspace, audited: AuditStage) -> tuple[str, ...]:
         .filter(pl.col("least") > alpha, world="better", judged=True)
         .sort("least", descending=True, maintain_order=True)
     )
-    said = [
+    worst = [
         f"The score is off by at least {row['least']:.3f} for {row['cohort']}: it averages "
         f"{row['mean_score']:.3f}, and corrected outcomes {row['mean_label']:.3f}. Alpha is "
         f"{alpha:g}."
         for row in off.head(_MOST_REASONS).iter_rows(named=True)
     ]
     others = off["cohort"][_MOST_REASONS:]
-    return (*said, *([f"It is also off for {listing(others)}."] if len(others) else []))
+    return (*worst, *([f"It is also off for {listing(others)}."] if len(others) else []))

@@ -1,15 +1,16 @@
-"""The one wiring of the stages. It knows nothing of Prefect: a runner decides how each is run."""
+"""The wiring of the stages: which settings, and which earlier stages, each one is given.
+
+It knows nothing of Prefect, and nothing of commands. Each command calls the stages that it needs.
+"""
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TypeVar
+from dataclasses import dataclass
 
-from betterworld.core.errors import InputError, NotLearnableError
+from betterworld.core.errors import NotLearnableError
 from betterworld.core.model.predictor import GivenScore
+from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.report.check import refusal
-from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import (
     AuditStage,
     CheckStage,
@@ -18,17 +19,17 @@ from betterworld.schemas.handles import (
     IngestStage,
     LearnStage,
     PartitionStage,
-    Stage,
+    PredictorStage,
+    ScoresStage,
 )
-from betterworld.schemas.manifest import StageRecord
 from betterworld.schemas.study import Study
 from betterworld.store.workspace import Workspace
 from betterworld.tables.plan import AsTrained
-from betterworld.tables.sources import Source, fingerprint
-from betterworld.tasks.audit.decisions import require_amounts
-from betterworld.tasks.audit.stage import AuditInputs, audit
+from betterworld.tables.sources import Source
+from betterworld.tasks import scores
+from betterworld.tasks.audit.stage import DIAGNOSTICS, AuditInputs, Diagnostic, audit
 from betterworld.tasks.binding import TransformationSpec, transformation_of
-from betterworld.tasks.finished import FinishedStages, keep_rows_private
+from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.fit import FitInputs, fit
 from betterworld.tasks.generate import GenerateInputs, generate
 from betterworld.tasks.ingest import IngestInputs, ingest
@@ -36,96 +37,72 @@ from betterworld.tasks.learn import LearnInputs, learn
 from betterworld.tasks.learnability.stage import CheckInputs, check
 from betterworld.tasks.partition import PartitionInputs, partition
 from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor
-
-Inputs = TypeVar("Inputs", bound=Frozen)
-Handle = TypeVar("Handle", bound=Stage)
+from betterworld.tasks.row_checks import require_training_rows, require_usable_columns
 
 
-@dataclass
-class Runner:
-    """The plain runner: it calls each stage here and now, with no cache and no retries."""
+def train_and_audit(pipeline: "Pipeline") -> FinishedStages:
+    """Run every stage of a training run, from the table to the audit."""
+    pipeline.ingest()
+    pipeline.check()
+    pipeline.require_learnable()
+    pipeline.partition()
+    train(pipeline)
+    pipeline.scores()
+    pipeline.audit()
+    return pipeline.stages
 
-    work: Workspace
 
-    def run(
-        self, stage: Callable[[Workspace, Inputs], Handle], given: Inputs
-    ) -> tuple[Handle, bool]:
-        """The stage's handle, and whether it came from a cache."""
-        return stage(self.work, given), False
-
-    def read(self, path: str, ingested: Callable[[Source], IngestStage]) -> IngestStage:
-        """Hash the table's files, and ingest them."""
-        return ingested(fingerprint(path, self.work.readers))
+def train(pipeline: "Pipeline") -> FitStage:
+    """Run the stages that make a model from a partitioned table."""
+    pipeline.require_training_rows()
+    pipeline.predictor()
+    pipeline.learn()
+    pipeline.generate()
+    return pipeline.fit()
 
 
 @dataclass
 class Pipeline:
-    """One study's stages. Each runs once, when it or a later stage is first asked for.
+    """One study's stages. Each method runs one, on the results of those that ran before it.
 
     A stage is given only what it depends on, since its inputs are also its cache key.
     """
 
     runner: Runner
     study: Study
-    trains: bool = True
-    """If false there is no model, and the audit is of `data.score`, on every row."""
-    baseline: str | None = None
-    """With no model, a column that holds another score to compare decisions with."""
-    columns: Mapping[str, str] | None = None
-    """The columns to read, if more than `study.mentioned_columns`, with the keys that ask."""
-    dealt_by: TransformationSpec | None = None
-    """The transformation whose groups the holdout is stratified by, if not the study's."""
-    in_sweep: bool = False
-    """If so, only the certificate and the decisions are wanted, and not a model to keep."""
-    trained: AsTrained | None = None
-    """How to read the table, if it holds later rows for a model that is already trained."""
-    source: Source = field(init=False)
-    """The files that were ingested."""
-    stages: dict[str, Stage] = field(init=False, default_factory=dict)
-    """Those that have run so far, by name and in order."""
-    records: dict[str, StageRecord] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.transformation = transformation_of(self.study)
+        self.stages = FinishedStages(self.runner.work)
         self._settings = self.study.for_training()
-        self._transformation = transformation_of(self.study)
 
-    def finish(self) -> FinishedStages:
-        """Run every stage, unless the correction cannot be learned."""
-        self.require_learnable()
-        audited = self.audit
-        return FinishedStages(self.ingest, self.check, audited, tuple(self.stages.values()))
-
-    def require_learnable(self) -> None:
-        """Raise NotLearnableError, with all that can still be said, if the check says no."""
-        if self.check.facts.learnable == "no":
-            raise NotLearnableError(refusal(self.check.facts))
-
-    @cached_property
-    def ingest(self) -> IngestStage:
+    def ingest(
+        self, columns: Mapping[str, str] | None = None, trained: AsTrained | None = None
+    ) -> IngestStage:
+        """Read the table. `columns` adds to those that the study mentions, each with the key that
+        asks for it. `trained` says how a model's own table was read, to read this one alike."""
         study = self.study
 
         def ingested(source: Source) -> IngestStage:
-            self.source = source
+            self.stages.source = source
             given = IngestInputs(
                 source=source,
                 data=study.data,
-                mentioned=dict(self.columns or study.mentioned_columns),
+                mentioned=dict(columns or study.mentioned_columns),
                 hidden=study.worldview.columns if study.worldview else (),
-                trained=self.trained,
+                trained=trained,
             )
             return self._run(ingest, given)
 
-        return self.runner.read(study.data.path, ingested)
+        outcomes = self.runner.read(study.data.path, ingested)
+        require_usable_columns(self.runner.work, outcomes, study)
+        return outcomes
 
-    @cached_property
     def check(self) -> CheckStage:
-        if (score := self.study.data.score) in self.study.model.blind:
-            raise InputError(f'model.blind names "{score}", which is data.score. Remove one.')
-        if self.study.decision:
-            require_amounts(self.runner.work, self.ingest, self.study.decision)
+        """Find out whether the correction can be learned from recorded outcomes."""
         given = CheckInputs(
-            outcomes=self.ingest,
-            transformation=self._transformation,
+            outcomes=self.stages[IngestStage],
+            transformation=self.transformation,
             cohorts=self._settings.cohorts,
             beta=self._settings.calibration.beta,
             worldview=self._settings.worldview,
@@ -133,101 +110,142 @@ class Pipeline:
         )
         return self._run(check, given)
 
-    @cached_property
-    def partition(self) -> PartitionStage:
-        freezes = self.study.sampling.individual == "features"
+    def require_learnable(self) -> None:
+        """Raise NotLearnableError, with bounds and an alternative, if the check said no."""
+        if (checked := self.stages[CheckStage].facts).learnable == "no":
+            raise NotLearnableError(refusal(checked))
+
+    def partition(
+        self, holdout: float | None = None, stratified_by: TransformationSpec | None = None
+    ) -> PartitionStage:
+        """Split the people into a holdout and instantiations.
+
+        With `holdout`, that share is held out at random, in place of the study's own choice.
+        `stratified_by` is the transformation whose groups are shared out evenly.
+        """
+        data, sampling = self._settings.data, self._settings.sampling
+        freezes = sampling.individual == "features"
         given = PartitionInputs(
-            outcomes=self.ingest,
-            transformation=self.dealt_by or self._transformation,
+            outcomes=self.stages[IngestStage],
+            transformation=stratified_by or self.transformation,
             told_apart_by=self.study.transformation.columns if freezes else (),
-            data=self._settings.data,
-            sampling=self._settings.sampling,
+            holdout=data.holdout if holdout is None else holdout,
+            time=data.time if holdout is None else None,
+            sampling=sampling,
             seed=self._settings.seed,
         )
         return self._run(partition, given)
 
-    @cached_property
+    def require_training_rows(self) -> None:
+        """Refuse a table or a partition that leaves too little to train a model on."""
+        require_training_rows(self.stages[IngestStage], self.stages[PartitionStage])
+
+    def predictor(self) -> PredictorStage:
+        """Fit the real-world predictor, and score every row with it."""
+        return self._run(predictor, self._predictor_inputs())
+
     def learn(self) -> LearnStage:
+        """Learn the correction's parameters."""
         given = LearnInputs(
-            outcomes=self.ingest,
-            partition=self.partition,
-            transformation=self._transformation,
+            outcomes=self.stages[IngestStage],
+            partition=self.stages[PartitionStage],
+            transformation=self.transformation,
             sampling=self._settings.sampling,
             weight=self._settings.data.weight,
             seed=self._settings.seed,
         )
         return self._run(learn, given)
 
-    @cached_property
     def generate(self) -> GenerateStage:
+        """Turn each recorded outcome into a better-world one."""
         given = GenerateInputs(
-            outcomes=self.ingest,
-            partition=self.partition,
-            parameters=self.learn,
-            transformation=self._transformation,
+            outcomes=self.stages[IngestStage],
+            partition=self.stages[PartitionStage],
+            parameters=self.stages[LearnStage],
+            transformation=self.transformation,
             sampling=self._settings.sampling,
             seed=self._settings.seed,
         )
         return self._run(generate, given)
 
-    @cached_property
     def fit(self) -> FitStage:
-        study, samples = self._settings, self.generate
-        data = study.data
-        real_world = PredictorInputs(
-            outcomes=self.ingest,
-            partition=self.partition,
-            score=GivenScore(data.score, score_is=data.score_is) if data.score else None,
-            cohorts=study.cohorts.model_copy(update={"columns": study.cohort_columns}),
-            learned_by=learned_by(self.runner.work, self.ingest, self._transformation),
-            model=study.model,
-            seed=study.seed,
-        )
+        """Put the correction on the predictor, and multicalibrate the result."""
         given = FitInputs(
-            **dict(real_world),
-            predictor=self._run(predictor, real_world),
-            parameters=self.learn,
-            samples=samples,
-            transformation=self._transformation,
-            applied_columns=self.check.applied_columns,
-            id=data.id,
-            calibration=study.calibration,
-            in_sweep=self.in_sweep,
+            **dict(self._predictor_inputs()),
+            predictor=self.stages[PredictorStage],
+            parameters=self.stages[LearnStage],
+            samples=self.stages[GenerateStage],
+            transformation=self.transformation,
+            applied_columns=self.stages[CheckStage].applied_columns,
+            id=self._settings.data.id,
+            calibration=self._settings.calibration,
         )
-        fitted = self._run(fit, given)
-        # The manifest records the two halves as one stage.
-        first, second = self.records.pop("predictor"), self.records["fit"]
-        self.records["fit"] = StageRecord(
-            facts=second.facts,
-            cached=first.cached and second.cached,
-            seconds=round(first.seconds + second.seconds, 3),
-        )
-        return fitted
+        return self._run(fit, given)
 
-    @cached_property
-    def audit(self) -> AuditStage:
+    def scores(self) -> ScoresStage:
+        """Give every row its final scores, from the model that was just fitted."""
+        given = scores.FittedScoreInputs(
+            outcomes=self.stages[IngestStage],
+            partition=self.stages[PartitionStage],
+            model=self.stages[FitStage],
+        )
+        return self._run(scores.fitted_scores, given)
+
+    def stored_scores(self) -> ScoresStage:
+        """Score every row with a model that was trained on another table."""
+        given = scores.StoredScoreInputs(
+            outcomes=self.stages[IngestStage],
+            parameters=self.stages[LearnStage],
+            model=self.stages[FitStage],
+            transformation=self.transformation,
+            cohorts=self._settings.cohorts,
+        )
+        return self._run(scores.stored_scores, given)
+
+    def given_scores(self) -> ScoresStage:
+        """Take the column `data.score` as every row's score."""
+        given = scores.GivenScoreInputs(
+            outcomes=self.stages[IngestStage], column=str(self._settings.data.score)
+        )
+        return self._run(scores.given_scores, given)
+
+    def audit(
+        self, baseline: str | None = None, diagnostics: tuple[Diagnostic, ...] = DIAGNOSTICS
+    ) -> AuditStage:
+        """Audit the scores, and make the tables in `diagnostics` beside the main ones.
+
+        Decisions are compared with the column `baseline`. For a model, that is `data.score`.
+        """
+        model = self.stages.get(FitStage)
         given = AuditInputs(
-            outcomes=self.ingest,
-            partition=self.partition,
-            parameters=self.learn,
-            samples=self.generate,
-            model=self.fit if self.trains else None,
-            baseline=self.baseline,
-            in_sweep=self.in_sweep,
-            fixed_correction=self.trained is not None,
-            transformation=self._transformation,
+            outcomes=self.stages[IngestStage],
+            partition=self.stages[PartitionStage],
+            parameters=self.stages[LearnStage],
+            samples=self.stages[GenerateStage],
+            scores=self.stages[ScoresStage],
+            model=model,
+            baseline=self._settings.data.score if model else baseline,
+            diagnostics=diagnostics,
+            transformation=self.transformation,
             study=self._settings,
         )
         return self._run(audit, given)
 
+    def _predictor_inputs(self) -> PredictorInputs:
+        study, outcomes = self._settings, self.stages[IngestStage]
+        score = study.data.score
+        return PredictorInputs(
+            outcomes=outcomes,
+            partition=self.stages[PartitionStage],
+            score=GivenScore(score, score_is=study.data.score_is) if score else None,
+            cohorts=study.cohorts.model_copy(update={"columns": study.cohort_columns}),
+            learned_by=learned_by(self.runner.work, outcomes, self.transformation),
+            model=study.model,
+            seed=study.seed,
+        )
+
     def _run(self, stage: Callable[[Workspace, Inputs], Handle], given: Inputs) -> Handle:
         started = time.perf_counter()
         handle, cached = self.runner.run(stage, given)
-        keep_rows_private(self.runner.work, [handle], self.source)
-        self.stages[handle.name] = handle
-        self.records[handle.name] = StageRecord(
-            facts=handle.facts.model_dump(mode="json"),
-            cached=cached,
-            seconds=round(time.perf_counter() - started, 3),
-        )
+        self.stages.add(handle, cached, time.perf_counter() - started)
         return handle

@@ -1,4 +1,4 @@
-"""The flow that makes a model: a check, the six stages, the gate, and publishing."""
+"""The flow that makes a model: every stage, the gate, and publishing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,19 +10,19 @@ from prefect.states import Failed
 from betterworld.core.errors import InputError, NotLearnableError, listing
 from betterworld.core.text import printable
 from betterworld.flows.artifacts import show_in_prefect
-from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.flows.runtime.caching import UNCACHED, PrefectRunner
 from betterworld.flows.runtime.progress import PROGRESS, Progress
 from betterworld.flows.runtime.workspaces import workspace_on
-from betterworld.flows.versions import versions
+from betterworld.flows.storing import store_run
 from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.manifest import Manifest
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.cache import Cache
 from betterworld.store.folder import is_disk_full
 from betterworld.store.guards import store_to_write
-from betterworld.tasks.publish import audit_tables, publish
+from betterworld.tasks.describe import Report
 
 
 @flow(name="betterworld-train", persist_result=False)
@@ -46,17 +46,15 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
         runner = PrefectRunner(work, Cache(storage, work), progress.step, say)
         pipeline = Pipeline(runner, settings)
         with _shared_afterwards(runner):
-            stages = pipeline.finish()
+            train_and_audit(pipeline)
 
         @task(name="publish", **UNCACHED)
-        def gate_and_publish() -> Manifest:
-            return publish(
-                work, storage, settings, pipeline.source, stages, pipeline.records, versions()
-            )
+        def gate_and_publish() -> Report[Manifest]:
+            return store_run(pipeline, storage)
 
         with progress.step("gate"):
-            manifest = gate_and_publish()
-        tables = audit_tables(work, manifest)
+            reported = gate_and_publish()
+        manifest, tables = reported.manifest, reported.tables
 
     for warning in manifest.warnings:
         warn(warning)

@@ -32,6 +32,9 @@ class PartitionFacts(Frozen):
     holdout_rows: int
     holdout_from: str | None = None
     """With `data.time`: people with a row at this time or later are held out."""
+    holdout: float = 0.0
+    """The share of people that was to be held out."""
+    train_people: int = 0
 
 
 class LearnFacts(Frozen):
@@ -65,6 +68,19 @@ class FitFacts(Frozen):
     patches: int
     columns: tuple[str, ...] | None = None
     """The columns that the model reads. None in a run that did not record them."""
+
+
+class ScoresFacts(Frozen):
+    audited_rows: int
+    columns: tuple[str, ...]
+    """The columns that the scores depend on."""
+    unknown_rows: int = 0
+    """Rows that are not audited, because the model was trained on nobody of their group."""
+
+    @property
+    def unknown_share(self) -> float:
+        """The share of the rows to audit that were left out as `unknown_rows`."""
+        return self.unknown_rows / max(self.unknown_rows + self.audited_rows, 1)
 
 
 class UncertifiedCohort(Frozen):

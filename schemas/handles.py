@@ -13,7 +13,18 @@ from betterworld.schemas.facts import (
     IngestFacts,
     LearnFacts,
     PartitionFacts,
+    ScoresFacts,
 )
+
+SCORES = "scores.parquet"
+PREDICTIONS = "predictions.parquet"
+UNPATCHED = "unpatched.parquet"
+"""The scores before multicalibration. Like PREDICTIONS, it is cached but not kept in a run."""
+
+
+def table_of(path: str) -> str:
+    """The name of the table that a file belongs to. A table in several parts is a folder."""
+    return path.split("/")[0]
 
 
 class Stage(Frozen):
@@ -26,6 +37,12 @@ class Stage(Frozen):
     facts: Frozen | CheckResult = Frozen()
     """Counts and settings, never people's rows."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def kept_files(self) -> dict[str, str]:
+        """The files that a run keeps, which leaves out those that only feed the scores."""
+        files = self.files.items()
+        return {path: sha for path, sha in files if table_of(path) not in (PREDICTIONS, UNPATCHED)}
 
 
 class IngestStage(Stage):
@@ -67,6 +84,11 @@ class PredictorStage(Stage):
 class FitStage(Stage):
     name = "fit"
     facts: FitFacts
+
+
+class ScoresStage(Stage):
+    name = "scores"
+    facts: ScoresFacts
 
 
 class AuditStage(Stage):

@@ -54,10 +54,17 @@ class Description(_Record):
     """Plain JSON, so that a run outlives any change to the study file's keys."""
     versions: dict[str, str]
     inputs: dict[str, Digest]
+    custom_code: dict[str, Digest] | None = None
+    """The SHA-256 of each module of a custom correction. Early releases did not record it."""
     check: dict[str, Any]
     warnings: tuple[str, ...]
     stages: Mapping[str, StageFacts]
     files: dict[RelativePath, Digest]
+
+    @classmethod
+    def extending(cls, common: "Description", **more: Any) -> Self:
+        """Make a manifest of this kind from the common part and the fields that it adds."""
+        return cls(**dict(common) | more)
 
     @property
     def settings(self) -> Study:

@@ -1,16 +1,19 @@
-"""The Parquet files that the first four stages write."""
+"""The Parquet files that the stages before the audit write."""
 
 import sys
 
 import pandera.polars as pa
 import polars as pl
 
+from betterworld.schemas.handles import PREDICTIONS, SCORES, UNPATCHED
 from betterworld.schemas.table import Table
 
 PREFIX = "x:"
 """Stands before each of the user's columns, so that their names can never clash with ours."""
 
 _ROW = "Position in the input, from 0."
+_FOLD = "Which model gave the scores. 0 is the one that is published."
+_REAL = "The probability of the favourable outcome as things are."
 _FINITE = sys.float_info.max
 
 
@@ -92,3 +95,36 @@ class Samples(Table):
     better_outcome: pl.Int8 = pa.Field(
         isin=(0, 1), description="A coin that comes up 1 with `better_probability`."
     )
+
+
+class Predictions(Table):
+    """One row per input row: what the real-world predictor says of it."""
+
+    row: pl.UInt64 = pa.Field(description=_ROW)
+    fold: pl.UInt8 = pa.Field(description=_FOLD)
+    real_world_score: pl.Float64 = pa.Field(ge=0, le=1, description=_REAL)
+
+
+class Scores(Table):
+    """One row per input row: the scores behind every figure of the audit."""
+
+    row: pl.UInt64 = pa.Field(description=_ROW)
+    fold: pl.UInt8 = pa.Field(description=_FOLD)
+    audited: pl.Boolean = pa.Field(
+        description="Whether the audit covers the row. The model was trained on the others."
+    )
+    real_world_score: pl.Float64 = pa.Field(ge=0, le=1, description=_REAL)
+    better_world_score: pl.Float64 = pa.Field(
+        ge=0, le=1, description="The probability of the favourable outcome in the declared world."
+    )
+
+
+ROW_TABLES: dict[str, type[Table]] = {
+    "outcomes.parquet": Outcomes,
+    "partition.parquet": Partition,
+    "samples.parquet": Samples,
+    SCORES: Scores,
+    UNPATCHED: Scores,
+    PREDICTIONS: Predictions,
+}
+"""The tables that have a row for each row of the input, and so are as private as it is."""

@@ -30,13 +30,13 @@ class TransformationSpec(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     declared: kinds.Declared
-    code: str | None = None
-    """A digest of the user's code, if the transformation is custom."""
+    code: dict[str, str] | None = None
+    """The SHA-256 of each module of the user's code, if the transformation is custom."""
 
 
 def transformation_of(study: Study) -> TransformationSpec:
     declared = study.transformation
-    code = load_object(declared.object).digest if isinstance(declared, kinds.Custom) else None
+    code = load_object(declared.object).digests if isinstance(declared, kinds.Custom) else None
     return TransformationSpec(declared=declared, code=code)
 
 
@@ -67,7 +67,7 @@ def correction_of(transformation: TransformationSpec, codebook: Codebook) -> Cor
     assert isinstance(declared, kinds.Custom)
     loaded = load_object(declared.object)
     name = Path(declared.object).name
-    if loaded.digest != transformation.code:
+    if loaded.digests != transformation.code:
         raise InputError(f"The transformation {name} was edited during the run. Run it again.")
     return Portable(name, loaded.code, groups, tuple(codebook.columns))
 

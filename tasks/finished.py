@@ -1,39 +1,67 @@
-"""The stages of a run that has been trained and audited, as the gate and publishing see them."""
+"""The stages that have run so far, with their files and their warnings."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar, cast
 
-from betterworld.schemas.handles import AuditStage, CheckStage, IngestStage, Stage
+from betterworld.schemas.handles import Stage, table_of
+from betterworld.schemas.manifest import StageRecord
+from betterworld.schemas.stages import ROW_TABLES
 from betterworld.store.file_modes import restrict
 from betterworld.store.workspace import Workspace
 from betterworld.tables.sources import Source
 
-_ROW_TABLES = ("outcomes.parquet", "partition.parquet", "samples.parquet")
+Handle = TypeVar("Handle", bound=Stage)
 
 
-@dataclass(frozen=True)
+@dataclass
 class FinishedStages:
-    """The stages that the gate and the manifest read by name, and `every` one that was run."""
+    """The handles of finished stages, in order. Look one up by its class: `stages[FitStage]`."""
 
-    ingest: IngestStage
-    check: CheckStage
-    audit: AuditStage
-    every: tuple[Stage, ...]
+    work: Workspace
+    source: Source = field(init=False)
+    """The files of the table that was ingested."""
+    handles: dict[str, Stage] = field(default_factory=dict)
+    records: dict[str, StageRecord] = field(default_factory=dict)
+    """What a run's manifest says of each stage."""
+
+    def __getitem__(self, kind: type[Handle]) -> Handle:
+        return cast("Handle", self.handles[kind.name])
+
+    def get(self, kind: type[Handle]) -> Handle | None:
+        """The handle of this class, or None if no such stage has run."""
+        return self[kind] if kind.name in self.handles else None
+
+    def add(self, handle: Stage, cached: bool = False, seconds: float = 0.0) -> None:
+        """Record a finished stage, and restrict who may read its tables of people's rows."""
+        self.handles[handle.name] = handle
+        facts = handle.facts.model_dump(mode="json")
+        self.records[handle.name] = StageRecord(
+            facts=facts, cached=cached, seconds=round(seconds, 3)
+        )
+        self.keep_rows_private([handle])
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The SHA-256 of each file that a run keeps, by its path within the run."""
+        return {k: v for stage in self.handles.values() for k, v in stage.kept_files.items()}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The stages' warnings in order, once each."""
+        return tuple(dict.fromkeys(w for stage in self.handles.values() for w in stage.warnings))
+
+    def keep_rows_private(self, stages: Iterable[Stage] = ()) -> None:
+        """Make the files that hold people's rows no more open than the input's files.
+
+        By default this covers every stage.
+        """
+        files = files_of(stages or self.handles.values()).items()
+        paths = (self.work.path(digest) for name, digest in files if table_of(name) in ROW_TABLES)
+        restrict((path for path in paths if isinstance(path, Path)), self.source.files)
 
 
 def files_of(stages: Iterable[Stage]) -> dict[str, str]:
     """The SHA-256 of each file of these stages, by its path within the run."""
     return {name: digest for stage in stages for name, digest in stage.files.items()}
-
-
-def warnings_of(stages: Iterable[Stage]) -> tuple[str, ...]:
-    """The stages' warnings in order, once each."""
-    return tuple(dict.fromkeys(warning for stage in stages for warning in stage.warnings))
-
-
-def keep_rows_private(work: Workspace, stages: Iterable[Stage], source: Source) -> None:
-    """Make the files that hold people's rows no more open than the input's files."""
-    files = files_of(stages).items()
-    paths = (work.path(digest) for name, digest in files if name.split("/")[0] in _ROW_TABLES)
-    restrict((path for path in paths if isinstance(path, Path)), source.files)

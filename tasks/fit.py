@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -9,28 +10,30 @@ from betterworld.core.cohorts import Levels
 from betterworld.core.columns.stored_values import stored_values
 from betterworld.core.errors import listing
 from betterworld.core.fitting.examples import sample
-from betterworld.core.fitting.predictor import fit_predictor, patched
+from betterworld.core.fitting.predictor import fit_predictor, patches_for
 from betterworld.core.fitting.stored_correction import stored_correction
-from betterworld.core.model import Model
+from betterworld.core.model import Model, Prediction
 from betterworld.core.model.predictor import LearnedScore
 from betterworld.schemas.facts import FitFacts
 from betterworld.schemas.handles import (
+    UNPATCHED,
     FitStage,
     GenerateStage,
     LearnStage,
     PredictorStage,
+    Stage,
 )
 from betterworld.schemas.model import SavedModel
 from betterworld.schemas.study import Calibration
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.model_files import write_model
-from betterworld.store.workspace import Workspace
+from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.column_profiles import column_profiles
 from betterworld.tasks.learn import parameters_of
-from betterworld.tasks.parts import codebook_of, parts
+from betterworld.tasks.parts import Part, codebook_of, parts
 from betterworld.tasks.predictor import SOME_ROWS, PredictorInputs, TrainingRows, predictor_of
-from betterworld.tasks.shared_predictions import sharing_predictions
+from betterworld.tasks.scores import scores_file
 
 
 class FitInputs(PredictorInputs):
@@ -42,8 +45,6 @@ class FitInputs(PredictorInputs):
     """The columns that custom code reads when it is applied."""
     id: str | None
     calibration: Calibration
-    in_sweep: bool
-    """If so the model will never score a table, and needs no profiles of its columns."""
 
 
 def fit(work: Workspace, given: FitInputs) -> FitStage:
@@ -71,8 +72,13 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         corrected = stored or fit_predictor(better, replace(spec, exact=()))
         fitted = Model(spec.cohorts, Levels.for_alpha(calibration.alpha), predictor, corrected)
         work.progress("Multicalibrating")
-        tried = sharing_predictions(work, fitted) if given.in_sweep else fitted
-        patches = patched(tried, real, better, spec, **calibration.model_dump()).patches
+        predicted = parts(work, given.outcomes, given.partition, given.predictor)
+        written = work.map_and_put(partial(_unpatched, fitted), predicted)
+        unpatched = Stage(files=part_files(UNPATCHED, (digest for digest, _ in written)))
+        scored = parts(work, given.outcomes, given.partition, given.samples, unpatched)
+        patches = patches_for(
+            fitted, real, replace(better, table=scored), spec, **calibration.model_dump()
+        )
         fitted = replace(fitted, patches=patches)
 
     saved = SavedModel(
@@ -80,11 +86,12 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         kinds={name: codebook.columns[name].kind for name in fitted.columns},
         dialect=Dialect(**given.outcomes.facts.dialect),
         model=fitted,
-        profiles={} if given.in_sweep else column_profiles(work, table, fitted, codebook),
+        profiles=column_profiles(work, table, fitted, codebook),
     )
     base = predictor.base
     return FitStage(
-        files={name: work.put(content) for name, content in write_model(saved).items()},
+        files={name: work.put(content) for name, content in write_model(saved).items()}
+        | unpatched.files,
         facts=FitFacts(
             start=base.kind,
             trees=isinstance(base, LearnedScore) and base.forest is not None,
@@ -95,6 +102,15 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         ),
         warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
     )
+
+
+def _unpatched(model: Model, part: Part) -> tuple[bytes, None]:
+    """One part's scores with the correction applied, as a file."""
+    people, real = (
+        part.people(model.correction_columns, coded=True),
+        part.floats("real_world_score"),
+    )
+    return scores_file(part, Prediction(model.corrected(people, real), real), part.held_out()), None
 
 
 def _cautions(from_labels: bool, blind: Sequence[str]) -> Iterator[str]:

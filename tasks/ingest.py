@@ -29,8 +29,6 @@ from betterworld.tables.plan import AsTrained, ReadingPlan, plan_reading
 from betterworld.tables.sources import Source, fingerprinted_files
 from betterworld.tasks.parts import CODEBOOK, encoded_part
 
-FEWEST_ROWS = 20
-
 
 class IngestInputs(Frozen):
     source: Source
@@ -149,12 +147,6 @@ def _part(
 
 def _check(total: _Totals, data: Data) -> list[str]:
     counts = total.counts
-    # The estimator holds nothing out, and like its peers takes a table of any size.
-    if total.survey.rows < FEWEST_ROWS and data.holdout:
-        raise InputError(
-            f"The table has {counted(total.survey.rows, 'row')}, and learning needs at least "
-            f"{FEWEST_ROWS}. Check data.path."
-        )
     warnings = check_outcomes(data.outcome, total.outcomes, data.favourable)
     faults = {
         "bad_weight": (

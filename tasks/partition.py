@@ -31,13 +31,12 @@ from betterworld.schemas.facts import Frozen, PartitionFacts
 from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.stages import Partition
 from betterworld.schemas.study import Sampling
-from betterworld.schemas.study.data import Data
 from betterworld.store.files import StoredFile
 from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, groups_of
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 from betterworld.tasks.shuffle import Answers, Block, Shuffle
-from betterworld.tasks.times import cutoff_of, lopsided, require_times, times_of
+from betterworld.tasks.times import cutoff_of, lopsided, times_of
 
 _SPLITS = pl.Series(["train", "holdout"])
 
@@ -48,33 +47,40 @@ class PartitionInputs(Frozen):
     """Whose groups are shared out evenly."""
     told_apart_by: tuple[str, ...] = ()
     """If outcomes are frozen by features, the columns of the groups that are corrected."""
-    data: Data
+    holdout: float
+    """The share of people to hold out, from 0 to 1."""
+    time: str | None
+    """The column by which the latest people are held out. Without one, they are drawn at random."""
     sampling: Sampling
     seed: int
 
 
 def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     """Choose the holdout and the instantiations, by group, keeping each person's rows together."""
-    work, data, rows = work.near_files(), given.data, given.outcomes.facts.rows
+    work, rows, person = work.near_files(), given.outcomes.facts.rows, given.outcomes.facts.id
+    holdout, time = given.holdout, given.time
     codebook, table = codebook_of(work, given.outcomes), parts(work, given.outcomes)
     groups = groups_of(given.transformation, codebook)
 
-    if data.time:
-        require_times(work, table, data.time)
-    shuffle = Shuffle(work, partial(_roster, groups, data, rows), table)
+    shuffle = Shuffle(work, partial(_roster, groups, person, time, rows), table)
     counting = work.map_and_put(partial(_count, len(groups.names)), shuffle.blocks)
     digests, counts = zip(*counting, strict=True)
     by_group = np.array([count.people for count in counts])
     people = int(by_group.sum())
-    instantiations = _instantiations(given.sampling, by_group.sum(axis=0), data.holdout)
-    cutoff = cutoff_of([count.latest for count in counts], data) if data.time else None
+    instantiations = _instantiations(given.sampling, by_group.sum(axis=0), holdout)
+    cutoff = cutoff_of([count.latest for count in counts], holdout, time, person) if time else None
 
     blocks = list(map(_Numbered, shuffle.blocks, map(work.file, digests), seatings(by_group)))
     dealt, trained = shuffle.answer(
-        partial(_deal, data.holdout, cutoff, instantiations, given.seed), blocks
+        partial(_deal, holdout, cutoff, instantiations, given.seed), blocks
     )
     train_people, train_rows = map(sum, zip(*trained, strict=True))
-    _require_enough(people, train_people, instantiations, data.holdout)
+    if given.sampling.instantiations != "auto" and 2 <= train_people < instantiations:
+        raise InputError(
+            f"sampling.instantiations = {instantiations:,} is more than the {train_people:,} people "
+            'in training. Lower it, or use "auto".',
+            key="sampling.instantiations",
+        )
 
     outcomes: Sequence[Answers | None] = [None] * len(table)
     if given.sampling.individual == "features":
@@ -85,12 +91,12 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
 
     written = work.map_and_put(_written, zip(table, dealt, outcomes, strict=True))
     no_id = sum(count.rows_without_id for count in counts)
-    warning = f'{counted(no_id, "row")} with no "{data.id}": each counts as a different person.'
+    warning = f'{counted(no_id, "row")} with no "{person}": each counts as a different person.'
     warnings = [warning] if no_id else []
     holdout_from = None
-    if data.time and cutoff is not None:
-        holdout_from = spelled(cutoff, codebook.columns[data.time].kind == "date")
-        warnings += lopsided(1 - train_rows / rows, holdout_from, data)
+    if time and cutoff is not None:
+        holdout_from = spelled(cutoff, codebook.columns[time].kind == "date")
+        warnings += lopsided(1 - train_rows / rows, holdout_from, holdout, time, person)
     return PartitionStage(
         files=part_files("partition.parquet", (digest for digest, _ in written)),
         facts=PartitionFacts(
@@ -99,6 +105,8 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
             train_rows=train_rows,
             holdout_rows=rows - train_rows,
             holdout_from=holdout_from,
+            holdout=holdout,
+            train_people=train_people,
         ),
         warnings=tuple(warnings),
     )
@@ -125,13 +133,15 @@ class _Numbered:
     seating: Seating
 
 
-def _roster(groups: Groups, data: Data, rows: int, part: Part) -> tuple[pl.DataFrame, Ints]:
+def _roster(
+    groups: Groups, person: str | None, time: str | None, rows: int, part: Part
+) -> tuple[pl.DataFrame, Ints]:
     """What dealing needs to know of each row, and the row's block."""
     group = groups.assign(part.people(groups.columns, coded=True))
     roster = pl.DataFrame({"group": group.astype(np.uint16)})
-    if data.time:
-        roster = roster.with_columns(time=times_of(part, data.time))
-    ids = None if data.id is None else part.people([data.id]).to_series().alias("id")
+    if time:
+        roster = roster.with_columns(time=times_of(part, time))
+    ids = None if person is None else part.people([person]).to_series().alias("id")
     return roster if ids is None else roster.hstack([ids]), block_of(part.ints("row"), ids, rows)
 
 
@@ -219,16 +229,3 @@ def _instantiations(sampling: Sampling, people: Ints, holdout: float) -> int:
         # Each fit then uses all parts but one, so small parts bias nothing.
         return int(np.clip(people.sum() * (1 - holdout) // 2, 2, MOST_AUTOMATIC))
     return automatic_instantiations(np.ceil(people * (1 - holdout)).astype(np.int64), sampling.mu)
-
-
-def _require_enough(people: int, trained: int, count: int, holdout: float) -> None:
-    if (holdout and trained == people) or trained < 2:
-        raise InputError(
-            f"With data.holdout = {holdout:g}, {trained:,} of {people:,} people would be left "
-            "for training. Change it, bring more rows, or check that data.id names a person."
-        )
-    if trained < count:
-        raise InputError(
-            f"sampling.instantiations = {count:,} is more than the {trained:,} people in "
-            'training. Lower it, or use "auto".'
-        )

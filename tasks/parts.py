@@ -17,9 +17,10 @@ from pydantic import TypeAdapter
 from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.values import kind_of
+from betterworld.core.model import Prediction
 from betterworld.core.randomness import uniform
 from betterworld.schemas.handles import IngestStage, Stage
-from betterworld.schemas.stages import PREFIX, Outcomes, Partition, Samples
+from betterworld.schemas.stages import PREFIX, ROW_TABLES
 from betterworld.schemas.table import Table, validated
 from betterworld.store.files import AnyPath, S3Path, StoredFile
 from betterworld.store.workspace import Workspace
@@ -28,10 +29,7 @@ from betterworld.threads import in_threads
 
 CODEBOOK = TypeAdapter(Codebook)
 _PAGE_ROWS = 16_384
-_TABLES = {"outcomes.parquet": Outcomes, "partition.parquet": Partition, "samples.parquet": Samples}
-_HOME = {
-    column: name for name, table in reversed(_TABLES.items()) for column in table.__annotations__
-}
+_COLUMNS = {name: frozenset(table.to_schema().columns) for name, table in ROW_TABLES.items()}
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Part:
 
     def numbers(self, column: str) -> NDArray[Any]:
         """One of our own columns in its stored type, from whichever stage wrote it."""
-        return np.asarray(self._read(_HOME[column], [column])[0].to_numpy())
+        return np.asarray(self._read(self._home(column), [column])[0].to_numpy())
 
     def floats(self, column: str) -> Floats:
         """One of our own columns, as floats."""
@@ -67,7 +65,7 @@ class Part:
 
     def ints(self, column: str) -> Ints:
         """One of our own columns, as integers. The holdout's null `instantiation` becomes -1."""
-        (values,) = self._read(_HOME[column], [column])
+        (values,) = self._read(self._home(column), [column])
         if not values.null_count:
             whole = np.asarray(values.to_numpy())
             return whole.view(np.int64) if whole.dtype == np.uint64 else whole.astype(np.int64)
@@ -82,6 +80,17 @@ class Part:
                 for chunk in split.chunks
             ]
         )
+
+    def scores(self) -> Prediction:
+        """Each row's better-world and real-world score."""
+        return Prediction(self.floats("better_world_score"), self.floats("real_world_score"))
+
+    def has(self, column: str) -> bool:
+        """Whether one of this part's tables holds this column of our own."""
+        return any(column in _COLUMNS[table] for table in self.sources)
+
+    def _home(self, column: str) -> str:
+        return next(table for table in self.sources if column in _COLUMNS[table])
 
     def _read(
         self, table: str, columns: list[str], as_codes: list[str] | None = None
@@ -102,7 +111,7 @@ def parts(work: Workspace, outcomes: IngestStage, *later: Stage) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
     categories = codebook_of(work, outcomes).text_categories
     files = files_of([outcomes, *later])
-    paths = {name: found for name in _TABLES if (found := work.part_paths(files, name))}
+    paths = {name: found for name in ROW_TABLES if (found := work.part_paths(files, name))}
     lined_up = (
         [StoredFile(p, work.shared) for p in row] for row in zip(*paths.values(), strict=True)
     )
@@ -138,8 +147,8 @@ def sample_of_people(
     share, columns = ceil(rows / len(table)), list(columns)
 
     def sampled(part: Part) -> pl.DataFrame:
-        luck = uniform(part.ints("row"), seed, "sample of people")
-        return part.people(columns).filter(luck < share / len(luck))
+        draw = uniform(part.ints("row"), seed, "sample of people")
+        return part.people(columns).filter(draw < share / len(draw))
 
     return pl.concat(in_threads(sampled, table))
 

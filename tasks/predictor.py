@@ -4,13 +4,17 @@ It does not depend on what the correction does, so studies that differ only in t
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+import polars as pl
 from pydantic import TypeAdapter
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from betterworld.core.arrays import distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.fitting.examples import Among, Batch, sample
@@ -18,11 +22,12 @@ from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
 from betterworld.core.model.features import Feature
 from betterworld.core.model.predictor import GivenScore, Predictor
 from betterworld.schemas.facts import Frozen
-from betterworld.schemas.handles import IngestStage, PartitionStage, PredictorStage
+from betterworld.schemas.handles import PREDICTIONS, IngestStage, PartitionStage, PredictorStage
+from betterworld.schemas.stages import Predictions
 from betterworld.schemas.study import CohortSettings, ModelSettings
-from betterworld.store.workspace import Workspace
+from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, correction_of
-from betterworld.tasks.parts import Part, codebook_of, parts
+from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 from betterworld.threads import lightgbm_threads
 
 R = TypeVar("R")
@@ -65,14 +70,27 @@ class PredictorInputs(Frozen):
 
 
 def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
-    """Learn to predict the recorded outcomes."""
+    """Learn to predict the recorded outcomes, and predict every row's."""
     table = parts(work, given.outcomes, given.partition)
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
     some = sample(real, given.score.columns if given.score else (), SOME_ROWS, given.seed)
+    spec = given.spec(codebook_of(work, given.outcomes), some)
     # Sums in a threaded BLAS round differently with the number of threads.
     with threadpool_limits(1, "blas"):
-        fitted = fit_predictor(real, given.spec(codebook_of(work, given.outcomes), some))
-    return PredictorStage(files={_FILE: work.put(_PREDICTOR.dump_json(fitted))})
+        fitted = fit_predictor(real, spec)
+        written = work.map_and_put(partial(_predictions, fitted, spec.cohorts), table)
+        files = part_files(PREDICTIONS, (digest for digest, _ in written))
+    return PredictorStage(files={_FILE: work.put(_PREDICTOR.dump_json(fitted)), **files})
+
+
+def _predictions(fitted: Predictor, cohorts: Cohorts, part: Part) -> tuple[bytes, None]:
+    people = part.people([*fitted.base.columns, *cohorts.columns], coded=True)
+    columns = {
+        "row": part.numbers("row"),
+        "fold": np.zeros(people.height, np.uint8),
+        "real_world_score": expit(fitted.logit(people, *distinct(cohorts.encode(people)))),
+    }
+    return encoded_part(pl.DataFrame(columns), Predictions), None
 
 
 def predictor_of(work: Workspace, stage: PredictorStage) -> Predictor:
@@ -88,7 +106,7 @@ def learned_by(work: Workspace, outcomes: IngestStage, spec: TransformationSpec)
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """The rows outside the holdout, with one column as their label."""
+    """The rows outside the holdout, with one column as their label, and any scores they have."""
 
     work: Workspace
     table: Sequence[Part]
@@ -110,5 +128,8 @@ def _on_batch(
 ) -> R:
     numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
     batch = Batch(part.people(columns, coded=True), part.ints("person"), *numbers)
+    if part.has("better_world_score"):
+        scores = part.scores()
+        batch = replace(batch, real_score=scores.real, better_score=scores.better)
     kept = ~part.held_out() & (batch.weight > 0)
     return function(batch.filter(kept & among(batch.person) if among else kept))

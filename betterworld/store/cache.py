@@ -78,13 +78,16 @@ class Cache:
 
 
 def trim_cache(store: Storage, needed: Collection[str]) -> None:
-    """Keep only the stages whose files all have one of these digests."""
+    """Remove every cached stage but those whose lasting files all have one of these digests."""
+    kept = set(needed)
     for key in filter(_is_digest, store.children(RECORDS)):
         stage = _record(store, key)
-        if not (stage and stage.files and all(d in needed for d in stage.files.values())):
+        if stage and stage.files and all(d in needed for d in stage.kept_files.values()):
+            kept.update(stage.files.values())
+        else:
             store.remove(f"{RECORDS}/{key}")
     for digest in filter(_is_digest, store.children(OBJECTS)):
-        if digest not in needed:
+        if digest not in kept:
             store.remove(f"{OBJECTS}/{digest}")
 
 

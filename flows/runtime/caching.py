@@ -14,7 +14,7 @@ from prefect.context import TaskRunContext
 from prefect.runtime import task_run
 from pydantic_core import to_json
 
-from betterworld.flows.pipeline import Handle, Inputs, Runner
+from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.flows.runtime.prefect_internals import error_of_attempt, offer_result
 from betterworld.flows.versions import versions
 from betterworld.schemas.handles import (

@@ -62,10 +62,12 @@ class DecisionSetup:
         *,
         trained: bool,
     ) -> "DecisionSetup":
-        """The existing score is `data.score` in a run, and otherwise the column `baseline`."""
+        """Bind the study's decision to its table. `baseline` is the existing score's column."""
         codebook = codebook_of(work, outcomes)
-        unusable = baseline if baseline and not _is_probability(work, outcomes, baseline) else None
-        existing = study.data.score if trained else None if unusable else baseline
+        # Ingest has checked data.score already.
+        other = None if baseline == study.data.score else baseline
+        unusable = other if other and not _is_probability(work, outcomes, other) else None
+        existing = None if unusable else baseline
         settings, within = study.decision, getattr(study.transformation, "within", ())
         rule = Rule(settings.threshold, settings.share, settings.select) if settings else Rule()
         gain, loss = (settings.gain, settings.loss) if settings else (None, None)

@@ -17,7 +17,6 @@ from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.values import as_text
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
-from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
 from betterworld.core.sampling.generation import better_outcomes
 from betterworld.tasks.audit.decisions import DecisionSetup
@@ -31,7 +30,6 @@ _FEWEST_STRETCHES = 4
 class AuditSetup:
     """What a worker needs to examine one part."""
 
-    model: Model | None
     columns: tuple[str, ...]
     label: str
     allowance: Allowance | None
@@ -42,8 +40,6 @@ class AuditSetup:
     periods: PeriodAudit | None
     most_sampled: int
     sampled_share: float
-    read: tuple[str, ...]
-    """The columns that the audited score depends on."""
     compared: tuple[str, ...]
     """The columns in which copies of a row agree."""
     compared_share: float
@@ -55,8 +51,8 @@ class AuditSetup:
 
 
 @dataclass(frozen=True)
-class Findings:
-    """What one part showed, or several added together."""
+class Totals:
+    """The sums and samples of one stretch of parts, or of several added together."""
 
     cohorts: CohortSums
     audited: GroupSums
@@ -67,8 +63,8 @@ class Findings:
     candidates: list[str] = field(default_factory=list)
     """The files that were set aside for the table of decisions."""
 
-    def __add__(self, other: "Findings") -> "Findings":
-        return Findings(
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
             self.cohorts + other.cohorts,
             self.audited + other.audited,
             self.real_world + other.real_world if self.real_world and other.real_world else None,
@@ -88,16 +84,16 @@ def stretches_of(table: Sequence[Part], audited_share: float) -> list[Sequence[P
     return [table[start : start + size] for start in range(0, len(table), size)]
 
 
-def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Findings]:
-    """The findings on some parts, and their candidates for the table of decisions."""
+def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
+    """Sum up some parts. Also returns the file of their rows that the table of decisions reads."""
     batches, vectors = zip(*(_read(setup, part) for part in stretch), strict=True)
     batch = Scored.concat(list(batches))
     compared = {name: np.concatenate([some[name] for some in vectors]) for name in vectors[0]}
     some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
-    return setup.decision.packed(batch), Findings(
+    return setup.decision.packed(batch), Totals(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(batch, batch.score, setup.groups),
-        GroupSums.of(batch, batch.real_score, setup.groups) if setup.model else None,
+        GroupSums.of(batch, batch.real_score, setup.groups) if setup.decision.trained else None,
         Lookalikes.of(compared, setup.compared_share, setup.seed),
         [replace(some, people=as_text(some.people))],
         setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
@@ -112,7 +108,7 @@ def _read(setup: AuditSetup, part: Part) -> tuple[Scored, dict[str, Ints | Float
         part.floats("weight"),
         part.floats("real_outcome"),
     )
-    kept = (rows.weight > 0) & (part.held_out() if setup.model else True)
+    kept = (rows.weight > 0) & part.numbers("audited")
     batch = _scored(setup, part, rows, kept)
     error = np.full(len(kept), np.nan)
     error[kept] = (batch.real_score - batch.real_outcome) ** 2
@@ -137,11 +133,7 @@ class _Rows(NamedTuple):
 def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored:
     kept = np.flatnonzero(audited)
     people, outcome = rows.people.filter(audited), rows.outcome[kept]
-    if setup.model:
-        prediction = setup.model.predict(people)
-        score, real_score = prediction.better, prediction.real
-    else:
-        score = real_score = part.floats("score")[kept]
+    scores = part.scores()
     label_range = setup.allowance.label_range(people, outcome) if setup.allowance else None
     if label_range is not None and setup.drawn:
         # The same coins, tossed at each end of the range.
@@ -155,7 +147,7 @@ def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored
         rows.weight[kept],
         outcome,
         part.floats(setup.label)[kept],
-        score,
-        real_score,
+        scores.better[kept],
+        scores.real[kept],
         label_range,
     )

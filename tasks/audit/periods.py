@@ -34,12 +34,11 @@ class PeriodAudit:
         table: Sequence[Part],
         time: str | None,
         codebook: Codebook,
-        held_out: bool,
     ) -> "PeriodAudit | None":
         """None if the study has no time, or no row is audited."""
         if time is None:
             return None
-        sample = sample_of_times(work, table, time, held_out)
+        sample = sample_of_times(work, table, time)
         if not len(sample.times):
             return None
         periods = Periods.covering(sample, codebook.columns[time].kind == "date")

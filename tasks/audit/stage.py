@@ -3,6 +3,7 @@
 import operator
 from dataclasses import replace
 from functools import partial, reduce
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ from betterworld.schemas.handles import (
     IngestStage,
     LearnStage,
     PartitionStage,
+    ScoresStage,
 )
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
@@ -36,7 +38,7 @@ from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.allowance import UNMEASURED, allowance_of
 from betterworld.tasks.audit.decisions import DecisionSetup, decision_tables
-from betterworld.tasks.audit.examine import AuditSetup, Findings, examine, stretches_of
+from betterworld.tasks.audit.examine import AuditSetup, Totals, examine, stretches_of
 from betterworld.tasks.audit.freshness import Freshness
 from betterworld.tasks.audit.periods import PeriodAudit
 from betterworld.tasks.audit.stability import stability_tables
@@ -48,7 +50,9 @@ from betterworld.tasks.binding import (
     reported_groups,
 )
 from betterworld.tasks.parts import codebook_of, parts
-from betterworld.tasks.shared_predictions import sharing_predictions
+
+Diagnostic = Literal["cells", "discovered", "periods", "stability", "worldviews"]
+DIAGNOSTICS: tuple[Diagnostic, ...] = get_args(Diagnostic)
 
 MOST_SAMPLED_ROWS = 200_000
 _MOST_SAMPLED_VALUES = 16_000_000
@@ -59,51 +63,54 @@ class AuditInputs(Frozen):
     partition: PartitionStage
     parameters: LearnStage
     samples: GenerateStage
+    scores: ScoresStage
     model: FitStage | None
+    """The model that gave the scores. None for a score from elsewhere."""
     transformation: TransformationSpec
     study: Study
     baseline: str | None = None
-    """With no model, a column that holds another score to compare decisions with."""
-    fixed_correction: bool = False
-    """Whether the learned correction is taken as given, so that its own error does not count."""
-    in_sweep: bool = False
-    """If so, stop at the certificate and the decisions."""
+    """A column that holds another score, to compare decisions with."""
+    diagnostics: tuple[Diagnostic, ...] = DIAGNOSTICS
+    """The tables to make besides the certificate's and the decisions'."""
 
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
-    """Audit a model on the holdout or, with no model, `data.score` on every row."""
+    """Test the scores against recorded and corrected outcomes, on the rows marked `audited`."""
     outcomes, parameters, study = given.outcomes, given.parameters, given.study
-    codebook = codebook_of(work, outcomes)
+    codebook, scored = codebook_of(work, outcomes), given.scores.facts
     setup = _setup(work, given, codebook)
-    every_part = parts(work, outcomes, given.partition, given.samples)
-    audited_share = given.partition.facts.holdout_rows / outcomes.facts.rows
-    stretches = stretches_of(every_part, audited_share if setup.model else 1)
+    every_part = parts(work, outcomes, given.partition, given.samples, given.scores)
+    stretches = stretches_of(every_part, scored.audited_rows / outcomes.facts.rows)
     examined = work.map_and_put(partial(examine, setup), stretches)
     seen = reduce(operator.add, (replace(found, candidates=[file]) for file, found in examined))
     sample = _at_most(Scored.concat(seen.sample), setup.most_sampled, study.seed)
 
     fresh = Freshness.of(
-        sample, setup.read, seen.lookalikes, setup.compared, setup.compared_share, study
+        sample, scored.columns, seen.lookalikes, setup.compared, setup.compared_share, study
     )
     unmeasured = parameters.facts.parameter_error is None and setup.allowance is None
-    withheld = fresh.withheld or (UNMEASURED if unmeasured and not given.fixed_correction else None)
+    withheld = fresh.withheld or (UNMEASURED if unmeasured else None)
+    if scored.unknown_share > study.calibration.gamma:
+        withheld = f"{scored.unknown_share:.0%} of the rows are in groups that the model never saw"
     standard = Standard(**study.calibration.model_dump(), withheld=withheld)
     tables = _calibration_tables(seen, setup, standard, parameters)
     files, warnings = decision_tables(work, setup.decision, seen.candidates, sample, study)
     warnings = fresh.warnings() + warnings
-    if given.in_sweep:
+    wanted = given.diagnostics
+    if "cells" not in wanted:
         del tables["cells"]
-    else:
+    if "discovered" in wanted:
         searched = _searched_columns(codebook, setup.cohorts, study)
         tables["discovered"] = discover(sample, searched, setup.cohorts, standard.beta, study.seed)
-        if setup.periods and seen.periods:
-            files["periods"] = setup.periods.table(seen.periods, setup.levels, standard)
-        for more_files, more_warnings in (
-            stability_tables(work, outcomes, parameters, sample, study),
-            worldview_tables(sample, setup.groups, codebook, study, setup.model),
-        ):
-            files |= more_files
-            warnings += more_warnings
+    if "periods" in wanted and setup.periods and seen.periods:
+        files["periods"] = setup.periods.table(seen.periods, setup.levels, standard)
+    if "stability" in wanted:
+        more, cautions = stability_tables(work, outcomes, parameters, sample, study)
+        files, warnings = files | more, warnings + cautions
+    if "worldviews" in wanted:
+        model = read_model(partial(work.read, given.model)).model if given.model else None
+        more, cautions = worldview_tables(sample, setup.groups, codebook, study, model)
+        files, warnings = files | more, warnings + cautions
     files |= {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
 
     facts = AuditFacts(
@@ -119,7 +126,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         warnings.append(
             "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
         )
-    if facts.discovered and setup.model and study.data.score and not study.model.refine:
+    if facts.discovered and given.model and study.data.score and not study.model.refine:
         warnings.append(
             "The audit found subgroups that no cohort lists, on which the score is off. Set "
             "model.refine = true to learn from the features what data.score missed; scoring will "
@@ -134,37 +141,31 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
 
 def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> AuditSetup:
     study, transformation, rows = given.study, given.transformation, given.outcomes.facts.rows
-    model = read_model(partial(work.read, given.model)).model if given.model else None
-    if model and given.in_sweep:
-        model = sharing_predictions(work, model)
     most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
-    read = model.columns if model else tuple(filter(None, [study.data.score]))
+    scored = given.scores.facts
     correction = correction_of(transformation, codebook)
-    table = parts(work, given.outcomes, given.partition)
-    allowance = allowance_of(work, given.parameters, correction, study)
+    table = parts(work, given.outcomes, given.scores)
     return AuditSetup(
-        model=model,
         columns=tuple(codebook.columns),
         label=given.samples.facts.label_column,
-        allowance=None if given.fixed_correction else allowance,
+        allowance=allowance_of(work, given.parameters, correction, study),
         cohorts=cohorts_of(transformation, study.cohorts, codebook),
         groups=reported_groups(transformation, study.cohorts, codebook),
         levels=Levels.for_alpha(study.calibration.alpha),
         decision=DecisionSetup.of(
-            work, given.outcomes, transformation, study, given.baseline, trained=bool(model)
+            work, given.outcomes, transformation, study, given.baseline, trained=bool(given.model)
         ),
-        periods=PeriodAudit.of(work, table, study.data.time, codebook, held_out=bool(model)),
+        periods=PeriodAudit.of(work, table, study.data.time, codebook),
         most_sampled=most_sampled,
-        sampled_share=most_sampled / max(given.partition.facts.holdout_rows if model else rows, 1),
-        read=read,
-        compared=tuple(dict.fromkeys([*codebook.features, *read])),
+        sampled_share=most_sampled / max(scored.audited_rows, 1),
+        compared=tuple(dict.fromkeys([*codebook.features, *scored.columns])),
         compared_share=min(SAMPLED_ROWS / rows, 1),
         seed=study.seed,
     )
 
 
 def _calibration_tables(
-    seen: Findings, setup: AuditSetup, standard: Standard, parameters: LearnStage
+    seen: Totals, setup: AuditSetup, standard: Standard, parameters: LearnStage
 ) -> dict[str, pl.DataFrame]:
     """The tables `summary`, `cohorts`, `cells` and `groups`."""
     tables = calibration_tables(seen.cohorts, setup.cohorts.names, setup.levels, standard)

@@ -9,7 +9,7 @@ from betterworld.core.drift.changes import Change
 from betterworld.core.drift.reasons import reasons, slow_drift_reasons
 from betterworld.core.errors import DamageError
 from betterworld.schemas.drift import Drift
-from betterworld.schemas.handles import Stage
+from betterworld.schemas.handles import AuditStage, IngestStage, Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
@@ -18,7 +18,7 @@ from betterworld.store.damage import require_whole_record
 from betterworld.store.runs import id_in, run_in
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.finished import FinishedStages, files_of
+from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.gate.audit_reasons import audit_reasons
 from betterworld.tasks.gate.comparison import compare_models, compare_tables
 from betterworld.tasks.gate.profile import Side
@@ -32,8 +32,8 @@ def gate(
     """Judge a run against the one that `pointer` names and the anchor. The stage that is
     returned holds the drift table."""
     require_whole_record(store)
-    against = list(audit_reasons(stages.audit.facts, study.gate))
-    new = Side(work, files_of(stages.every), stages.ingest.facts.rows)
+    against = list(audit_reasons(stages[AuditStage].facts, study.gate))
+    new = Side(work, stages.files, stages[IngestStage].facts.rows)
     current, anchor = id_in(store, pointer), None
     recent, slow, warnings = list[Change](), list[Change](), list[str]()
     if current and study.gate.compare:
@@ -41,7 +41,7 @@ def gate(
         try:
             stored = run_in(store, current)
             recent, warnings = compare_models(new, study, stored)
-            recent = compare_tables(new, stages.audit.facts, study, stored) + recent
+            recent = compare_tables(new, stages[AuditStage].facts, study, stored) + recent
             against += reasons(recent)
             if anchor and anchor != current:
                 role = "anchor"

@@ -1,9 +1,9 @@
 """How fitting sees the training rows: a batch at a time, wherever the batches are."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -28,18 +28,25 @@ class Batch:
     person_rows: Floats
     weight: Floats
     label: Floats
+    real_score: Floats | None = None
+    """The real-world score, once the predictor has been fitted."""
+    better_score: Floats | None = None
+    """The better-world score before patches, once the correction has been applied."""
 
     def filter(self, keep: Mask) -> "Batch":
         if keep.all():
             return self
         rows = np.flatnonzero(keep)
-        arrays = (getattr(self, field.name)[rows] for field in fields(self)[1:])
-        return Batch(self.people.filter(keep), *arrays)
+        return Batch(self.people.filter(keep), **{n: a[rows] for n, a in self._arrays().items()})
 
     @classmethod
     def concat(cls, batches: Sequence["Batch"]) -> "Batch":
-        arrays = (np.concatenate([getattr(b, f.name) for b in batches]) for f in fields(cls)[1:])
-        return cls(pl.concat(batch.people for batch in batches), *arrays)
+        names = batches[0]._arrays()
+        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
+        return cls(pl.concat(batch.people for batch in batches), **arrays)
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     @property
     def evidence(self) -> Floats:
@@ -92,14 +99,14 @@ def is_watched(batch: Batch, seed: int) -> Mask:
     return uniform(batch.person, seed, "watched") < _WATCHED
 
 
-def luck(batch: Batch, seed: int) -> Floats:
+def sampling_draw(batch: Batch, seed: int) -> Floats:
     """A uniform draw for each person. Samples take the lowest, so a small one lies in a larger."""
     return uniform(batch.person, seed, _SAMPLING)
 
 
 def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
     """A random sample of about this many rows, or all if there are fewer."""
-    among = partial(_luckiest, rows / examples.rows, seed)
+    among = partial(_lowest_draws, rows / examples.rows, seed)
     return Batch.concat(list(examples.map(lambda batch: batch, columns, among)))
 
 
@@ -107,5 +114,5 @@ def _on_unwatched(function: Callable[[Batch], R], seed: int, batch: Batch) -> R:
     return function(batch.filter(~is_watched(batch, seed)))
 
 
-def _luckiest(share: float, seed: int, person: Ints) -> Mask:
+def _lowest_draws(share: float, seed: int, person: Ints) -> Mask:
     return uniform(person, seed, _SAMPLING) < share

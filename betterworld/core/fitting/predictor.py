@@ -1,21 +1,32 @@
 """Fit a predictor, and patch a model, from batches of training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
+from scipy.special import logit as logit_of
 
 from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.fitting.blend import blend
 from betterworld.core.fitting.cells import Cells
 from betterworld.core.fitting.effects import fit_effects, scaled, shifted_to
-from betterworld.core.fitting.examples import Batch, Examples, Unwatched, is_watched, luck, sample
+from betterworld.core.fitting.examples import (
+    Batch,
+    Examples,
+    Unwatched,
+    is_watched,
+    sample,
+    sampling_draw,
+)
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
 from betterworld.core.model import Model
 from betterworld.core.model.effects import Effects
 from betterworld.core.model.features import Feature, Matrix
+from betterworld.core.model.patches import Patch
 from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
 from betterworld.core.model.smooth import Smooth
 from betterworld.core.model.terms import Family
@@ -23,6 +34,7 @@ from betterworld.core.model.terms import Family
 SMOOTH_ROWS = 300_000
 TREE_VALUES = 60_000_000
 """The trees hold their rows, so they learn from a sample of at most this many rows × features."""
+_SURE = 1e-15
 _BIN_SHARES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.998)
 
 
@@ -68,7 +80,7 @@ def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
     )
 
 
-def patched(
+def patches_for(
     model: Model,
     real: Examples,
     better: Examples,
@@ -76,37 +88,30 @@ def patched(
     alpha: float,
     gamma: float,
     beta: float,
-) -> Model:
-    """Multicalibrate against the better-world labels.
+) -> tuple[Patch, ...]:
+    """Find the patches that multicalibrate a model against the better-world labels.
 
-    On its own training rows a well-shrunk fit looks too timid, and patches would undo the
-    shrinkage. So any that are found must also help a second fit, on rows that it never saw.
+    The batches of `better` must hold the model's scores. On its own training rows a well-shrunk
+    fit looks too timid, and patches would undo the shrinkage. So any that are found must also help
+    a second fit, on rows that it never saw.
     """
+    own = model.correction if isinstance(model.correction, Predictor) else None
+    first = own or model.real
 
-    def cells(scored_by: Model, grown_on: float) -> Cells:
-        summed = partial(_better_cells, scored_by, grown_on, spec.seed)
-        return Cells.merged(better.map(summed, model.columns))
+    def cells(second: Predictor | None, grown_on: float, columns: Sequence[str]) -> Cells:
+        summed = partial(_better_cells, model, second, grown_on, spec.seed)
+        return Cells.merged(better.map(summed, columns))
 
-    def unwatched(examples: Examples, first: Predictor, spec: PredictorSpec) -> Predictor:
-        second, _ = _start(Unwatched(examples, spec.seed), spec)
-        if isinstance(first.base, GivenScore) or isinstance(second.base, GivenScore):
-            return second
-        base = replace(first.base, smooth=second.base.smooth)
-        return _weighted(base, second.effects, first.start_weight)
-
-    base = (model.correction if isinstance(model.correction, Predictor) else model.real).base
-    blended = isinstance(base, LearnedScore) and (base.forest or base.lookups)
-    grown_on = _tree_share(better, base) if blended else 0.0
-    found = find_patches(cells(model, grown_on), model.cohorts, alpha, gamma, beta)
-    if not found:
-        return model
-    if isinstance(model.correction, Predictor):
-        second = replace(
-            model, correction=unwatched(better, model.correction, replace(spec, exact=()))
-        )
-    else:
-        second = replace(model, real=unwatched(real, model.real, spec))
-    return replace(model, patches=confirmed(found, cells(second, 1.0), model.levels))
+    blended = isinstance(first.base, LearnedScore) and (first.base.forest or first.base.lookups)
+    grown_on = _tree_share(better, first.base) if blended else 0.0
+    seen = cells(None, grown_on, model.cohorts.columns)
+    if not (found := find_patches(seen, model.cohorts, alpha, gamma, beta)):
+        return ()
+    unwatched = Unwatched(better if own else real, spec.seed)
+    second, _ = _start(unwatched, replace(spec, exact=()) if own else spec)
+    if isinstance(second.base, LearnedScore):
+        second = _weighted(second.base, second.effects, first.start_weight)
+    return confirmed(found, cells(second, 1.0, model.columns), model.levels)
 
 
 def _weighted(base: LearnedScore, effects: Effects, weight: float) -> Predictor:
@@ -165,21 +170,41 @@ def _for_trees(
     batch: Batch,
 ) -> tuple[Matrix, Floats, Ints, Batch]:
     """A sample's features, smooth logits and cohort moves, codes on `exact`, and labels."""
-    batch = batch.filter(luck(batch, seed) < share)
+    batch = batch.filter(sampling_draw(batch, seed) < share)
     matrix, codes = base.matrix(batch.people), cohorts.encode(batch.people)
     smooth = base.smooth.logit(matrix)
     start = np.stack([smooth, effects.apply(smooth, *distinct(codes)) - smooth])
     return matrix, start, codes[list(exact)], replace(batch, people=batch.people[:0, :0])
 
 
-def _better_cells(model: Model, grown_on: float, seed: int, batch: Batch) -> Cells:
-    """Sum the rows that did not grow the trees: the watched, and any beyond the trees' sample."""
+def _better_cells(
+    model: Model, second: Predictor | None, grown_on: float, seed: int, batch: Batch
+) -> Cells:
+    """Sum the rows that did not grow the trees: the validation rows, and any beyond their sample.
+
+    With a `second` start, the scores are those that the model would give with that start.
+    """
     if grown_on:
-        batch = batch.filter((luck(batch, seed) >= grown_on) | is_watched(batch, seed))
+        batch = batch.filter((sampling_draw(batch, seed) >= grown_on) | is_watched(batch, seed))
     codes = model.cohorts.encode(batch.people)
-    score = model.before_patches(batch.people, *distinct(codes)).better
+    score = _restarted(model, second, batch, codes) if second else batch.better_score
+    assert score is not None
     bins = (score * model.levels.count * BINS_A_LEVEL).astype(np.int64)
     return Cells.of(codes, bins, score, batch.label, batch.weight, batch.person_rows)
+
+
+def _restarted(model: Model, second: Predictor, batch: Batch, codes: Ints) -> Floats:
+    """Better-world scores with the predictor's start swapped for another, and its trees kept."""
+    own = model.correction if isinstance(model.correction, Predictor) else None
+    first, score = (own, batch.better_score) if own else (model.real, batch.real_score)
+    assert score is not None
+    atoms = distinct(codes)
+    logit = second.logit(batch.people, *atoms)
+    if isinstance(first.base, LearnedScore):
+        # What the trees and lookups added is what the known score has beyond its start.
+        start = replace(first, base=replace(first.base, forest=None, lookups=()))
+        logit += logit_of(score.clip(_SURE, 1 - _SURE)) - start.logit(batch.people, *atoms)
+    return np.asarray(expit(logit)) if own else model.corrected(batch.people, expit(logit))
 
 
 def _tree_share(examples: Examples, base: GivenScore | LearnedScore) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 from scipy.special import expit
 
@@ -35,23 +36,43 @@ class Model:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The user's columns that `predict` reads."""
-        corrected = (
-            self.correction.base if isinstance(self.correction, Predictor) else self.correction
-        )
-        read = (*self.real.base.columns, *self.cohorts.columns, *corrected.columns)
+        read = (*self.real.base.columns, *self.cohorts.columns, *self.correction_columns)
         return tuple(dict.fromkeys(read))
 
     def predict(self, people: pl.DataFrame) -> Prediction:
-        atoms, atom = distinct(self.cohorts.encode(people))
+        """Score people in both worlds."""
+        atoms, atom = self._atoms(people)
         unpatched = self.before_patches(people, atoms, atom)
-        better = unpatched.better
-        for patched in replay(self.patches, better, atoms, atom, self.levels):
-            better = patched
-        return Prediction(better, unpatched.real)
+        return Prediction(self._patched(unpatched.better, atoms, atom), unpatched.real)
 
     def before_patches(self, people: pl.DataFrame, atoms: Ints, atom: Ints) -> Prediction:
+        """Score people in both worlds, but leave out the patches."""
         real = expit(self.real.logit(people, atoms, atom))
+        return Prediction(self.corrected(people, real), real)
+
+    @property
+    def correction_columns(self) -> tuple[str, ...]:
+        """The user's columns that `corrected` reads."""
         if isinstance(self.correction, Predictor):
-            return Prediction(expit(self.correction.logit(people, atoms, atom)), real)
+            return (*self.cohorts.columns, *self.correction.base.columns)
+        return self.correction.columns
+
+    def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
+        """Turn real-world scores into better-world ones, without the patches."""
+        if isinstance(self.correction, Predictor):
+            return np.asarray(expit(self.correction.logit(people, *self._atoms(people))))
         low, high = self.correction.ends(people)
-        return Prediction((low + (high - low) * real).clip(0, 1), real)
+        return (low + (high - low) * real).clip(0, 1)
+
+    def patched(self, people: pl.DataFrame, corrected: Floats) -> Floats:
+        """Apply the patches to better-world scores. `people` needs only the cohorts' columns."""
+        return self._patched(corrected, *self._atoms(people))
+
+    def _patched(self, score: Floats, atoms: Ints, atom: Ints) -> Floats:
+        for patched in replay(self.patches, score, atoms, atom, self.levels):
+            score = patched
+        return score
+
+    def _atoms(self, people: pl.DataFrame) -> tuple[Ints, Ints]:
+        """The different combinations of cohort codes, and which of them each row has."""
+        return distinct(self.cohorts.encode(people))

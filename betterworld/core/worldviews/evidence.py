@@ -73,7 +73,7 @@ def evidence(
     layouts = {name: layout_of(name, spaces[name], panel, shuffles, seed) for name in spaces}
     found, measures = _tested(layouts, panel, limits, seed)
     if predict and len(panel.parts) > 1:
-        changes = swapped_changes(predict, sample.people, groups.columns, panel)
+        changes = swapped_changes(predict, sample, groups.columns, panel)
         found[-len(_DIRECT) :] = [
             claims.direct_discrimination(changes[name], layouts[name], panel, limits.gap)
             for name in _SCORES

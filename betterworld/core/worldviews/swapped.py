@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.holdout import Scored
 from betterworld.core.model import Prediction
 from betterworld.core.worldviews.entry import SpaceName
 from betterworld.core.worldviews.panel import Panel
@@ -26,26 +27,30 @@ class ScoreChanges:
 
 
 def swapped_changes(
-    predict: Predict, people: pl.DataFrame, columns: Sequence[str], panel: Panel
+    predict: Predict, sample: Scored, columns: Sequence[str], panel: Panel
 ) -> dict[SpaceName, ScoreChanges]:
-    """Score each group's people as they are, and again as members of the reference group.
+    """Measure how far each group's scores move when its people are put in the reference group.
 
     `columns` make the groups, and take their values from people of the reference.
     """
     # A group's places are in random order, so the first of them are a sample.
     parts = [part[: _MOST_PEOPLE // len(panel.parts[1:])] for part in panel.parts[1:]]
     places = np.concatenate(parts)
-    own, donors = people[panel.rows[places]], panel.rows[np.resize(panel.parts[0], len(places))]
-    swapped = [people.get_column(c.name)[donors] if c.name in columns else c for c in own]
-    both = predict(pl.concat([own, pl.DataFrame(swapped)]))
+    people, rows = sample.people, panel.rows[places]
+    donors = panel.rows[np.resize(panel.parts[0], len(places))]
+    swapped = [people.get_column(c.name)[donors] if c.name in columns else c for c in people[rows]]
+    after = predict(pl.DataFrame(swapped))
     group = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     share = panel.weight[places] / np.bincount(group, panel.weight[places])[group]
 
-    def changes(scores: Floats) -> ScoreChanges:
-        change = np.abs(scores[len(places) :] - scores[: len(places)])
+    def changes(before: Floats, swapped: Floats) -> ScoreChanges:
+        change = np.abs(swapped - before[rows])
         mean = sums_by(group, share * change, len(parts))
         error = np.sqrt(np.bincount(group, (share * (change - mean[group])) ** 2))
         whole = len(places) == len(panel.weight) - len(panel.parts[0])
         return ScoreChanges(mean, error, panel.exact and whole)
 
-    return {"real_score": changes(both.real), "better_score": changes(both.better)}
+    return {
+        "real_score": changes(sample.real_score, after.real),
+        "better_score": changes(sample.score, after.better),
+    }

@@ -1,0 +1,39 @@
+"""The end of a run: describe it, put it through the gate, and publish it."""
+
+from datetime import UTC, datetime
+
+from betterworld.core.errors import BetterworldError
+from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.versions import versions
+from betterworld.schemas.manifest import Manifest
+from betterworld.store.runs import new_id, read_pointer
+from betterworld.store.storage import Storage
+from betterworld.tasks.describe import Report, describe, report
+from betterworld.tasks.gate.stage import gate
+from betterworld.tasks.publish import publish
+
+_MOST_RACES = 20
+
+
+def store_run(pipeline: Pipeline, store: Storage) -> Report[Manifest]:
+    """Store a trained and audited run. It can replace only the run that it was compared with."""
+    stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
+    # The cache may have swapped in its own copies of equal files, with their older modes.
+    stages.keep_rows_private()
+    described = describe(stages, study, pipeline.transformation, versions())
+    for _ in range(_MOST_RACES):
+        with store.locked():
+            pointer = read_pointer(store)
+            decision, drift = gate(work, stages, study, store, pointer)
+            manifest = Manifest.extending(
+                described,
+                run=new_id(datetime.now(UTC)),
+                gate=decision,
+                warnings=(*described.warnings, *drift.warnings),
+                stages={name: stages.records[name] for name in described.stages},
+                files=described.files | drift.files,
+            )
+            reported = report(work, manifest)
+            if publish(work, store, reported.manifest, pointer):
+                return reported
+    raise BetterworldError("Other runs kept changing the current one. Run again; all is cached.")

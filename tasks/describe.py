@@ -1,0 +1,77 @@
+"""Describe finished stages: their manifest, their tables and their page. It needs no store."""
+
+import os
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path, PurePath
+from typing import Generic, TypeVar
+
+import polars as pl
+
+from betterworld.report.page import render_report
+from betterworld.schemas.handles import AuditStage, CheckStage
+from betterworld.schemas.manifest import AuditManifest, Description, MonitorManifest, StageFacts
+from betterworld.schemas.study import Study
+from betterworld.store.audit_folder import MANIFEST, REPORT, write_audit
+from betterworld.store.workspace import Workspace
+from betterworld.tasks.binding import TransformationSpec
+from betterworld.tasks.finished import FinishedStages
+
+M = TypeVar("M", bound=Description)
+
+
+@dataclass(frozen=True)
+class Report(Generic[M]):
+    """A manifest with the audit's tables, by name, and the page that is made from them."""
+
+    manifest: M
+    tables: dict[str, pl.DataFrame] = field(repr=False)
+    html: str = field(repr=False)
+
+
+def describe(
+    stages: FinishedStages,
+    study: Study,
+    transformation: TransformationSpec,
+    versions: dict[str, str],
+) -> Description:
+    """Make the part of a manifest that every command shares: what went in, and what came out."""
+    private = f"{stages.work.folder}{os.sep}"  # where a frame is kept while it is read
+    checked = stages.get(CheckStage)
+    return Description(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        verdict=stages[AuditStage].facts.verdict,
+        study=study.model_dump(mode="json"),
+        versions=versions,
+        inputs={name.removeprefix(private): sha for name, sha in stages.source.files.items()},
+        custom_code=transformation.code,
+        check=checked.for_manifest() if checked else {},
+        warnings=stages.warnings,
+        stages={
+            name: StageFacts(facts=record.facts)
+            for name, record in stages.records.items()
+            if name != CheckStage.name
+        },
+        files=stages.files,
+    )
+
+
+def report(work: Workspace, manifest: M) -> Report[M]:
+    """Read the audit's tables, render the page, and add it to the manifest's files."""
+    tables = {
+        PurePath(name).stem: pl.read_parquet(work.path(digest).read_bytes())
+        for name, digest in manifest.files.items()
+        if name.startswith("audit/")
+    }
+    html = render_report(manifest, tables)
+    files = manifest.files | {REPORT: work.put(html.encode())}
+    return Report(manifest.model_copy(update={"files": files}), tables, html)
+
+
+def write_results(
+    work: Workspace, manifest: AuditManifest | MonitorManifest, out: str | Path
+) -> None:
+    """Write the manifest of `audit` or `monitor`, and the files that it names, to a folder."""
+    files = {name: work.path(digest).read_bytes() for name, digest in manifest.files.items()}
+    files[MANIFEST] = f"{manifest.model_dump_json(indent=2)}\n".encode()
+    write_audit(out, files, manifest.command.removeprefix("betterworld "))

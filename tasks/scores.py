@@ -1,0 +1,127 @@
+"""The scores stage: each row's two scores, computed once for every later stage to read.
+
+They come from the model that was just fitted, from a stored model, or from the user's own column.
+"""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Mask
+from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.groups import Groups
+from betterworld.core.model import Model, Prediction
+from betterworld.schemas.facts import Frozen, ScoresFacts
+from betterworld.schemas.handles import (
+    SCORES,
+    UNPATCHED,
+    FitStage,
+    IngestStage,
+    LearnStage,
+    PartitionStage,
+    ScoresStage,
+)
+from betterworld.schemas.stages import Scores
+from betterworld.schemas.study import CohortSettings
+from betterworld.schemas.study.transformation import Custom
+from betterworld.store.model_files import read_model
+from betterworld.store.workspace import Workspace, part_files
+from betterworld.tasks.binding import TransformationSpec, reported_groups
+from betterworld.tasks.learn import parameters_of
+from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
+
+
+class FittedScoreInputs(Frozen):
+    outcomes: IngestStage
+    partition: PartitionStage
+    model: FitStage
+
+
+class StoredScoreInputs(Frozen):
+    outcomes: IngestStage
+    parameters: LearnStage
+    model: FitStage
+    transformation: TransformationSpec
+    cohorts: CohortSettings
+
+
+class GivenScoreInputs(Frozen):
+    outcomes: IngestStage
+    column: str
+
+
+def fitted_scores(work: Workspace, given: FittedScoreInputs) -> ScoresStage:
+    """Apply the model's patches to the scores that the fit started from. The holdout is audited."""
+    model = read_model(partial(work.read, given.model)).model
+    digests = [path.name for path in work.part_paths(given.model.files, UNPATCHED)]
+    if model.patches:
+        table = parts(work, given.outcomes, given.model)
+        digests = [digest for digest, _ in work.map_and_put(partial(_patched, model), table)]
+    facts = ScoresFacts(audited_rows=given.partition.facts.holdout_rows, columns=model.columns)
+    return ScoresStage(files=part_files(SCORES, digests), facts=facts)
+
+
+def stored_scores(work: Workspace, given: StoredScoreInputs) -> ScoresStage:
+    """Score new rows with a stored model. All are audited, but for groups that it does not know."""
+    model = read_model(partial(work.read, given.model)).model
+    learned = parameters_of(work, given.parameters)[0]
+    groups = reported_groups(given.transformation, given.cohorts, codebook_of(work, given.outcomes))
+    by_group = learned and not isinstance(given.transformation.declared, Custom)
+    known = np.array([*(name in learned or not by_group for name in groups.names), False])
+
+    predicted = partial(_predicted, model, groups, known)
+    digests, counts = zip(*work.map_and_put(predicted, parts(work, given.outcomes)), strict=True)
+    if not (audited := sum(counts)):
+        raise InputError(
+            f"No row is in a group that the model was trained on. Check {listing(groups.columns)}."
+        )
+    left_out = given.outcomes.facts.rows - audited
+    warning = (
+        f"The audit leaves out {counted(left_out, 'row')} in groups that the model was not trained "
+        f"on, by {listing(groups.columns)}: no correction was learned for them."
+    )
+    return ScoresStage(
+        files=part_files(SCORES, digests),
+        facts=ScoresFacts(audited_rows=audited, columns=model.columns, unknown_rows=left_out),
+        warnings=(warning,) if left_out else (),
+    )
+
+
+def given_scores(work: Workspace, given: GivenScoreInputs) -> ScoresStage:
+    """Use the user's score in both worlds. Nothing was fitted, so every row is audited."""
+    written = work.map_and_put(_copied, parts(work, given.outcomes))
+    return ScoresStage(
+        files=part_files(SCORES, (digest for digest, _ in written)),
+        facts=ScoresFacts(audited_rows=given.outcomes.facts.rows, columns=(given.column,)),
+    )
+
+
+def scores_file(part: Part, scores: Prediction, audited: Mask) -> bytes:
+    """Validate one part's scores, and encode them as a Parquet file."""
+    columns = {
+        "row": part.numbers("row"),
+        "fold": part.numbers("fold") if part.has("fold") else np.zeros(len(audited), np.uint8),
+        "audited": audited,
+        "real_world_score": scores.real,
+        "better_world_score": scores.better,
+    }
+    return encoded_part(pl.DataFrame(columns), Scores)
+
+
+def _patched(model: Model, part: Part) -> tuple[bytes, None]:
+    people, before = part.people(model.cohorts.columns, coded=True), part.scores()
+    after = Prediction(model.patched(people, before.better), before.real)
+    return scores_file(part, after, part.numbers("audited")), None
+
+
+def _predicted(model: Model, groups: Groups, known: Mask, part: Part) -> tuple[bytes, int]:
+    people = part.people([*model.columns, *groups.columns], coded=True)
+    # UNSEEN is -1, and so picks the last of `known`.
+    audited = known[groups.assign(people)]
+    return scores_file(part, model.predict(people), audited), int(audited.sum())
+
+
+def _copied(part: Part) -> tuple[bytes, None]:
+    score = part.floats("score")
+    return scores_file(part, Prediction(score, score), np.ones(len(score), np.bool_)), None
