@@ -18,7 +18,8 @@ from benchmarks import families, worlds
 from benchmarks.measures import bands
 from betterworld.core.columns.values import labels, numbers
 from betterworld.core.randomness import uniform
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.runner import Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import codebook_of, parts
@@ -103,7 +104,7 @@ def _read(study):
     """A study's table, with categories as text and the rest as numbers, for every method alike."""
     with TemporaryDirectory() as name:
         work, ids = Workspace(Path(name)), [study.data.id] if study.data.id else []
-        ingested = Pipeline(Runner(work), study).ingest
+        ingested = Pipeline(Runner(work), study).ingest()
         codebook = codebook_of(work, ingested)
         features = list(codebook.features)
         table = pl.concat(

@@ -17,7 +17,8 @@ from unittest.mock import patch
 from benchmarks.worlds import population, study
 from betterworld.core.audit import calibration, copies, verdict
 from betterworld.core.audit.allowance import ExactAllowance
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit import examine, stage
@@ -59,7 +60,7 @@ def shares(keys):
                 patches.enter_context(patch.object(owner, name, timed(kind, getattr(owner, name))))
         started = time.process_time()
         # One part at a time, so that the clock sees only the work that is being timed.
-        Pipeline(Runner(Workspace(Path(folder), map)), load_study(keys)).finish()
+        train_and_audit(Pipeline(Runner(Workspace(Path(folder), map)), load_study(keys)))
         whole = time.process_time() - started
     return whole, [spent[kind] / whole for kind in TIMED]
 

@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.runner import Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
 from tests.learnability.corrections import STYLES, WHO, arch, bump
@@ -59,7 +60,7 @@ def timings(folder, rows):
     long = pl.concat([adult.lazy()] * (rows // adult.height + 1)).head(rows)
     long.sink_parquet(folder / "long.parquet")
     parity = load_study(study(folder, folder / "long.parquet", CORRECTIONS["parity"]))
-    outcomes = Pipeline(Runner(work), parity).ingest
+    (read := Pipeline(Runner(work), parity)).ingest()
 
     _, reading = best(partial(python, "-c", f"import polars; polars.read_parquet({str(ADULT)!r})"))
     print(f"Starting Python and reading Adult with polars takes {reading:.2f} CPU s.\n")
@@ -70,8 +71,8 @@ def timings(folder, rows):
         file = study(folder, ADULT, section)
         seconds, cpu = best(partial(python, "-m", "betterworld", "check", file))
         pipeline = Pipeline(Runner(work), load_study(file))
-        pipeline.ingest = outcomes
-        _, judging = best(partial(getattr, pipeline, "check"), 1)
+        pipeline.stages = read.stages
+        _, judging = best(pipeline.check, 1)
         print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {cpu / reading:.1f} | {judging:.1f} |")
         slowest = max(slowest, seconds)
     return slowest

@@ -23,7 +23,8 @@ import polars as pl
 from benchmarks import families, measures, worlds
 from benchmarks.cases import table_cases, world_case
 from benchmarks.summary import summary
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.runner import Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import Scorer
 from betterworld.store.model_files import read_model
@@ -127,12 +128,16 @@ def ours(task, train, test, score, refine):
                 "model": {"refine": refine},
             }
         )
+        pipeline = Pipeline(Runner(work), study)
+        pipeline.ingest()
+        pipeline.check()
         # The test rows are kept apart already, so there is no holdout.
-        data = study.data.model_copy(update={"holdout": 0.0})
-        pipeline = Pipeline(Runner(work), study.model_copy(update={"data": data}))
-        _ = pipeline.check, pipeline.generate
+        pipeline.partition(holdout=0)
+        pipeline.learn()
+        pipeline.generate()
         started = time.process_time()
-        fitted = pipeline.fit
+        pipeline.predictor()
+        fitted = pipeline.fit()
         seconds = time.process_time() - started
         scorer = Scorer(read_model(partial(work.read, fitted)))
     with warnings.catch_warnings(action="ignore"):

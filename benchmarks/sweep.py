@@ -10,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import worlds
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
 from betterworld.flows.variants import SweepPlan, run_variants
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
@@ -41,10 +42,10 @@ def main():
             lambda: command("sweep", study, "--vary", vary, "--out", folder / "sweep"),
         )
         # Imports are paid for here, and not by whichever is timed first.
-        Pipeline(runner, load_study(study)).finish()
+        train_and_audit(Pipeline(runner, load_study(study)))
         compare(
             "The stages alone",
-            lambda: Pipeline(runner, load_study(study)).finish(),
+            lambda: train_and_audit(Pipeline(runner, load_study(study))),
             lambda: run_variants(runner, SweepPlan.of(study, {KEY: STRENGTHS}, None)),
         )
 

@@ -27,6 +27,7 @@ TABLES = {
     "parameters": stages.Parameters,
     "rates": stages.Rates,
     "samples": stages.Samples,
+    "scores": stages.Scores,
     **{f"audit/{name}": table for name, table in AUDIT.items()},
 }
 OPENING = """\

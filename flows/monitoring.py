@@ -79,7 +79,7 @@ def monitor_with_manifest(
     run = open_run(store)
     study, trained = published.study_for(run, absolute(table), dialect)
     if out is not None:
-        require_room(out, study.data.path, "monitor")
+        require_room(out, study.data.path, "monitor", run)
     with local_workspace(None) as work:
         published.require_same_code(work, run)
         pipeline = Pipeline(Runner(work), study)

@@ -31,7 +31,8 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
 
     A run that the gate stops is kept, and ends in the failed state HeldBack.
     """
-    settings, storage = load_study(study), store_to_write(store)
+    settings = load_study(study)
+    storage = store_to_write(store, settings.data.path)
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
 
     def say(line: str) -> None:

@@ -70,6 +70,8 @@ class PartitionStage(Stage):
 class LearnStage(Stage):
     name = "learn"
     facts: LearnFacts
+    exact: bool = False
+    """Whether these parameters define the correction, so that they have no error to allow for."""
 
 
 class GenerateStage(Stage):

@@ -45,7 +45,7 @@ class FinishedStages:
     @property
     def files(self) -> dict[str, str]:
         """The SHA-256 of each file that a run keeps, by its path within the run."""
-        return {k: v for stage in self.handles.values() for k, v in stage.kept_files.items()}
+        return files_of(self.handles.values())
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -57,11 +57,11 @@ class FinishedStages:
 
         By default this covers every stage.
         """
-        files = files_of(stages or self.handles.values()).items()
+        files = (file for stage in stages or self.handles.values() for file in stage.files.items())
         paths = (self.work.path(digest) for name, digest in files if table_of(name) in ROW_TABLES)
         restrict((path for path in paths if isinstance(path, Path)), self.source.files)
 
 
 def files_of(stages: Iterable[Stage]) -> dict[str, str]:
-    """The SHA-256 of each file of these stages, by its path within the run."""
-    return {name: digest for stage in stages for name, digest in stage.files.items()}
+    """The SHA-256 of each file that a run keeps of these stages, by its path within the run."""
+    return {name: digest for stage in stages for name, digest in stage.kept_files.items()}

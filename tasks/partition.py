@@ -77,8 +77,8 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     train_people, train_rows = map(sum, zip(*trained, strict=True))
     if given.sampling.instantiations != "auto" and 2 <= train_people < instantiations:
         raise InputError(
-            f"sampling.instantiations = {instantiations:,} is more than the {train_people:,} people "
-            'in training. Lower it, or use "auto".',
+            f"sampling.instantiations = {instantiations:,} is more than the {train_people:,} "
+            'people in training. Lower it, or use "auto".',
             key="sampling.instantiations",
         )
 

@@ -24,7 +24,6 @@ from betterworld.schemas.stages import PREFIX, ROW_TABLES
 from betterworld.schemas.table import Table, validated
 from betterworld.store.files import AnyPath, S3Path, StoredFile
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.finished import files_of
 from betterworld.threads import in_threads
 
 CODEBOOK = TypeAdapter(Codebook)
@@ -110,7 +109,7 @@ class Part:
 def parts(work: Workspace, outcomes: IngestStage, *later: Stage) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
     categories = codebook_of(work, outcomes).text_categories
-    files = files_of([outcomes, *later])
+    files = {name: sha for stage in (outcomes, *later) for name, sha in stage.files.items()}
     paths = {name: found for name in ROW_TABLES if (found := work.part_paths(files, name))}
     lined_up = (
         [StoredFile(p, work.shared) for p in row] for row in zip(*paths.values(), strict=True)

@@ -68,7 +68,9 @@ def stored_parameters(work: Workspace, run: StoredRun) -> LearnStage:
     files = _fetched(
         work, run, (n for n in run.manifest.files if n in ("parameters.parquet", RATES))
     )
-    return LearnStage(files=files, facts=LearnFacts(**run.manifest.stages["learn"].facts))
+    return LearnStage(
+        files=files, facts=LearnFacts(**run.manifest.stages["learn"].facts), exact=True
+    )
 
 
 def stored_model(work: Workspace, run: StoredRun) -> FitStage:

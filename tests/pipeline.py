@@ -5,7 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.pipeline import train as train_model
+from betterworld.flows.runner import Runner
 from betterworld.schemas.handles import Stage
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import load
@@ -39,9 +41,15 @@ def train(keys, folder, *, audited=True):
         keys = keys | {"data": keys["data"] | {"path": str(folder / "input.parquet")}}
     work = Workspace(folder / "work")
     pipeline = Pipeline(Runner(work), load_study(keys))
-    pipeline.require_learnable()
-    _ = pipeline.audit if audited else pipeline.fit
-    stages = pipeline.stages
+    if audited:
+        train_and_audit(pipeline)
+    else:
+        pipeline.ingest()
+        pipeline.check()
+        pipeline.require_learnable()
+        pipeline.partition()
+        train_model(pipeline)
+    stages = pipeline.stages.handles
     for name, digest in files_of(stages.values()).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(work.path(digest).read_bytes())

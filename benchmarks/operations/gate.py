@@ -9,14 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.operations.lender import FROM_FEATURES, FROM_SCORE, STUDY, badly_joined, month
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
+from betterworld.flows.storing import store_run
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.guards import store_to_write
 from betterworld.store.runs import read_pointer
 from betterworld.store.scratch import scratch_folder
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.gate.stage import gate
-from betterworld.tasks.publish import publish
 
 A_STORE = 20
 """Retrainings into one store, so that the count does not rest on one anchor's luck."""
@@ -52,11 +53,9 @@ def held_back(folder, keys, table, kept=True):
     with scratch_folder(store) as scratch:
         work = Workspace(scratch)
         pipeline = Pipeline(Runner(work), study)
-        stages = pipeline.finish()
+        stages = train_and_audit(pipeline)
         if kept:
-            decision = publish(
-                work, store, study, pipeline.source, stages, pipeline.records, {}
-            ).gate
+            decision = store_run(pipeline, store).manifest.gate
         else:
             decision, _ = gate(work, stages, study, store, read_pointer(store))
     return not decision.passed

@@ -16,11 +16,8 @@ UNMEASURED = "one instantiation cannot measure the learned correction's error"
 def allowance_of(
     work: Workspace, parameters: LearnStage, correction: Correction, study: Study
 ) -> Allowance | None:
-    """The allowance for this correction. None if it learns nothing, or its error is unknown.
-
-    It needs no training row, so it also serves an audit of a published model on later rows.
-    """
-    if correction.learns_from == "nothing":
+    """The allowance for this correction. None if it has no error, or an unknown one."""
+    if correction.learns_from == "nothing" or parameters.exact:
         return None
     risk = study.calibration.beta * CORRECTION_RISK
     # Frozen outcomes repeat one another, so their rates are less sure than their counts suggest.

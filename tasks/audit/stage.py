@@ -89,7 +89,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         sample, scored.columns, seen.lookalikes, setup.compared, setup.compared_share, study
     )
     unmeasured = parameters.facts.parameter_error is None and setup.allowance is None
-    withheld = fresh.withheld or (UNMEASURED if unmeasured else None)
+    withheld = fresh.withheld or (UNMEASURED if unmeasured and not parameters.exact else None)
     if scored.unknown_share > study.calibration.gamma:
         withheld = f"{scored.unknown_share:.0%} of the rows are in groups that the model never saw"
     standard = Standard(**study.calibration.model_dump(), withheld=withheld)

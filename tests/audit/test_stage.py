@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit import stage
@@ -25,12 +26,14 @@ def trained(folder, people, blind=(), **data):
     keys = {"transformation": {"kind": "statistical_parity", "by": "group"}, "data": data}
     study = load_study({**keys, "model": {"blind": blind}})
     pipeline = Pipeline(Runner(Workspace(folder)), study)
+    done = train_and_audit(pipeline).handles
     return pipeline.runner.work, stage.AuditInputs(
-        outcomes=pipeline.ingest,
-        partition=pipeline.partition,
-        parameters=pipeline.learn,
-        samples=pipeline.generate,
-        model=pipeline.fit,
+        outcomes=done["ingest"],
+        partition=done["partition"],
+        parameters=done["learn"],
+        samples=done["generate"],
+        scores=done["scores"],
+        model=done["fit"],
         transformation=transformation_of(study),
         study=study,
     )

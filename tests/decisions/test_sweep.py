@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 import betterworld
 from betterworld import InputError, NotLearnableError
 from betterworld.core.model.trees import Forest
-from betterworld.flows.pipeline import Runner
+from betterworld.flows.runner import Runner
 from betterworld.flows.variants import SweepPlan, run_variants
 from betterworld.store.workspace import Workspace
 from docs.examples.lending.simulate import applicants

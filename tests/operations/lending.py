@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-STAGES = ("ingest", "partition", "learn", "generate", "fit", "audit")
+STAGES = ("ingest", "partition", "predictor", "learn", "generate", "fit", "scores", "audit")
 STUDY = """
 [data]
 path = {path}

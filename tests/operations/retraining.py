@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
+from betterworld.flows.storing import store_run
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.guards import store_to_write
 from betterworld.store.scratch import scratch_folder
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.publish import publish
 from tests.operations.lending import write_study
 
 FROM_SCORE = 'score = "old"\nignore = ["income"]'
@@ -21,8 +22,8 @@ def retrain(store, table, **keys):
     with scratch_folder(storage) as folder:
         work = Workspace(folder)
         pipeline = Pipeline(Runner(work), study)
-        stages = pipeline.finish()
-        return publish(work, storage, study, pipeline.source, stages, pipeline.records, {})
+        train_and_audit(pipeline)
+        return store_run(pipeline, storage).manifest
 
 
 def scored(table):

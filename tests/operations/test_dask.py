@@ -10,7 +10,8 @@ import pytest
 
 import betterworld
 from betterworld import BetterworldError
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.schemas.handles import Stage
 from betterworld.schemas.study.loading import load_study
@@ -18,7 +19,6 @@ from betterworld.store.cache import Cache
 from betterworld.store.storage import storage_at
 from betterworld.store.workspace import Workspace
 from betterworld.tables import parquet
-from betterworld.tasks.finished import files_of
 from tests.operations.clusters import cluster_in
 from tests.operations.lending import applicants, manifest, write_study
 
@@ -72,7 +72,7 @@ def custom(tmp_path_factory):
 def trained(study, dask, store, warn=pytest.fail):
     """The digest of every file that the stages make."""
     with workspace_on(dask, storage_at(store), warn) as work:
-        return files_of(Pipeline(Runner(work), load_study(study)).finish().every)
+        return train_and_audit(Pipeline(Runner(work), load_study(study))).files
 
 
 def forbid_reading_here(monkeypatch):

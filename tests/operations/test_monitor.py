@@ -87,13 +87,13 @@ def test_other_people_with_the_same_chances_are_drift_and_no_fail(store, monitor
 def test_new_groups_new_values_and_rows_from_before_the_holdout_are_counted(store, monitor):
     first = pl.int_range(pl.len()) < 100
     later = month(2, 2_000).with_columns(
-        group=pl.when(first).then(pl.lit("c")).otherwise("group"),
+        group=pl.when(pl.int_range(pl.len()) < 15).then(pl.lit("c")).otherwise("group"),
         region=pl.col("region").replace("west", "east"),
         on=pl.when(first).then(pl.date(2024, 1, 2)).otherwise("on"),
     )
     ended = monitor(store, later)
     assert ended.code == 0
-    assert "leaves out 100 rows in groups that the model was not trained on" in ended.err
+    assert "leaves out 15 rows in groups that the model was not trained on" in ended.err
     assert 'Column "region" has values that training did not' in ended.err
     assert "in about 100 rows. The model may have been trained on them" in ended.err
 
@@ -104,12 +104,43 @@ def test_a_missing_column_or_a_place_in_the_store_is_bad_input(store, monitor, c
     assert cli("monitor", store, tmp_path / "later.csv", "--out", newest(store)).code == 2
 
 
-def test_custom_code_may_be_tidied_but_not_changed(tmp_path, monitor):
+@pytest.mark.parametrize("edited", ["own.py", "shared/lines.py"])
+@pytest.mark.parametrize("reference", ["own.py:correct", "own:correct"])
+def test_edited_custom_code_is_refused_before_it_is_executed(
+    tmp_path, monitor, monkeypatch, edited, reference
+):
+    monkeypatch.chdir(tmp_path)
+    store, trace = tmp_path / "store", tmp_path / "executed"
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "shared/__init__.py").write_text("")
+    (tmp_path / "shared/lines.py").write_text("def correct(people, p): return 0.1 + 0.8 * p\n")
+    (tmp_path / "own.py").write_text("from shared.lines import correct\n")
+    retrain(
+        store, month(1, 2_000), data=FROM_SCORE, kind=f'kind = "custom"\nobject = "{reference}"'
+    )
+    assert monitor(store, month(2, 2_000)).code == 0
+    with (tmp_path / edited).open("a") as file:
+        file.write(f"open({str(trace)!r}, 'w').close()\n")
+    ended = monitor(store, month(2, 2_000))
+    assert (ended.code, edited in ended.err, trace.exists()) == (2, True, False)
+
+
+def test_there_is_no_all_clear_once_more_than_gamma_of_the_rows_are_left_out(store, tmp_path):
+    renamed = pl.when(pl.int_range(pl.len()) < 30).then(pl.lit("c")).otherwise("group")
+    month(2, 2_000).with_columns(group=renamed).write_parquet(table := tmp_path / "later.parquet")
+    with pytest.warns(betterworld.BetterworldWarning):
+        result = betterworld.monitor(store, table)
+    assert (result.passed, result.certificate.certified) == (False, ())
+    assert any("leaves out 30 rows" in reason for reason in result.reasons)
+
+
+def test_a_run_with_no_hash_of_its_code_is_held_to_the_answers_that_it_gave(tmp_path, monitor):
     code, store = tmp_path / "own.py", tmp_path / "store"
     code.write_text("def correct(people, p): return 0.1 + 0.8 * p")
-    retrain(
-        store, month(1, 2_000), data=FROM_SCORE, kind='kind = "custom"\nobject = "own.py:correct"'
-    )
+    kind = 'kind = "custom"\nobject = "own.py:correct"'
+    made = retrain(store, month(1, 2_000), data=FROM_SCORE, kind=kind)
+    (file := store / "runs" / made.run / "manifest.json").unlink()
+    file.write_bytes(made.model_copy(update={"custom_code": None}).sealed())
     code.write_text("def correct(people, p): return 0.8 * p + 0.1  # Tidied.")
     assert monitor(store, month(2, 2_000)).code == 0
     code.write_text("def correct(people, p): return 0.2 + 0.8 * p")

@@ -7,14 +7,14 @@ import polars as pl
 from scipy.special import expit
 
 import betterworld
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline, train_and_audit
+from betterworld.flows.runner import Runner
+from betterworld.flows.storing import store_run
 from betterworld.flows.variants import SweepPlan, run_variants
-from betterworld.flows.versions import versions
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.guards import store_to_write
 from betterworld.store.scratch import scratch_folder
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.publish import publish
 
 
 def applicants(rows=16_000, seed=0, shift=0.0, penalty=0.4):
@@ -52,10 +52,8 @@ def run(folder, keys):
     with scratch_folder(storage) as scratch:
         work = Workspace(scratch)
         pipeline = Pipeline(Runner(work), settings)
-        stages = pipeline.finish()
-        made = publish(
-            work, storage, settings, pipeline.source, stages, pipeline.records, versions()
-        )
+        train_and_audit(pipeline)
+        made = store_run(pipeline, storage).manifest
     return folder / "store/runs" / made.run
 
 

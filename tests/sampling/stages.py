@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from betterworld.flows.pipeline import Pipeline, Runner
+from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.runner import Runner
 from betterworld.schemas.handles import Stage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
@@ -32,7 +33,9 @@ def sampled(table, folder, transformation, data=None, seed=0, **sampling):
     settings = load_study(study(table, folder, transformation, data, sampling=sampling, seed=seed))
     work = Workspace(folder)
     pipeline = Pipeline(Runner(work), settings)
-    done = [pipeline.ingest, pipeline.partition, pipeline.learn, pipeline.generate]
+    done = [pipeline.ingest(), pipeline.partition()]
+    pipeline.require_training_rows()
+    done += [pipeline.learn(), pipeline.generate()]
     split, samples = (
         pl.read_parquet(work.part_paths(stage.files, name)).drop("row")
         for stage, name in ((done[1], "partition.parquet"), (done[3], "samples.parquet"))
