@@ -37,9 +37,8 @@ def worldview_tables(
     named = stated.observed_columns if stated else ()
     observed = named or tuple(name for name in codebook.features if name not in groups.columns)
     limits = stated.limits if stated else Limits()
-    predict = model.predict if model else None
     entries, warnings = evidence(
-        sample, groups, codebook, construct, observed, limits, study.seed, predict
+        sample, groups, codebook, construct, observed, limits, study.seed, model
     )
     if model and study.data.score:
         entries = [

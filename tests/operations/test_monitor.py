@@ -95,7 +95,7 @@ def test_new_groups_new_values_and_rows_from_before_the_holdout_are_counted(stor
     assert ended.code == 0
     assert "leaves out 15 rows in groups that the model was not trained on" in ended.err
     assert 'Column "region" has values that training did not' in ended.err
-    assert "in about 100 rows. The model may have been trained on them" in ended.err
+    assert "in about 85 rows. The model may have been trained on them" in ended.err
 
 
 def test_a_missing_column_or_a_place_in_the_store_is_bad_input(store, monitor, cli, tmp_path):

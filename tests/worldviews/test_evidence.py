@@ -30,6 +30,8 @@ class Boosting:
     def __init__(self, boost):
         self.boost = boost
 
+    columns = ("group", "marks")
+
     def predict(self, people):
         marks, second = people["marks"].to_numpy(), (people["group"] == "B").to_numpy()
         return Prediction(decided(marks + self.boost(marks) * second), decided(marks))

@@ -9,6 +9,7 @@ from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import counted
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
+from betterworld.core.model import Model
 from betterworld.core.worldviews import claims
 from betterworld.core.worldviews.adjusted import adjusted_entries
 from betterworld.core.worldviews.entry import Entry, SpaceName
@@ -18,7 +19,7 @@ from betterworld.core.worldviews.maps import map_entries, map_of
 from betterworld.core.worldviews.panel import FEWEST_PEOPLE, Panel, panel_of
 from betterworld.core.worldviews.rows import content_keys
 from betterworld.core.worldviews.spaces import Coordinate, Space, space_of
-from betterworld.core.worldviews.swapped import Predict, swapped_changes
+from betterworld.core.worldviews.swapped import swapped_changes
 
 _SCORES: tuple[SpaceName, ...] = ("real_score", "better_score")
 _OF_THE_CONSTRUCT = (
@@ -39,9 +40,9 @@ def evidence(
     observed: Sequence[str],
     limits: Limits,
     seed: int,
-    predict: Predict | None = None,
+    model: Model | None = None,
 ) -> tuple[list[Entry], list[str]]:
-    """The claims, then the measures behind them; and warnings. `predict` is the model, if any."""
+    """Test the beliefs. Returns the claims followed by the measures behind them, and warnings."""
     wanted = [Coordinate.read(sample.people, codebook, name) for name in construct]
     seen = [Coordinate.read(sample.people, codebook, name) for name in observed[:MOST_COLUMNS]]
     own = (sample.score, sample.real_score, sample.real_outcome, sample.weight)
@@ -72,8 +73,8 @@ def evidence(
     spaces = _spaces(sample, panel, wanted, seen, len(observed))
     layouts = {name: layout_of(name, spaces[name], panel, shuffles, seed) for name in spaces}
     found, measures = _tested(layouts, panel, limits, seed)
-    if predict and len(panel.parts) > 1:
-        changes = swapped_changes(predict, sample, groups.columns, panel)
+    if model and len(panel.parts) > 1:
+        changes = swapped_changes(model, sample, groups.columns, panel)
         found[-len(_DIRECT) :] = [
             claims.direct_discrimination(changes[name], layouts[name], panel, limits.gap)
             for name in _SCORES
