@@ -20,7 +20,7 @@ from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import Scorer
 from betterworld.store.model_files import read_model
 from betterworld.store.scratch import local_workspace
-from betterworld.tables.frames import as_frame, storable
+from betterworld.tables.frames import as_frame, index_named, storable
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -144,7 +144,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         ours = [pl.Series(_OUTCOME, y == good), pl.Series(_WEIGHT, weight)]
         if groups is not None:
             ours.append(_people(groups))
-        with _own_errors():
+        with _own_errors(), index_named(X):
             self.scorer_, said = self._trained(people.hstack(ours))
         for warning in said:
             warnings.warn(_in_own_words(warning), BetterworldWarning, stacklevel=2)

@@ -10,7 +10,7 @@ from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.workspace import Workspace
-from betterworld.tables.frames import storable
+from betterworld.tables.frames import index_named, storable
 from betterworld.tables.sources import Source
 
 FRAME = "the frame"
@@ -39,7 +39,8 @@ class FrameRunner(Runner):
     def read(self, path: str, ingested: Callable[[Source], IngestStage]) -> IngestStage:
         file = self.work.folder / FRAME
         storable(self.frame).write_parquet(file, compression="lz4")
-        return super().read(str(file), ingested)
+        with index_named(self.frame):
+            return super().read(str(file), ingested)
 
 
 def _is_frame(value: Any) -> bool:

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import betterworld
 from betterworld.core.errors import InputError
+from betterworld.sklearn import BetterWorldClassifier
 from betterworld.tables.frames import conform, storable
 from tests.reading.tables import Ingested, applicants, scored
 
@@ -72,12 +74,16 @@ def test_a_time_with_an_offset_keeps_its_day_in_a_file_and_in_a_frame(tmp_path):
 
 def test_a_column_that_is_only_in_a_pandas_index_is_said_to_be_there(tmp_path):
     frame = applicants().to_pandas().rename_axis("person")
+    keys, identity = {"outcome": "repaid", "id": "person"}, {"kind": "identity"}
+    by_region = frame.set_index("region")[["age"]]
     frame.to_parquet(tmp_path / "a.parquet")
     for read in (
         lambda: conform(frame, {"person": None}),
         lambda: conform(frame.set_index(["region", "age"]), {"Age": "number"}),
         lambda: scored(tmp_path / "a.parquet", {"person": None}),
         lambda: Ingested(tmp_path / "a.parquet", id="person"),
+        lambda: betterworld.check({"data": {**keys, "path": frame}, "transformation": identity}),
+        lambda: BetterWorldClassifier(cohorts=["region"]).fit(by_region, frame["repaid"]),
     ):
         with pytest.raises(InputError, match=r"is in the pandas index.*reset_index"):
             read()
