@@ -12,15 +12,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betterworld.core.errors import BetterworldWarning, InputError, counted
+from betterworld.core.errors import BetterworldWarning, InputError, counted, listing
+from betterworld.core.score_direction import ScoreIs
 from betterworld.flows.pipeline import Pipeline, train
 from betterworld.flows.runner import Runner
+from betterworld.schemas.handles import LearnStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import Scorer
 from betterworld.store.model_files import read_model
 from betterworld.store.scratch import local_workspace
 from betterworld.tables.frames import as_frame, index_named, storable
+from betterworld.tasks.row_checks import restating_columns
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -32,6 +35,8 @@ except ModuleNotFoundError:
 __all__ = ["BetterWorldClassifier"]
 
 _OUTCOME, _WEIGHT, _ID = "y (the target)", "sample_weight (the argument)", "groups (the argument)"
+_TOY_ROWS = 300
+"""scikit-learn's examples and checks fit classes that one column separates, on up to this many."""
 _IDENTITY = {"kind": "identity"}
 _ARGUMENTS = {
     f'Weight column "{_WEIGHT}" is 0 in every row. Remove data.weight': (
@@ -56,6 +61,9 @@ _ARGUMENTS = {
     ", or set data.date_format": "",
     "data.features or ": "X or ",
     "data.categorical": "categorical",
+    "data.score_is": "score_is",
+    "data.favourable": "favourable",
+    "gate.expected_leaks": "expected_leaks",
     "data.score": "score_column",
     "data.weight": "sample_weight",
     "data.id": "groups",
@@ -85,7 +93,10 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     called "x0", "x1" and so on. After `fit`, `scorer_` is what `betterworld.load` would give.
     """
 
-    refine = False  # for an estimator that was pickled before it had this argument
+    # For an estimator that was pickled before it had these arguments.
+    refine = False
+    score_is: ScoreIs | None = None
+    expected_leaks: Sequence[str] = ()
 
     def __init__(
         self,
@@ -95,10 +106,12 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         depth: int = 2,
         named: Mapping[str, str] | None = None,
         score_column: str | None = None,
+        score_is: ScoreIs | None = None,
         categorical: Sequence[str] = (),
         blind: Sequence[str] = (),
         refine: bool = False,
         favourable: Any = None,
+        expected_leaks: Sequence[str] = (),
         alpha: float = 0.05,
         gamma: float = 0.01,
         beta: float = 0.05,
@@ -109,10 +122,12 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.depth = depth
         self.named = named
         self.score_column = score_column
+        self.score_is = score_is
         self.categorical = categorical
         self.blind = blind
         self.refine = refine
         self.favourable = favourable
+        self.expected_leaks = expected_leaks
         self.alpha = alpha
         self.gamma = gamma
         self.beta = beta
@@ -145,8 +160,8 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         if groups is not None:
             ours.append(_people(groups))
         with _own_errors(), index_named(X):
-            self.scorer_, said = self._trained(people.hstack(ours))
-        for warning in said:
+            self.scorer_, cautions = self._trained(people.hstack(ours))
+        for warning in cautions:
             warnings.warn(_in_own_words(warning), BetterworldWarning, stacklevel=2)
         self.classes_, self.favourable_, self.n_features_in_ = classes, good, people.width
         if hasattr(X, "columns"):
@@ -182,13 +197,18 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         with local_workspace(None) as work:
             table.write_parquet(path := work.folder / "X.parquet", compression="lz4")
             pipeline = Pipeline(Runner(work), self._study(path, table.schema))
-            pipeline.ingest()
+            outcomes = pipeline.ingest()
             pipeline.check()
             pipeline.require_learnable()
             pipeline.partition(holdout=0)
             saved = read_model(partial(work.read, train(pipeline)))
+            read = [name for name in saved.kinds if name not in pipeline.study.gate.expected_leaks]
+            leaks = restating_columns(work, outcomes, read, pipeline.study.seed)
+        if swamped := pipeline.stages[LearnStage].facts.swamped:
+            raise InputError(swamped, key="data.weight")
+        cautions = [*pipeline.stages.warnings, *_leak_warnings(leaks, table.height)]
         # Only `fit` is told who each row is, so scoring must not ask.
-        return Scorer(saved.model_copy(update={"id": None})), pipeline.stages.warnings
+        return Scorer(saved.model_copy(update={"id": None})), cautions
 
     def _study(self, path: Path, schema: pl.Schema) -> Study:
         person = _ID if _ID in schema else None
@@ -206,6 +226,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                     "categorical": self.categorical,
                     "ignore": ignore,
                     **roles,
+                    **({"score_is": self.score_is} if self.score_is else {}),
                 },
                 "transformation": self.transformation or _IDENTITY,
                 "cohorts": {
@@ -215,8 +236,23 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                 },
                 "calibration": {"alpha": self.alpha, "gamma": self.gamma, "beta": self.beta},
                 "model": {"blind": self.blind, "refine": self.refine},
+                "gate": {"expected_leaks": self.expected_leaks},
             }
         )
+
+
+def _leak_warnings(leaks: Sequence[str], rows: int) -> list[str]:
+    """Refuse columns that restate the outcome, or in a toy table only warn of them."""
+    if not leaks:
+        return []
+    names = listing(f'"{name}"' for name in leaks)
+    message = (
+        f"y can be read almost exactly from {names}. Drop from X what is not known when people "
+        "are scored or, if this is expected, list it in expected_leaks."
+    )
+    if rows > _TOY_ROWS:
+        raise InputError(message, column=leaks[0])
+    return [message]
 
 
 def _frame(X: Any) -> Any:

@@ -65,7 +65,7 @@ def audit_with_manifest(
         folder = None if out is None else folder_to_write(out, settings.data.path)
         pipeline = Pipeline(runner, settings)
         pipeline.ingest(columns)
-        pipeline.check()
+        pipeline.check(baseline)
         pipeline.require_learnable()
         pipeline.partition(holdout=settings.data.holdout)
         pipeline.learn()

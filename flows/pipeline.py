@@ -23,6 +23,7 @@ from betterworld.schemas.handles import (
     ScoresStage,
 )
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.contradictions import require_ignored_unread
 from betterworld.store.workspace import Workspace
 from betterworld.tables.plan import AsTrained
 from betterworld.tables.sources import Source
@@ -37,7 +38,11 @@ from betterworld.tasks.learn import LearnInputs, learn
 from betterworld.tasks.learnability.stage import CheckInputs, check
 from betterworld.tasks.partition import PartitionInputs, partition
 from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor
-from betterworld.tasks.row_checks import require_training_rows, require_usable_columns
+from betterworld.tasks.row_checks import (
+    require_direction,
+    require_training_rows,
+    require_usable_columns,
+)
 
 
 def train_and_audit(pipeline: "Pipeline") -> FinishedStages:
@@ -98,8 +103,12 @@ class Pipeline:
         require_usable_columns(self.runner.work, outcomes, study)
         return outcomes
 
-    def check(self) -> CheckStage:
-        """Find out whether the correction can be learned from recorded outcomes."""
+    def check(self, baseline: str | None = None) -> CheckStage:
+        """Find out whether the correction can be learned from recorded outcomes.
+
+        First refuse a reversed `data.score`, or a reversed `baseline`, which is a second score.
+        """
+        require_direction(self.runner.work, self.stages[IngestStage], self.study, baseline)
         given = CheckInputs(
             outcomes=self.stages[IngestStage],
             transformation=self.transformation,
@@ -137,7 +146,8 @@ class Pipeline:
         return self._run(partition, given)
 
     def require_training_rows(self) -> None:
-        """Refuse a table or a partition that leaves too little to train a model on."""
+        """Refuse too few rows to train a model on, and a model that would read what is ignored."""
+        require_ignored_unread(self.study)
         require_training_rows(self.stages[IngestStage], self.stages[PartitionStage])
 
     def predictor(self) -> PredictorStage:
@@ -152,6 +162,7 @@ class Pipeline:
             transformation=self.transformation,
             sampling=self._settings.sampling,
             weight=self._settings.data.weight,
+            gamma=self._settings.calibration.gamma,
             seed=self._settings.seed,
         )
         return self._run(learn, given)

@@ -18,8 +18,6 @@ _MOST_RACES = 20
 def store_run(pipeline: Pipeline, store: Storage) -> Report[Manifest]:
     """Store a trained and audited run. It can replace only the run that it was compared with."""
     stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
-    # The cache may have swapped in its own copies of equal files, with their older modes.
-    stages.keep_rows_private()
     described = describe(stages, study, pipeline.transformation, versions())
     for _ in range(_MOST_RACES):
         with store.locked():
@@ -34,6 +32,8 @@ def store_run(pipeline: Pipeline, store: Storage) -> Report[Manifest]:
                 files=described.files | drift.files,
             )
             reported = report(work, manifest)
+            # The cache may also have swapped in its own copies of equal files, with older modes.
+            stages.keep_private(reported.manifest.files)
             if publish(work, store, reported.manifest, pointer):
                 return reported
     raise BetterworldError("Other runs kept changing the current one. Run again; all is cached.")

@@ -113,5 +113,5 @@ def run_variants(
         files = {SWEEP: parquet(table, Sweep), REPORT: html.encode()}
         manifest.files.update({name: work.put(content) for name, content in files.items()})
         described = f"{manifest.model_dump_json(indent=2)}\n".encode()
-        write_audit(plan.folder, {**files, MANIFEST: described}, "sweep")
+        write_audit(plan.folder, {**files, MANIFEST: described}, "sweep", manifest.inputs)
     return SweepResult(table, manifest.variants, html, (*manifest.warnings, *refused))

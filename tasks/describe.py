@@ -74,4 +74,4 @@ def write_results(
     """Write the manifest of `audit` or `monitor`, and the files that it names, to a folder."""
     files = {name: work.path(digest).read_bytes() for name, digest in manifest.files.items()}
     files[MANIFEST] = f"{manifest.model_dump_json(indent=2)}\n".encode()
-    write_audit(out, files, manifest.command.removeprefix("betterworld "))
+    write_audit(out, files, manifest.command.removeprefix("betterworld "), manifest.inputs)

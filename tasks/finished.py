@@ -1,13 +1,12 @@
 """The stages that have run so far, with their files and their warnings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar, cast
 
 from betterworld.schemas.handles import Stage, table_of
 from betterworld.schemas.manifest import StageRecord
-from betterworld.schemas.stages import ROW_TABLES
 from betterworld.store.file_modes import restrict
 from betterworld.store.workspace import Workspace
 from betterworld.tables.sources import Source
@@ -34,13 +33,13 @@ class FinishedStages:
         return self[kind] if kind.name in self.handles else None
 
     def add(self, handle: Stage, cached: bool = False, seconds: float = 0.0) -> None:
-        """Record a finished stage, and restrict who may read its tables of people's rows."""
+        """Record a finished stage, and restrict who may read its files."""
         self.handles[handle.name] = handle
         facts = handle.facts.model_dump(mode="json")
         self.records[handle.name] = StageRecord(
             facts=facts, cached=cached, seconds=round(seconds, 3)
         )
-        self.keep_rows_private([handle])
+        self.keep_private(handle.files)
 
     @property
     def files(self) -> dict[str, str]:
@@ -52,13 +51,9 @@ class FinishedStages:
         """The stages' warnings in order, once each."""
         return tuple(dict.fromkeys(w for stage in self.handles.values() for w in stage.warnings))
 
-    def keep_rows_private(self, stages: Iterable[Stage] = ()) -> None:
-        """Make the files that hold people's rows no more open than the input's files.
-
-        By default this covers every stage.
-        """
-        files = (file for stage in stages or self.handles.values() for file in stage.files.items())
-        paths = (self.work.path(digest) for name, digest in files if table_of(name) in ROW_TABLES)
+    def keep_private(self, files: Mapping[str, str]) -> None:
+        """Make these files, but for the model's, no more open than the input's files."""
+        paths = (self.work.path(sha) for name, sha in files.items() if table_of(name) != "model")
         restrict((path for path in paths if isinstance(path, Path)), self.source.files)
 
 

@@ -36,6 +36,7 @@ class LearnInputs(Frozen):
     transformation: TransformationSpec
     sampling: Sampling
     weight: str | None
+    gamma: float
     seed: int
 
 
@@ -56,6 +57,8 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         whole, present = Moments(sums.sum(axis=1)), rows > 0
         files[RATES] = work.put(_rates(correction.groups, whole, heaviest))
         if isinstance(correction, Groupwise):
+            if cause := correction.shortfall(whole, given.gamma):
+                raise InputError(cause, key="transformation")
             learned = learning.learn_from_sums(correction, sums, present)
             warnings += correction.cautions(whole, present)
             setters = correction.target_setters(whole)

@@ -1,14 +1,23 @@
 """Refuse a table that was read without fault, but whose rows do not suit the study."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from betterworld.core.audit.leaks import leaking_columns
+from betterworld.core.columns.values import numbers
 from betterworld.core.errors import InputError, counted
+from betterworld.core.score_direction import reversal_hints
 from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.study import Study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.decisions import require_amounts
+from betterworld.tasks.learnability.samples import recorded_rows
 from betterworld.tasks.parts import parts
 from betterworld.tasks.times import require_times
 
 FEWEST_ROWS = 20
+_SAMPLED_ROWS = 50_000
 
 
 def require_usable_columns(work: Workspace, outcomes: IngestStage, study: Study) -> None:
@@ -23,6 +32,35 @@ def require_usable_columns(work: Workspace, outcomes: IngestStage, study: Study)
         require_amounts(work, outcomes, study.decision)
     if study.data.time:
         require_times(work, parts(work, outcomes), study.data.time)
+
+
+def require_direction(
+    work: Workspace, outcomes: IngestStage, study: Study, baseline: str | None
+) -> None:
+    """Refuse a score that ranks people the wrong way round, unless `data.score_is` is stated."""
+    data = study.data
+    if data.score is None or "score_is" in data.model_fields_set:
+        return
+    columns = [data.score, *([baseline] if baseline else [])]
+    rows = recorded_rows(parts(work, outcomes), columns, _SAMPLED_ROWS, data.id, study.seed)
+    for column in columns:
+        score = numbers(rows.people.get_column(column))
+        # A baseline that is no probability in some rows is never compared with.
+        if np.all((score >= 0) & (score <= 1)):
+            for hint in reversal_hints({column: score}, rows.outcome, rows.weight, data.score_is):
+                raise InputError(
+                    f'{hint} If it is meant as it stands, set data.score_is = "favourable".',
+                    key="data.score_is",
+                    column=column,
+                )
+
+
+def restating_columns(
+    work: Workspace, outcomes: IngestStage, columns: Sequence[str], seed: int
+) -> list[str]:
+    """Those of these columns from which the outcome can be read almost exactly."""
+    rows = recorded_rows(parts(work, outcomes), columns, _SAMPLED_ROWS, outcomes.facts.id, seed)
+    return leaking_columns(rows.people, rows.outcome, np.arange(len(rows.outcome)), columns, seed)
 
 
 def require_training_rows(outcomes: IngestStage, partition: PartitionStage) -> None:

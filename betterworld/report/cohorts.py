@@ -6,6 +6,7 @@ from math import ceil
 import polars as pl
 
 from betterworld.core.cohorts import EVERYONE, Levels
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.document import Axis, Block, Cell, Conclusion, Mark, Row, Section, Table
@@ -41,7 +42,8 @@ def answer(e: Evidence) -> str:
     """For whom the score is shown to be right."""
     c, (counting, small) = e.certificate, counts(e)
     if c.withheld or not counting:
-        return "Nobody." if counting else "Nobody, because no row was left to test it on."
+        few = "too few people were" if e.summary()["rows"] else "no row was"
+        return "Nobody." if counting else f"Nobody, because {few} left to test it on."
     columns = e.study.cohort_columns
     sets = f"sets of people by {w.series(columns, 4)}" if columns else "sets of people"
     return w.sentences(
@@ -75,11 +77,9 @@ def worst(e: Evidence) -> str:
     opening = f"The worst cohort, {w.quoted(first['cohort'])},"
     if not first["off"]:
         return f"{opening} could be off by up to {w.at_most(first['error_at_most'])} points."
-    said = f"{opening} is off by at least {w.at_least(first['shown'])} points"
-    if first["rows"] < w.LEAST_ROWS_SHOWN:
-        return f"{said}."
     return (
-        f"{said}: its mean score is {w.percent(first['mean_score'])} and its {e.standard} rate "
+        f"{opening} is off by at least {w.at_least(first['shown'])} points: its mean score is "
+        f"{w.percent(first['mean_score'])} and its {e.standard} rate "
         f"{w.percent(first['mean_label'])}."
     )
 
@@ -136,22 +136,24 @@ def _key(e: Evidence) -> str:
         "between them along the scores, where too high and too low do not cancel. Both are in "
         f"percentage points. Right means an error of at most {e.tolerance}. Off means that the "
         "gap, the error, or the distance at some scores is shown to be more.",
-        f"Cohorts with under {least:g}% of people are too small to count." if small else "",
+        f"Cohorts with under {least:g}% of people, or a handful, are too small to count."
+        if small
+        else "",
         "“Not exact” marks an error beyond chance, however small." if c.flagged else "",
     )
 
 
 def _cohort_table(e: Evidence, cohorts: pl.DataFrame) -> Table:
-    listed, leads = (
-        cohorts.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN),
-        pl.col("judged") | pl.col("off"),
+    leads = pl.col("judged") | pl.col("off")
+    first, small = (
+        cohorts.filter(leads).head(_MOST_COHORTS),
+        cohorts.filter(~leads).head(_MOST_SMALL),
     )
-    first, small = listed.filter(leads).head(_MOST_COHORTS), listed.filter(~leads).head(_MOST_SMALL)
     rows = [_error_row(one["cohort"], one) for one in first.vstack(small).to_dicts()]
     if small.height:
         rows.insert(first.height, Row(Cell("Too small to count, largest first")))
-    hidden = cohorts.height - first.height - small.height
-    which = f", later in this order or with under {w.LEAST_ROWS_SHOWN} rows"
+    hidden = e.count("cohorts", "cohort") - first.height - small.height
+    which = f", later in this order or with under {FEWEST_SHOWN} people"
     left = w.omitted(hidden, "cohort", "audit/cohorts.parquet", which)
     # The small cohorts' bounds would squeeze all the others against 0.
     return _error_table(e, "Cohort, worst first", rows, first["error_at_most"], left)
@@ -220,8 +222,7 @@ def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
     band = ((share.cum_sum() - share / 2) * _BANDS).floor().alias("band")
     ends = {"low": pl.col("level").min(), "high": pl.col("level").max()}
     bands = cells.group_by(band, maintain_order=True).agg(pl.col("rows").sum(), means, **ends)
-    shown = bands.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN)
-    if shown.height < 2:
+    if bands.height < 2:
         return []
     half = 0.5 / Levels.for_alpha(e.certificate.alpha).count
     rates = ["mean_score", "mean_label", *(["recorded"] if e.corrects else [])]
@@ -231,15 +232,15 @@ def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
             [Cell(w.number(one["rows"])), *(Cell(w.percent(one[rate])) for rate in rates)],
             [Mark(one["mean_score"], before=one["mean_label"])],
         )
-        for one in shown.to_dicts()
+        for one in bands.to_dicts()
     ]
     heads = "Scores", "Rows", "Mean score", f"{e.standard.title()} rate", "Recorded rate"
-    widest = max(shown["mean_score"] - shown["mean_label"], key=abs)
+    widest = max(bands["mean_score"] - bands["mean_label"], key=abs)
     axis = Axis.around(
-        "● score and ○ rate, %", [*shown["mean_score"], *shown["mean_label"]], factor=100
+        "● score and ○ rate, %", [*bands["mean_score"], *bands["mean_label"]], factor=100
     )
-    few = f" with under {w.LEAST_ROWS_SHOWN} rows"
-    left = w.omitted(bands.height - shown.height, "band", "audit/cells.parquet", few)
+    rest = cohorts.filter(cohort=name)["rows"][0] - int(bands["rows"].sum())
+    left = f"Scores that under {FEWEST_SHOWN} people have are left out." if rest else ""
     return [
         Conclusion(
             f"For {w.quoted(name)}, from low scores to high, the widest gap seen is "
@@ -262,16 +263,16 @@ def _periods_off(e: Evidence) -> list[str]:
 def _periods(e: Evidence) -> list[Block]:
     if (periods := _by_period(e)) is None or periods.is_empty():
         return []
-    shown, off = periods.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN), _periods_off(e)
-    judged = shown.with_columns(
+    every, off = e.count("periods", "period"), _periods_off(e)
+    judged = periods.with_columns(
         shown="error_at_least",
         off=pl.col("period").is_in(off),
         certified=pl.col("error_at_most") <= e.certificate.alpha,
     )
     rows = [_error_row(one["period"], one) for one in judged.to_dicts()]
-    few = f" with under {w.LEAST_ROWS_SHOWN} rows"
-    left = w.omitted(periods.height - shown.height, "period", "audit/periods.parquet", few)
+    few = f" with under {FEWEST_SHOWN} people"
+    left = w.omitted(every - periods.height, "period", "audit/periods.parquet", few)
     return [
-        Conclusion(f"It is shown to be off in {len(off)} of {counted(periods.height, 'period')}."),
-        _error_table(e, "Period", rows, shown["error_at_most"], left),
+        Conclusion(f"It is shown to be off in {len(off)} of {counted(every, 'period')}."),
+        _error_table(e, "Period", rows, periods["error_at_most"], left),
     ]

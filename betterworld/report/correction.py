@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from betterworld.core.columns.values import label
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.document import Block, Cell, Conclusion, Row, Section, Table
@@ -69,8 +70,7 @@ def _matching(where: Mapping[str, Sequence[str | float | bool]]) -> str:
 
 def _clearest(e: Evidence, gap: pl.Expr) -> Record:
     """The group, or everyone, with the strongest evidence of a gap."""
-    groups = e.groups.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN)
-    return groups.sort(gap.abs() * pl.col("rows").sqrt(), maintain_order=True).row(-1, named=True)
+    return e.groups.sort(gap.abs() * pl.col("rows").sqrt(), maintain_order=True).row(-1, named=True)
 
 
 def _most_corrected(e: Evidence) -> Record:
@@ -79,7 +79,7 @@ def _most_corrected(e: Evidence) -> Record:
 
 def concerns(e: Evidence) -> Iterator[str]:
     """How the score stands to recorded outcomes, and any doubt about the correction itself."""
-    if not e.corrects or e.summary()["rows"] < w.LEAST_ROWS_SHOWN:
+    if not e.corrects or e.groups.is_empty():
         return
     if (blind := e.study.model.blind) and (group := _most_corrected(e))["survived"] is not None:
         yield (
@@ -109,12 +109,13 @@ def _learnable(e: Evidence) -> str:
 
 
 def section(e: Evidence) -> Section | None:
-    shown = e.groups.filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN)
-    if shown.is_empty():
+    if e.groups.is_empty():
         return None
-    shown = shown.filter(pl.col("rows").rank("ordinal", descending=True) <= _MOST_GROUPS + 1)
-    which = f", the smallest; under {w.LEAST_ROWS_SHOWN} rows none is ever shown"
-    left = w.omitted(e.groups.height - shown.height, "group", "audit/groups.parquet", which)
+    shown = e.groups.filter(pl.col("rows").rank("ordinal", descending=True) <= _MOST_GROUPS + 1)
+    which = f", the smallest; under {FEWEST_SHOWN} people none is ever shown"
+    left = w.omitted(
+        e.count("groups", "group") - shown.height, "group", "audit/groups.parquet", which
+    )
     columns = {
         "Recorded rate": "real_rate",
         **({"Corrected rate": "better_rate"} if e.corrects else {}),

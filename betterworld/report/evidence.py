@@ -9,7 +9,7 @@ import polars as pl
 
 from betterworld.core.cohorts import rule_columns
 from betterworld.core.decisions.headline import Headline, headline
-from betterworld.report.wording import LEAST_ROWS_SHOWN
+from betterworld.core.disclosure import shown
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.facts import FitFacts, LearnFacts
 from betterworld.schemas.manifest import Description, Manifest, MonitorManifest
@@ -24,8 +24,16 @@ class Evidence:
     """All that the page of a run, an audit or `monitor` is made from."""
 
     manifest: Description
-    tables: Mapping[str, pl.DataFrame]
-    """By name, such as "summary"."""
+    _whole: Mapping[str, pl.DataFrame]
+
+    @cached_property
+    def tables(self) -> Mapping[str, pl.DataFrame]:
+        """By name, such as "summary", and with only the rows that may be shown."""
+        return shown(self._whole)
+
+    def count(self, table: str, *by: str) -> int:
+        """How many groups, cohorts or periods a table has, with those that may not be shown."""
+        return self._whole[table].select(by).n_unique()
 
     @cached_property
     def study(self) -> Study:
@@ -54,8 +62,7 @@ class Evidence:
 
     @cached_property
     def decision(self) -> Headline | None:
-        enough = self.summary()["rows"] >= LEAST_ROWS_SHOWN
-        return headline(self.tables["decisions"]) if enough else None
+        return headline(self.tables["decisions"])
 
     @cached_property
     def groups(self) -> pl.DataFrame:

@@ -28,6 +28,8 @@ class Cache:
 
     def __init__(self, store: Storage, work: Workspace) -> None:
         self.store, self.work = store, work.near_files()
+        self.sources: Collection[str] = ()
+        """The input's files. What is cached is no more open than they are."""
         self._damaged: set[str] = set()
         self._shared: set[str] = set()
         self._fresh: dict[str, Stage] = {}
@@ -47,7 +49,9 @@ class Cache:
             for key, stage in list(self._fresh.items()):
                 self._share(stage.files.values())
                 content = stage.model_dump_json().encode()
-                self.store.write(f"{RECORDS}/{key}", _checksum(content) + b"\n" + content)
+                self.store.write(
+                    f"{RECORDS}/{key}", _checksum(content) + b"\n" + content, self.sources
+                )
                 del self._fresh[key]
             whole = {digest: self.work.folder / digest for digest in self._damaged & self._shared}
             for digest, path in whole.items() if self.work.prefix else ():

@@ -73,12 +73,18 @@ class PrefectRunner(Runner):
 
         A changed file needs a new cache key, so this retry cannot be the task's own.
         """
+
+        def attempt() -> IngestStage:
+            source = _fingerprint(path, self.work.readers)
+            self.cache.sources = tuple(source.files)
+            return ingested(source)
+
         for delay in RETRY_DELAYS:
             with suppress(InputChangedError):
-                return ingested(_fingerprint(path, self.work.readers))
+                return attempt()
             self.say(f"The input changed while it was read. Reading it again in {delay:g} s.")
             time.sleep(delay)
-        return ingested(_fingerprint(path, self.work.readers))
+        return attempt()
 
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:

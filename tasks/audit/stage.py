@@ -14,6 +14,7 @@ from betterworld.core.audit.discovery import discover
 from betterworld.core.audit.groups import group_table
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
+from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import listing
 from betterworld.core.holdout import Scored
 from betterworld.core.randomness import uniform
@@ -185,7 +186,7 @@ def _calibration_tables(
 
 
 def _largest_uncertified(cohorts: pl.DataFrame) -> UncertifiedCohort | None:
-    left = cohorts.filter(world="better", certified=False)
+    left = shown_rows(cohorts).filter(world="better", certified=False)
     if left.is_empty():
         return None
     row = left.row(int(left["share"].to_numpy().argmax()), named=True)

@@ -83,9 +83,14 @@ def test_an_audit_goes_on_without_a_baseline_that_has_gaps(study, loans):
 
 @pytest.mark.parametrize(
     ("flip", "score_is", "cure"),
-    [(False, None, 'set data.score_is = "unfavourable"'), (True, "unfavourable", "remove data")],
+    [
+        (False, "favourable", 'set data.score_is = "unfavourable"'),
+        (True, "unfavourable", "remove data"),
+    ],
 )
-def test_a_reversed_score_gets_a_hint(study, loans, tmp_path, flip, score_is, cure):
+def test_a_reversed_score_whose_direction_is_stated_gets_a_hint(
+    study, loans, tmp_path, flip, score_is, cure
+):
     table = loans.with_columns(pd=1 - pl.col("pd")) if flip else loans
     keys = study(table, data={"score_is": score_is})
     with pytest.warns(BetterworldWarning, match=f'"pd" ranks people the wrong way.*{cure}'):
