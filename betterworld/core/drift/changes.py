@@ -74,8 +74,9 @@ def share_changes(
     """Compare each group's share, since a small group can vanish and hardly move the mix."""
     changes = []
     others = VANISHED if current.shares[-1] else "groups that are new"
-    for name, before, after in zip([*names, others], current.shares, new.shares, strict=True):
-        if max(before * current.size, after * new.size) >= FEWEST_SHOWN:
+    lines = [*names, others], current.shares, new.shares, np.maximum(current.sizes, new.sizes)
+    for name, before, after, size in zip(*lines, strict=True):
+        if _can_be_shown(size):
             noise = _noise(before, after, (current.size, new.size), len(names) + 1)
             limit = most_lost * before if after < before else None
             changes.append(
