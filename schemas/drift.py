@@ -18,6 +18,7 @@ MEASURES = (
     "parameter",
     "mean_score",
     "score_movement",
+    "not_compared",
 )
 
 
@@ -44,5 +45,5 @@ class Drift(Table):
     )
     against: pl.String = pa.Field(
         isin=("current", "anchor"),
-        description="The earlier run: `current`, or the `anchor` if that is another one.",
+        description="The earlier run: `current`, or `anchor` for the milestone.",
     )

@@ -66,12 +66,12 @@ def promote(
     run: Annotated[str, typer.Argument(metavar="RUN", help="An id from `betterworld runs`.")],
     note: Note = "",
 ) -> None:
-    """Make a run current, and the anchor for slow drift, even if the gate held it back."""
+    """Make a run current, and the milestone for slow drift, even if the gate held it back."""
     from betterworld.store import upkeep
     from betterworld.store.runs import open_store
 
     run, changed = upkeep.promote(open_store(store), run, note)
-    show(f"{run} is {'now' if changed else 'already'} current, and the anchor.")
+    show(f"{run} is {'now' if changed else 'already'} current, and the milestone.")
 
 
 def rollback(store: Store, note: Note = "") -> None:

@@ -27,6 +27,7 @@ _MEASURES = {
     "parameter": ("the correction's {}", "decimal"),
     "mean_score": ("the mean score for {}", "percent"),
     "score_movement": ("a row's score, on average,", "percent"),
+    "not_compared": ("the {}", "none"),
 }
 
 
@@ -49,6 +50,8 @@ def _figures(change: Record) -> tuple[str, str, str, str]:
     """Before, now, the signed change, and what is allowed. A distance has no sign."""
     before, now, unit = change["current"], change["new"], _MEASURES[change["measure"]][1]
     limit = None if change["limit"] is None else change["limit"] + change["noise"]
+    if unit == "none":
+        return w.ABSENT, w.ABSENT, "not compared", "none" if change["exceeded"] else "any"
     if unit == "presence":
         fate = "gone" if not now else "new type" if before else "new"
         return (
@@ -79,6 +82,8 @@ def concerns(e: Evidence) -> Iterator[str]:
         how = f"went from {before} to {now}"
         if first["measure"] == "column":
             how = "changed type" if moved == "new type" else f"is {moved}"
+        elif first["measure"] == "not_compared":
+            how = "could not be compared"
         elif first["current"] is None:
             how = f"moved by {moved} points"
         slowly = ", over several runs" * (first["against"] == "anchor")

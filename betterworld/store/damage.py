@@ -8,8 +8,8 @@ from pathlib import Path
 
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.manifest import FORMAT_VERSION, Manifest
-from betterworld.store.anchor import ANCHOR, remembered_ids
 from betterworld.store.history import HISTORY, damaged_events, history, last_current
+from betterworld.store.milestone import MILESTONES, remembered_ids
 from betterworld.store.runs import (
     CURRENT,
     MANIFEST,
@@ -36,7 +36,7 @@ def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
         # A run that was pruned meanwhile is gone, not damaged.
         faults += found if found and run in run_ids(store) else []
     for run in remembered_ids(store):
-        faults += damage_in_run(store, f"{ANCHOR}/{run}/")
+        faults += damage_in_run(store, f"{MILESTONES}/{run}/")
     return len(runs), faults
 
 

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from betterworld.core.errors import BetterworldError, DamageError, InputError, listing
-from betterworld.store.anchor import ANCHOR
 from betterworld.store.bucket import AccessDeniedError, is_remote
 from betterworld.store.damage import require_whole_record
 from betterworld.store.folder import DRAFTS
 from betterworld.store.history import HISTORY
+from betterworld.store.milestone import MILESTONES
 from betterworld.store.runs import (
     CURRENT,
     MANIFEST,
@@ -33,7 +33,7 @@ OUTPUTS = {
     "sweep": ("sweep.parquet", "report.html", MANIFEST),
 }
 """What each command writes in the folder `--out`."""
-_STORE_PARTS = {"runs", "cache", ANCHOR, HISTORY, DRAFTS, CURRENT}
+_STORE_PARTS = {"runs", "cache", MILESTONES, HISTORY, DRAFTS, CURRENT}
 _HARMLESS = {".gitignore", ".gitkeep", ".keep", ".DS_Store", "lost+found"}
 
 

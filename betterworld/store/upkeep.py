@@ -6,7 +6,6 @@ from pathlib import PurePath
 from typing import Literal
 
 from betterworld.core.errors import BetterworldError, DamageError, InputError, listing
-from betterworld.store.anchor import Profiler, anchor_id, anchor_ids, forget_all_but, remember
 from betterworld.store.cache import trim_cache
 from betterworld.store.damage import damage_in_record, damage_in_run, require_whole_record
 from betterworld.store.history import (
@@ -14,6 +13,13 @@ from betterworld.store.history import (
     make_current,
     rollback_target,
     set_aside,
+)
+from betterworld.store.milestone import (
+    Profiler,
+    forget_all_but,
+    milestone_id,
+    milestone_ids,
+    remember,
 )
 from betterworld.store.runs import (
     begun_ids,
@@ -31,7 +37,7 @@ _LONGEST_UPLOAD = timedelta(days=1)
 
 
 def promote(store: Storage, name: str, note: str = "") -> tuple[str, bool]:
-    """Make a run current and the anchor, whatever the gate said, and so mend a damaged pointer
+    """Make a run current and the milestone, whatever the gate said, and so mend a damaged pointer
     or history. Returns its id, and whether that was a change."""
     with store.locked():
         pointer, run, runs = read_pointer(store), PurePath(name).name, run_ids(store)
@@ -40,7 +46,7 @@ def promote(store: Storage, name: str, note: str = "") -> tuple[str, bool]:
                 f"{store.name()} has no run {run}. Its newest are {listing(runs[::-1], 5)}."
             )
         current = _readable_current(store, pointer)
-        if current == run == anchor_id(store) and not damage_in_record(store):
+        if current == run == milestone_id(store) and not damage_in_record(store):
             return run, False
         _point_at(store, run, pointer, "promote", note)
         for damaged in damaged_events(store):
@@ -67,7 +73,7 @@ def rollback(store: Storage, note: str = "") -> str:
 def prune(store: Storage, keep: int, profiler: Profiler, dry_run: bool = False) -> list[str]:
     """Remove all but the newest runs, the current one and the rollback target.
 
-    Of the anchor, `profiler` keeps what the gate needs.
+    Of the milestone, `profiler` keeps what the gate needs.
     """
     with store.locked():
         require_whole_record(store)
@@ -84,10 +90,10 @@ def prune(store: Storage, keep: int, profiler: Profiler, dry_run: bool = False) 
         doomed = sorted([*abandoned, *(run for run in runs if run not in kept)])
         if dry_run:
             return doomed
-        anchors = anchor_ids(store)
-        for run in sorted(set(anchors).intersection(doomed)):
+        milestones = milestone_ids(store)
+        for run in sorted(set(milestones).intersection(doomed)):
             remember(store, run, profiler)
-        forget_all_but(store, anchors)
+        forget_all_but(store, milestones)
         for run in doomed[:]:
             # A bucket has no lock, so somebody may have promoted it meanwhile.
             if run == current_id(store):

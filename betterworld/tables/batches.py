@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from math import ceil
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import polars as pl
@@ -13,6 +11,7 @@ import polars as pl
 from betterworld.core.columns.values import Kind, labels
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.files import AnyPath
+from betterworld.store.scratch import scratch_folder
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter, Oddities, Piece
 from betterworld.tables.part_size import part_rows
@@ -91,8 +90,8 @@ def map_model_batches(
     request = Request(
         dialect, dict.fromkeys(kinds, "the model"), remembered, scoring=True, flags=True
     )
-    with TemporaryDirectory(prefix="betterworld-") as folder:
-        table = Table(files, request, Path(folder))
+    with scratch_folder() as folder:
+        table = Table(files, request, folder)
         # Only an ambiguous number or date costs a second pass over the files.
         spelled = [name for name, kind in kinds.items() if kind in ("number", "date")]
         conventions = Conventions(request, lambda: table.cell_counts(spelled), table.plain)

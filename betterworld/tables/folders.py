@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.store.bucket import Bucket, is_remote
+from betterworld.store.runs import MANIFEST, results_in
+from betterworld.store.storage import storage_at
 from betterworld.tables.lakes import logged_files
 
 _LITTER = re.compile(
@@ -47,9 +49,9 @@ def find_files(location: str) -> Listing:
     def is_wanted(file: str) -> bool:
         return file.startswith(inside) and _matches(file.removeprefix(inside).split("/"), pattern)
 
-    files, skipped = [], set()
+    files, skipped, results = [], set(), set(_results_among(inside, present))
     for name in present:
-        if _matches(name.split("/"), pattern, partly=name.endswith("/")):
+        if name not in results and _matches(name.split("/"), pattern, partly=name.endswith("/")):
             if (odd := _passed_over(name)) is None:
                 files.append(inside + name)
             elif not _LITTER.fullmatch(odd.rpartition("/")[2]):
@@ -65,6 +67,14 @@ def find_files(location: str) -> Listing:
             " ".join([f"There is no file of data at {location}. Check the path.", *notes])
         )
     return Listing(files, notes) if remote else _once_each(files, notes)
+
+
+def _results_among(inside: str, names: list[str]) -> Iterator[str]:
+    """The files that `audit` and the like wrote here, unaware that this folder is a table."""
+    for name in names:
+        folder = name.removesuffix(MANIFEST)
+        if Path(name).name == MANIFEST and (results := results_in(storage_at(inside + folder))):
+            yield from (folder + file for file in (MANIFEST, *results.files))
 
 
 def _split_path(path: Path) -> tuple[str, list[str]]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from betterworld.core.errors import BetterworldError, InputError
 from betterworld.store.bucket import Bucket, is_remote
 from betterworld.store.files import AnyPath, Stamp, copy_file, path_at, sha256_of, stamp_of
+from betterworld.store.scratch import scratch_folder
 from betterworld.tables.delta import delta_folders
 from betterworld.tables.folders import find_files
 from betterworld.tables.formats import PARQUET, leading_bytes
@@ -90,8 +90,8 @@ def readable_files(names: Sequence[str], in_place: bool = False) -> Iterator[lis
     Those on S3 are downloaded, except that Parquet stays there if `in_place`, and so does a
     table that `deltalake` reads.
     """
-    with TemporaryDirectory(prefix="betterworld-") as folder:
-        readable = partial(_readable, Path(folder), in_place, delta_folders(names))
+    with scratch_folder() as folder:
+        readable = partial(_readable, folder, in_place, delta_folders(names))
         paths = list(in_threads(readable, enumerate(names)))
         watched = [n for n, path in zip(names, paths, strict=True) if path == path_at(n)]
         before = list(in_threads(stamp_of, watched))
@@ -116,8 +116,8 @@ def local_output(location: str | Path) -> Iterator[Path]:
     if not is_remote(str(location)):
         yield Path(location)
         return
-    with TemporaryDirectory(prefix="betterworld-") as folder:
-        yield (path := _copy_path(Path(folder), 0, str(location)))
+    with scratch_folder() as folder:
+        yield (path := _copy_path(folder, 0, str(location)))
         Bucket(str(location)).put(path, "")
 
 

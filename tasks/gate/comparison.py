@@ -1,59 +1,77 @@
 """Compare a new run, or later outcomes, with a stored run."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from pydantic import ValidationError
-
-from betterworld.core.columns.coders import Coder
+from betterworld.core.columns.coders import Categories, Coder
 from betterworld.core.drift import changes, skill
 from betterworld.core.drift.changes import Change
-from betterworld.core.errors import listing
-from betterworld.core.groups import Crossed
+from betterworld.core.drift.reasons import IMPOSSIBLE
+from betterworld.core.drift.skill import Measured
+from betterworld.core.errors import InputError
+from betterworld.core.groups import Crossed, Groups
+from betterworld.core.model import Model
 from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.gate import Gate
 from betterworld.store.runs import StoredRun
-from betterworld.store.workspace import Workspace
+from betterworld.store.scratch import local_workspace
+from betterworld.tables.sources import Source
 from betterworld.tasks.binding import TransformationSpec, reported_groups
+from betterworld.tasks.gate.edits import changes_type, changes_use
 from betterworld.tasks.gate.profile import ProfileRequest, RunProfile, Side
+from betterworld.tasks.gate.rescoring import rescore
+
+_Skill = dict[str, dict[str, Measured]]
 
 
-def compare_models(new: Side, study: Study, stored: StoredRun) -> tuple[list[Change], list[str]]:
-    """Compare two runs' people, skill, parameters and scores. Warns if the scores cannot be."""
-    old, limits = Side.of(new.work, stored), study.gate
-    request, alike = _request(old, new, study), _alike(old, new)
-    lacking = [name for name in old.model.columns if name not in alike]
-    before = old.saved_profile or old.profile(request)
-    if not alike.issuperset(before.groups.columns):
-        return [], []  # A pruned anchor is summed up by groups that this run does not read.
-    request = replace(request, groups=before.groups)
-    after = new.profile(request if lacking else replace(request, rival=old.model))
+def compare_models(new: Side, study: Study, source: Source, stored: StoredRun) -> list[Change]:
+    """Compare two runs' people, skill, parameters and scores, and record what cannot be."""
+    old, limits, earlier = Side.of(new.work, stored), study.gate, _earlier_study(stored, study)
+    alike, wanted = (
+        _alike(old, new),
+        [_groups(new, study), *([_groups(old, earlier)] if earlier != study else [])],
+    )
+    request = _request(old, new, study, *wanted)
+    if saved := old.saved_profile:
+        saved = saved if alike.issuperset(saved.groups.columns) else saved.without_groups()
+        request = replace(request, groups=saved.groups)
 
-    skills = _skill_changes(before, after, limits)
-    if lacking and _was_edited(stored.manifest.study, study):
-        # Skill is the expected price of a column that was dropped on purpose.
-        skills = [c if skill.improved(c) else replace(c, limit=None) for c in skills]
-    groups, training = request.groups, (before.training, after.training)
+    # Both models score the new rows: from the run's own columns, or else from the table's files.
+    # If the table has lost a column too, both may still be able to score the earlier rows.
+    if _can_score(old.model, alike, study):
+        after = new.profile(replace(request, rival=old.model))
+    else:
+        rival = rescore(old.saved_model, source, study.data, new.scored_rows(study.seed))
+        after = new.profile(replace(request, rival=rival))
+    on_earlier_rows = len(after.scores) == 1 and _can_score(new.model, alike, earlier)
+    before = saved or old.profile(replace(request, rival=new.model if on_earlier_rows else None))
+
+    lacking = set(old.model.columns) - alike
+    skills = _skill_changes(before.skill, after.skill, limits)
+    if lacking and all(changes_use(earlier, study, name) for name in lacking):
+        skills = _excusing_dropped_columns(skills, before.skill, after.rival_skill, limits)
+    groups = request.groups
     estimates = old.estimates(groups, before.training), new.estimates(groups, after.training)
-    found = [
+    parameters = changes.parameter_changes(*estimates, limits.max_parameter_change)
+    scores = _score_changes(before, after, limits)
+    made = {
+        "groups": groups.columns or not any(each.columns for each in wanted),
+        "columns": all(
+            c.column in after.mix.keys() & before.mix for c in _watched(old, new, study)
+        ),
+        "skill": any(change.measure == "auc" for change in skills),
+        "parameters": parameters or not estimates[0],
+        "scores": scores,
+    }
+    return [
         *_population_changes(before, after, limits),
         *skills,
-        *changes.parameter_changes(*estimates, limits.max_parameter_change),
+        *parameters,
+        *scores,
+        *(_impossible(subject, limits) for subject in IMPOSSIBLE if not made[subject]),
     ]
-    if lacking:
-        return found, [
-            f"The gate could not compare scores: the current model needs {listing(lacking)}, "
-            "which this run does not read in the same way."
-        ]
-    ours, theirs, movement = after.scores
-    limit = limits.max_score_change
-    return found + changes.score_changes(
-        (theirs, ours), movement, training, groups.names, limit
-    ), []
 
 
 def compare_tables(new: Side, audit: AuditFacts, study: Study, stored: StoredRun) -> list[Change]:
@@ -62,19 +80,19 @@ def compare_tables(new: Side, audit: AuditFacts, study: Study, stored: StoredRun
     return [
         _audit_change(stored.manifest.audit_facts, audit),
         changes.row_change(old.rows, new.rows, limits.max_rows_lost, limits.max_rows_gained),
-        *_column_changes(old, new, study, stored.manifest.study),
+        *_column_changes(old, new, study, _earlier_study(stored, study)),
     ]
 
 
 def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
     """Compare later people, and one model's skill and scores on them, with that model's run."""
     old, limits = Side.of(later.work, stored), study.gate
-    request = _request(old, later, study)
+    request = _request(old, later, study, _groups(later, study))
     before, after = old.profile(request), later.profile(request)
     scores = before.scores[0], after.scores[0]
     return [
         *_population_changes(before, after, limits),
-        *_skill_changes(before, after, limits),
+        *_skill_changes(before.skill, after.skill, limits),
         *changes.mean_score_changes(*scores, request.groups.names, limits.max_score_change),
     ]
 
@@ -82,16 +100,38 @@ def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
 def saved_profile(stored: StoredRun) -> bytes:
     """Sum up a stored run by its own groups and columns, for comparisons after it is pruned."""
     study = stored.manifest.settings
-    with TemporaryDirectory(prefix="betterworld-") as empty:
-        old = Side.of(Workspace(Path(empty)), stored)
-        return old.profile(_request(old, old, study)).to_json()
+    study = study.model_copy(update={"gate": Gate()})  # A later study may ignore fewer columns.
+    with local_workspace(None) as work:
+        old = Side.of(work, stored)
+        return old.profile(_request(old, old, study, _groups(old, study))).to_json()
 
 
-def _request(old: Side, new: Side, study: Study) -> ProfileRequest:
-    alike, declared = _alike(old, new), TransformationSpec(declared=study.transformation)
-    groups = reported_groups(declared, study.cohorts, new.codebook)
-    groups = groups if alike.issuperset(groups.columns) else Crossed()
-    return ProfileRequest(groups, tuple(_watched(old, alike, study)), study.seed)
+def _impossible(subject: str, limits: Gate) -> Change:
+    """A comparison that cannot be made. It counts as a change of 1, so a limit of 1 waives it."""
+    limit = min(getattr(limits, key) for key in IMPOSSIBLE[subject][1])
+    return Change("not_compared", subject, None, None, 1, 0, limit)
+
+
+def _earlier_study(stored: StoredRun, study: Study) -> Study:
+    """The stored run's study or, if a later release wrote that, this one, which excuses nothing."""
+    with suppress(InputError):
+        return stored.manifest.settings
+    return study
+
+
+def _groups(side: Side, study: Study) -> Groups:
+    declared = TransformationSpec(declared=study.transformation)
+    return reported_groups(declared, study.cohorts, side.codebook)
+
+
+def _request(old: Side, new: Side, study: Study, *wanted: Groups) -> ProfileRequest:
+    """How to sum up both runs: by the first of the `wanted` groups that both can form."""
+    alike = _alike(old, new)
+    groups = next((g for g in wanted if g.columns and alike.issuperset(g.columns)), Crossed())
+    coders = (
+        c for c in _watched(old, new, study) if c.column in alike or isinstance(c, Categories)
+    )
+    return ProfileRequest(groups, tuple(coders), study.seed)
 
 
 def _population_changes(before: RunProfile, after: RunProfile, limits: Gate) -> list[Change]:
@@ -104,14 +144,41 @@ def _population_changes(before: RunProfile, after: RunProfile, limits: Gate) -> 
     ]
 
 
-def _skill_changes(before: RunProfile, after: RunProfile, limits: Gate) -> list[Change]:
+def _skill_changes(before: _Skill, after: _Skill, limits: Gate) -> list[Change]:
     return [
         change
-        for measure, new in after.skill.items()
+        for measure, new in after.items()
         for change in skill.skill_changes(
-            measure, before.skill.get(measure, {}), new, limits.max_auc_change
+            measure, before.get(measure, {}), new, limits.max_auc_change
         )
     ]
+
+
+def _excusing_dropped_columns(
+    skills: list[Change], before: _Skill, rival: _Skill, limits: Gate
+) -> list[Change]:
+    """Lift the limit on falls in skill, if the earlier model keeps its own on the new rows.
+
+    Then the fall is the price of the columns that were dropped, and not a fault in the table.
+    """
+    if any(c.exceeded and not skill.improved(c) for c in _skill_changes(before, rival, limits)):
+        return skills
+    return [
+        replace(c, limit=None) if c.measure in rival and not skill.improved(c) else c
+        for c in skills
+    ]
+
+
+def _score_changes(before: RunProfile, after: RunProfile, limits: Gate) -> list[Change]:
+    """Compare both models on whichever run's rows both have scored."""
+    if len(after.scores) > 1:
+        new, old, movement = after.scores
+    elif len(before.scores) > 1:
+        old, new, movement = before.scores
+    else:
+        return []
+    training, names = (before.training, after.training), after.groups.names
+    return changes.score_changes((old, new), movement, training, names, limits.max_score_change)
 
 
 def _kinds(side: Side) -> dict[str, str]:
@@ -123,41 +190,30 @@ def _alike(old: Side, new: Side) -> set[str]:
     return {name for name, _ in _kinds(old).items() & _kinds(new).items()}
 
 
-def _watched(old: Side, alike: Collection[str], study: Study) -> Iterator[Coder]:
+def _can_score(model: Model, columns: set[str], study: Study) -> bool:
+    """Whether a run of this study, which kept these columns, holds all that the model reads."""
+    given = model.real.given
+    return columns.issuperset(model.columns) and (not given or given.column == study.data.score)
+
+
+def _watched(old: Side, new: Side, study: Study) -> Iterator[Coder]:
     """The stored run's coders for the columns whose mix is compared. Times move on by nature."""
     used = {*old.codebook.features, *old.model.columns, *study.mentioned_columns}
     ignored = {*study.gate.ignore, study.data.time}
     for name, column in old.codebook.columns.items():
-        comparable = name in used and name in alike and name not in ignored
+        comparable = name in used and name in new.codebook.columns and name not in ignored
         if comparable and column.coder and column.kind != "date":
             yield column.coder
 
 
-def _column_changes(
-    old: Side, new: Side, study: Study, earlier: Mapping[str, Any]
-) -> Iterator[Change]:
-    """Columns that came, went or changed kind, which only an edit to the study may excuse."""
-    edited = _was_edited(earlier, study)
+def _column_changes(old: Side, new: Side, study: Study, earlier: Study) -> Iterator[Change]:
+    """Columns that came, went or changed type. Only an edit that causes it excuses each."""
     before, after = _kinds(old), _kinds(new)
     for name in before | after:
         if before.get(name) != after.get(name):
-            limit = None if edited or name in study.gate.ignore else 0
+            caused = changes_type if name in before and name in after else changes_use
+            limit = None if caused(earlier, study, name) or name in study.gate.ignore else 0
             yield Change("column", name, float(name in before), float(name in after), 1, 0, limit)
-
-
-def _was_edited(earlier: Mapping[str, Any], study: Study) -> bool:
-    """Whether the study differs from the stored one in anything that shapes the model.
-
-    The stored one lacks the keys that were added since, so it is first given their defaults.
-    Stating which way the outcome or the score runs explains no change in the columns.
-    """
-    directions = {"data": {"favourable", "score_is"}}
-    try:
-        both = Study.model_validate(earlier), study
-        before, after = (one.for_training().model_dump(exclude=directions) for one in both)
-        return before != after
-    except ValidationError:
-        return True  # It has keys from a later release, which this study cannot have.
 
 
 def _audit_change(current: AuditFacts, new: AuditFacts) -> Change:

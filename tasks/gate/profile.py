@@ -2,32 +2,36 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
-from betterworld.core.arrays import Floats, Mask
+from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.columns.coders import Coder
+from betterworld.core.columns.coders import Bands, Coder
 from betterworld.core.drift.changes import Parameter
 from betterworld.core.drift.skill import Measured, Predictions, measured
 from betterworld.core.drift.weighted_sums import WeightedSums
-from betterworld.core.groups import Groups
-from betterworld.core.model import Model
+from betterworld.core.groups import Crossed, Groups
+from betterworld.core.model import Model, Prediction
 from betterworld.core.randomness import uniform
-from betterworld.store.anchor import PROFILE
+from betterworld.schemas.model import SavedModel
 from betterworld.store.files import AnyPath
+from betterworld.store.milestone import PROFILE
 from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
 from betterworld.store.workspace import Workspace
+from betterworld.tasks.gate.rescoring import Rescored
 from betterworld.tasks.parts import CODEBOOK, Part
 
 _SAMPLED_ROWS = 100_000
-_ROW_TABLES = ("outcomes.parquet", "partition.parquet")
-_Reader = Callable[[], bytes]
+_ROW_TABLES = ("outcomes.parquet", "partition.parquet", "scores.parquet")
+_Files = Mapping[str, Callable[[], bytes]]
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class ProfileRequest:
     coders: tuple[Coder, ...]
     """The columns whose mix is compared."""
     seed: int
-    rival: Model | None = None
-    """Another run's model, to score the same held-out rows as this run's own."""
+    rival: Model | Rescored | None = None
+    """Another run's model, or its scores, for the same held-out rows as this run's own."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,16 @@ class RunProfile:
     score and the distance between the two."""
     skill: dict[str, dict[str, Measured]]
     """By measure and group."""
+    rival_skill: dict[str, dict[str, Measured]] = field(default_factory=dict)
+    """Likewise, of the rival on the same rows."""
+
+    def without_groups(self) -> "RunProfile":
+        """The same people and outcomes as one group."""
+        outcomes, training = (
+            WeightedSums(*(np.array([values.sum(), 0]) for values in astuple(sums)))
+            for sums in (self.outcomes, self.training)
+        )
+        return replace(self, groups=Crossed(), outcomes=outcomes, training=training)
 
     def to_json(self) -> bytes:
         return json.dumps(asdict(self), default=np.ndarray.tolist).encode()
@@ -93,6 +107,8 @@ class _PartProfile:
     """The real-world score, in the holdout."""
     existing: list[Predictions]
     """`data.score`, if there is one. The run did not fit it, so every row can judge it."""
+    rival: list[Predictions]
+    """The rival's real-world score, in the holdout."""
 
     def __add__(self, other: "_PartProfile") -> "_PartProfile":
         return _PartProfile(
@@ -102,17 +118,23 @@ class _PartProfile:
             tuple(map(WeightedSums.__add__, self.scores, other.scores)),
             self.held_out + other.held_out,
             self.existing + other.existing,
+            self.rival + other.rival,
         )
 
     def finished(self, request: ProfileRequest) -> RunProfile:
-        samples = {"auc": self.held_out, "log_loss": self.held_out, "existing_auc": self.existing}
-        skill = {
-            measure: measured(measure, Predictions.concat(sample), request.groups.names)
-            for measure, sample in samples.items()
-            if sample
-        }
+        def skill(**samples: list[Predictions]) -> dict[str, dict[str, Measured]]:
+            return {
+                measure: measured(measure, Predictions.concat(sample), request.groups.names)
+                for measure, sample in samples.items()
+                if sample
+            }
+
+        own = skill(auc=self.held_out, log_loss=self.held_out, existing_auc=self.existing)
         mix = {coder.column: sums for coder, sums in zip(request.coders, self.mix, strict=True)}
-        return RunProfile(request.groups, self.outcomes, self.training, mix, self.scores, skill)
+        rival = skill(auc=self.rival, log_loss=self.rival)
+        return RunProfile(
+            request.groups, self.outcomes, self.training, mix, self.scores, own, rival
+        )
 
 
 @dataclass(frozen=True)
@@ -133,25 +155,31 @@ class Side:
         return CODEBOOK.validate_json(self._read("columns.json"))
 
     @cached_property
+    def saved_model(self) -> SavedModel:
+        return read_model(self._read)
+
+    @property
     def model(self) -> Model:
-        return read_model(self._read).model
+        return self.saved_model.model
 
     @cached_property
     def saved_profile(self) -> RunProfile | None:
-        """What stands in for the rows of an anchor that was pruned."""
+        """What stands in for the rows of a milestone that was pruned."""
         return RunProfile.from_json(self._read(PROFILE)) if PROFILE in self.files else None
 
     def profile(self, request: ProfileRequest) -> RunProfile:
         summed = partial(_profile, request, self.model, _SAMPLED_ROWS / self.rows)
-        tables = (sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES)
-        parts = [[self._reader(name) for name in names] for names in zip(*tables, strict=True)]
-        of_part = partial(_on_part, summed, self.codebook.text_categories)
-        return self.work.near_files().total(of_part, parts).finished(request)
+        return self._total(summed).finished(request)
+
+    def scored_rows(self, seed: int) -> Ints:
+        """The positions of the rows on which `profile` compares scores."""
+        return np.concatenate(self._total(partial(_scored_rows, seed, _SAMPLED_ROWS / self.rows)))
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Parameter]:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
         sizes = dict(zip(groups.names, training.sizes, strict=False))
         table = pl.read_parquet(self._read("parameters.parquet")).drop_nulls("value")
+        table = table.with_columns(pl.col("group").replace(self._matching_names(groups)))
         each = table.group_by("group", "parameter", maintain_order=True)
         return {
             f"{parameter} of {group}": Parameter(
@@ -162,44 +190,78 @@ class Side:
             for (group, parameter), rows in each
         }
 
+    def _matching_names(self, groups: Groups) -> dict[str, str]:
+        """This run's names for groups, with those of `groups`. Each run cuts a measurement at its
+        own quantiles, so bands are matched by their order."""
+        if not isinstance(groups, Crossed):
+            return {}
+        own = [self.codebook.columns[other.column].coder or other for other in groups.coders]
+        matched = (
+            other if isinstance(other, Bands) and len(other.names) == len(coder.names) else coder
+            for coder, other in zip(own, groups.coders, strict=True)
+        )
+        return dict(zip(Crossed(tuple(own)).names, Crossed(tuple(matched)).names, strict=True))
+
+    def _total(self, function: Callable[[Part], R]) -> R:
+        """The sum of a function over the run's parts."""
+        names = {t: sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES}
+        parts = [
+            {table: self._reader(found[place]) for table, found in names.items() if found}
+            for place in range(len(names["outcomes.parquet"]))
+        ]
+        of_part = partial(_on_part, function, self.codebook.text_categories)
+        return self.work.near_files().total(of_part, parts)
+
     def _read(self, name: str) -> bytes:
         return self._reader(name)()
 
-    def _reader(self, name: str) -> _Reader:
+    def _reader(self, name: str) -> Callable[[], bytes]:
         stored = self.stored.reader(name) if self.stored else None
         return partial(_read_nearest, self.work.path(self.files[name]), stored)
 
 
-def _read_nearest(path: AnyPath, stored: _Reader | None) -> bytes:
+def _read_nearest(path: AnyPath, stored: Callable[[], bytes] | None) -> bytes:
     """Read a file, from the workspace if the two runs share it, and else from the store."""
     return stored() if stored and not path.exists() else path.read_bytes()
 
 
-def _on_part(
-    summed: Callable[[Part], _PartProfile], categories: frozenset[str], files: list[_Reader]
-) -> _PartProfile:
-    return summed(Part({n: read() for n, read in zip(_ROW_TABLES, files, strict=True)}, categories))
+def _on_part(function: Callable[[Part], R], categories: frozenset[str], files: _Files) -> R:
+    return function(Part({table: read() for table, read in files.items()}, categories))
+
+
+def _sample(seed: int, share: float, part: Part) -> tuple[Mask, Mask]:
+    """The rows in the gate's sample, and those among them that the run's audit covers."""
+    sampled = (uniform(part.ints("person"), seed, "gate") < share) & (part.floats("weight") > 0)
+    return sampled, sampled & (part.numbers("audited") if part.has("audited") else part.held_out())
+
+
+def _scored_rows(seed: int, share: float, part: Part) -> list[Ints]:
+    return [part.ints("row")[_sample(seed, share, part)[1]]]
+
+
+def _predictions(scorer: Model | Rescored, part: Part, rows: Mask) -> Prediction:
+    if isinstance(scorer, Rescored):
+        return scorer.of(part.ints("row")[rows])
+    return scorer.predict(part.people(scorer.columns, coded=True).filter(rows))
 
 
 def _profile(request: ProfileRequest, model: Model, share: float, part: Part) -> _PartProfile:
     weight, repeats, outcome = map(part.floats, ("weight", "person_rows", "real_outcome"))
     groups, person, held_out = request.groups, part.ints("person"), part.held_out()
     group, size = groups.assign(part.people(groups.columns, coded=True)), len(groups.names)
-    sampled = (uniform(person, request.seed, "gate") < share) & (weight > 0)
-    scored = sampled & held_out
+    sampled, scored = _sample(request.seed, share, part)
 
-    rival_columns = request.rival.columns if request.rival else ()
-    wanted = [*(coder.column for coder in request.coders), *model.columns, *rival_columns]
-    people = part.people(wanted, coded=True).filter(sampled)
+    people = part.people((coder.column for coder in request.coders), coded=True).filter(sampled)
     in_sample = weight[sampled], repeats[sampled], outcome[sampled]
     mix = [WeightedSums.of(c.encode(people), len(c.names), *in_sample) for c in request.coders]
 
-    people = people.filter(held_out[sampled])
-    prediction = model.predict(people)
-    scores = [prediction.better]
-    if request.rival:
-        theirs = request.rival.predict(people).better
-        scores += [theirs, np.abs(theirs - prediction.better)]
+    if part.has("better_world_score"):
+        stored = part.scores()
+        own = Prediction(stored.better[scored], stored.real[scored])
+    else:  # Earlier releases stored no scores.
+        own = _predictions(model, part, scored)
+    rival = _predictions(request.rival, part, scored) if request.rival else None
+    scores = [own.better, *([rival.better, np.abs(rival.better - own.better)] if rival else [])]
 
     def judged(rows: Mask, score: Floats) -> Predictions:
         return Predictions(person[rows], group[rows], weight[rows], outcome[rows], score)
@@ -213,6 +275,7 @@ def _profile(request: ProfileRequest, model: Model, share: float, part: Part) ->
             WeightedSums.of(group[scored], size, weight[scored], repeats[scored], values)
             for values in scores
         ),
-        held_out=[judged(scored, prediction.real)],
+        held_out=[judged(scored, own.real)],
         existing=[] if np.isnan(given).all() else [judged(sampled, given)],
+        rival=[judged(scored, rival.real)] if rival else [],
     )

@@ -52,12 +52,6 @@ def test_a_broken_export_with_the_usual_outcome_rate_is_held_back(cli, store, fa
     assert "outcome_rate" not in exceeded
 
 
-def test_a_column_that_the_study_drops_on_purpose_holds_nothing_back(cli, store):
-    ended, _ = retrain(cli, store, applicants(), data='ignore = ["income"]')
-    assert ended.code == 0
-    assert "could not compare scores" in ended.err
-
-
 def test_the_comparison_can_be_switched_off_and_the_verdict_made_stricter(cli, store):
     drifted = applicants(seed=1, shift=1.2)
     assert retrain(cli, store, drifted, more="[gate]\ncompare = false")[0].code == 0

@@ -33,22 +33,22 @@ def test_steps_that_each_pass_are_caught_against_the_first_run_until_a_person_pr
     third = month(store, 2)
     assert (third.gate.compared_with, third.gate.anchor) == (second.run, first.run)
     assert set(drift_of(store, third).filter("exceeded")["against"]) == {"anchor"}
-    assert f"Slow drift since the anchor, {first.run}: The outcome rate" in third.gate.reasons[0]
+    assert f"Slow drift since the milestone, {first.run}: The outcome rate" in third.gate.reasons[0]
 
     assert cli("promote", store, third.run).code == 0
     fourth = month(store, 3)
     assert (fourth.gate.passed, fourth.gate.anchor) == (True, third.run)
 
 
-def test_promoting_the_current_run_makes_it_the_anchor(drifted, store, cli):
-    assert "and the anchor" in cli("promote", store, current(store)).out
+def test_promoting_the_current_run_makes_it_the_milestone(drifted, store, cli):
+    assert "and the milestone" in cli("promote", store, current(store)).out
     assert month(store, 2).gate.passed
     assert cli("rollback", store).code == 0
     assert cli("rollback", store).code == 0
     assert current(store) == drifted[1][0].run
 
 
-def test_a_pruned_anchor_leaves_no_rows_and_gives_the_same_comparison(drifted, store, cli):
+def test_a_pruned_milestone_leaves_no_rows_and_gives_the_same_comparison(drifted, store, cli):
     first = drifted[1][0].run
     month(store, 1)
     before = drift_of(store, month(store, 2)).filter(against="anchor")
@@ -60,4 +60,4 @@ def test_a_pruned_anchor_leaves_no_rows_and_gives_the_same_comparison(drifted, s
     assert cli("verify", store).code == 0
     (store / "anchor" / first / "profile.json").write_text("{}")
     assert "profile.json is damaged" in cli("verify", store).err
-    assert "compared with the anchor" in month(store, 1).gate.reasons[0]
+    assert "compared with the milestone" in month(store, 1).gate.reasons[0]

@@ -1,5 +1,11 @@
 """Faults in a study file, and the limits on what it may ask for."""
 
+import re
+import tomllib
+from copy import deepcopy
+from typing import get_args
+
+import numpy as np
 import polars as pl
 import pytest
 
@@ -7,7 +13,10 @@ from betterworld import InputError
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.coders import Categories
 from betterworld.core.groups import Crossed
+from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
+from betterworld.schemas.study.variants import parse_vary, variants_of
+from betterworld.sklearn import BetterWorldClassifier
 
 DATA = '[data]\npath = "t.csv"\noutcome = "y"\n'
 IDENTITY = '[transformation]\nkind = "identity"\n'
@@ -129,3 +138,50 @@ def test_a_long_rule_is_refused_and_the_list_that_it_suggests_works():
         Cohorts(named={"many": chain}).encode(people)
     listed = f"n IN ({', '.join(str(-n) for n in range(5_000))})"
     assert Cohorts(named={"many": listed}).encode(people).tolist() == [[0, -1]]
+
+
+def _numeric_keys(model, path=()):
+    """Each key that takes a number, found from the models so that no new key is missed."""
+
+    def types(annotation):
+        return [annotation, *(inner for part in get_args(annotation) for inner in types(part))]
+
+    for name, field in model.model_fields.items():
+        found = types(field.annotation)
+        if bool not in found and (int in found or float in found):
+            yield (*path, name), model
+        for section in found:
+            if hasattr(section, "model_fields"):
+                yield from _numeric_keys(section, (*path, name))
+
+
+def test_true_and_false_are_refused_for_every_numeric_key():
+    required = {
+        "transformation": {"kind": "identity"},
+        "decision": {"threshold": 0.5},
+        "worldview": {"belief": "wysiwyg", "reason": "It is measured well."},
+        "data": {"path": "t.csv", "outcome": "y", "favourable": 1},
+    }
+    others = {"intercept": 0, "slope": 0, "by": "sex", "amount": 0.1, "ratio": 1, "object": "a:b"}
+    keys = list(_numeric_keys(Study))
+    assert {("seed",), ("gate", "max_auc_change"), ("transformation", "ratio")} <= dict(keys).keys()
+    for (*sections, name), model in keys:
+        for value in (True, False, np.True_):
+            study = table = deepcopy(required)
+            for section in sections:
+                table = table.setdefault(section, {})
+            if sections == ["transformation"]:
+                table["kind"] = get_args(model.model_fields["kind"].annotation)[0]
+                table |= {key: value for key, value in others.items() if key in model.model_fields}
+            table[name] = value
+            with pytest.raises(InputError, match=re.escape(".".join([*sections, name]) + ":")):
+                load_study(study)
+
+
+def test_true_is_refused_for_a_number_in_a_sweep_and_in_the_estimator():
+    study = load_study(tomllib.loads(DATA + IDENTITY))
+    with pytest.raises(InputError, match=r"cohorts\.depth: should be a number, not true"):
+        variants_of(study, parse_vary(["cohorts.depth=2,true"]))
+    for name in ("depth", "random_state"):
+        with pytest.raises(InputError, match=f"^{name}: should be a number, not true"):
+            BetterWorldClassifier(**{name: True}).fit(np.eye(4), [0, 1, 0, 1])

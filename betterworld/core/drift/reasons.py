@@ -38,6 +38,17 @@ _WORDS = {
     ),
     "score_movement": ("A row's score moved by {change:.3f} on average", "max_score_change"),
 }
+IMPOSSIBLE = {
+    "groups": (
+        "the two runs do not read the same columns to group people by",
+        ("max_rate_change", "max_rows_lost", "max_auc_change", "max_score_change"),
+    ),
+    "columns": ("the earlier run has no record of some column as it is now", ("max_mix_change",)),
+    "skill": ("a holdout has fewer than two people with each outcome", ("max_auc_change",)),
+    "parameters": ("this run learns none of the earlier run's", ("max_parameter_change",)),
+    "scores": ("no held-out rows have the columns that both models read", ("max_score_change",)),
+}
+"""Why each comparison can be impossible, and the limits that it would have applied."""
 _BAD_JOIN = "Look for a bad join, or a column whose meaning changed."
 _LEAK = "Look for a leak: a column that was filled in after the outcome was known."
 
@@ -48,7 +59,7 @@ def reasons(changes: Iterable[Change], causes: bool = True) -> list[str]:
     With `causes`, a sudden change in skill also gets its usual cause.
     """
     exceeded = [change for change in changes if change.exceeded]
-    said = []
+    sentences = []
     for measure, (words, key) in _WORDS.items():
         found = [change for change in exceeded if change.measure == measure]
         if not found:
@@ -60,14 +71,22 @@ def reasons(changes: Iterable[Change], causes: bool = True) -> list[str]:
         sentence = f"{words} (gate.{key}).".format(**vars(first), fate=fate, way=way) + also
         if causes and key == "max_auc_change":
             sentence, causes = f"{sentence} {_LEAK if improved(first) else _BAD_JOIN}", False
-        said.append(sentence)
-    return said
+        sentences.append(sentence)
+    for subject in (change.subject for change in exceeded if change.measure == "not_compared"):
+        cause, keys = IMPOSSIBLE[subject]
+        sentences.append(
+            f"The {subject} could not be compared: {cause}. Promote the run, or waive this by "
+            f"setting {listing(f'gate.{key}' for key in keys)} to 1."
+        )
+    return sentences
 
 
 def slow_drift_reasons(
-    since_anchor: Iterable[Change], since_current: Iterable[Change], anchor: str
+    since_milestone: Iterable[Change], since_current: Iterable[Change], milestone: str
 ) -> list[str]:
     """Sentences for the measures that went too far in steps, each of which was allowed."""
     sudden = {change.measure for change in since_current if change.exceeded}
-    slow = (change for change in since_anchor if change.measure not in sudden)
-    return [f"Slow drift since the anchor, {anchor}: {r}" for r in reasons(slow, causes=False)]
+    slow = (change for change in since_milestone if change.measure not in sudden)
+    return [
+        f"Slow drift since the milestone, {milestone}: {r}" for r in reasons(slow, causes=False)
+    ]

@@ -78,7 +78,8 @@ def measured(measure: str, rows: Predictions, names: Sequence[str]) -> dict[str,
         _, person = np.unique(members.person, return_inverse=True)
         sides = (np.bincount(person, members.weight * (members.outcome == y)) for y in (0, 1))
         events = min(side.sum() ** 2 / np.sum(side**2) if side.any() else 0 for side in sides)
-        if events >= FEWEST_OF_EACH:
+        # With few of either outcome the noise is wide, but the whole table is still compared.
+        if events >= (2 if name == EVERYONE else FEWEST_OF_EACH):
             value, influence = _STATISTICS[measure](members)
             # One person's rows may err together, so they count as one draw.
             variance = float(np.sum(np.bincount(person, influence) ** 2))

@@ -1,4 +1,4 @@
-"""The anchor, against which the gate looks for slow drift, and what outlives its pruning."""
+"""The milestone: the run from which the gate measures slow drift, even after it is pruned."""
 
 import hashlib
 from collections.abc import Callable, Collection
@@ -7,7 +7,8 @@ from betterworld.store.history import lineage
 from betterworld.store.runs import MANIFEST, StoredRun, begun_ids, run_at, run_ids, run_in
 from betterworld.store.storage import Storage
 
-ANCHOR = "anchor"
+MILESTONES = "anchor"
+"""The folder of pruned milestones. The store's format has this word for a milestone."""
 PROFILE = "profile.json"
 _KEPT = ("columns.json", "parameters.parquet", "model/")
 
@@ -15,16 +16,16 @@ Profiler = Callable[[StoredRun], bytes]
 """Sums up a run's rows for the gate."""
 
 
-def anchor_id(store: Storage) -> str | None:
+def milestone_id(store: Storage) -> str | None:
     """The last run that a person promoted, or else the first that was published.
 
     If an earlier release pruned that run, its oldest successor stands in.
     """
-    return next(iter(anchor_ids(store)), None)
+    return next(iter(milestone_ids(store)), None)
 
 
-def anchor_ids(store: Storage) -> list[str]:
-    """The anchor, and then the one that a rollback would bring back."""
+def milestone_ids(store: Storage) -> list[str]:
+    """The milestone, and then the one that a rollback would bring back."""
     trail, kept = [*lineage(store).items()], {*run_ids(store), *remembered_ids(store)}
     found = []
     for runs in (trail, trail[:-1]):
@@ -33,14 +34,14 @@ def anchor_ids(store: Storage) -> list[str]:
     return found
 
 
-def open_anchor(store: Storage, run: str) -> StoredRun:
+def open_milestone(store: Storage, run: str) -> StoredRun:
     """The run itself or, once it is pruned, what was kept of it."""
-    return run_in(store, run) if run in run_ids(store) else run_at(store, f"{ANCHOR}/{run}/")
+    return run_in(store, run) if run in run_ids(store) else run_at(store, f"{MILESTONES}/{run}/")
 
 
 def remembered_ids(store: Storage) -> list[str]:
     """The pruned runs of which `remember` kept something."""
-    return [r for r in begun_ids(store, ANCHOR) if store.exists(f"{ANCHOR}/{r}/{MANIFEST}")]
+    return [r for r in begun_ids(store, MILESTONES) if store.exists(f"{MILESTONES}/{r}/{MANIFEST}")]
 
 
 def remember(store: Storage, run: str, profiler: Profiler) -> None:
@@ -52,10 +53,10 @@ def remember(store: Storage, run: str, profiler: Profiler) -> None:
     # The manifest goes last, so that its presence shows that the rest is there.
     files[MANIFEST] = stored.manifest.model_copy(update={"files": digests}).sealed()
     for name, content in files.items():
-        store.write(f"{ANCHOR}/{run}/{name}", content)
+        store.write(f"{MILESTONES}/{run}/{name}", content)
 
 
 def forget_all_but(store: Storage, runs: Collection[str]) -> None:
     """Remove what was kept of other runs."""
-    for run in set(begun_ids(store, ANCHOR)).difference(runs):
-        store.remove_tree(f"{ANCHOR}/{run}")
+    for run in set(begun_ids(store, MILESTONES)).difference(runs):
+        store.remove_tree(f"{MILESTONES}/{run}")
