@@ -173,6 +173,8 @@ def test_true_and_false_are_refused_for_every_numeric_key():
             if sections == ["transformation"]:
                 table["kind"] = get_args(model.model_fields["kind"].annotation)[0]
                 table |= {key: value for key, value in others.items() if key in model.model_fields}
+            if name == "share":
+                del table["threshold"]
             table[name] = value
             with pytest.raises(InputError, match=re.escape(".".join([*sections, name]) + ":")):
                 load_study(study)
