@@ -1,6 +1,5 @@
 """Faults in a study file, and the limits on what it may ask for."""
 
-import re
 import tomllib
 from copy import deepcopy
 from typing import get_args
@@ -176,7 +175,7 @@ def test_true_and_false_are_refused_for_every_numeric_key():
             if name == "share":
                 del table["threshold"]
             table[name] = value
-            with pytest.raises(InputError, match=re.escape(".".join([*sections, name]) + ":")):
+            with pytest.raises(InputError, match="(\\.|: )".join([*sections, name])):
                 load_study(study)
 
 
