@@ -41,7 +41,7 @@ class GateDecision(_Record):
     compared_with: str | None = None
     """The run that was current when the gate decided."""
     anchor: str | None = None
-    """The run against which it looked for slow drift: the last one promoted, or the first."""
+    """The milestone, from which it measured slow drift. This is its name in the stored format."""
 
 
 class Description(_Record):

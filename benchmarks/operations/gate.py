@@ -20,7 +20,7 @@ from betterworld.store.workspace import Workspace
 from betterworld.tasks.gate.stage import gate
 
 A_STORE = 20
-"""Retrainings into one store, so that the count does not rest on one anchor's luck."""
+"""Retrainings into one store, so that the count does not rest on one milestone's sample."""
 
 
 def main():

@@ -52,8 +52,9 @@ def remember(store: Storage, run: str, profiler: Profiler) -> None:
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     # The manifest goes last, so that its presence shows that the rest is there.
     files[MANIFEST] = stored.manifest.model_copy(update={"files": digests}).sealed()
+    as_private_as = [store.name(f"{stored.key}columns.json")]
     for name, content in files.items():
-        store.write(f"{MILESTONES}/{run}/{name}", content)
+        store.write(f"{MILESTONES}/{run}/{name}", content, as_private_as)
 
 
 def forget_all_but(store: Storage, runs: Collection[str]) -> None:

@@ -19,6 +19,7 @@ from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.model import Model, Prediction
 from betterworld.core.randomness import uniform
+from betterworld.schemas.handles import SCORES
 from betterworld.schemas.model import SavedModel
 from betterworld.store.files import AnyPath
 from betterworld.store.milestone import PROFILE
@@ -29,7 +30,7 @@ from betterworld.tasks.gate.rescoring import Rescored
 from betterworld.tasks.parts import CODEBOOK, Part
 
 _SAMPLED_ROWS = 100_000
-_ROW_TABLES = ("outcomes.parquet", "partition.parquet", "scores.parquet")
+_ROW_TABLES = ("outcomes.parquet", "partition.parquet", SCORES)
 _Files = Mapping[str, Callable[[], bytes]]
 R = TypeVar("R")
 

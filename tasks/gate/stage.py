@@ -13,8 +13,8 @@ from betterworld.schemas.handles import AuditStage, IngestStage, Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
-from betterworld.store.anchor import anchor_id, open_anchor
 from betterworld.store.damage import require_whole_record
+from betterworld.store.milestone import milestone_id, open_milestone
 from betterworld.store.runs import id_in, run_in
 from betterworld.store.storage import Storage
 from betterworld.store.workspace import Workspace
@@ -29,31 +29,31 @@ DRIFT = "audit/drift.parquet"
 def gate(
     work: Workspace, stages: FinishedStages, study: Study, store: Storage, pointer: bytes | None
 ) -> tuple[GateDecision, Stage]:
-    """Judge a run against the one that `pointer` names and the anchor. The stage that is
+    """Judge a run against the one that `pointer` names and the milestone. The stage that is
     returned holds the drift table."""
     require_whole_record(store)
     against = list(audit_reasons(stages[AuditStage].facts, study.gate))
     new = Side(work, stages.files, stages[IngestStage].facts.rows)
-    current, anchor = id_in(store, pointer), None
-    recent, slow, warnings = list[Change](), list[Change](), list[str]()
+    current, milestone = id_in(store, pointer), None
+    recent, slow = list[Change](), list[Change]()
     if current and study.gate.compare:
-        anchor, role = anchor_id(store), "current run"
+        milestone, role = milestone_id(store), "current run"
         try:
             stored = run_in(store, current)
-            recent, warnings = compare_models(new, study, stored)
+            recent = compare_models(new, study, stages.source, stored)
             recent = compare_tables(new, stages[AuditStage].facts, study, stored) + recent
             against += reasons(recent)
-            if anchor and anchor != current:
-                role = "anchor"
-                slow, _ = compare_models(new, study, open_anchor(store, anchor))
-                against += slow_drift_reasons(slow, recent, anchor)
+            if milestone and milestone != current:
+                role = "milestone"
+                slow = compare_models(new, study, stages.source, open_milestone(store, milestone))
+                against += slow_drift_reasons(slow, recent, milestone)
         except DamageError as error:
             against.append(f"It could not be compared with the {role}. {error}")
     decision = GateDecision(
-        passed=not against, reasons=tuple(against), compared_with=current, anchor=anchor
+        passed=not against, reasons=tuple(against), compared_with=current, anchor=milestone
     )
     files = drift_table(work, {"current": recent, "anchor": slow})
-    return decision, Stage(files=files, warnings=tuple(warnings))
+    return decision, Stage(files=files)
 
 
 def drift_table(work: Workspace, compared: Mapping[str, Sequence[Change]]) -> dict[str, str]:

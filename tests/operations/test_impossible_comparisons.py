@@ -7,16 +7,19 @@ import polars as pl
 import pytest
 
 from betterworld.core.drift.reasons import IMPOSSIBLE
-from betterworld.core.model import Model
 from tests.operations.lending import PARITY, applicants, current
 from tests.operations.retraining import drift_of, retrain, shuffled
 
-ROWS = 4_000
+ROWS = 3_000
+HIGHER = PARITY + "\ntarget = 0.9"
 
 
-def month(seed=1, rows=ROWS):
-    """Applicants with one more column, which says nothing of the outcome."""
-    return applicants(rows, seed).with_columns(age=np.random.default_rng(seed).normal(40, 9, rows))
+def month(seed=1):
+    """Applicants whose income says much of the outcome, and whose age says nothing."""
+    table, random = applicants(ROWS, seed), np.random.default_rng([seed, 1])
+    logit = 3 * pl.col("income") - 2 * (pl.col("group") == "b")
+    repaid = logit > pl.Series(random.logistic(size=ROWS))
+    return table.with_columns(age=random.normal(40, 9, ROWS), repaid=repaid.cast(int))
 
 
 @pytest.fixture(scope="module")
@@ -39,12 +42,6 @@ def limits(keys, *more):
     return "\n".join(["[gate]", *(f"{key} = 1" for key in keys), *more])
 
 
-def _one_failure_in_the_holdout():
-    late = pl.int_range(pl.len()) > 0.7 * ROWS
-    repaid = pl.when(late).then(pl.int_range(pl.len()) < ROWS - 1).otherwise("repaid")
-    return month().with_columns(day=pl.int_range(pl.len()), repaid=repaid.cast(int))
-
-
 CASES = {
     "groups": (
         month().with_columns(pl.col("group").replace_strict({"a": 0, "b": 1})),
@@ -56,7 +53,7 @@ CASES = {
         {"data": 'categorical = ["age"]'},
         "",
     ),
-    "skill": (_one_failure_in_the_holdout(), {"data": 'time = "day"'}, ""),
+    "skill": (month().sort("repaid", "income").with_row_index("day"), {"data": 'time = "day"'}, ""),
     "parameters": (month(), {"kind": PARITY.replace("group", "region")}, ""),
     "scores": (month().rename({"income": "pay"}), {}, 'ignore = ["income", "pay"]'),
 }
@@ -80,25 +77,24 @@ def test_an_impossible_comparison_holds_the_run_back_unless_it_is_waived(store, 
 
 
 def test_scores_are_compared_from_the_table_when_the_study_ignores_a_column(store):
-    weaker = PARITY + "\nstrength = 0"
-    run = retrain(store, month(), kind=weaker, data='ignore = ["age"]')
+    run = retrain(store, month(), kind=HIGHER, data='ignore = ["age"]')
     assert ("mean_score", "group = b") in past_the_limit(store, run)
 
     def earlier_means(run):
         return drift_of(store, run).filter(measure="mean_score")["current"].to_list()
 
-    assert earlier_means(run) == earlier_means(retrain(store, month(), kind=weaker))
+    assert earlier_means(run) == earlier_means(retrain(store, month(), kind=HIGHER))
     assert retrain(store, month(), data='ignore = ["age"]').gate.passed
 
 
 def test_scores_are_compared_on_the_earlier_rows_when_the_table_has_lost_a_column(store):
     table, ignored = month().drop("age"), '[gate]\nignore = ["age"]'
-    run = retrain(store, table, kind=PARITY + "\nstrength = 0", more=ignored)
+    run = retrain(store, table, kind=HIGHER, more=ignored)
     means = (
         drift_of(store, run).filter(measure="mean_score", subject="group = b").row(0, named=True)
     )
     assert means["exceeded"]
-    assert means["new"] < means["current"]
+    assert means["new"] > means["current"]
     assert retrain(store, table, more=ignored).gate.passed
 
 
@@ -138,18 +134,3 @@ def test_a_pruned_milestone_is_still_compared_when_its_groups_cannot_be(store, c
     slow = drift_of(store, run).filter(against="anchor")
     assert {"outcome_rate", "mix", "auc"} <= set(slow["measure"])
     assert any(r.startswith("Slow drift") and "groups could not be" in r for r in run.gate.reasons)
-
-
-def test_the_gate_predicts_only_with_the_other_runs_model(store, monkeypatch):
-    rows, predict = [], Model.predict
-
-    def counted(model, people):
-        rows.append(people.height)
-        return predict(model, people)
-
-    monkeypatch.setattr(Model, "predict", counted)
-    run = retrain(store, month(), more="[gate]\ncompare = false")
-    without, rows[:] = sum(rows), []
-    retrain(store, month())
-    # Once with the current run's model, and once with the milestone's.
-    assert sum(rows) - without == 2 * run.audit_facts.rows

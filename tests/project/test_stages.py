@@ -1,10 +1,13 @@
 """Each row is scored once, and the run keeps the scores behind its figures."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
 
 import betterworld
+from betterworld.core.model.trees import Forest
 from tests.operations.lending import applicants
 from tests.operations.retraining import retrain
 
@@ -15,6 +18,23 @@ def with_a_pocket(rows, seed):
     table = applicants(rows, seed).with_columns(x=random.random(rows), z=random.random(rows))
     pocket = ((pl.col("x") * 4).floor() + (pl.col("z") * 3).floor()) % 2 == 0
     return table.with_columns(pl.when(pocket).then(1).otherwise("repaid").alias("repaid"))
+
+
+@pytest.mark.parametrize("more", ["", '[model]\nblind = ["group"]'], ids=["seen", "blind"])
+def test_a_run_puts_no_row_through_the_same_trees_twice(tmp_path, monkeypatch, more):
+    retrain(store := tmp_path / "store", with_a_pocket(3_000, 0), more=more)
+    predicted, predict = Counter(), Forest.predict
+
+    def counted(forest, matrix):
+        predicted.update((forest.trees, row.tobytes()) for row in matrix.T)
+        return predict(forest, matrix)
+
+    monkeypatch.setattr(Forest, "predict", counted)
+    made = retrain(store, with_a_pocket(3_000, 1), more=more)
+    assert made.stages["fit"].facts["trees"]
+    assert made.gate.compared_with
+    assert len(predicted) >= 3_000
+    assert sum(predicted.values()) == len(predicted)
 
 
 def test_a_run_keeps_the_scores_that_its_model_gives_and_its_audit_used(tmp_path):

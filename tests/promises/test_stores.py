@@ -39,7 +39,7 @@ def test_a_new_run_is_compared_with_a_format_1_run_and_can_give_way_to_it(
     assert current(store) == old
 
 
-def test_a_format_1_run_holds_back_a_loss_of_skill_and_is_the_anchor(store):
+def test_a_format_1_run_holds_back_a_loss_of_skill_and_is_the_milestone(store):
     old, gate = current(store), retrain(store, shuffled(applicants(2_000, 1), "income", 1)).gate
     assert (gate.anchor, current(store)) == (old, old)
     assert any("held-out" in reason and "bad join" in reason for reason in gate.reasons)
