@@ -53,7 +53,11 @@ CASES = {
         {"data": 'categorical = ["age"]'},
         "",
     ),
-    "skill": (month().sort("repaid", "income").with_row_index("day"), {"data": 'time = "day"'}, ""),
+    "skill": (
+        month().sort("repaid", "income").with_row_index("day"),
+        {"data": 'time = "day"\nholdout = 0.02'},
+        "",
+    ),
     "parameters": (month(), {"kind": PARITY.replace("group", "region")}, ""),
     "scores": (month().rename({"income": "pay"}), {}, 'ignore = ["income", "pay"]'),
 }
