@@ -1,8 +1,9 @@
 """The collection C: the sets of people on which scores must be calibrated."""
 
+import io
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, combinations, product
 from math import ceil, comb, prod
@@ -40,6 +41,8 @@ class Cohorts:
     coders: tuple[Coder, ...] = ()
     depth: int = 2
     named: dict[str, str] = field(default_factory=dict)
+    nan_is_missing: bool = True
+    """Whether 0/0 in a rule has no value. Models before format 3 took it for the largest number."""
 
     def __post_init__(self) -> None:
         cure = "Lower cohorts.depth, or list fewer or coarser cohorts.columns."
@@ -88,7 +91,8 @@ class Cohorts:
             for name, rule in self.named.items()
             if not any(column in blind for column in rule_columns(name, self.named))
         }
-        return Cohorts(tuple(c for c in self.coders if c.column not in blind), self.depth, visible)
+        coders = tuple(coder for coder in self.coders if coder.column not in blind)
+        return replace(self, coders=coders, named=visible)
 
     def encode(self, people: pl.DataFrame) -> Ints:
         """A line of codes for each coder, then a line of 0 (in) and UNSEEN (out) for each rule."""
@@ -96,7 +100,7 @@ class Cohorts:
         for line, coder in enumerate(self.coders):
             codes[line] = coder.encode(people)
         for line, name in enumerate(self.named, len(self.coders)):
-            codes[line] = np.where(_satisfies(people, name, self.named), 0, UNSEEN)
+            codes[line] = np.where(_satisfies(people, name, self), 0, UNSEEN)
         return codes
 
     def memberships(self, codes: Ints) -> Iterator[Ints]:
@@ -150,11 +154,33 @@ def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
         ) from None
 
 
-def _satisfies(people: pl.DataFrame, name: str, named: dict[str, str]) -> Ints:
+@lru_cache(MOST_FAMILIES)
+def _without_nan(text: str, schema: tuple[tuple[str, pl.DataType], ...]) -> pl.Expr:
+    """A rule in which a step that gives NaN, such as 0/0, gives null, as it would in a database.
+
+    polars has no way to edit an expression, so each step is replaced in the serialised rule.
+    """
+    rule, table = _expression(text), pl.LazyFrame(schema=dict(schema))
+    waiting, steps = [rule], {}
+    while waiting:
+        step = waiting.pop()
+        waiting += (inputs := step.meta.pop())
+        if inputs and table.select(step).collect_schema().dtypes()[0].is_float():
+            steps[step.meta.serialize()] = step.replace(np.nan, None).meta.serialize()
+    whole = rule.meta.serialize()
+    for outermost in sorted(steps, key=len, reverse=True):
+        whole = whole.replace(outermost, steps[outermost])
+    return pl.Expr.deserialize(io.BytesIO(whole)) if steps else rule
+
+
+def _satisfies(people: pl.DataFrame, name: str, cohorts: Cohorts) -> Ints:
+    named = cohorts.named
     rule, read = _parsed(name, named), rule_columns(name, named)
     people = as_text(pl.DataFrame([people.get_column(column) for column in dict.fromkeys(read)]))
     try:
-        answer = people.select(rule).to_series()
+        schema = tuple(people.schema.items())
+        applied = _without_nan(named[name], schema) if cohorts.nan_is_missing else rule
+        answer = people.select(applied).to_series()
     except pl.exceptions.PolarsError:
         # The library's own message can quote people's values.
         answer = None
