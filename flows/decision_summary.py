@@ -111,5 +111,7 @@ def _decimals(amounts: Iterable[Estimate | None]) -> int:
 
 
 def _amount(amount: Estimate, decimals: int) -> str:
+    if amount.lower == amount.upper == 0:
+        return "0"
     value, lower, upper = (f"{x:+z,.{decimals}f}" for x in vars(amount).values())
     return f"{value} ({lower} to {upper})"

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from betterworld.core.sampling.weighting import Weighting
+
 
 class Frozen(BaseModel):
     """The base of a stage's inputs, its facts and its handle, all of which are kept as JSON."""
@@ -23,6 +25,8 @@ class IngestFacts(Frozen):
     """The share of rows whose features repeat those of an earlier row."""
     dialect: dict[str, Any]
     """The keys of `Dialect` that the study gave, or that the table settled."""
+    weighting: Weighting | None = None
+    """How the weights depend on the outcome, if they do."""
 
 
 class PartitionFacts(Frozen):

@@ -10,12 +10,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from betterworld.core.audit.sums import Sums
 from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.columns.outcome import check_outcomes, check_variety, is_favourable
 from betterworld.core.columns.repeats import RepeatCount, row_hashes
 from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
+from betterworld.core.sampling.weighting import Weighting, weight_histogram
 from betterworld.core.score_direction import as_favourable
 from betterworld.schemas.facts import Frozen, IngestFacts
 from betterworld.schemas.handles import IngestStage
@@ -78,6 +80,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         empty_rows=plan.table.empty_rows,
         collision_rate=total.repeats.rate,
         dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
+        weighting=Weighting.of(total.weights) if total.weights else None,
     )
     return IngestStage(files=files, facts=facts, warnings=tuple(warnings))
 
@@ -90,12 +93,15 @@ class _Totals:
     outcomes: Counter[str | None] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     repeats: RepeatCount = field(default_factory=RepeatCount)
+    weights: Sums | None = None
 
     def merge(self, later: "_Totals") -> None:
         self.survey.merge(later.survey)
         self.outcomes.update(later.outcomes)
         self.counts.update(later.counts)
         self.repeats.merge(later.repeats)
+        if later.weights:
+            self.weights = self.weights + later.weights if self.weights else later.weights
 
 
 def _part(
@@ -134,6 +140,8 @@ def _part(
         no_score=int(np.count_nonzero(np.isnan(score))),
         wide_score=int(np.count_nonzero((score < 0) | (score > 1))),
     )
+    if data.weight:
+        seen.weights = weight_histogram(weight, outcome.fill_null(False).to_numpy())
     scores = pl.Series("score", as_favourable(np.fmin(np.fmax(score, 0), 1), data.score_is))
     ours = [
         pl.Series("row", np.arange(start, start + len(people), dtype=np.uint64)),

@@ -19,6 +19,7 @@ from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.values import kind_of
 from betterworld.core.model import Prediction
 from betterworld.core.randomness import uniform
+from betterworld.core.sampling.weighting import Weighting, weight_growth
 from betterworld.schemas.handles import IngestStage, Stage
 from betterworld.schemas.stages import PREFIX, ROW_TABLES
 from betterworld.schemas.table import Table, validated
@@ -39,6 +40,7 @@ class Part:
     categories: frozenset[str]
     """The user's columns of text with few values. Every part of a table has the same set, so
     that frames from different parts have the same schema."""
+    weighting: Weighting | None = None
 
     def people(self, columns: Iterable[str], *, coded: bool = False) -> pl.DataFrame:
         """The user's columns, under their own names.
@@ -69,6 +71,18 @@ class Part:
             whole = np.asarray(values.to_numpy())
             return whole.view(np.int64) if whole.dtype == np.uint64 else whole.astype(np.int64)
         return pl.Series(values).cast(pl.Int32).fill_null(-1).to_numpy().astype(np.int64)
+
+    def other_weight(self) -> Floats | None:
+        """The range of each row's weight under the other outcome, if weights depend on it."""
+        if self.weighting is None:
+            return None
+        return self.weighting.other_weight(self.floats("weight"), self.floats("real_outcome"))
+
+    def design_effect(self) -> Floats:
+        """What each row's squared weight is multiplied by in an effective size: its person's rows,
+        and how much heavier it could be with the other outcome."""
+        growth = weight_growth(self.floats("weight"), self.other_weight())
+        return self.floats("person_rows") * growth
 
     def held_out(self) -> Mask:
         """Which rows are in the holdout."""
@@ -108,13 +122,13 @@ class Part:
 
 def parts(work: Workspace, outcomes: IngestStage, *later: Stage) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
-    categories = codebook_of(work, outcomes).text_categories
+    categories, weighting = codebook_of(work, outcomes).text_categories, outcomes.facts.weighting
     files = {name: sha for stage in (outcomes, *later) for name, sha in stage.files.items()}
     paths = {name: found for name in ROW_TABLES if (found := work.part_paths(files, name))}
     lined_up = (
         [StoredFile(p, work.shared) for p in row] for row in zip(*paths.values(), strict=True)
     )
-    return [Part(dict(zip(paths, row, strict=True)), categories) for row in lined_up]
+    return [Part(dict(zip(paths, row, strict=True)), categories, weighting) for row in lined_up]
 
 
 def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:

@@ -128,6 +128,8 @@ def _on_batch(
 ) -> R:
     numbers = part.floats("person_rows"), part.floats("weight"), part.floats(label)
     batch = Batch(part.people(columns, coded=True), part.ints("person"), *numbers)
+    if (other := part.other_weight()) is not None:
+        batch = replace(batch, other_weight=other[:, 1])
     if part.has("better_world_score"):
         scores = part.scores()
         batch = replace(batch, real_score=scores.real, better_score=scores.better)

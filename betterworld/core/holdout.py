@@ -33,6 +33,9 @@ class Scored:
     """The least and the most that `better_label` would be if a learned correction had no error of
     its own; None if nothing was learned. A third column repeats the range's width for the rows
     whose true labels are all one and the same number, and is 0 for the others."""
+    other_weight: Floats | None = None
+    """The least and the most that the row would weigh with the other outcome; None if weights do
+    not depend on outcomes."""
 
     def __len__(self) -> int:
         return len(self.score)

@@ -61,11 +61,13 @@ def cost_sentence(change: Estimate, amounts: bool) -> str:
         if amounts
         else "Unfavourable outcomes selected change"
     )
-    return f"{name} by {figure.text} (range {figure.note})."
+    return f"{name} by {figure.text}" + (f" (range {figure.note})." if figure.note else ".")
 
 
 def amount(change: Estimate) -> Cell:
-    """A change, with its range as the note."""
+    """A change, with its range as the note. A score that is compared with itself has none."""
+    if change.lower == change.upper == 0:
+        return Cell("0")
     decimals = 0 if change.upper - change.lower >= 10 else 2
     value, lower, upper = (w.number(figure, decimals, "+") for figure in vars(change).values())
     return Cell(value, f"{lower} to {upper}")

@@ -23,6 +23,7 @@ from betterworld.core.decisions.table import decision_table
 from betterworld.core.errors import InputError, counted
 from betterworld.core.holdout import Scored
 from betterworld.core.model.predictor import GivenScore
+from betterworld.core.sampling.weighting import weight_growth
 from betterworld.core.score_direction import reversal_hints
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.handles import IngestStage
@@ -99,6 +100,7 @@ class DecisionSetup:
             favourable,
             batch.better_label - batch.real_outcome,
             np.where(favourable, _amounts(self.gain, people), -_amounts(self.loss, people)),
+            weight_growth(batch.weight, batch.other_weight),
         ):
             np.save(buffer, np.asarray(array), allow_pickle=False)
         return buffer.getvalue()
@@ -108,7 +110,7 @@ class DecisionSetup:
         read = partial(np.load, io.BytesIO(content))
         scores = {name: read() for name in self.scores}
         groups = [read().astype(np.int64) for _ in self.attributes]
-        return Candidates(scores, groups, read(), read(), read(), read(), read())
+        return Candidates(scores, groups, *(read() for _ in range(6)))
 
 
 def decision_tables(
@@ -139,7 +141,8 @@ def decision_tables(
 
 
 def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSettings) -> None:
-    """Refuse a column of gains or losses that lacks a number in a row that needs one."""
+    """Refuse a column of gains or losses that lacks a number where it counts, or has losses
+    written with a minus sign."""
     codebook = codebook_of(work, outcomes)
     for key, column, outcome in ("gain", settings.gain, 1), ("loss", settings.loss, 0):
         if not isinstance(column, str):
@@ -149,11 +152,21 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
                 f'decision.{key} names "{column}", which holds no numbers. Name a column of '
                 "numbers, or give one number for everyone."
             )
-        if rows := sum(work.map(partial(_without_amount, column, outcome), parts(work, outcomes))):
+        tallies = work.map(partial(_amount_tally, column, outcome), parts(work, outcomes))
+        missing, signs, total = np.sum(list(tallies), axis=0)
+        if rows := int(missing):
             raise InputError(
                 f'decision.{key} names "{column}", which is missing, or beyond {LARGEST_AMOUNT:g}, '
                 f"in {counted(rows, 'row')} whose outcome makes it count. Fill those in, with 0 "
                 "if nothing is at stake."
+            )
+        # A few negative losses are recoveries, and under "lowest" any may be a reward.
+        if key == "loss" and settings.select == "highest" and signs < 0 and total < 0:
+            raise InputError(
+                f'decision.loss names "{column}", whose amounts are mostly negative. A loss is '
+                "subtracted already, so these would count as profit. Store them as positive.",
+                key="decision.loss",
+                column=column,
             )
 
 
@@ -175,9 +188,11 @@ def _amounts(amount: float | str, people: pl.DataFrame) -> Floats:
     return np.full(people.height, float(amount))
 
 
-def _without_amount(column: str, outcome: int, part: Part) -> int:
-    usable = np.abs(_amounts(column, part.people([column]))) <= LARGEST_AMOUNT
-    return int(np.sum(~usable & (part.floats("real_outcome") == outcome)))
+def _amount_tally(column: str, outcome: int, part: Part) -> tuple[float, float, float]:
+    """In rows with this outcome: the unusable amounts, the sum of the signs, and the total."""
+    amounts = _amounts(column, part.people([column]))[part.floats("real_outcome") == outcome]
+    usable = amounts[np.abs(amounts) <= LARGEST_AMOUNT]
+    return len(amounts) - len(usable), np.sign(usable).sum(), usable.sum()
 
 
 def _within_unit(column: str, part: Part) -> bool:

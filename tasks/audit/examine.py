@@ -133,7 +133,7 @@ class _Rows(NamedTuple):
 def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored:
     kept = np.flatnonzero(audited)
     people, outcome = rows.people.filter(audited), rows.outcome[kept]
-    scores = part.scores()
+    scores, other_weight = part.scores(), part.other_weight()
     label_range = setup.allowance.label_range(people, outcome) if setup.allowance else None
     if label_range is not None and setup.drawn:
         # The same coins, tossed at each end of the range.
@@ -150,4 +150,5 @@ def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored
         scores.better[kept],
         scores.real[kept],
         label_range,
+        None if other_weight is None else other_weight[kept],
     )

@@ -89,6 +89,26 @@ def repeated_people(rng):
     return scored(people(rng), score, label, person=person), score + 0.1
 
 
+def undersampled(rng, rates, shift=0.0, rows=8 * ROWS):
+    """A sample that keeps each outcome at 1 in `rates`, and the population that it stands for."""
+    held, truth = people(rng, rows), rng.beta(8, 1, rows) * 0.8 + 0.1
+    score, outcome = truth + shift, coins(rng, truth)
+    weight = rates(rng, held["group"], outcome)
+    kept = rng.random(rows) < 1 / weight
+    sample = scored({"group": held["group"][kept]}, score[kept], outcome[kept], weight=weight[kept])
+    return sample, truth, scored(held, score, outcome)
+
+
+DESIGNS = {
+    "1 good in 20": lambda rng, group, good: 1 + 19 * good,
+    "1 bad in 20": lambda rng, group, good: 20 - 19 * good,
+    "1 good in 20, in one group": lambda rng, group, good: 1 + 19 * good * (group == 1),
+    "1 good in 10, in a survey": lambda rng, group, good: (
+        (1 + 9 * good) * (1 + rng.lognormal(0, 1, len(good)))
+    ),
+}
+
+
 def learned_correction(rng, keys, rates, *, spread=False, weighted=False, allowed=True):
     """The score follows the correction as it was learned, and is held against the true one."""
     parity, rates = StatisticalParity(Crossed((GROUP,)), **keys), np.array(rates)
@@ -137,6 +157,7 @@ WORLDS = {
         learned_correction, keys={}, rates=[0.4, 0.4, 0.44, 0.2, 0.2]
     ),
     "learned, by the jackknife": partial(learned_correction, **SMALL_REFERENCE, spread=True),
+    **{name: partial(undersampled, rates=rates, shift=0.055) for name, rates in DESIGNS.items()},
 }
 
 
@@ -155,12 +176,15 @@ def true_errors(batch, truth):
     return np.array(average), np.array(tolerance)
 
 
-def misses(batch, truth):
-    """Which of the audit's claims are false. Each may be with chance β."""
+def misses(batch, truth, population=None):
+    """Which of the audit's claims are false. Each may be with chance β.
+
+    `truth` is for the `population`, if the batch is only a sample of it.
+    """
     sums, standard = CohortSums.of(batch, COHORTS, LEVELS, drawn=False), Standard(ALPHA, 0.01, BETA)
     tables = WorldAudit(sums, COHORTS.names, LEVELS, standard, "better").tables()
     summary, table = tables["summary"].row(0, named=True), tables["cohorts"]
-    average, tolerance = true_errors(batch, truth)
+    average, tolerance = true_errors(batch if population is None else population, truth)
     column = {name: table[name].to_numpy() for name in table.columns}
     judged, rounding = column["judged"], 1e-9
 

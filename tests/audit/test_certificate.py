@@ -4,13 +4,19 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import ndtr
+from scipy.stats import binom
 
-from betterworld.core.audit.average_error import error_at_most
+from betterworld.core.audit import intervals
+from betterworld.core.audit import residuals as residuals_module
+from betterworld.core.audit.average_error import error_at_least, error_at_most
 from betterworld.core.audit.certificate import certified_share
 from betterworld.core.audit.cohort_sums import CohortSums
+from betterworld.core.audit.intervals import bias_columns
 from betterworld.core.audit.pooling import least_evidence
 from betterworld.core.audit.residuals import Residuals
 from betterworld.core.cohorts import Cohorts, Levels
+from betterworld.core.columns.coders import Categories
 from tests.audit import known_errors
 from tests.audit.known_errors import SMALL_REFERENCE, WORLDS, learned_correction, misses
 from tests.audit.scored import audited, coins, scored
@@ -22,10 +28,53 @@ def residuals(score, label, levels):
 
 
 @pytest.mark.parametrize("world", WORLDS)
-def test_no_claim_is_false_more_often_than_beta(world):
+def test_no_claim_is_false_in_a_few_draws_of_each_world(world):
+    """The benchmark finds a miss in under 1 draw in 200. The exact chances below have the power."""
     rng = np.random.default_rng(0)
-    false = pl.DataFrame([misses(*WORLDS[world](rng)) for _ in range(20)]).sum()
-    assert max(false.row(0)) <= 20 * known_errors.BETA
+    assert not any(any(misses(*WORLDS[world](rng)).values()) for _ in range(5))
+
+
+def chances_of_a_miss(score, truth, rows=400, risk=0.05):
+    """The exact chance that each bound on one cell is false, with no draws: every possible count
+    of favourable outcomes is a cohort, and has its binomial probability."""
+    count, error = np.arange(rows + 1), abs(score - truth)
+    labels = np.arange(rows) < count[:, None]
+    batch = scored({"count": count.repeat(rows)}, np.full(labels.size, score), labels.ravel())
+    cohorts, levels = Cohorts((Categories("count", tuple(map(str, count))),)), Levels(1)
+    sums = CohortSums.of(batch, cohorts, levels).cells
+    cells, sets = Residuals.of(sums, levels, "better"), len(sums)
+    bias = bias_columns(sums, "better", risk * sets)
+    evidence = least_evidence(cells, np.full((1, sets), error), -np.log(risk))[0]
+    false = {
+        "at most": error_at_most(cells, risk) < error,
+        "at least": error_at_least(cells, risk) > error,
+        "interval": (bias["lower"] > score - truth) | (bias["upper"] < score - truth),
+        "within α": evidence >= -np.log(risk),
+    }
+    # The first cohort is everyone.
+    return {claim: binom.pmf(count, rows, truth) @ wrong[1:] for claim, wrong in false.items()}
+
+
+# A Chernoff bound at a risk of e^−L lies √(2L) standard deviations out, where a normal tail holds
+# 0.7% for a risk of 5%. Twice that allows for skew, and for counts being whole.
+MOST_CHANCE = 2 * ndtr(-np.sqrt(2 * np.log(20)))
+
+
+@pytest.mark.parametrize(("score", "truth"), [(0.5, 0.6), (0.1, 0.2), (0.02, 0.06), (0.9, 0.6)])
+def test_the_exact_chance_of_a_false_bound_is_within_the_inequalitys_own(score, truth):
+    assert max(chances_of_a_miss(score, truth).values()) <= MOST_CHANCE
+
+
+def test_bounds_that_pay_nothing_for_squared_residuals_fail_that_test(monkeypatch):
+    for module in intervals, residuals_module:
+        monkeypatch.setattr(module, "penalty", np.zeros_like)
+    chances = chances_of_a_miss(0.5, 0.6)
+    assert min(chances[claim] for claim in ("at most", "interval", "within α")) > MOST_CHANCE
+
+
+def test_bounds_that_take_five_times_their_risk_fail_that_test():
+    chances = chances_of_a_miss(0.1, 0.2, risk=0.25)
+    assert min(chances[claim] for claim in ("at most", "interval", "within α")) > MOST_CHANCE
 
 
 def test_a_learned_correction_taken_as_given_breaks_the_bounds():
@@ -81,7 +130,7 @@ def test_pooled_evidence_is_at_most_that_of_the_weakest_set_of_cells(seed):
     each = np.where(possible, bet * off - cells.cost(bet), np.inf).min(axis=0)
     sets = np.array(list(product([False, True], repeat=6)))
     weakest = min(each[chosen].sum() for chosen in sets if cells.share[chosen].sum() > alpha)
-    floor = least_evidence(cells, np.array([[alpha]])).item()
+    floor = least_evidence(cells, np.array([[alpha]]), 3).item()
     assert weakest - each.max() <= floor <= weakest + 1e-9
 
 

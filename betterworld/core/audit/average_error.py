@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from betterworld.core.arrays import Floats
+from betterworld.core.arrays import Floats, ratio
 from betterworld.core.audit.residuals import Residuals
 
 
@@ -23,7 +23,7 @@ def error_at_most(cells: Residuals, risk: float | Floats) -> Floats:
     at_top = cells.total(np.maximum(too_low, too_high - saved))
     at_bottom = cells.total(np.maximum(too_low - saved, too_high))
     cost: Floats = np.maximum(at_top, at_bottom) + surprise
-    return np.minimum(cost / (bet * cells.total(cells.weight)), 1)
+    return np.minimum(ratio(cost, bet * cells.weight_range(surprise)[0], 1.0), 1)
 
 
 def error_at_least(cells: Residuals, risk: float) -> Floats:
@@ -38,4 +38,4 @@ def error_at_least(cells: Residuals, risk: float) -> Floats:
     signed = -cells.cost(np.repeat(bet, cells.sizes))
     evidence = logsumexp([*signed, np.zeros_like(cells.weight)], axis=0) - np.log(3)
     shown: Floats = cells.total(evidence) - surprise
-    return np.clip(shown / (bet * cells.total(cells.weight)), 0, 1)
+    return np.clip(shown / (bet * cells.weight_range(surprise)[1]), 0, 1)

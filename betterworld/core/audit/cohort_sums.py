@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, distinct, ratio
-from betterworld.core.audit.sums import HEAVIEST, Sums, grid_index, grid_size
+from betterworld.core.audit.sums import HEAVIEST, SWING, Sums, grid_index, grid_size
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.holdout import WORLDS, Scored
+from betterworld.core.sampling.weighting import weight_growth
 
 _FINEST = 512
 _ONE_GROUP = Crossed()
@@ -38,7 +39,7 @@ class CohortSums:
         drawn: bool = True,
     ) -> "CohortSums":
         """Unless labels are `drawn` as coins, a correction makes them vary less."""
-        bins, terms = grid_size(len(cohorts), _FINEST), row_terms(batch)
+        bins, terms = grid_size(len(cohorts), _FINEST), row_terms(batch, drawn)
         if not drawn:
             terms["better_variance"] = terms["variance"] * _variance_left(batch)
         errors = {world: terms[world] - terms["score"] for world in WORLDS}
@@ -65,22 +66,30 @@ class CohortSums:
         )
 
 
-def row_terms(batch: Scored) -> dict[str, Floats]:
+def row_terms(batch: Scored, drawn: bool = False) -> dict[str, Floats]:
     """What each row adds to the sums behind an interval or a flag.
 
     A person's k rows may all err together. By Cauchy–Schwarz the square of their total is at most
     k times the sum of their squares, so squares are scaled by k and no row needs to meet another.
     """
-    heaviest = batch.person_rows * batch.weight
-    scale = heaviest * batch.weight
+    own = batch.person_rows * batch.weight
+    scale, growth = own * batch.weight, weight_growth(batch.weight, batch.other_weight)
     terms = {
         "rows": np.ones(len(batch)),
         "people": 1 / batch.person_rows,
         "weight": batch.weight,
-        HEAVIEST: heaviest,
+        HEAVIEST: own * growth,
         "score": batch.weight * batch.score,
         "variance": scale * batch.score * (1 - batch.score),
     }
+    if batch.other_weight is not None:
+        least, most = batch.other_weight.T
+        # A drawn label can take either value at either weight.
+        pair = (batch.weight * growth) ** 2 if drawn else batch.weight * most
+        terms["variance"] = batch.person_rows * pair * batch.score * (1 - batch.score)
+        terms[SWING] = (
+            batch.person_rows * np.maximum(most - batch.weight, batch.weight - least) ** 2
+        )
     for world in WORLDS:
         terms[world] = batch.weight * batch.label(world)
         terms[f"{world}_squares"] = scale * (batch.label(world) - batch.score) ** 2

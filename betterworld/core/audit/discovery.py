@@ -80,7 +80,8 @@ class _Half:
     @classmethod
     def of(cls, half: Scored, offered: Sequence[Conditions], listed: Cohorts) -> "_Half":
         spread = np.maximum(half.score * (1 - half.score), _LEAST_VARIANCE)
-        variance = half.person_rows * half.weight**2 * spread
+        other = half.weight if half.other_weight is None else half.other_weight[:, 1]
+        variance = half.person_rows * (half.weight * other) * spread
         excess = half.weight * (half.score - half.better_label)
         # Errors that the table `cohorts` already shows would otherwise fill every rule.
         for cohort in listed.memberships(listed.encode(half.people)):

@@ -5,7 +5,7 @@ import numpy as np
 from betterworld.core.arrays import Floats
 from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.intervals import divergence, label_totals
-from betterworld.core.audit.sums import HEAVIEST, Sums, running, starts
+from betterworld.core.audit.sums import HEAVIEST, SWING, Sums, running, starts
 
 _ROUNDING = 1e-9
 
@@ -39,7 +39,7 @@ def _tail(sums: Sums, distance: Floats, repeated: bool) -> Floats:
     distance = np.maximum(distance - _ROUNDING * weight, 0)
     spread, reach = np.maximum(sums["variance"] / unit**2, 1e-100), distance / unit
     bennett = (spread + reach) * np.log1p(reach / spread) - reach
-    if repeated:
+    if repeated or SWING in sums.columns:
         return np.asarray(2 * np.exp(-bennett))
     # Hoeffding's KL bound is the tighter for scores near one half. It is infinite outside [0, 1].
     up, down = (

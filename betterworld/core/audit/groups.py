@@ -5,21 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
 from betterworld.core.arrays import Floats, Ints, ratio
 from betterworld.core.audit.intervals import kl_interval
-from betterworld.core.audit.sums import Sums, grid_index, grid_size, running, starts
+from betterworld.core.audit.sums import Sums, grid_size, running, starts
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.disclosure import whole_people
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import WORLDS, Scored
+from betterworld.core.sampling.weighting import weight_growth
 
 THRESHOLDS = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 FEW_PEOPLE = 30
 """A smaller group is never the one that others are compared with."""
 
 _STEPS = len(THRESHOLDS) + 1
-_FINEST = 8_192
+_FINEST = 65_536
+_LOGITS = (-750, 38)
+"""Just beyond the logits of the floats that are nearest to 0 and to 1."""
 _LEAST_MOVE = 0.005
 _CERTAINTY = 1e-15
 
@@ -43,12 +47,12 @@ class GroupSums:
             **{f"{w}_loss": labels[w] * if_good + (weight - labels[w]) * if_bad for w in WORLDS},
             "rows": np.ones(len(batch)),
             "people": 1 / batch.person_rows,
-            "squares": batch.person_rows * weight**2,
+            "squares": batch.person_rows * weight**2 * weight_growth(weight, batch.other_weight),
             "score": weight * score,
         }
         reached = np.searchsorted(THRESHOLDS, score, side="right")
         steps = Sums.of(group * _STEPS + reached, terms)
-        return cls(steps, Sums.of(group * bins + grid_index(score, bins), labels), bins)
+        return cls(steps, Sums.of(group * bins + _rank_bin(score, bins), labels), bins)
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
         return GroupSums(self.steps + other.steps, self.ranks + other.ranks, self.bins)
@@ -86,6 +90,13 @@ def group_table(
     # A lone group that is itself everyone would stand twice.
     table = pl.concat(tables).fill_nan(None)
     return table.unique(["score", "group", "threshold"], keep="first", maintain_order=True)
+
+
+def _rank_bin(score: Floats, bins: int) -> Ints:
+    """Each score's bin, on a scale that keeps 10⁻³⁰ apart from 10⁻³¹, and likewise near 1."""
+    low, high = np.arcsinh(_LOGITS)
+    place = (np.arcsinh(logit(score).clip(*_LOGITS)) - low) / (high - low)
+    return np.minimum((place * bins).astype(np.int64), bins - 1)
 
 
 def _with_everyone(sums: Sums, width: int) -> Sums:

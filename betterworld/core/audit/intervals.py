@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import rel_entr
 
-from betterworld.core.arrays import Floats
-from betterworld.core.audit.sums import HEAVIEST, Sums
+from betterworld.core.arrays import Floats, ratio
+from betterworld.core.audit.sums import HEAVIEST, SWING, Sums
 
 _HALVINGS = 32
 BOLDEST_BET = 0.9
@@ -18,20 +18,35 @@ def bias_columns(sums: Sums, world: str, risk: float) -> dict[str, Floats]:
     Each is the overlap of two. The KL interval is the tighter for plain 0/1 labels, but must count
     everyone as if they weighed as much as the heaviest person. The empirical Bernstein interval
     takes over when weights are uneven, people repeat, or labels vary less than coins do.
+    It stands alone if weights depend on outcomes, which makes the mean score uncertain too.
     """
     each = risk / (2 * max(len(sums), 1))
     score, label = sums.mean("score"), sums.mean(world)
     lowest, highest = np.clip(np.array(label_totals(sums, world)) / sums["weight"], 0, 1)
-    allowed = np.log(2 / each) * sums[HEAVIEST] / sums["weight"]
-    low, high = _kl_floor(lowest, allowed), 1 - _kl_floor(1 - highest, allowed)
-    margin = _bernstein_margin(sums, world, each)
+    surprise, margin = np.log(2 / each), _bernstein_margin(sums, world, each)
+    lower, upper = score - (highest + margin), score - (lowest - margin)
+    if SWING in sums.columns:
+        error = weight_error(sums[SWING], surprise) / sums["weight"]
+        lower, upper = -_largest_mean(-lower, error), _largest_mean(upper, error)
+        low, high = np.zeros(len(sums)), np.ones(len(sums))
+    else:
+        allowed = surprise * sums[HEAVIEST] / sums["weight"]
+        low, high = _kl_floor(lowest, allowed), 1 - _kl_floor(1 - highest, allowed)
     return {
         "mean_score": score,
         "mean_label": label,
         "bias": score - label,
-        "lower": score - np.minimum(high, highest + margin),
-        "upper": score - np.maximum(low, lowest - margin),
+        "lower": np.maximum(lower, score - high),
+        "upper": np.minimum(upper, score - low),
     }
+
+
+def weight_error(swing: Floats, surprise: float | Floats) -> Floats:
+    """Hoeffding's margin for a total of weights that depend on outcomes, at a risk of e^−surprise.
+
+    By Hölder's inequality it can be added to another margin of that risk with no division of it.
+    """
+    return np.sqrt(swing * surprise / 2)
 
 
 def label_totals(sums: Sums, world: str) -> tuple[Floats, Floats]:
@@ -61,6 +76,11 @@ def kl_interval(mean: Floats, size: Floats, risk: float) -> tuple[Floats, Floats
 def divergence(seen: Floats, expected: Floats) -> Floats:
     """The Kullback–Leibler divergence between two coins."""
     return np.asarray(rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected))
+
+
+def _largest_mean(mean: Floats, error: Floats) -> Floats:
+    """The most that a mean can be if its total weight may be off by the share `error`."""
+    return ratio(mean, 1 - np.sign(mean) * error, 1.0)
 
 
 def _kl_floor(mean: Floats, allowed: Floats) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from betterworld.core.arrays import Floats, ratio
-from betterworld.core.audit.intervals import BOLDEST_BET
+from betterworld.core.audit.intervals import BOLDEST_BET, weight_error
 from betterworld.core.audit.residuals import Residuals
 
 _STEP = 1.015
@@ -34,27 +34,28 @@ def pooled_alphas(
     first = np.ceil(np.log(known / alpha) / np.log(_STEP)) - 1
     tried = alpha * _STEP ** (first - np.arange(_STEPS)[:, None])
     blocks = np.array_split(tried, min(_STEPS, 1 + tried.size * cells.sizes.max() // _BLOCK))
-    evidence = np.concatenate([least_evidence(cells, block) for block in blocks])
+    surprise = -np.log(min(np.min(risk) for risk in risks))
+    evidence = np.concatenate([least_evidence(cells, block, surprise) for block in blocks])
     shown = (np.logical_and.accumulate(evidence >= -np.log(risk)) for risk in risks)
     return [np.where(each, tried, known).min(axis=0) for each in shown]
 
 
-def least_evidence(cells: Residuals, tried: Floats) -> Floats:
+def least_evidence(cells: Residuals, tried: Floats, surprise: float) -> Floats:
     """A floor under the evidence against any set of cells that would break a tolerance.
 
     `tried` and the result have a column for each cohort. Finding the weakest set is a knapsack
     problem. Taking cells in order of evidence per person, with a fraction of the last and all
-    whose evidence is negative, can only give less.
+    whose evidence is negative, can only give less. `surprise` is the evidence that is needed.
     """
     alpha = np.repeat(tried, cells.sizes, axis=1)[:, None]
-    off = alpha * cells.weight
+    off = alpha * np.maximum(cells.weight - weight_error(cells.swing, surprise), 0)
     # Half the bet that would be best with no noise, since the weakest cells are unlucky ones.
-    bet = np.minimum(off / (off * cells.reach + 2 * cells.variance), BOLDEST_BET / cells.reach)
+    bet = np.minimum(ratio(off, off * cells.reach + 2 * cells.variance), BOLDEST_BET / cells.reach)
     possible = np.stack([1 - cells.mean_score, cells.mean_score]) > alpha
     evidence = np.where(possible, bet * off - cells.cost(bet), _CONCLUSIVE).min(axis=1)
 
     # A cell that is larger than α breaks it alone, and none of its evidence can be left out.
-    share = np.minimum(cells.share, alpha[:, 0])
+    share = np.minimum(cells.share_range(surprise)[1], alpha[:, 0])
     evidence, share = _by_cohort(cells, evidence), _by_cohort(cells, share)
     order = np.argsort(ratio(evidence, share), axis=-1)
     evidence, share = (np.take_along_axis(each, order, -1) for each in (evidence, share))
@@ -72,6 +73,7 @@ def grown(cells: Residuals, known: Floats, growth: float) -> Residuals:
         weight=weight,
         variance=variance,
         squares=variance,
+        swing=growth * cells.swing,
         excess=np.tile(known * weight + noise, (2, 1)),
     )
 

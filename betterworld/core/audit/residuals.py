@@ -5,16 +5,17 @@ For x ≥ −c and a bet 0 ≤ λ < 1/c, exp(λx − ψ(λc) x²/c²) ≤ 1 + λ
 with chance e^−L, the true total of λx is at least the observed total, less the ψ terms, less L.
 
 Each row may have a bet of its own, and so may a person's several rows, by Jensen's inequality.
-A bet may depend on scores, weights and the truth, but never on labels.
+A bet may depend on scores, weights and the truth, but never on labels. Where weights depend on
+outcomes, it is tuned to the weights that a row would have with either.
 """
 
 from dataclasses import dataclass, fields
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Ints, Mask
-from betterworld.core.audit.intervals import BOLDEST_BET, label_totals, penalty
-from betterworld.core.audit.sums import HEAVIEST, Sums, starts
+from betterworld.core.arrays import Floats, Ints, Mask, ratio
+from betterworld.core.audit.intervals import BOLDEST_BET, label_totals, penalty, weight_error
+from betterworld.core.audit.sums import HEAVIEST, SWING, Sums, starts
 from betterworld.core.cohorts import Levels
 
 
@@ -39,6 +40,8 @@ class Residuals:
     """What `excess` loses if the label that many rows share is at the other end of its range."""
     reach: Floats
     """The most that one person can err that way."""
+    swing: Floats
+    """The sum of squared changes in weight, were the outcomes otherwise."""
 
     @classmethod
     def of(cls, cells: Sums, levels: Levels, world: str) -> "Residuals":
@@ -54,6 +57,7 @@ class Residuals:
             np.stack([highest - cells["score"], cells["score"] - lowest]),
             cells.columns.get(f"{world}_shared", np.zeros(len(cells))),
             np.stack([levels.count - level, level + 1]) / levels.count * cells[HEAVIEST],
+            cells.columns.get(SWING, np.zeros(len(cells))),
         )
 
     def __getitem__(self, kept: Mask) -> "Residuals":
@@ -68,6 +72,18 @@ class Residuals:
     def share(self) -> Floats:
         """Each cell's share of its cohort's weight."""
         return np.minimum(self.weight / np.repeat(self.total(self.weight), self.sizes), 1)
+
+    def share_range(self, surprise: float) -> tuple[Floats, Floats]:
+        """The least and the most that `share` can be, if weights depend on outcomes."""
+        error = weight_error(self.swing, surprise)
+        least, most = (np.repeat(end, self.sizes) for end in self.weight_range(surprise))
+        low, high = (self.weight - error) / most, ratio(self.weight + error, least, 1.0)
+        return low.clip(0, 1), high.clip(0, 1)
+
+    def weight_range(self, surprise: float | Floats) -> tuple[Floats, Floats]:
+        """The least and the most that each cohort's weight can be, on average over outcomes."""
+        weight, error = self.total(self.weight), weight_error(self.total(self.swing), surprise)
+        return weight - error, weight + error
 
     def total(self, values: Floats | Mask) -> Floats:
         """The sum over each cohort's cells."""

@@ -9,6 +9,8 @@ from betterworld.core.arrays import Floats, Ints, largest_by, sums_by
 
 HEAVIEST = "heaviest"
 """The one column that keeps its largest value, not its sum."""
+SWING = "swing"
+"""The column of squared changes in weight, were outcomes otherwise. It is absent if all are 0."""
 
 _GRID_BUDGET = 2_000_000
 

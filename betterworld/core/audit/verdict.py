@@ -52,9 +52,10 @@ class Tolerances:
         Only one end of each interval can understate an error, which leaves half of the risk for
         pooling. A worst case needs only one cohort's intervals, which leaves nearly all of it.
         """
-        owner, share = residuals.cohort, residuals.share
-        refuted = np.maximum(cohorts.least, passing_alpha(owner, cells.least, share))
-        together, alone = np.tile(passing_alpha(owner, cells.most, share), (2, 1))
+        owner = residuals.cohort
+        least, most = residuals.share_range(np.log(4 * max(len(owner), 1) / risk))
+        refuted = np.maximum(cohorts.least, passing_alpha(owner, cells.least, least))
+        together, alone = np.tile(passing_alpha(owner, cells.most, most), (2, 1))
         if judged.any():
             risks = [risk / 2 / judged.sum(), risk * (1 - residuals.sizes[judged] / len(owner) / 4)]
             together[judged], alone[judged] = pooled_alphas(
@@ -84,12 +85,13 @@ def rows_needed(
 
     It is rounded up to two digits, and None if no number would do.
     """
+    tried, surprise = np.full((1, len(cohorts.least)), alpha), -np.log(risk)
 
     def passes(doublings: float) -> bool:
         growth = 2**doublings
         means = cohorts.least + (cohorts.most - cohorts.least) / np.sqrt(growth)
-        evidence = least_evidence(grown(cells, known, growth), np.full((1, len(means)), alpha))
-        return bool(means.max() <= alpha and evidence.min() >= -np.log(risk))
+        evidence = least_evidence(grown(cells, known, growth), tried, surprise)
+        return bool(means.max() <= alpha and evidence.min() >= surprise)
 
     low, high = 0.0, float(_MOST_DOUBLINGS)
     if not rows or not passes(high):

@@ -25,6 +25,8 @@ class Candidates:
     """The better-world label less the recorded outcome."""
     value: Floats
     """The worth of selecting the row: its gain if favourable, and otherwise minus its loss."""
+    growth: Floats | float = 1.0
+    """The factor by which the row could be heavier with the other outcome."""
 
 
 class OverAll(Protocol):

@@ -44,7 +44,7 @@ class SelectionRates:
     def of(cls, own: Selections, everyone: Selections) -> "SelectionRates":
         weight, selected = own.total("weight"), own.score.selected
         rate = np.clip(ratio(own.total("weight", selected), weight), 0, 1)
-        people = ratio(weight**2, own.total("squares"))
+        people = ratio(weight**2, own.total("largest squares"))
         deviation, share = selected - rate[own.group], _share(everyone, everyone.score)
         variance = ratio(own.total("squares", deviation**2), weight**2)
         covariance = ratio(own.total("squares", deviation * (selected - share)), weight)

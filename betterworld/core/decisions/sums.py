@@ -23,6 +23,8 @@ class DecisionSums:
     """For each score, and then for everyone and each attribute: sums by group and kind of row."""
 
     sums: dict[str, list[Sums]]
+    changed: frozenset[str]
+    """The scores that differ from the baseline in some row."""
 
     @classmethod
     def of(cls, rule: Rule, cutoffs: Mapping[str, Cutoff], batch: Candidates) -> "DecisionSums":
@@ -35,14 +37,16 @@ class DecisionSums:
         for name, zone in zip(cutoffs, zones, strict=True):
             kind = np.ravel_multi_index((zone, zones[0], favourable), _KINDS)
             sums[name] = [Sums.of(group * _KINDS_A_GROUP + kind, terms) for group in (0, *groups)]
-        return cls(sums)
+        baseline = batch.scores[next(iter(cutoffs))]
+        return cls(sums, frozenset(n for n in cutoffs if (batch.scores[n] != baseline).any()))
 
     def __add__(self, other: "DecisionSums") -> "DecisionSums":
         return DecisionSums(
             {
                 name: [mine + theirs for mine, theirs in zip(sums, other.sums[name], strict=True)]
                 for name, sums in self.sums.items()
-            }
+            },
+            self.changed | other.changed,
         )
 
 
@@ -104,6 +108,7 @@ def _terms(batch: Candidates) -> dict[str, Floats]:
         "correction": batch.weight * batch.correction,
         "value": batch.weight * batch.value,
         "squares": squares,
+        "largest squares": squares * batch.growth,
         "squares × value": squares * batch.value,
         "squares × value²": squares * batch.value**2,
     }

@@ -48,7 +48,7 @@ def decision_table(
         for attribute, own in zip(divisions, selections, strict=True):
             figures = _selection(attribute, own, selections[0], risk)
             changes = _changes(own, selections[0], risk)
-            if score == baseline:
+            if score not in summed.changed:
                 nothing = pl.lit(0 if len(scores) > 1 else None, pl.Float64)
                 changes = changes.with_columns(**dict.fromkeys(changes.columns, nothing))
             named = {name: pl.lit(value) for name, value in about.items()}

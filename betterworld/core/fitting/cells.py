@@ -23,7 +23,7 @@ class Cells:
     atom: Ints
     bin: Ints
     sums: Floats
-    """Σw, Σw·score, Σw·label, and Σw² counted once for each row of the same person."""
+    """Σw, Σw·score, Σw·label, and Σw² times each row's design effect."""
 
     @classmethod
     def of(
@@ -33,9 +33,9 @@ class Cells:
         score: Floats,
         label: Floats,
         weight: Floats,
-        person_rows: Floats,
+        design_effect: Floats,
     ) -> "Cells":
-        terms = (weight, weight * score, weight * label, person_rows * weight**2)
+        terms = (weight, weight * score, weight * label, design_effect * weight**2)
         return cls._summed(*distinct(codes), bin_, terms)
 
     @classmethod

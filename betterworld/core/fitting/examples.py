@@ -32,6 +32,8 @@ class Batch:
     """The real-world score, once the predictor has been fitted."""
     better_score: Floats | None = None
     """The better-world score before patches, once the correction has been applied."""
+    other_weight: Floats | None = None
+    """The most that the row would weigh with the other outcome, if weights depend on it."""
 
     def filter(self, keep: Mask) -> "Batch":
         if keep.all():
@@ -49,12 +51,20 @@ class Batch:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     @property
+    def design_effect(self) -> Floats:
+        """What each row's squared weight is multiplied by in the variance of a total of labels."""
+        if self.other_weight is None:
+            return self.person_rows
+        return self.person_rows * self.other_weight / self.weight
+
+    @property
     def evidence(self) -> Floats:
         """The weights, scaled to add up to the effective number of independent rows.
 
         A person's rows count for less the more alike their labels are, and copies count as one.
         """
-        scaled = self.weight * float(self.weight.sum() / (self.weight @ self.weight))
+        other = self.weight if self.other_weight is None else self.other_weight
+        scaled = self.weight * float(self.weight.sum() / (self.weight @ other))
         if not (self.person_rows > 1).any():
             return scaled
         residual = self.weight * (self.label - np.average(self.label, weights=self.weight))
