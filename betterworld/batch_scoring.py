@@ -1,6 +1,6 @@
 """Score a table of any size, from its files into a file or a folder of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from betterworld.store.runs import StoredRun
 from betterworld.store.scratch import local_workspace, scratch_folder
 from betterworld.store.storage import Storage, resolved, storage_at
 from betterworld.store.workspace import Workspace, put
-from betterworld.tables.batches import map_model_batches
+from betterworld.tables.batches import map_model_batches, read_batches
 from betterworld.tables.sheet import Request
 from betterworld.tables.sources import list_files, local_output, readable_files
 from betterworld.tables.table import Table
@@ -39,9 +39,10 @@ def score_file(
     table: str | Path,
     out: str | Path,
     explain: bool = False,
-    told: Dialect | None = None,
+    dialect: Dialect | None = None,
     strict: bool = False,
     on_cluster: Callable[[Storage | None], AbstractContextManager[Workspace]] | None = None,
+    allow_changed: Collection[str] = (),
 ) -> tuple[int, list[str]]:
     """Stream a table through the model. Returns the number of rows, and warnings.
 
@@ -49,8 +50,8 @@ def score_file(
     `on_cluster` gives a workspace with a cluster's workers, within that folder if there is one.
     """
     saved, run = open_model(store_or_run)
-    scorer, said = Scorer(saved), list[str]()
-    inputs, metadata = list_files(str(table), said.append), {RUN_KEY: run.id} if run else {}
+    scorer, notes = Scorer(saved), list[str]()
+    inputs, metadata = list_files(str(table), notes.append), {RUN_KEY: run.id} if run else {}
     _require_no_people(out, inputs, saved, run)
     folder = _empty_folder(str(out)) if str(out).endswith("/") else None
     require_safe_out(out, "score", str(table), run=run)
@@ -62,12 +63,24 @@ def score_file(
         function = partial(_scored, scorer, explain, finish)
         with readable_files(inputs, in_place=readers is not None) as files:
             for height, found, finished in map_model_batches(
-                function, files, saved.dialect, scorer._kinds, said.append, told, readers, workers
+                function,
+                files,
+                saved.dialect,
+                scorer._kinds,
+                notes.append,
+                dialect,
+                readers,
+                workers,
             ):
                 rows += height
                 checks.merge(found)
                 yield from finished
-        said.extend(checks.warnings(saved.model, saved.profiles, strict))
+        notes.extend(checks.warnings(saved.model, saved.profiles, allow_changed, strict))
+        if not (rows or folder) and _holds_scores(out):
+            raise InputError(
+                f"{table} has no rows, so the scores in {out} would be replaced by none. Check the "
+                "export, or remove that file first."
+            )
 
     with (on_cluster or local_workspace)(folder) as work:
         if folder:
@@ -78,7 +91,7 @@ def score_file(
             as_json = explain and not str(out).lower().endswith(".parquet")
             with local_output(out) as path:
                 write_batches(scored(work, partial(_flat, as_json)), path, inputs, metadata)
-    return rows, said
+    return rows, notes
 
 
 def _scored(
@@ -131,6 +144,14 @@ def _require_no_people(
     if trained_on or _holds_people(Path(target), saved):
         table = "the model's training table" if trained_on else "a table of people, not of scores"
         raise InputError(f"{out} is {table}, and the scores would replace it. Change --out.")
+
+
+def _holds_scores(out: str | Path) -> bool:
+    """Whether a file has at least one row of scores."""
+    with suppress(InputError, OSError), readable_files(list_files(str(out))) as files:
+        batches = read_batches(files, Dialect(), {"better_world_score": None}, lambda _: None)
+        return sum(batch.height for batch in batches) > 0
+    return False
 
 
 def _holds_people(path: Path, saved: SavedModel) -> bool:

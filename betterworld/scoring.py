@@ -1,6 +1,7 @@
 """Score new rows with a saved model. Nothing here imports Prefect, or runs a user's code."""
 
 import warnings
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from betterworld.core.columns.profile import FEWEST_ROWS
 from betterworld.core.columns.values import Kind
 from betterworld.core.errors import BetterworldWarning
 from betterworld.core.model.explanation import explain as explanation_of
@@ -55,14 +57,21 @@ class Scorer:
         # Validating again gives a pickle from an earlier release the fields added since.
         saved = state["_saved"]
         keys = {**vars(saved), "dialect": vars(saved.dialect)}
-        Scorer.__init__(self, SavedModel.model_validate(keys), state.get("run"))
+        Scorer.__init__(self, SavedModel.model_validate(keys).completed(), state.get("run"))
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that `score` needs."""
         return tuple(self._kinds)
 
-    def score(self, frame: Any, *, explain: bool = False, strict: bool = False) -> pl.DataFrame:
+    def score(
+        self,
+        frame: Any,
+        *,
+        explain: bool = False,
+        strict: bool = False,
+        allow_changed: Collection[str] = (),
+    ) -> pl.DataFrame:
         """Score a polars or pandas frame, or one person given as a mapping from column to value.
 
         The result has one row for each, in order: the id if the study has one,
@@ -72,25 +81,28 @@ class Scorer:
         better-world score, and `patches`, which splits `calibration` by cohort; and `reasons`,
         which splits the step from `typical_score` to `base_score` by feature.
 
-        A column that is not what the model was trained on gives a `BetterworldWarning`, or with
-        `strict` an `InputError`.
+        A column that is plainly not what the model was trained on raises `InputError`, unless it
+        is named in `allow_changed`. A lesser change gives a `BetterworldWarning`, or with `strict`
+        the error too.
         """
         people = self._reader.read(frame)
         rows = part_rows(len(self._kinds))
         batches = (people.slice(start, rows) for start in range(0, max(people.height, 1), rows))
         checks, scores = InputChecks(), []
-        for found, scored in in_threads(partial(self._checked_scores, explain), batches):
+        # So few rows can differ from no profile, and one person should not wait for the comparison.
+        checked = partial(self._checked_scores, explain, compared=people.height >= FEWEST_ROWS)
+        for found, scored in in_threads(checked, batches):
             checks.merge(found)
             scores += scored
-        for warning in checks.warnings(self._model, self._saved.profiles, strict):
+        for warning in checks.warnings(self._model, self._saved.profiles, allow_changed, strict):
             warnings.warn(warning, BetterworldWarning, stacklevel=2)
         return pl.concat(scores)
 
     def _checked_scores(
-        self, explain: bool, people: pl.DataFrame
+        self, explain: bool, people: pl.DataFrame, compared: bool = True
     ) -> tuple[InputChecks, list[pl.DataFrame]]:
         """One batch's checks and, unless they rule that out, its scores in one or more frames."""
-        checks = InputChecks.of(self._model, self._saved.profiles, people)
+        checks = InputChecks.of(self._model, self._saved.profiles if compared else {}, people)
         # Explaining holds a number for each row and feature.
         slices = people.iter_slices(_EXPLAINED_ROWS) if explain and len(people) else [people]
         return checks, [] if checks.improper else [self._scores(some, explain) for some in slices]

@@ -11,9 +11,18 @@ _score_file = task(name="score", **UNCACHED)(score_file)
 
 
 @flow(name="betterworld-score", persist_result=False)
-def score(store: str, table: str, out: str, explain: bool = False, strict: bool = False) -> int:
+def score(
+    store: str,
+    table: str,
+    out: str,
+    explain: bool = False,
+    strict: bool = False,
+    allow_changed: list[str] | None = None,
+) -> int:
     """Score every row of a table with whichever run is current, and return how many there were."""
-    rows, warnings = _score_file(store, table, out, explain, strict=strict)
+    rows, warnings = _score_file(
+        store, table, out, explain, strict=strict, allow_changed=allow_changed or ()
+    )
     log = get_run_logger()
     for warning in warnings:
         log.warning(printable(warning))

@@ -1,16 +1,17 @@
 """model/model.json: all that scoring needs, apart from the trees that lie beside it as text."""
 
-from typing import Final, Literal
+from typing import Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from betterworld.core.columns.profile import ColumnProfile
 from betterworld.core.columns.values import Kind
 from betterworld.core.model import Model
+from betterworld.core.model.older import completed
 from betterworld.schemas.study.data import Dialect
 
-MODEL_FORMAT: Final = 2
-"""Format 2 only adds fields to format 1, each with a default that leaves old scores the same."""
+MODEL_FORMAT: Final = 3
+"""Each format only adds fields to the last, with defaults that leave old scores the same."""
 
 
 class SavedModel(BaseModel):
@@ -18,7 +19,7 @@ class SavedModel(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: Literal[1, 2] = MODEL_FORMAT
+    format_version: Literal[1, 2, 3] = MODEL_FORMAT
     id: str | None
     """The column that names a person, which scoring passes through."""
     kinds: dict[str, Kind]
@@ -27,3 +28,10 @@ class SavedModel(BaseModel):
     model: Model
     profiles: dict[str, ColumnProfile] = {}
     """What those columns looked like in training. Without them, scoring compares nothing."""
+
+    def completed(self) -> Self:
+        """This model, with what its format did not record inferred from what it did."""
+        if self.format_version >= 3:
+            return self
+        model, profiles = completed(self.model, self.profiles, self.kinds)
+        return self.model_copy(update={"model": model, "profiles": profiles})

@@ -1,15 +1,19 @@
 """Profile the columns that a model reads, from a bounded number of the table's rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from betterworld.core.arrays import Mask
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.columns.profile import ColumnProfile
+from betterworld.core.columns.coders import Categories
+from betterworld.core.columns.profile import BROKEN_SHARE, ColumnProfile, unseen_share
 from betterworld.core.model import Model
-from betterworld.core.model.predictor import Predictor
+from betterworld.core.model.parts import group_columns
+from betterworld.core.model.unseen_values import coders_of
 from betterworld.store.workspace import Workspace
 from betterworld.tables.part_size import part_rows
 from betterworld.tasks.parts import Part
@@ -18,24 +22,35 @@ _MOST_PARTS = 6
 
 
 def column_profiles(
-    work: Workspace, table: Sequence[Part], model: Model, codebook: Codebook
+    work: Workspace, table: Sequence[Part], model: Model, codebook: Codebook, gamma: float = 0.01
 ) -> dict[str, ColumnProfile]:
     """Each column's profile, from unbroken stretches that reach from the first row to the last.
 
     Held-out rows count too, since a profile predicts nothing.
     """
-    columns = model.columns
-    grouping = () if isinstance(model.correction, Predictor) else model.correction.columns
+    columns, grouping = model.columns, group_columns(model)
     spots = np.linspace(0, 1, min(len(table), _MOST_PARTS))
     chosen = [(table[round(spot * (len(table) - 1))], float(spot)) for spot in spots]
     rows = max(part_rows(len(columns)) // max(len(chosen) - 1, 1), 2)
-    people = pl.concat(work.map(partial(_stretch, columns, rows), chosen))
-    return {
+    stretches, splits = zip(*work.map(partial(_stretch, columns, rows), chosen), strict=True)
+    people, held_out = pl.concat(stretches), np.concatenate(splits)
+    profiles = {
         c.name: ColumnProfile.of(c, codebook.columns[c.name], c.name in grouping) for c in people
     }
+    for name, coder in coders_of(model).items():
+        profiles[name] = replace(
+            profiles[name],
+            unseen=unseen_share(people, coder, held_out) if isinstance(coder, Categories) else 0,
+            gap_limit=min(gamma, BROKEN_SHARE) if name in grouping else BROKEN_SHARE,
+        )
+    return profiles
 
 
-def _stretch(columns: Sequence[str], rows: int, chosen: tuple[Part, float]) -> pl.DataFrame:
+def _stretch(
+    columns: Sequence[str], rows: int, chosen: tuple[Part, float]
+) -> tuple[pl.DataFrame, Mask]:
+    """An unbroken stretch of a part's rows, and which of them are held out."""
     part, spot = chosen
     people = part.people(columns)
-    return people.slice(round(spot * max(people.height - rows, 0)), rows)
+    start = round(spot * max(people.height - rows, 0))
+    return people.slice(start, rows), part.held_out()[start : start + rows]

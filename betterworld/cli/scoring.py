@@ -10,6 +10,11 @@ from betterworld.cli.terminal import show, warn
 from betterworld.cli.training import Dask
 from betterworld.core.errors import counted
 
+AllowChanged = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Accept that it is unlike training's. May be repeated."),
+]
+
 
 def score(
     store_or_run: Annotated[str, typer.Argument(help="A store, or one run or model folder.")],
@@ -21,8 +26,9 @@ def score(
         bool, typer.Option("--explain", help="Also split each score into its causes.")
     ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Refuse columns that differ from training.")
+        bool, typer.Option("--strict", help="Refuse even small changes in a column.")
     ] = False,
+    allow_changed: AllowChanged = None,
     encoding: dialect.Encoding = None,
     separator: dialect.Separator = None,
     decimal: dialect.Decimal = None,
@@ -41,7 +47,9 @@ def score(
         from betterworld.flows.runtime.workspaces import workspace_on
 
         on_cluster = partial(workspace_on, dask, warn=warn, has_parts=out.endswith("/"))
-    rows, warnings = score_file(store_or_run, table, out, explain, told, strict, on_cluster)
+    rows, warnings = score_file(
+        store_or_run, table, out, explain, told, strict, on_cluster, allow_changed or ()
+    )
     for warning in warnings:
         warn(warning)
     show(f"Scored {counted(rows, 'row')} into {out}")

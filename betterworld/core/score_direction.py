@@ -12,12 +12,19 @@ ScoreIs = Literal["favourable", "unfavourable"]
 
 _REVERSED_AUC = 0.45
 _STANDARD_ERRORS = 3
+_TINY, _WIDEST_LOGARITHM = 1e-9, 750
 
 
 def as_favourable(score: Floats, score_is: ScoreIs) -> Floats:
-    """The probability of the favourable outcome."""
+    """The probability of the favourable outcome. Scores that differ stay in order."""
+    if score_is == "favourable":
+        return score
+    # 1 − 10⁻²⁰ is 1 in floating point, so tiny scores are first spread out by their logarithm.
+    tiny = (score > 0) & (score < _TINY)
+    turned = 1 - score
+    turned[tiny] = 1 - _TINY * (1 + np.log(score[tiny] / _TINY) / _WIDEST_LOGARITHM)
     # Unrounded, 1 − 0.07 would fall just short of a threshold of 0.93.
-    return score if score_is == "favourable" else (1 - score).round(15)
+    return np.where(turned < _TINY, turned, turned.round(15))
 
 
 def reversal_hints(

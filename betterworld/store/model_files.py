@@ -51,7 +51,7 @@ def read_model(read: Callable[[str], bytes]) -> SavedModel:
         saved = SavedModel.model_validate(keys)
         # Format 1 had no checksum.
         if is_sealed(content, checksum) if checksum else saved.format_version == 1:
-            return saved
+            return saved.completed()
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         if isinstance(error, ValidationError) and _is_from_later_release(error):
             raise InputError(

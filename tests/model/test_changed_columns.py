@@ -1,6 +1,5 @@
-"""Scoring names a column that is not what was trained on, and is silent on like rows."""
+"""Scoring refuses a column that is not what was trained on, and is silent on like rows."""
 
-from collections import Counter
 from datetime import date
 from pathlib import Path
 
@@ -17,8 +16,9 @@ from betterworld.core.columns.survey import Survey
 from betterworld.tables import part_size
 from tests.pipeline import train
 
-INCOME, SHARE = pl.col("income"), pl.col("share")
+INCOME, SHARE, REGION = pl.col("income"), pl.col("share"), pl.col("region")
 EVERY_THIRD = pl.int_range(pl.len()) % 3 == 0
+ONE_IN_20 = pl.int_range(pl.len()) % 20 == 0
 
 
 def people(rows, seed):
@@ -44,7 +44,7 @@ def profiles_of(table):
 
 
 def warnings_for(profiles, batch):
-    return ColumnChanges.of(profiles, batch).warnings(profiles, Counter())
+    return list(ColumnChanges.of(profiles, batch).found(profiles))
 
 
 @pytest.fixture(scope="module")
@@ -67,19 +67,78 @@ def run(tmp_path_factory):
         (pl.when(~EVERY_THIRD).then(INCOME).name.keep(), '"income" is missing in 200 of 600'),
         (pl.when(EVERY_THIRD).then("tenure").name.keep(), '"tenure" is missing in 410 .* 5% in'),
         (INCOME * ~EVERY_THIRD, '"income" is 0 in 200 of 600'),
-        (INCOME * 0 + 22_000, '"income" holds one and the same value in 600 of'),
-        (pl.lit("north").alias("region"), '"region" holds one and the same value'),
+        (REGION.replace("north", "N"), '"region" has values that training did not'),
+        (pl.when(EVERY_THIRD).then(REGION).name.keep(), '"region" has .* a missing value'),
         (INCOME > 22_000, '"income" is 0 in'),
         (pl.col("born").dt.offset_by("100y"), '"born" has dates over ten years after'),
     ],
 )
-def test_a_changed_column_is_named_with_its_count_or_refused(change, said, run):
-    changed = people(600, 1).with_columns(change)
+def test_a_broken_column_is_refused_by_name_unless_it_is_allowed(change, said, run):
+    changed, column = people(600, 1).with_columns(change), people(1, 1).select(change).columns[0]
+    with pytest.raises(InputError, match=f"(?s){said}.*--allow-changed") as refused:
+        run.score(changed, allow_changed=["another"])
+    assert refused.value.column == column
     with pytest.warns(BetterworldWarning, match=said) as caught:
-        assert run.score(changed).height == 600
+        assert run.score(changed, allow_changed=[column], strict=True).height == 600
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (INCOME * 0 + 22_000, '"income" holds one and the same value in 600 of'),
+        (pl.lit("north").alias("region"), '"region" holds one and the same value'),
+        (pl.when(ONE_IN_20).then(pl.lit("N")).otherwise(REGION).alias("region"), "in 30 rows"),
+        (pl.when(ONE_IN_20).then(INCOME * 100).otherwise(INCOME).name.keep(), "larger than"),
+    ],
+)
+def test_a_lesser_change_is_named_and_only_strict_scoring_refuses_it(change, said, run):
+    changed = people(600, 1).with_columns(change)
+    with pytest.warns(BetterworldWarning, match=said):
+        assert run.score(changed).height == 600
     with pytest.raises(InputError, match=said):
         run.score(changed, strict=True)
+
+
+@pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
+def test_no_choice_of_one_in_a_hundred_people_is_refused(run):
+    new, model = people(8_000, 7), betterworld.load(run.folder / "model")
+    chosen = [new.filter(pl.col("tenure").is_null()).head(80), *new.partition_by("region")]
+    for name in ("income", "share", "gains", "tenure", "born"):
+        chosen += [new.top_k(80, by=name), new.bottom_k(80, by=name)]
+    assert [model.score(some).height for some in chosen] == [some.height for some in chosen]
+
+
+@pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
+def test_postcodes_are_judged_by_how_many_new_ones_to_expect(tmp_path):
+    def addressed(rows, seed):
+        codes = np.random.default_rng(seed).zipf(1.4, rows)
+        return people(rows, seed).with_columns(postcode=pl.Series([f"AB{n}" for n in codes]))
+
+    data = {"path": addressed(3_000, 0), "outcome": "repaid", "favourable": True}
+    run = train({"data": data, "transformation": {"kind": "identity"}}, tmp_path, audited=False)
+    new, model = addressed(900, 1), betterworld.load(run.folder / "model")
+    assert "postcode" in model.columns
+    for some in (new, *new.iter_slices(30)):
+        assert model.score(some).height == some.height
+    with pytest.raises(InputError, match='"postcode" has values'):
+        model.score(new.with_columns(pl.col("postcode").str.replace("AB", "AB-")))
+
+
+@pytest.mark.parametrize("model", ["format-1/models/trees", "format-2/models/blend"])
+@pytest.mark.parametrize("fault", ["units", "blank", "spelling"])
+@pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
+def test_models_of_earlier_releases_refuse_broken_columns_too(model, fault):
+    folder = Path(__file__).parents[1] / "fixtures" / model
+    rows, old = pl.read_parquet(folder.parent / "rows.parquet"), betterworld.load(folder / "model")
+    change = {
+        "units": pl.col("x") * 100,
+        "blank": pl.lit(None, float).alias("x"),
+        "spelling": pl.col("group").replace("a", "first"),
+    }[fault]
+    assert old.score(rows).height == rows.height
+    with pytest.raises(InputError, match=f'"{change.meta.output_name()}"'):
+        old.score(rows.with_columns(change))
 
 
 @pytest.mark.parametrize("rows", [1, 30, 5_000])
@@ -90,35 +149,48 @@ def test_one_unusual_applicant_is_no_alarm(rows, run):
     assert run.score(pl.concat([odd, people(rows, 3).slice(1)]), strict=True).height == rows
 
 
-def test_one_of_the_corrected_groups_may_be_scored_alone(tmp_path):
+def test_a_corrected_group_may_be_scored_alone_but_few_rows_may_lack_one(tmp_path):
     parity = {"kind": "statistical_parity", "by": ["region"]}
     keys = {
         "data": {"path": people(600, 0), "outcome": "repaid", "favourable": 1},
         "transformation": parity,
     }
     north = people(600, 1).filter(region="north")
-    assert train(keys, tmp_path, audited=False).score(north, strict=True).height == north.height
+    run = train(keys, tmp_path, audited=False)
+    assert run.score(north, strict=True).height == north.height
+    with pytest.raises(InputError, match=r'"region" .* in 30 rows'):
+        run.score(people(600, 1).with_columns(pl.when(~ONE_IN_20).then(REGION).name.keep()))
 
 
-def test_counts_cover_every_batch_and_strict_writes_nothing(run, cli, tmp_path, monkeypatch):
+def test_counts_cover_every_batch_and_a_refusal_writes_nothing(run, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(part_size, "MOST_PART_ROWS", 70)
     percent = (SHARE * 100).round(1).cast(str)
     people(300, 4).with_columns(percent).write_csv(table := tmp_path / "new.csv")
     command = "score", run.folder / "model", table, "--out", tmp_path / "out.csv"
-    refused = cli(*command, "--strict")
+    refused = cli(*command)
     assert (refused.code, (tmp_path / "out.csv").exists()) == (2, False)
-    warned = cli(*command)
+    warned = cli(*command, "--allow-changed", "share")
     assert warned.code == 0
     assert all('"share"' in e.err and "300 of 300 rows" in e.err for e in (refused, warned))
     people(300, 4).with_columns(percent + "%").write_csv(table)
     assert cli(*command, "--strict").code == 0
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_table_with_no_rows_does_not_replace_scores(name, run, cli, tmp_path):
+    people(9, 1).write_csv(full := tmp_path / "full.csv")
+    people(0, 1).write_csv(empty := tmp_path / "empty.csv")
+    model, out = run.folder / "model", tmp_path / name
+    assert [cli("score", model, t, "--out", out).code for t in (empty, empty, full)] == [0, 0, 0]
+    before, refused = out.read_bytes(), cli("score", model, empty, "--out", out)
+    assert (refused.code, "has no rows" in refused.err, out.read_bytes()) == (2, True, before)
+
+
 @pytest.mark.parametrize("rows", [4, 300])
-def test_a_row_of_totals_is_named_without_a_label(rows, run):
+def test_a_row_of_totals_is_refused_without_a_label(rows, run):
     some = people(rows, 5)
     totals = some.head(1).with_columns(income=some["income"].sum())
-    with pytest.warns(BetterworldWarning, match='1 row holds the sum .* "income".* totals'):
+    with pytest.raises(InputError, match=f'Row {rows + 1} .* "income".* totals'):
         run.score(pl.concat([some, totals]))
 
 
@@ -132,7 +204,7 @@ def test_small_whole_numbers_that_happen_to_add_up_are_no_totals():
 def test_unseen_free_text_is_counted_but_not_quoted(run):
     addresses = pl.format("p{}@example.org", pl.int_range(pl.len())).alias("region")
     with pytest.warns(BetterworldWarning, match='"region" .* in 9 rows') as caught:
-        run.score(people(9, 6).with_columns(addresses))
+        run.score(people(9, 6).with_columns(addresses), allow_changed=["region"])
     assert "example" not in str(caught[0].message)
 
 

@@ -103,7 +103,7 @@ def test_a_file_saved_another_way_is_scored_once_the_options_say_how(coded, cli,
 def test_an_unseen_category_is_counted_named_and_scored_between_the_groups(coded):
     frame, run = coded
     with pytest.warns(BetterworldWarning, match=r"(?s)(?=.*2,000)(?=.*\b9\b)"):
-        scores = run.score(frame.filter(a=2).with_columns(a=9))
+        scores = run.score(frame.filter(a=2).with_columns(a=9), allow_changed=["a"])
     assert 0.2 < scores["real_world_score"].mean() < 0.8
     assert (scores["better_world_score"] >= scores["real_world_score"]).all()
 

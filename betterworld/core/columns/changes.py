@@ -1,21 +1,19 @@
 """Compare the rows that are being scored with the profiles of the training columns."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.profile import FEWEST_ROWS, ColumnProfile, Rate, compare
-from betterworld.core.columns.totals import Sum, totals_warnings
+from betterworld.core.columns.profile import ColumnProfile, Rate, compare
+from betterworld.core.columns.totals import Sum
 from betterworld.core.columns.values import numbers
-from betterworld.core.errors import listing
 
 _FEWEST_ALIKE = 10
 """A few rows may be copies of one applicant, made to try a change."""
-_MOST_WARNINGS = 8
 _UNITS = "Check its units, such as a percentage for a fraction, and convert it as in training."
 _DATES = "Check how its dates were written, and above all their century."
 _WORDS = {
@@ -29,6 +27,16 @@ _WORDS = {
 }
 
 
+@dataclass(frozen=True)
+class Change:
+    """A way in which a column differs from training's."""
+
+    column: str
+    message: str
+    broken: bool
+    """Whether the column is at fault, so that scores from it would be wrong."""
+
+
 @dataclass
 class ColumnChanges:
     """Counts of each profile's events. Those of batches merge into those of the table."""
@@ -40,9 +48,9 @@ class ColumnChanges:
 
     @classmethod
     def of(cls, profiles: Mapping[str, ColumnProfile], people: pl.DataFrame) -> Self:
-        """Count the events in one batch. One of a row or two costs nothing."""
+        """Count the events in one batch."""
         found = cls(people.height)
-        for name, profile in profiles.items() if people.height >= FEWEST_ROWS else ():
+        for name, profile in profiles.items():
             found._count(name, people.get_column(name).alias(""), profile)
         return found
 
@@ -52,31 +60,39 @@ class ColumnChanges:
         for name, part in later.sums.items():
             self.sums[name] = self.sums.get(name, Sum()) + part
 
-    def warnings(self, profiles: Mapping[str, ColumnProfile], reported: Counter[str]) -> list[str]:
-        """One for each changed column. `reported` has the rows, by column, that others cover."""
-        changed: dict[str, str] = {}
-        for (name, place), count in sorted(self.counts.items()):
-            rate = profiles[name].rates[place]
-            if name not in changed and profiles[name].is_exceeded(rate, count, self.rows):
-                changed[name] = "" if count <= reported[name] else self._warning(name, rate, count)
-        names = [name for name in changed if changed[name]]
-        said = [changed[name] for name in names[:_MOST_WARNINGS]]
-        if others := [f'"{name}"' for name in names[_MOST_WARNINGS:]]:
-            said.append(f"These columns differ from training too: {listing(others, 30)}.")
-        return said + totals_warnings(self.sums)
+    def found(self, profiles: Mapping[str, ColumnProfile]) -> Iterator[tuple[Rate, Change]]:
+        """The most telling change of each column that has any, with its rate in training."""
+        for name, profile in sorted(profiles.items()):
+            counts = {rate: self.counts[name, place] for place, rate in enumerate(profile.rates)}
+            exceeded = [r for r, n in counts.items() if profile.is_exceeded(r, n, self.rows)]
+            # A change of units shows only in the values that are neither blank nor 0.
+            sized = self.sums.get(name, Sum())
+            eligible = dict.fromkeys(("under", "over", "negative"), sized.positive + sized.negative)
+            broken = [
+                r
+                for r in exceeded
+                if profile.is_broken(r, counts[r], self.rows, eligible.get(r.event) or self.rows)
+            ]
+            for rate in (broken or exceeded)[:1]:
+                yield rate, Change(name, self._message(name, rate, counts[rate]), bool(broken))
 
     def _count(self, name: str, column: pl.Series, profile: ColumnProfile) -> None:
-        counts = [column.null_count()]
-        if any(rate.event == "repeated" for rate in profile.rates):
-            counts.append(len(column) * _is_constant(column))
-        if comparisons := [(rate.event, rate.edge) for rate in profile.rates[len(counts) :]]:
-            values = numbers(column.drop_nulls())
-            counts += [int(np.count_nonzero(rows)) for rows in compare(values, comparisons)]
+        comparisons = {}
+        for place, rate in enumerate(profile.rates):
+            if rate.event == "missing":
+                self.counts[name, place] = column.null_count()
+            elif rate.event == "repeated":
+                self.counts[name, place] = len(column) * _is_constant(column)
+            else:
+                comparisons[place] = rate.event, rate.edge
+        if comparisons:
+            values = numbers(column)
+            for place, rows in zip(comparisons, compare(values, comparisons.values()), strict=True):
+                self.counts[name, place] = int(np.count_nonzero(rows))
             if column.dtype.is_numeric():
                 self.sums[name] = Sum.of(values)
-        self.counts.update({(name, place): n for place, n in enumerate(counts) if n})
 
-    def _warning(self, name: str, rate: Rate, count: int) -> str:
+    def _message(self, name: str, rate: Rate, count: int) -> str:
         rows = f"{count:,} of {self.rows:,} rows"
         if rate.event == "repeated":
             return (

@@ -2,7 +2,8 @@
 
 A profile holds how often the column was missing, zero, negative, unusually small or large, or the
 same as in the row above. New rows differ from it only if one of these events is both far commoner
-than it was and too common to be chance. So a few unusual people never raise an alarm.
+than it was and too common to be chance. So a few unusual people never raise an alarm. The column is
+taken to be broken only if no ordinary choice of people would explain the difference.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -16,14 +17,22 @@ from scipy.special import rel_entr
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.columns.codebook import Column
-from betterworld.core.columns.coders import Bands
+from betterworld.core.columns.coders import UNSEEN, Bands, Coder
 from betterworld.core.columns.values import numbers
 
-Event = Literal["missing", "repeated", "zero", "negative", "under", "over", "before", "after"]
+Event = Literal[
+    "missing", "unseen", "repeated", "zero", "negative", "under", "over", "before", "after"
+]
 
 FEWEST_ROWS = 3
 """An event in fewer rows than this is never an alarm."""
+BROKEN_SHARE = 0.2
+"""The share of a column that must have changed for scoring to refuse it."""
 
+_SELECTION = 200
+"""Choosing 1% of people makes an event at most 100 times as common. This is twice that."""
+_COMMON_ROWS = 10
+"""An unseen value in this many rows is no rare one that training merely missed."""
 _EVIDENCE = 16
 """The log-likelihood ratio that rules out chance, which reaches it about once in 10⁸ tests."""
 _ODDS, _ODDS_OF_GAPS = 10, 4
@@ -54,7 +63,10 @@ class ColumnProfile:
 
     rows: int
     rates: tuple[Rate, ...]
-    """Of "missing", then of any "repeated", then of events that compare a number with an edge."""
+    unseen: float = 0.0
+    """The share of new rows that can be expected to hold a category unknown to the model."""
+    gap_limit: float = BROKEN_SHARE
+    """The share of blank or unseen values that breaks the column: γ if it defines the groups."""
 
     @classmethod
     def of(cls, values: pl.Series, column: Column, defines_groups: bool = False) -> Self:
@@ -79,9 +91,46 @@ class ColumnProfile:
         odds = _ODDS_OF_GAPS if rate.event == "missing" else _ODDS
         if count < FEWEST_ROWS or new * (1 - old) <= odds * old * (1 - new):
             return False
+        if not old and rate.event in ("missing", "unseen"):
+            return True
         pooled = (old * self.rows + count) / (self.rows + rows)
         evidence = self.rows * _divergence(old, pooled) + rows * _divergence(new, pooled)
         return evidence > _EVIDENCE * rate.clumping
+
+    def is_broken(self, rate: Rate, count: int, rows: int, eligible: int) -> bool:
+        """Whether an event that is exceeded shows a fault in the column, and not a choice of rows.
+
+        `eligible` is how many of the rows could have shown it.
+        """
+        gaps = rate.event == "missing"
+        surplus = (count / eligible - rate.share) / (1 - rate.share)
+        if rate.event == "repeated" or surplus < (self.gap_limit if gaps else BROKEN_SHARE):
+            return False
+        # Where blanks are usual, a batch may be the people who have them, but no more than did.
+        return count / rows >= _SELECTION * rate.share or (gaps and count > rate.share * self.rows)
+
+    def is_recoded(self, count: int, commonest: int, rows: int) -> bool:
+        """Whether `count` unseen values in `rows` rows show a fault in the column.
+
+        Where rare values are usual, as in postcodes, they must be most of the other rows too,
+        unless the `commonest` of them is enough alone.
+        """
+        if not self.is_exceeded(Rate("unseen", 0, self.unseen, 1), count, rows):
+            return False
+        scattered = min(max(self.gap_limit, _SELECTION * self.unseen), (1 + self.unseen) / 2)
+        return count / rows >= scattered or commonest >= max(self.gap_limit * rows, _COMMON_ROWS)
+
+
+def unseen_share(people: pl.DataFrame, coder: Coder, held_out: Mask) -> float:
+    """The share of new rows whose value of a column will be unknown to the model.
+
+    It is that of the values which occur once (Good and Turing) or are too rare to be kept; or, if
+    more, that of the held-out rows whose value no training row has.
+    """
+    values = people.get_column(coder.column).alias("").rank("dense").fill_null(0).to_numpy()
+    unknown = (coder.encode(people) == UNSEEN) | (np.bincount(values)[values] == 1)
+    novel = unknown[held_out] | ~np.isin(values[held_out], values[~held_out])
+    return round(float(max(unknown.mean(), novel.sum() / max(len(novel), 1))), 6)
 
 
 def compare(values: Floats, edges: Iterable[tuple[Event, float]]) -> Iterator[Mask]:
@@ -102,20 +151,34 @@ def compare(values: Floats, edges: Iterable[tuple[Event, float]]) -> Iterator[Ma
                 yield values > edge
 
 
+def range_edges(low: float, high: float, dates: bool) -> Iterator[tuple[Event, float]]:
+    """The events that lie well outside a range of values."""
+    if dates:
+        yield "before", round(low - _MARGIN_OF_DAYS, -2)
+        yield "after", round(high + _MARGIN_OF_DAYS, -2)
+        return
+    if low >= 0:
+        yield "negative", 0
+    if low > 0:
+        yield from (("zero", 0), ("under", _rounded(low / _MARGIN, floor)))
+    if size := max(-low, high):
+        yield "over", _rounded(size * _MARGIN, ceil)
+
+
 def _edges(values: Floats, column: Column) -> Iterator[tuple[Event, float]]:
     """The events to watch in a column of measurements, with the most telling first."""
     values = values[~np.isnan(values)]
     if column.kind == "date":
         if len(values):
             early, late = np.quantile(values, [0.01, 0.99])
-            yield "before", round(early - _MARGIN_OF_DAYS, -2)
-            yield "after", round(late + _MARGIN_OF_DAYS, -2)
+            yield from range_edges(early, late, dates=True)
         return
-    if isinstance(column.coder, Bands):  # In a column of a few values, 0 is one like any other.
+    # In a column of a few values, 0 is one like any other, if it occurs at all.
+    if isinstance(column.coder, Bands) or values.all():
         yield "zero", 0
     yield "negative", 0
     if len(sizes := np.abs(values[values != 0]).clip(1e-300, 1e300)):
-        for low, high in np.quantile(sizes, [[0.01, 0.99], [0.25, 0.75]]):
+        for low, high in np.quantile(sizes, [[0.01, 0.99], [0.25, 0.75], [0.001, 0.999]]):
             yield "under", _rounded(low / _MARGIN, floor)
             yield "over", _rounded(high * _MARGIN, ceil)
 

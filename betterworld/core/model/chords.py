@@ -13,6 +13,7 @@ from betterworld.core.arrays import Floats
 from betterworld.core.groups import Groups
 from betterworld.core.model.features import Feature, matrix_of
 from betterworld.core.model.trees import Forest
+from betterworld.core.model.typical import Typical
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class ChordTrees:
     low: Forest
     high: Forest
     kind: Literal["trees"] = "trees"
+    typical: Typical = ()
 
     @property
     def columns(self) -> tuple[str, ...]:

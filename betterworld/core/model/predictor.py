@@ -14,9 +14,12 @@ from betterworld.core.model.features import Feature, Matrix, matrix_of
 from betterworld.core.model.lookups import Lookup
 from betterworld.core.model.smooth import Smooth
 from betterworld.core.model.trees import Forest
+from betterworld.core.model.typical import Typical, filled
 from betterworld.core.score_direction import ScoreIs, as_favourable
 
 _NEAREST = 1e-6
+TAIL = 13.8
+"""The size of a logit, for a chance of about one in a million, beyond which it is compressed."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class GivenScore:
     column: str
     kind: Literal["score"] = "score"
     score_is: ScoreIs = "favourable"
+    knots: tuple[tuple[float, float], ...] = ()
+    """Points on the rising line that takes `compressed_logit` to the start's logit. Before format
+    3 there were none, and all scores within 10⁻⁶ of 0 or 1 were tied."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -33,10 +39,27 @@ class GivenScore:
 
     def probability(self, people: pl.DataFrame) -> Floats:
         """Each row's probability of the favourable outcome."""
-        return as_favourable(numbers(people.get_column(self.column)), self.score_is)
+        return as_favourable(self._values(people), self.score_is)
 
     def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
-        return logit(self.probability(people)), np.zeros(people.height)
+        return self.logit(people), np.zeros(people.height)
+
+    def logit(self, people: pl.DataFrame) -> Floats:
+        """Each row's log odds of the favourable outcome, kept finite."""
+        if not self.knots:
+            return logit(self.probability(people))
+        return np.asarray(np.interp(self.compressed_logit(people), *zip(*self.knots, strict=True)))
+
+    def compressed_logit(self, people: pl.DataFrame) -> Floats:
+        """The log odds, growing only as a logarithm past TAIL. Naive Bayes gives hundreds."""
+        logits = logit_of(self._values(people))
+        size = np.abs(logits)
+        size = np.minimum(size, TAIL) + TAIL * np.log(np.maximum(size / TAIL, 1))
+        return np.asarray(np.copysign(size, logits if self.score_is == "favourable" else -logits))
+
+    def _values(self, people: pl.DataFrame) -> Floats:
+        # Rounding can leave a probability just outside 0 to 1.
+        return numbers(people.get_column(self.column)).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -50,15 +73,16 @@ class LearnedScore:
     lookups: tuple[Lookup, ...] = ()
     given: GivenScore | None = None
     """The score that is refined. Its logit is the first feature."""
+    typical: Typical = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(feature.column for feature in self.features)
 
     def matrix(self, people: pl.DataFrame) -> Matrix:
-        matrix = matrix_of(self.features, people)
+        matrix = matrix_of(self.features, filled(people, self.typical))
         if self.given:
-            matrix[0] = logit(self.given.probability(people))
+            matrix[0] = self.given.logit(people)
         return matrix
 
     def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:

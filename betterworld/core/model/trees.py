@@ -1,5 +1,6 @@
 """Gradient-boosted trees, by LightGBM, which is imported only when a model has some."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,10 @@ class Forest:
             shape = len(leaves) // len(first_leaf), by_leaf.shape[0]
             steps[:, rows] = (scipy.sparse.csr_array(reached, shape) @ by_leaf).toarray().T
         return mean, steps
+
+    def entries(self, key: str) -> list[list[str]]:
+        """The values on each line of the text that has this key, which is one line for a tree."""
+        return [line.split() for line in re.findall(rf"\n{key}=(.*)", self.trees)]
 
     @cached_property
     def _paths(self) -> tuple[float, Ints, "scipy.sparse.csr_array"]:

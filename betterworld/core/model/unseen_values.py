@@ -1,22 +1,26 @@
 """Count the values that a model was not trained on, so that no fallback is silent."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from betterworld.core.columns.changes import Change
 from betterworld.core.columns.coders import UNSEEN, Coder
+from betterworld.core.columns.profile import ColumnProfile
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.values import labels
 from betterworld.core.errors import counted, listing
 from betterworld.core.groups import Crossed
 from betterworld.core.model import Model
 from betterworld.core.model.chords import ChordTable
-from betterworld.core.model.predictor import LearnedScore
+from betterworld.core.model.parts import group_columns, learners, typical_of
 
 _MOST_NAMED = 1_000
+AS_TYPICAL = "A blank is scored as a typical value of the column."
 
 
 @dataclass
@@ -32,7 +36,7 @@ class UnseenValues:
     def of(cls, model: Model, people: pl.DataFrame) -> Self:
         """Count them in one batch."""
         found = cls()
-        for column, coder in _coders(model).items():
+        for column, coder in coders_of(model).items():
             unseen = coder.encode(people) == UNSEEN
             if unseen.any():
                 found.rows[column] = int(unseen.sum())
@@ -54,33 +58,45 @@ class UnseenValues:
             both = self.values.get(column, Counter()) + values
             self.values[column] = Counter(dict(both.most_common(_MOST_NAMED)))
 
-    def warnings(self, model: Model) -> list[str]:
-        said = [
-            f'Column "{column}" has values that training did not, in '
-            f"{counted(self.rows[column], 'row')}: {_named(values)}. {_fallback(model, column)}"
-            for column, values in self.values.items()
-        ]
+    def found(
+        self, model: Model, profiles: Mapping[str, ColumnProfile], rows: int
+    ) -> Iterator[Change]:
+        """A change for each column with unseen values among `rows` rows, and one for the groups."""
+        for column, values in self.values.items():
+            count, profile = self.rows[column], profiles.get(column)
+            rare = " or held too rarely" if profile and profile.unseen else ""
+            message = (
+                f'Column "{column}" has values that training did not{rare}, in '
+                f"{counted(count, 'row')}: {_named(values)}."
+            )
+            if profile and profile.is_recoded(count, max(values.values()), rows):
+                cure = "Write them as in training, and check the export or the join that fills it."
+                yield Change(column, f"{message} {cure}", broken=True)
+            else:
+                yield Change(column, f"{message} {_fallback(model, column, values)}", broken=False)
         if self.groups:
-            said.append(
+            message = (
                 f"Training had nobody in the groups of {counted(self.groups.total(), 'row')}: "
                 f"{_tallied(self.groups)}. They get the average correction."
             )
-        return said
+            yield Change(group_columns(model)[0], message, broken=False)
 
 
-def _coders(model: Model) -> dict[str, Coder]:
-    base = model.real.base
-    features = base.features if isinstance(base, LearnedScore) else ()
+def coders_of(model: Model) -> dict[str, Coder]:
+    """The coder of each column that the model reads as categories or bands."""
+    features = (feature for learner in learners(model) for feature in learner.features)
     coders = (*(f.categories for f in features if f.categories), *model.cohorts.coders)
     return {coder.column: coder for coder in coders}
 
 
-def _fallback(model: Model, column: str) -> str:
-    table = model.correction
+def _fallback(model: Model, column: str, values: Counter[str | None]) -> str:
+    table, others = model.correction, "They are scored from their other columns."
     if isinstance(table, ChordTable) and column in table.columns:
         correction = "the average" if isinstance(table.groups, Crossed) else "no"
-        return f"They are scored from their other columns, with {correction} correction."
-    return "They are scored from their other columns."
+        others = f"They are scored from their other columns, with {correction} correction."
+    if None in values and column in dict(typical_of(model)):
+        return AS_TYPICAL if len(values) == 1 else f"{others} {AS_TYPICAL}"
+    return others
 
 
 def _named(values: Counter[str | None]) -> str:

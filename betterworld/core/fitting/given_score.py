@@ -1,0 +1,47 @@
+"""Put a user's existing score on a logit scale that the rest of the fit can work on."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.fitting.examples import Batch
+from betterworld.core.model.predictor import TAIL, GivenScore, logit
+
+_CROWDED = 0.01
+"""The share of logits beyond TAIL at which their sizes are no longer believed."""
+_STEP_AT_ENDS = 0.25
+
+
+def with_knots(score: GivenScore, some: Batch) -> GivenScore:
+    """The score with its knots, from a sample of the training rows.
+
+    An ordinary score keeps its logit, and 0 and 1 lie just beyond all others. One that crowds
+    near 0 or 1 keeps only its order, and takes its sizes from the outcomes.
+    """
+    logits = score.compressed_logit(some.people)
+    finite = logits[np.isfinite(logits)]
+    low, high = finite.min(initial=1 - TAIL) - 1, finite.max(initial=TAIL - 1) + 1
+    given = fitted = np.array([low, high])
+    if np.count_nonzero(np.abs(finite) > TAIL) > _CROWDED * len(logits):
+        centres, rates = _centred_isotonic(logits.clip(low, high), some.label, some.evidence)
+        given, fitted = np.r_[low - 1, centres, high + 1], np.pad(logit(rates), 1, "edge")
+        fitted[[0, -1]] += -_STEP_AT_ENDS, _STEP_AT_ENDS
+    return replace(score, knots=tuple(zip(given.tolist(), fitted.tolist(), strict=True)))
+
+
+def _centred_isotonic(x: Floats, label: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The mean x and the rate in each step of an isotonic regression on quantile bins of x.
+
+    A line through these points has no ties, unlike the steps themselves.
+    """
+    edges = np.quantile(x, np.linspace(0, 1, round(2 * len(x) ** (1 / 3)) + 2), method="lower")
+    # A value that many rows share is an edge, and gets a bin to itself.
+    shared = np.isin(x, edges[1:][np.diff(edges) == 0])
+    _, bins = np.unique(2 * np.searchsorted(edges, x, "right") - shared, return_inverse=True)
+    mass, good = sums_by(bins, weight, 0), sums_by(bins, weight * label, 0)
+    # Half an outcome of each kind keeps a pure bin's logit finite.
+    fit = isotonic_regression((good + 0.5) / (mass + 1), weights=mass)
+    starts = fit.blocks[:-1]
+    return np.add.reduceat(sums_by(bins, weight * x, 0), starts) / fit.weights, fit.x[starts]
