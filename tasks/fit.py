@@ -11,9 +11,9 @@ from betterworld.core.columns.stored_values import stored_values
 from betterworld.core.errors import listing
 from betterworld.core.fitting.examples import sample
 from betterworld.core.fitting.predictor import fit_predictor, patches_for
-from betterworld.core.fitting.stored_correction import stored_correction
 from betterworld.core.model import Model, Prediction
 from betterworld.core.model.predictor import LearnedScore
+from betterworld.core.transformations.protocol import StoringContext
 from betterworld.schemas.facts import FitFacts
 from betterworld.schemas.handles import (
     UNPATCHED,
@@ -64,9 +64,8 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         learned = parameters_of(work, given.parameters)
         read = [*correction.columns, *(given.score.columns if given.score else ())]
         spec = given.spec(codebook, sample(real, read, SOME_ROWS, seed))
-        stored = stored_correction(
-            correction, learned, given.applied_columns, spec.some, codebook, blind, seed
-        )
+        context = StoringContext(spec.some, codebook, blind, given.applied_columns, seed)
+        stored = correction.stored(learned, context)
         if stored is None:
             work.progress("Fitting the better-world predictor")
         corrected = stored or fit_predictor(better, replace(spec, exact=()))

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.sampling.generation import better_outcomes, better_probabilities
-from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Parameters
 from betterworld.schemas.facts import Frozen, GenerateFacts
 from betterworld.schemas.handles import GenerateStage, IngestStage, LearnStage, PartitionStage
@@ -41,7 +40,7 @@ def generate(work: Workspace, given: GenerateInputs) -> GenerateStage:
 def _samples(
     correction: Correction, learned: Sequence[Parameters], drawn: bool, seed: int, part: Part
 ) -> tuple[bytes, None]:
-    people = part.people(correction.columns, coded=isinstance(correction, Groupwise))
+    people = part.people(correction.columns, coded=not correction.is_custom)
     members, row = correction.members(people), part.ints("row")
     outcome, instantiation = part.floats("outcome"), part.ints("instantiation")
     probability = better_probabilities(

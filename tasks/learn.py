@@ -2,20 +2,28 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, Ints, largest_by
+from betterworld.core.arrays import Floats, Ints, Mask, largest_by
 from betterworld.core.columns.coders import Bands
 from betterworld.core.errors import InputError, listing
 from betterworld.core.groups import Crossed, Groups
+from betterworld.core.randomness import uniform
 from betterworld.core.sampling import learning
 from betterworld.core.sampling.concentration import Concentration
 from betterworld.core.sampling.partition import HELD_OUT, enough_instantiations
-from betterworld.core.transformations.groupwise import Groupwise, Moments
-from betterworld.core.transformations.protocol import Correction, Parameters
+from betterworld.core.transformations.groupwise import Moments
+from betterworld.core.transformations.protocol import (
+    Correction,
+    Learned,
+    Members,
+    Parameters,
+    Review,
+)
 from betterworld.schemas import stages
 from betterworld.schemas.facts import Frozen, LearnFacts
 from betterworld.schemas.handles import IngestStage, LearnStage, PartitionStage
@@ -24,6 +32,7 @@ from betterworld.schemas.table import parquet
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.parts import Part, codebook_of, parts, sample_of_people
+from betterworld.threads import in_threads
 
 RATES = "rates.parquet"
 MOST_PARAMETER_SETS = 1_000_000
@@ -48,22 +57,22 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     drawn = sampling.labels == "drawn"
     error: float | None = 0.0
     names, files = np.array(correction.groups.names, object), {}
-    small = setters = np.zeros(len(names), np.bool_)
+    small, review = np.zeros(len(names), np.bool_), Review()
     warnings, swamped = _concentration(work, table, given)
-    learned = learning.Learned([], [])
+    learned = Learned([], [])
     warnings += _banded(correction.groups)
     if correction.learns_from != "nothing":
         sums, rows, heaviest = _sums(work, table, correction.groups, count)
         whole, present = Moments(sums.sum(axis=1)), rows > 0
         files[RATES] = work.put(_rates(correction.groups, whole, heaviest))
-        if isinstance(correction, Groupwise):
-            if cause := correction.shortfall(whole, given.gamma):
-                raise InputError(cause, key="transformation")
-            learned = learning.learn_from_sums(correction, sums, present)
-            warnings += correction.cautions(whole, present)
-            setters = correction.target_setters(whole)
-        else:
-            learned = _learn_from_rows(correction, table, count, seed)
+        training = _Training(
+            table, correction, sums, present, given.partition.facts.train_rows, seed
+        )
+        review = correction.review(training, given.gamma)
+        if review.shortfall:
+            raise InputError(review.shortfall, key="transformation")
+        learned = correction.learn_each(training, count, seed)
+        warnings += review.warnings
         some = correction.members(sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed))
         rate = float(np.average(whole.rate, weights=whole.weight))
         error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
@@ -77,7 +86,7 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         mu=sampling.mu,
         parameter_error=error,
         small_groups=tuple(names[small]),
-        target_set_by=tuple(names[setters]),
+        target_set_by=tuple(review.target_setters),
         swamped=swamped,
     )
     return LearnStage(files=files, facts=facts, warnings=tuple(warnings))
@@ -86,6 +95,7 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
 def parameters_of(
     work: Workspace, parameters: LearnStage, column: str = "value"
 ) -> list[Parameters]:
+    """Read each instantiation's parameters from the learn stage's table."""
     table = work.table(parameters, "parameters.parquet")
     return learning.from_table(table, parameters.facts.instantiations, column)
 
@@ -146,21 +156,29 @@ def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints, Fl
     return moments.sums.reshape(-1, count, size), np.bincount(group, minlength=size), heaviest
 
 
-def _learn_from_rows(
-    correction: Correction, table: Sequence[Part], count: int, seed: int
-) -> learning.Learned:
-    """A custom learner may need any statistic, so it is given all its rows at once."""
-    instantiation = np.concatenate([part.ints("instantiation") for part in table])
-    trained = instantiation != HELD_OUT
-    people = pl.concat(part.people(correction.columns) for part in table).filter(trained)
-    weight, outcome = (
-        np.concatenate([part.floats(column) for part in table])[trained]
-        for column in ("weight", "outcome")
-    )
-    members = correction.members(people, weight)
-    return learning.learn_from_rows(
-        correction, members, outcome, instantiation[trained], count, seed
-    )
+@dataclass(frozen=True)
+class _Training:
+    """The training rows of a table in parts, as a correction asks for them."""
+
+    table: Sequence[Part]
+    correction: Correction
+    sums: Floats
+    present: Mask
+    size: int
+    seed: int
+
+    def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
+        share = 1.0 if most is None else most / self.size
+        people, *arrays = zip(*in_threads(partial(self._sampled, share), self.table), strict=True)
+        weight, outcome, instantiation = map(np.concatenate, arrays)
+        return self.correction.members(pl.concat(people), weight), outcome, instantiation
+
+    def _sampled(self, share: float, part: Part) -> tuple[pl.DataFrame, Floats, Floats, Ints]:
+        instantiation = part.ints("instantiation")
+        kept = instantiation != HELD_OUT
+        kept &= uniform(part.ints("person"), self.seed, "learning sample") < share
+        numbers = part.floats("weight")[kept], part.floats("outcome")[kept], instantiation[kept]
+        return part.people(self.correction.columns).filter(kept), *numbers
 
 
 def _banded(groups: Groups) -> list[str]:

@@ -24,10 +24,9 @@ from betterworld.schemas.handles import (
 )
 from betterworld.schemas.stages import Scores
 from betterworld.schemas.study import CohortSettings
-from betterworld.schemas.study.transformation import Custom
 from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace, part_files
-from betterworld.tasks.binding import TransformationSpec, reported_groups
+from betterworld.tasks.binding import TransformationSpec, correction_of, reported_groups
 from betterworld.tasks.learn import parameters_of
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 
@@ -65,12 +64,14 @@ def fitted_scores(work: Workspace, given: FittedScoreInputs) -> ScoresStage:
 def stored_scores(work: Workspace, given: StoredScoreInputs) -> ScoresStage:
     """Score new rows with a stored model. All are audited, but for groups that it does not know."""
     model = read_model(partial(work.read, given.model)).model
-    learned = parameters_of(work, given.parameters)[0]
-    groups = reported_groups(given.transformation, given.cohorts, codebook_of(work, given.outcomes))
-    by_group = learned and not isinstance(given.transformation.declared, Custom)
-    known = np.array([*(name in learned or not by_group for name in groups.names), False])
+    codebook = codebook_of(work, given.outcomes)
+    correction = correction_of(given.transformation, codebook)
+    groups = reported_groups(given.transformation, given.cohorts, codebook)
+    known = np.ones(len(groups.names), np.bool_)
+    if correction.groups.columns:
+        known = correction.known_groups(parameters_of(work, given.parameters)[0])
 
-    predicted = partial(_predicted, model, groups, known)
+    predicted = partial(_predicted, model, groups, np.append(known, False))
     digests, counts = zip(*work.map_and_put(predicted, parts(work, given.outcomes)), strict=True)
     if not (audited := sum(counts)):
         raise InputError(

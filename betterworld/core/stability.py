@@ -11,15 +11,19 @@ from scipy.special import ndtri, stdtrit
 from betterworld.core.arrays import Floats, Ints, sums_by
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.randomness import generator
-from betterworld.core.sampling.learning import Learned, distinct_fits
-from betterworld.core.transformations.groupwise import Groupwise
-from betterworld.core.transformations.protocol import COIN_DRAWS, Correction, Members, Parameters
+from betterworld.core.transformations.protocol import (
+    COIN_DRAWS,
+    Correction,
+    Learned,
+    Members,
+    Parameters,
+)
 
 MOST_CURVES = 12
 CURVE_POINTS = np.arange(21) / 20
 _ROWS = 4_000
 _COIN_ROWS = 20_000
-_MOST_CUSTOM_SETS = 32
+_MOST_SETS = 32
 _NOTICEABLE_SHARE = 0.01
 
 
@@ -74,7 +78,7 @@ def correction_curves(runs: Runs, members: Members) -> pl.DataFrame:
     """The canonical τ(p) of the largest groups, with the learner's error around it."""
     mass = np.bincount(members.group, members.weight)
     shown = np.sort(np.argsort(-mass, kind="stable")[: min(MOST_CURVES, np.sum(mass > 0))])
-    each = 1 if isinstance(runs.correction, Groupwise) else 400 // len(shown)
+    each = 1 if runs.correction.by_group else 400 // len(shown)
     _, members = _thinned(members.take(np.isin(members.group, shown)), each, runs.seed)
     person, point = np.divmod(np.arange(len(members) * len(CURVE_POINTS)), len(CURVE_POINTS))
     members = members.take(person)
@@ -103,7 +107,7 @@ def _learner(
     correction, count = runs.correction, len(runs.learned.own)
 
     def mean_and_spread(sets: Sequence[Parameters]) -> tuple[Floats, Floats]:
-        sets = sets if isinstance(correction, Groupwise) else sets[:_MOST_CUSTOM_SETS]
+        sets = sets if correction.by_group else sets[:_MOST_SETS]
         values = np.array(
             [
                 statistic(correction.expected(members, p, one, generator(runs.seed, "coins")))
@@ -119,7 +123,7 @@ def _learner(
     error = spread / sqrt(count)
     if not runs.drawn:
         # A learner's own coins do not shrink with its rows, and show between these large fits.
-        canonical, floor = mean_and_spread(distinct_fits(correction, runs.learned.others))
+        canonical, floor = mean_and_spread(correction.distinct_fits(runs.learned.others))
         error = np.maximum(error, floor)
     return canonical, spread, error * stdtrit(count - 1, 1 - runs.beta / 2)
 

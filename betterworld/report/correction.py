@@ -12,6 +12,7 @@ from betterworld.report.document import Block, Cell, Conclusion, Row, Section, T
 from betterworld.report.evidence import Evidence, Record
 from betterworld.schemas.manifest import MonitorManifest
 from betterworld.schemas.study import Study
+from betterworld.schemas.study import transformation as kinds
 from betterworld.schemas.study.transformation import Declared, StatisticalParity
 
 _MOST_GROUPS = 24
@@ -27,24 +28,27 @@ def declaration(declared: Declared, target_set_by: str | None = None) -> str:
     """The `[transformation]` section as a clause."""
     where = getattr(declared, "where", None)
     whom = w.quoted(_matching(where)) if where else "everyone"
-    match declared.kind:
-        case "identity":
+    match declared:
+        case kinds.Identity():
             return "nothing is corrected"
-        case "affine":
+        case kinds.Affine():
             line = f"{declared.intercept:g} + {declared.slope:g} × p".replace("+ -", "− ")
             return f"for {whom}, a chance p of the outcome becomes {line}"
-        case "statistical_parity":
+        case kinds.StatisticalParity():
             return _parity(declared, target_set_by)
-        case "random_assignment":
+        case kinds.RandomAssignment():
             return f"for {whom}, a coin decides the outcome"
-        case "capped_boost":
+        case kinds.CappedBoost():
             return f"for {whom}, each chance moves by {w.points(declared.amount)} points"
-        case "odds_ratio":
+        case kinds.OddsRatio():
             return f"for {whom}, the odds are multiplied by {declared.ratio:g}"
-        case "positive_class_balance":
+        case kinds.PositiveClassBalance():
             by = w.series(declared.by)
             return f"people with the outcome get the same mean score, whatever their {by}"
-    return f"the study's own code, {w.quoted(declared.object.rpartition('/')[2])}, sets each chance"
+        case kinds.Custom():
+            name = w.quoted(declared.object.rpartition("/")[2])
+            return f"the study's own code, {name}, sets each chance"
+    return f"the correction {w.quoted(declared.kind)} sets each chance"
 
 
 def _parity(declared: StatisticalParity, target_set_by: str | None) -> str:

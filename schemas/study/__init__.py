@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from betterworld.core.cohorts import rule_columns
 from betterworld.schemas.study.data import Data
@@ -41,6 +41,11 @@ class ModelSettings(Section):
 
 
 class Study(Section):
+    """A whole study file."""
+
+    # Built on first use, by when every kind of correction is known.
+    model_config = ConfigDict(defer_build=True)
+
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     data: Data
     transformation: Declared

@@ -16,14 +16,9 @@ from pydantic_core import ErrorDetails
 from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.limits import LARGEST_STUDY, check_text, check_values
-from betterworld.schemas.study.transformation import Custom, Declared, Identity
+from betterworld.schemas.study.transformation import KINDS, Custom, Identity
 
 M = TypeVar("M", bound=BaseModel)
-
-KINDS: dict[str, type[BaseModel]] = {
-    get_args(model.model_fields["kind"].annotation)[0]: model
-    for model in get_args(get_args(Declared)[0])
-}
 
 
 def load_study(source: str | Path | Mapping[str, Any]) -> Study:

@@ -1,9 +1,22 @@
 """The `[transformation]` section: one model for each kind."""
 
-from typing import Annotated, Literal, Self
+from functools import reduce
+from itertools import product
+from math import prod
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+import numpy as np
+import polars as pl
+from pydantic import Field, GetCoreSchemaHandler, GetPydanticSchema, model_validator
+from pydantic_core import CoreSchema
 
+from betterworld.core.arrays import Mask
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.columns.coders import UNSEEN, Categories
+from betterworld.core.columns.values import Value, label
+from betterworld.core.errors import InputError, listing, suggestion
+from betterworld.core.groups import Crossed, Groups, Selection
 from betterworld.schemas.study.section import Names, Section, Values
 
 Where = dict[str, Values]
@@ -12,23 +25,53 @@ Number = Annotated[float, Field(strict=True)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 
 
-class _Kind(Section):
+KINDS: dict[str, type["Kind"]] = {}
+"""Every subclass of `Kind` that names itself, by that name."""
+
+
+class Kind(Section):
+    """The keys of one kind of correction. A subclass names itself in a field `kind`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def kind(self) -> str: ...
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if "kind" in cls.model_fields:
+            KINDS[get_args(cls.model_fields["kind"].annotation)[0]] = cls
+
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that decide a person's group."""
         return ()
 
+    def groups(self, codebook: Codebook) -> Groups:
+        """Divide a table's people into the groups that these keys name."""
+        return Crossed(codebook.coders(self.columns))
 
-class _Selective(_Kind):
+    def arguments(self, codebook: Codebook) -> dict[str, Any]:
+        """What the kind's `Correction` is built from, besides its groups."""
+        return self.model_dump(exclude={"kind", "by", "where"})
+
+
+class _Selective(Kind):
     where: Where = Field(default_factory=dict)
 
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.where)
 
+    def groups(self, codebook: Codebook) -> Groups:
+        return Selection(tuple(_listed("where", *item, codebook) for item in self.where.items()))
 
-class Identity(_Kind):
+
+class Identity(Kind):
     kind: Literal["identity"]
+
+    def groups(self, codebook: Codebook) -> Groups:
+        return Selection()
 
 
 class Affine(_Selective):
@@ -47,7 +90,7 @@ class Affine(_Selective):
         return self
 
 
-class StatisticalParity(_Kind):
+class StatisticalParity(Kind):
     kind: Literal["statistical_parity"]
     by: Annotated[Names, Field(min_length=1)]
     target: Literal["highest", "overall"] | Probability | None = None
@@ -72,6 +115,29 @@ class StatisticalParity(_Kind):
     def columns(self) -> tuple[str, ...]:
         return (*self.within, *self.by)
 
+    def arguments(self, codebook: Codebook) -> dict[str, Any]:
+        return {
+            "target": "highest" if self.target is None else self.target,
+            "reference": self._reference_groups(codebook),
+            "strata": prod(len(coder.names) for coder in codebook.coders(self.within)),
+            "strength": self.strength,
+            "learns_from": self.learn_from,
+        }
+
+    def _reference_groups(self, codebook: Codebook) -> Mask | None:
+        """Which groups of a stratum `reference` names."""
+        if self.reference is None:
+            return None
+        chosen = {
+            column: _listed("reference", column, values, codebook).names
+            for column, values in self.reference.items()
+        }
+        matches = (
+            [name in chosen.get(coder.column, coder.names) for name in coder.names]
+            for coder in codebook.coders(self.by)
+        )
+        return np.array([all(combination) for combination in product(*matches)])
+
 
 class RandomAssignment(_Selective):
     kind: Literal["random_assignment"]
@@ -87,7 +153,7 @@ class OddsRatio(_Selective):
     ratio: Annotated[Number, Field(gt=0)]
 
 
-class PositiveClassBalance(_Kind):
+class PositiveClassBalance(Kind):
     kind: Literal["positive_class_balance"]
     by: Annotated[Names, Field(min_length=1)]
 
@@ -96,7 +162,7 @@ class PositiveClassBalance(_Kind):
         return self.by
 
 
-class Custom(_Kind):
+class Custom(Kind):
     kind: Literal["custom"]
     object: str
     by: Names = ()
@@ -113,14 +179,28 @@ class Custom(_Kind):
         return self.by
 
 
-Declared = Annotated[
-    Identity
-    | Affine
-    | StatisticalParity
-    | RandomAssignment
-    | CappedBoost
-    | OddsRatio
-    | PositiveClassBalance
-    | Custom,
-    Field(discriminator="kind"),
-]
+def _listed(key: str, column: str, values: tuple[Value, ...], codebook: Codebook) -> Categories:
+    """A coder for just these values of a column. A value that the table lacks is refused."""
+    coder = codebook.coder(column)
+    if not isinstance(coder, Categories):
+        raise InputError(
+            f'transformation.{key} lists values of "{column}", which holds measurements. If they '
+            "are codes, add the column to data.categorical. For a range, write a custom kind."
+        )
+    wanted = [label(value) for value in values]
+    codes = coder.encode(pl.DataFrame({column: wanted}))
+    known = [value for value in coder.values if value is not None]
+    for value, code in zip(wanted, codes, strict=True):
+        if code == UNSEEN:
+            hint = suggestion(value, known) or f" Its values are {listing(known)}."
+            raise InputError(f'transformation.{key}: column "{column}" has no "{value}".{hint}')
+    return coder.only(set(codes))
+
+
+def _any_kind(_: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    union: Any = reduce(or_, KINDS.values())
+    return handler.generate_schema(Annotated[union, Field(discriminator="kind")])
+
+
+Declared = Annotated[Kind, GetPydanticSchema(_any_kind)]
+"""A `[transformation]` section of any kind."""

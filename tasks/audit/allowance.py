@@ -2,7 +2,6 @@
 
 from betterworld.core.audit.allowance import Allowance, ExactAllowance, SpreadAllowance
 from betterworld.core.audit.intervals import CORRECTION_RISK
-from betterworld.core.sampling.learning import distinct_fits
 from betterworld.core.transformations.parity import StatisticalParity
 from betterworld.core.transformations.protocol import Correction
 from betterworld.schemas.handles import LearnStage
@@ -28,5 +27,5 @@ def allowance_of(
         return None
     fits, drawn = parameters_of(work, parameters), study.sampling.labels == "drawn"
     return SpreadAllowance(
-        correction, fits if drawn else distinct_fits(correction, fits), drawn, risk
+        correction, fits if drawn else correction.distinct_fits(fits), drawn, risk
     )

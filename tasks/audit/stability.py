@@ -4,8 +4,8 @@ import polars as pl
 
 from betterworld.core.errors import listing
 from betterworld.core.holdout import Scored
-from betterworld.core.sampling.learning import Learned
 from betterworld.core.stability import Runs, correction_curves, stability
+from betterworld.core.transformations.protocol import Learned
 from betterworld.schemas.handles import (
     IngestStage,
     LearnStage,

@@ -16,7 +16,6 @@ from betterworld.core.learnability.nearest import (
     nearest_line,
 )
 from betterworld.core.randomness import generator
-from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction
 from betterworld.schemas.check import Nearest
 from betterworld.tasks.learnability.samples import Rows, recorded_rows
@@ -59,7 +58,7 @@ def advice(
         )
 
     most = _RANDOMISED_ROWS if correction.randomised else _CUSTOM_ROWS
-    most = _BUILT_IN_ROWS if isinstance(correction, Groupwise) else most
+    most = _BUILT_IN_ROWS if correction.by_group else most
     rows = recorded_rows(table, (*correction.columns, *cohorts.columns), most, person, seed)
     members = correction.members(rows.people, rows.weight)
     parameters = correction.learn(members, rows.outcome, generator(seed, "advice"))
@@ -69,8 +68,8 @@ def advice(
         where = narrowest_selection(moved(curves), rows.people, listed)
     nearest = _affine(curves, where, rows)
     if not explicit:
-        said = f"With the parameters that recorded outcomes teach: {nearest.note}"
-        return [], nearest.model_copy(update={"note": said})
+        note = f"With the parameters that recorded outcomes teach: {nearest.note}"
+        return [], nearest.model_copy(update={"note": note})
     recorded = Recorded(cohorts.encode(rows.people), rows.outcome, rows.weight, rows.score)
     return bounds(curves, recorded, cohorts, beta), nearest
 

@@ -13,7 +13,6 @@ from betterworld.core.errors import InputError
 from betterworld.core.groups import Groups, Selection
 from betterworld.core.learnability.subjects import one_row_each, unusual_rows
 from betterworld.core.randomness import uniform
-from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Members
 from betterworld.tasks.parts import Part
 from betterworld.threads import Mapper, in_threads
@@ -39,9 +38,10 @@ def subjects(
     coders: Mapping[str, Coder],
     seed: int,
 ) -> Members:
-    """People to probe: one for each group and, for custom code, typical and unusual people."""
-    if isinstance(correction, Groupwise):
-        return correction.everyone().take(_present(mapper, table, correction.groups))
+    """People to probe: one for each group or, if a group's people may differ, typical and unusual people."""
+    if correction.by_group:
+        present = _present(mapper, table, correction.groups)
+        return Members(pl.DataFrame(height=len(present)), present, np.ones(len(present)))
     columns, groups = correction.columns, correction.groups
     listed = [coder for coder in coders.values() if isinstance(coder, Categories)]
     listed.sort(key=lambda coder: len(coder.values))
@@ -63,14 +63,14 @@ def recorded_rows(
     lengths = list(in_threads(lambda part: np.count_nonzero(part.floats("weight")), table))
 
     def sampled(part: Part) -> tuple[pl.DataFrame, Floats]:
-        luck, weight = uniform(part.ints("row"), seed, "recorded rows"), part.floats("weight")
-        kept = np.flatnonzero((luck < rows / sum(lengths)) & (weight > 0))
-        numbers = luck, weight, part.floats("real_outcome"), part.floats("score")
+        draw, weight = uniform(part.ints("row"), seed, "recorded rows"), part.floats("weight")
+        kept = np.flatnonzero((draw < rows / sum(lengths)) & (weight > 0))
+        numbers = draw, weight, part.floats("real_outcome"), part.floats("score")
         return _rows(part.people(columns), kept), np.stack([line[kept] for line in numbers])
 
     frames, lines = zip(*in_threads(sampled, table), strict=True)
-    people, (luck, weight, outcome, score) = pl.concat(frames), np.concatenate(lines, axis=1)
-    order = np.argsort(luck)
+    people, (draw, weight, outcome, score) = pl.concat(frames), np.concatenate(lines, axis=1)
+    order = np.argsort(draw)
     if person:
         order, weight = one_row_each(people.get_column(person), order, weight, seed)
     scored = not np.isnan(score).any()
@@ -91,8 +91,8 @@ def _typical_and_rare(
     seed: int,
     part: Part,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    people, luck = part.people(columns), uniform(part.ints("row"), seed, "subjects")
-    typical = np.flatnonzero(luck < _TYPICAL_PEOPLE / parts / len(luck))
+    people, draw = part.people(columns), uniform(part.ints("row"), seed, "subjects")
+    typical = np.flatnonzero(draw < _TYPICAL_PEOPLE / parts / len(draw))
     return _rows(people, typical), _unusual(people, groups, lacking)
 
 

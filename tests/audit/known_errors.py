@@ -18,7 +18,6 @@ from betterworld.core.audit.verdict import passing_alpha
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.coders import Categories
 from betterworld.core.groups import Crossed
-from betterworld.core.sampling.learning import learn_from_sums
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.parity import StatisticalParity
 from betterworld.schemas.stages import Rates
@@ -115,7 +114,7 @@ def learned_correction(rng, keys, rates, *, spread=False, weighted=False, allowe
     group, part = people(rng)["group"], np.arange(ROWS) % 10
     weight = rng.lognormal(0, 1, ROWS) if weighted else np.ones(ROWS)
     sums = Moments.of(part * 5 + group, coins(rng, rates[group]), weight, 50).sums.reshape(4, 10, 5)
-    fits = learn_from_sums(parity, sums, np.ones(5, bool)).others
+    fits = parity.learn_from_sums(sums, np.ones(5, bool)).others
     if spread:
         allowance = SpreadAllowance(parity, fits, False, BETA * CORRECTION_RISK)
     else:

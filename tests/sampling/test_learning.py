@@ -9,7 +9,6 @@ from betterworld.core.groups import Crossed
 from betterworld.core.sampling.learning import (
     as_table,
     from_table,
-    learn_from_sums,
     parameter_error,
 )
 from betterworld.core.sampling.partition import automatic_instantiations, enough_instantiations
@@ -24,7 +23,7 @@ def learned(count, rows, rates, rng):
     """From `count` parts, each with this many rows of both groups."""
     size = np.full((count, 2), float(rows))
     wins = rng.binomial(rows, rates, (count, 2))
-    return learn_from_sums(PARITY, np.stack([size, size, wins, wins]), np.ones(2, bool))
+    return PARITY.learn_from_sums(np.stack([size, size, wins, wins]), np.ones(2, bool))
 
 
 def lift(sets):

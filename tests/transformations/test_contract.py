@@ -7,7 +7,6 @@ import pytest
 
 from betterworld.core.columns.survey import Survey
 from betterworld.core.learnability.decision import decide
-from betterworld.core.transformations.canonical import canonical, chord
 from betterworld.schemas.study.loading import KINDS, load_study
 from betterworld.tasks.binding import correction_of, transformation_of
 from tests.learnability.population import population
@@ -119,9 +118,9 @@ def test_a_weight_of_two_counts_as_the_row_twice(case):
 def test_its_chord_is_its_canonical_predictor_at_both_ends(kind):
     correction, members, parameters = kind
     learned = [parameters, correction.learn(members, Y, rng(0))]
-    for end, answer in enumerate(chord(correction, members, learned, rng(0))):
+    for end, answer in enumerate(correction.ends(members, learned, rng(0))):
         at = np.full(len(P), float(end))
-        np.testing.assert_allclose(answer, canonical(correction, members, at, learned, rng(0)))
+        np.testing.assert_allclose(answer, correction.canonical(members, at, learned, rng(0)))
 
 
 def test_it_can_be_sent_to_a_worker(kind):

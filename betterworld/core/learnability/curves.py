@@ -9,7 +9,6 @@ import polars as pl
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.learnability.finding import TOLERANCE, Finding, Witness
 from betterworld.core.randomness import generator
-from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Members, Parameters
 
 _STEP = 0.005
@@ -29,9 +28,7 @@ class Curves:
     def of(
         cls, correction: Correction, members: Members, parameters: Parameters, seed: int
     ) -> "Curves":
-        place = np.arange(len(members))
-        if isinstance(correction, Groupwise):
-            members, place = correction.everyone(), members.group
+        members, place = correction.representatives(members)
         values = _answers(correction, members, np.tile(GRID, (len(members), 1)), parameters, seed)
         mixture = np.einsum("ij,j", values, generator(0, "mixture").random(len(GRID)))
         _, first, same = np.unique(mixture, return_index=True, return_inverse=True)
@@ -76,7 +73,7 @@ def distinct_curves(
     correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
 ) -> Curves:
     """Everyone's curves. Custom code is asked once for people alike in the columns `read`."""
-    if isinstance(correction, Groupwise) or correction.randomised:
+    if not correction.is_custom or correction.randomised:
         return Curves.of(correction, members, parameters, seed)
     seen = [members.people.get_column(column) for column in read]
     alike = pl.DataFrame(seen).hash_rows().to_numpy() if seen else np.zeros(len(members))

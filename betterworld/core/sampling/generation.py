@@ -6,10 +6,7 @@ import numpy as np
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.randomness import generator, uniform
-from betterworld.core.sampling.learning import distinct_fits
 from betterworld.core.sampling.partition import HELD_OUT
-from betterworld.core.transformations.canonical import canonical, chord
-from betterworld.core.transformations.groupwise import Groupwise
 from betterworld.core.transformations.protocol import Correction, Members, Parameters
 
 
@@ -35,15 +32,15 @@ def better_probabilities(
     elif drawn:
         chosen = _another(instantiation, len(learned), row, seed)
     else:
-        learned = distinct_fits(correction, learned)
+        learned = correction.distinct_fits(learned)
         chosen = np.where(instantiation == HELD_OUT, HELD_OUT, instantiation % len(learned))
     coins = generator(seed, "coins", int(row[0]))
-    if isinstance(correction, Groupwise) and not (drawn and correction.randomised):
-        everyone = correction.everyone()
-        ends = np.array([chord(correction, everyone, [one], coins) for one in learned])
+    if correction.by_group and not (drawn and correction.randomised):
+        asked, stand_in = correction.representatives(members)
+        ends = np.array([correction.ends(asked, [one], coins) for one in learned])
         # HELD_OUT is -1, so it picks the average that is appended here.
         ends = np.concatenate([ends, ends.mean(axis=0, keepdims=True)])
-        return np.asarray(ends[chosen, outcome.astype(np.int64), members.group])
+        return np.asarray(ends[chosen, outcome.astype(np.int64), stand_in])
     better = np.empty(len(row))
     for place in np.unique(chosen):
         rows = chosen == place
@@ -52,7 +49,7 @@ def better_probabilities(
             better[rows] = correction.apply(*these, learned[place], coins)
         else:
             sets = learned if place == HELD_OUT else [learned[place]]
-            better[rows] = canonical(correction, *these, sets, coins)
+            better[rows] = correction.canonical(*these, sets, coins)
     return better
 
 

@@ -11,7 +11,7 @@ from betterworld.core.transformations.protocol import Parameters
 
 
 @dataclass
-class PositiveClassBalance(Groupwise):
+class PositiveClassBalance(Groupwise, kind="positive_class_balance"):
     """Scales each group until those who succeed have the mean score of the best-placed group's.
 
     On outcomes that mean is 1 in every group, so Algorithm 1 would learn to do nothing.

@@ -2,16 +2,28 @@
 
 import math
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats
+from betterworld.core.columns.values import as_text
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import InputError, counted, listing
-from betterworld.core.groups import Groups
-from betterworld.core.transformations.protocol import Correction, LearnsFrom, Members, Parameters
+from betterworld.core.fitting.stored_correction import chord_table, chord_trees
+from betterworld.core.groups import Groups, Selection
+from betterworld.core.model.chords import ChordTable, ChordTrees
+from betterworld.core.model.features import Feature
+from betterworld.core.randomness import generator
+from betterworld.core.transformations.protocol import (
+    Correction,
+    LearnsFrom,
+    Members,
+    Parameters,
+    StoringContext,
+)
 
 _ROUNDING = 1e-6
 """How far outside [0, 1] an answer may be. Each step on a 32-bit column rounds by about 10⁻⁷."""
@@ -20,6 +32,9 @@ _NOT_THE_USERS = ("betterworld", "cloudpickle", "contextlib", "importlib", "path
 
 class Custom(Correction):
     """Wraps a plain function `(people, p)`, or an object that follows `Transformation`."""
+
+    is_custom = True
+    most_learning_rows = None  # A custom learner may need any statistic, of all its rows at once.
 
     def __init__(self, name: str, code: Any, groups: Groups, columns: tuple[str, ...]) -> None:
         self.name, self.groups, self._columns = name, groups, columns
@@ -72,6 +87,32 @@ class Custom(Correction):
         else:
             answer = self._guarded(self._code, people, p.copy())
         return self._probabilities(answer, len(p))
+
+    def stored(
+        self, learned: Sequence[Parameters], context: StoringContext
+    ) -> ChordTable | ChordTrees | None:
+        """Trees that imitate the two ends. None if the code reads a blind column or the id."""
+        people, read, codebook = (
+            as_text(context.sample.people),
+            context.applied_columns,
+            context.codebook,
+        )
+        members = self.members(people)
+        low, high = self.ends(members, learned, generator(context.seed, "stored coins"))
+        if self.learns_from != "nothing":
+            # What was learned from a few people would tell their outcomes.
+            sizes = np.bincount(members.group, 1 / context.sample.person_rows)
+            few = sizes[members.group] < FEWEST_SHOWN
+            low, high = (np.where(few, end.mean(), end) for end in (low, high))
+        if not read:
+            averages = np.full(2, low.mean()), np.full(2, high.mean())
+            return chord_table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))
+        columns = (codebook.columns[name] for name in read)
+        if any(name in context.blind for name in read) or any(
+            c.categorical and not c.coder for c in columns
+        ):
+            return None
+        return chord_trees(tuple(Feature.of(name, codebook) for name in read), people, low, high)
 
     def _probabilities(self, answer: Any, rows: int) -> Floats:
         try:

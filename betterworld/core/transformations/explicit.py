@@ -23,18 +23,26 @@ class _Explicit(Groupwise):
 
 
 @dataclass
-class Affine(_Explicit):
-    """p ↦ intercept + slope · p. The defaults give the identity."""
+class Identity(_Explicit, kind="identity"):
+    """Leaves every probability as it is."""
 
-    intercept: float = 0.0
-    slope: float = 1.0
+    def moved(self, p: Floats) -> Floats:
+        return p
+
+
+@dataclass
+class Affine(_Explicit, kind="affine"):
+    """p ↦ intercept + slope · p."""
+
+    intercept: float
+    slope: float
 
     def moved(self, p: Floats) -> Floats:
         return self.intercept + self.slope * p
 
 
 @dataclass
-class CappedBoost(_Explicit):
+class CappedBoost(_Explicit, kind="capped_boost"):
     """p ↦ p + amount, held within [0, 1]. The cap is the bend that makes it unlearnable."""
 
     amount: float
@@ -44,7 +52,7 @@ class CappedBoost(_Explicit):
 
 
 @dataclass
-class OddsRatio(_Explicit):
+class OddsRatio(_Explicit, kind="odds_ratio"):
     """Multiplies the odds. It fixes 0 and 1, so recorded outcomes show nothing of it."""
 
     ratio: float
@@ -54,7 +62,7 @@ class OddsRatio(_Explicit):
 
 
 @dataclass
-class RandomAssignment(_Explicit):
+class RandomAssignment(_Explicit, kind="random_assignment"):
     """Gives 0 or 1 by an even coin (section 3.2): large-set stable, but not globally stable."""
 
     randomised = True

@@ -4,13 +4,25 @@ So they stream, any number of instantiations costs one pass, and a model can sto
 """
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
-from betterworld.core.transformations.protocol import Correction, Members, Parameters
+from betterworld.core.fitting.stored_correction import chord_table
+from betterworld.core.model.chords import ChordTable
+from betterworld.core.randomness import generator
+from betterworld.core.transformations.protocol import (
+    Correction,
+    Learned,
+    Members,
+    Parameters,
+    Review,
+    StoringContext,
+    Training,
+)
 
 FEWEST_ROWS = 30
 """A group with fewer effective training rows is too small to estimate."""
@@ -57,6 +69,10 @@ class Moments:
 
 
 class Groupwise(Correction):
+    """A correction that depends only on a person's group, and learns from sums by group."""
+
+    by_group = True
+
     @abstractmethod
     def curve(self, group: Ints, p: Floats, parameters: Parameters) -> Floats:
         """τ_π(p) for members of these groups, averaged over any coins."""
@@ -82,6 +98,42 @@ class Groupwise(Correction):
         moments = Moments.of(members.group, p, members.weight, len(self.groups.names))
         return self.named(self.estimate(moments, moments), moments.weight > 0)
 
+    def learn_each(self, training: Training, count: int, seed: int) -> Learned:
+        return self.learn_from_sums(training.sums, training.present)
+
+    def learn_from_sums(self, sums: Floats, present: Mask) -> Learned:
+        """Learn every instantiation's parameters from the moments by instantiation and group."""
+        whole = Moments(sums.sum(axis=1))
+
+        def each(parts: Floats) -> list[Parameters]:
+            estimates = (self.estimate(Moments(part), whole) for part in parts.swapaxes(0, 1))
+            return [self.named(estimate, present) for estimate in estimates]
+
+        rest = np.maximum(whole.sums[:, None] - sums, 0) if sums.shape[1] > 1 else sums
+        return Learned(each(sums), each(rest))
+
+    def distinct_fits(self, others: Sequence[Parameters]) -> Sequence[Parameters]:
+        return others
+
+    def review(self, training: Training, gamma: float) -> Review:
+        whole = Moments(training.sums.sum(axis=1))
+        setters = [self.groups.names[group] for group in np.flatnonzero(self.target_setters(whole))]
+        return Review(self.cautions(whole, training.present), setters, self.shortfall(whole, gamma))
+
+    def known_groups(self, parameters: Parameters) -> Mask:
+        return np.array([not parameters or name in parameters for name in self.groups.names])
+
+    def stored(self, learned: Sequence[Parameters], context: StoringContext) -> ChordTable | None:
+        groups, sample = self.groups, context.sample
+        if any(column in context.blind for column in groups.columns):
+            return None
+        low, high = self.ends(self.everyone(), learned, generator(context.seed, "no coins"))
+        mass = sums_by(groups.assign(sample.people), sample.weight, len(groups.names))
+        return chord_table(groups, low, high, mass, self.known_groups(learned[0]))
+
+    def representatives(self, members: Members) -> tuple[Members, Ints]:
+        return self.everyone(), members.group
+
     def apply(
         self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
     ) -> Floats:
@@ -98,6 +150,7 @@ class Groupwise(Correction):
         return Members(pl.DataFrame(height=count), np.arange(count), np.ones(count))
 
     def named(self, estimates: dict[str, Floats], present: Mask) -> Parameters:
+        """Turn arrays by group into parameters by the groups' names."""
         return {
             self.groups.names[group]: {name: float(v[group]) for name, v in estimates.items()}
             for group in np.flatnonzero(present & bool(estimates))

@@ -26,7 +26,7 @@ Interval = tuple[Floats, Floats]
 
 
 @dataclass
-class StatisticalParity(Groupwise):
+class StatisticalParity(Groupwise, kind="statistical_parity"):
     """Moves each group's rate to a target, by p ↦ lift + (1 − lift) p for a group below it.
 
     The lift is (target − rate) / (1 − rate). The paper assumes that no rate is above the target.

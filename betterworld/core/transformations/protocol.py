@@ -1,21 +1,28 @@
 """The paper's taxonomy of transformations (Definitions 4 and 5) as an interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.fitting.examples import Batch
 from betterworld.core.groups import Groups
+from betterworld.core.model.chords import ChordTable, ChordTrees
+from betterworld.core.randomness import generator
 
 LearnsFrom = Literal["nothing", "outcomes", "predictions"]
 Parameters = Mapping[str, Mapping[str, float]]
 """π: for each group's name, its parameters by name."""
 
 COIN_DRAWS = 32
+MOST_FOLDS = 20
+"""Leaving out each of ℓ parts would read a learner's rows ℓ times. Past this many, instantiation i
+is left out together with the others that equal it modulo this."""
 
 
 class Transformation(Protocol):
@@ -38,7 +45,7 @@ class Transformation(Protocol):
 
 @dataclass(frozen=True)
 class Members:
-    """People whose groups have been worked out once, for the many calls that follow."""
+    """Some people's columns, with each person's group and weight."""
 
     people: pl.DataFrame
     group: Ints
@@ -53,12 +60,85 @@ class Members:
         return Members(people, self.group[places], self.weight[places])
 
 
+@dataclass(frozen=True)
+class Learned:
+    """For each instantiation, parameters from it alone, and from all the others together.
+
+    The first are independent, as the paper has them. The second keep the whole table's accuracy
+    however large ℓ is. With ℓ = 1 there are no others, and the two are the same.
+    """
+
+    own: Sequence[Parameters]
+    others: Sequence[Parameters]
+
+    def used(self, drawn: bool) -> Sequence[Parameters]:
+        """The sets that make the samples, which depends on whether labels are drawn as coins."""
+        return self.own if drawn else self.others
+
+
+class Training(Protocol):
+    """The training rows, in the forms that a correction may ask for in order to learn."""
+
+    @property
+    def sums(self) -> Floats:
+        """The sums of `Moments`, by instantiation and group."""
+
+    @property
+    def present(self) -> Mask:
+        """Which groups hold anybody."""
+
+    def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
+        """A sample of about this many rows, or all: their people, outcomes and instantiations."""
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a correction has to say about the rows that it learned from."""
+
+    warnings: Sequence[str] = ()
+    target_setters: Sequence[str] = ()
+    """The groups whose rate the others are moved toward."""
+    shortfall: str | None = None
+    """Why the correction would be missing for many people, if so, and the cure."""
+
+
+@dataclass(frozen=True)
+class StoringContext:
+    """What a correction may need in order to turn itself into data for a model."""
+
+    sample: Batch
+    """Some training rows."""
+    codebook: Codebook
+    blind: Collection[str]
+    """The columns that scoring must not read."""
+    applied_columns: Sequence[str]
+    """The columns that custom code was seen to read."""
+    seed: int
+
+
 class Correction(ABC):
-    """A transformation bound to one table's columns: what the pipeline works with."""
+    """A transformation bound to one table's columns: what the pipeline works with.
+
+    A subclass that is declared with `kind="name"` is the one built for that kind of study. It
+    must say what it does, in `apply`. The other methods say how it learns and how a model stores
+    it, and have defaults that suit a correction which treats each person differently.
+    """
+
+    kinds: ClassVar[dict[str, type["Correction"]]] = {}
+    by_group: ClassVar[bool] = False
+    """Whether it treats everyone in a group alike."""
+    is_custom: ClassVar[bool] = False
+    """Whether it is the user's code, which may be slow, and is given text columns as text."""
+    most_learning_rows: ClassVar[int | None] = 200_000
 
     groups: Groups
     learns_from: LearnsFrom = "nothing"
     randomised: bool = False
+
+    def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if kind:
+            Correction.kinds[kind] = cls
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -66,11 +146,55 @@ class Correction(ABC):
         return self.groups.columns
 
     def members(self, people: pl.DataFrame, weight: Floats | None = None) -> Members:
+        """Assign people to their groups."""
         weight = np.ones(people.height) if weight is None else weight
         return Members(people, self.groups.assign(people), weight)
 
+    def representatives(self, members: Members) -> tuple[Members, Ints]:
+        """The fewest people whose answers give everyone's, and which of them stands for whom."""
+        return members, np.arange(len(members))
+
     def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:
+        """Learn one set of parameters from these people and their probabilities (the learner L)."""
         return {}
+
+    def learn_each(self, training: Training, count: int, seed: int) -> Learned:
+        """Learn the parameters of each of `count` instantiations.
+
+        A learner that asks for predictions gets outcomes too, as the fictitious p** (step 1d).
+        """
+        members, outcome, instantiation = training.rows(self.most_learning_rows)
+
+        def on(rows: Mask, purpose: str, place: int) -> Parameters:
+            return self.learn(members.take(rows), outcome[rows], generator(seed, purpose, place))
+
+        own = [on(instantiation == i, "own", i) for i in range(count)]
+        if count == 1:
+            return Learned(own, own)
+        fold = instantiation % MOST_FOLDS
+        others = [on(fold != i, "others", i) for i in range(min(count, MOST_FOLDS))]
+        return Learned(own, [others[i % MOST_FOLDS] for i in range(count)])
+
+    def distinct_fits(self, others: Sequence[Parameters]) -> Sequence[Parameters]:
+        """`Learned.others` without its repeats. Instantiation i uses set i modulo their number."""
+        return others[:MOST_FOLDS]
+
+    def review(self, training: Training, gamma: float) -> Review:
+        """Judge whether the training rows were enough. A share γ of the people counts as many."""
+        return Review()
+
+    def known_groups(self, parameters: Parameters) -> Mask:
+        """Which groups these parameters can correct, as training held some of their people."""
+        return np.ones(len(self.groups.names), np.bool_)
+
+    def stored(
+        self, learned: Sequence[Parameters], context: StoringContext
+    ) -> ChordTable | ChordTrees | None:
+        """Turn the correction into data that a model can apply without this code.
+
+        None means that it cannot, and the model then learns it from the better-world samples.
+        """
+        return None
 
     @abstractmethod
     def apply(
@@ -87,3 +211,23 @@ class Correction(ABC):
         for _ in range(draws):
             total += self.apply(members, p, parameters, rng)
         return total / draws
+
+    def canonical(
+        self, members: Members, p: Floats, learned: Sequence[Parameters], rng: np.random.Generator
+    ) -> Floats:
+        """τ(p), averaged over the learned parameters and over τ's coins (Definition 6)."""
+        total = np.zeros(len(members))
+        for parameters in learned:
+            total += self.expected(members, p, parameters, rng)
+        return total / len(learned)
+
+    def ends(
+        self, members: Members, learned: Sequence[Parameters], rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Each person's canonical τ at p = 0 and at p = 1: all of τ that Algorithm 1 ever sees."""
+        asked, place = self.representatives(members)
+        low, high = (
+            self.canonical(asked, np.full(len(asked), end), learned, rng)[place]
+            for end in (0.0, 1.0)
+        )
+        return low, high
