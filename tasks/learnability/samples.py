@@ -38,7 +38,7 @@ def subjects(
     coders: Mapping[str, Coder],
     seed: int,
 ) -> Members:
-    """People to probe: one for each group or, if a group's people may differ, typical and unusual people."""
+    """People to probe: one for each group or, if its people may differ, usual and rare ones."""
     if correction.by_group:
         present = _present(mapper, table, correction.groups)
         return Members(pl.DataFrame(height=len(present)), present, np.ones(len(present)))
