@@ -200,7 +200,7 @@ def section(e: Evidence) -> Section | None:
 
 def _table(e: Evidence, decision: Headline) -> Table:
     """A long list keeps the lowest ratio, the reference, and the groups that moved most."""
-    reported = _reported(e).filter(pl.col("rows") >= w.LEAST_ROWS_SHOWN)
+    reported = _reported(e)
     lowest = decision.impact.group if decision.impact else None
     named = pl.col("group").eq_missing(lowest) | pl.col("group").eq_missing(pl.col("reference"))
     rank = pl.when(named).then(float("inf")).otherwise(MOVED).rank("ordinal", descending=True)
@@ -214,7 +214,7 @@ def _table(e: Evidence, decision: Headline) -> Table:
         if decision.baseline
         else ["Selected", "Impact ratio"]
     )
-    left = e.tables["decisions"].filter(score="audited").height - shown.height
+    left = e.count("decisions", "attribute", "group") - shown.height
     omitted = w.omitted(left, "group", "audit/decisions.parquet")
     return Table(["Group", *heads], rows, [ratio_axis(bool(decision.baseline))], omitted)
 

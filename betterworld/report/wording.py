@@ -6,8 +6,6 @@ from math import ceil, floor
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.errors import counted
 
-LEAST_ROWS_SHOWN = 10
-"""The page gives no rate for fewer rows than this, since that would tell people's outcomes."""
 FOUR_FIFTHS = 0.8
 ABSENT = "–"
 

@@ -79,7 +79,7 @@ def test_a_leak_matters_only_if_the_model_reads_it(tmp_path):
 
 
 @pytest.mark.parametrize("copied", ["all twice", "all eight times", "a tenth", "the defaults"])
-def test_copies_certify_nothing_and_hold_nothing_back(copied, tmp_path):
+def test_copies_certify_nothing_and_many_hold_the_run_back(copied, tmp_path):
     table = borrowers(400 if copied == "all eight times" else 2_000)
     extra = {"a tenth": [table.head(200)], "the defaults": [table.filter(~pl.col("repaid"))]}
     copies = extra.get(copied, [table] * (7 if copied == "all eight times" else 1))
@@ -87,7 +87,7 @@ def test_copies_certify_nothing_and_hold_nothing_back(copied, tmp_path):
     assert facts.withheld == "the table has copies of its rows"
     (warning,) = trained.warnings
     assert "data.id" in warning
-    assert not list(audit_reasons(facts, Gate()))
+    assert bool(list(audit_reasons(facts, Gate()))) == (copied != "a tenth")
 
 
 @pytest.mark.parametrize("cure", [{"id": "person"}, {"weight": "first", "ignore": "person"}])

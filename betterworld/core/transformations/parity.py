@@ -107,7 +107,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
     def shortfall(self, whole: Moments, gamma: float) -> str | None:
         whole = self._by_stratum(whole)
         share = whole.weight / whole.weight.sum()
-        if (blank := share[:, self._marked(blank_codes)].sum()) > _MOST:
+        if (blank := share[:, self._marked(blank_codes, whole)].sum()) > _MOST:
             return (
                 f"{blank:.0%} of the rows have a blank in transformation.by, so the correction "
                 "would miss most people. Fill the blanks in, as merged cells leave them empty. "
@@ -189,7 +189,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
             return {}
         ranking = self._ranking(whole)
         excess = whole.rate - ranking.highest(whole.rate)
-        above, unknown = whole.exemplary & (excess > 0), self._marked(unrecorded)
+        above, unknown = whole.exemplary & (excess > 0), self._marked(unrecorded, whole)
         return found | {
             "Above the target, but their group is not recorded: {}. Each is left as it is, and "
             "nobody is lifted to its rate.": above & unknown,
@@ -207,12 +207,12 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
 
     def _recorded(self, whole: Moments) -> Moments:
         """The sums without the people whose group is not recorded, who never set the target."""
-        return Moments(whole.sums * ~self._marked(unrecorded))
+        return Moments(whole.sums * ~self._marked(unrecorded, whole))
 
-    def _marked(self, marks: Callable[[Coder], list[bool]]) -> Mask:
+    def _marked(self, marks: Callable[[Coder], list[bool]], whole: Moments) -> Mask:
         """The groups of a stratum that have a marked code in some `by` column."""
         by_group = np.array([any(codes) for codes in product(*map(marks, self.groups.coders))])
-        return np.asarray(by_group.reshape(self.strata, -1).all(axis=0))
+        return np.asarray(by_group.reshape(-1, whole.sums.shape[-1]).all(axis=0))
 
     def _line(self, rate: Floats, target: Floats) -> dict[str, Floats]:
         """The parameters that take each rate toward its target."""
