@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from betterworld.core.errors import BetterworldWarning
 from betterworld.core.model.explanation import explain as explanation_of
 from betterworld.core.model.input_checks import InputChecks
 from betterworld.schemas.model import SavedModel
-from betterworld.store.model_files import open_model
+from betterworld.store.model_files import open_model, read_model, write_model
 from betterworld.tables.kinds import TYPES
 from betterworld.tables.one_row import FrameReader
 from betterworld.tables.part_size import part_rows
@@ -51,13 +51,21 @@ class Scorer:
         self._reader = FrameReader(self._kinds, saved.dialect)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_saved": self._saved, "run": self.run}
+        # A pickle holds the model's stored format, and so does not depend on our classes.
+        return {"files": self._files, "run": self.run}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Validating again gives a pickle from an earlier release the fields added since.
-        saved = state["_saved"]
-        keys = {**vars(saved), "dialect": vars(saved.dialect)}
-        Scorer.__init__(self, SavedModel.model_validate(keys).completed(), state.get("run"))
+        if "files" in state:
+            saved = read_model(state["files"].__getitem__)
+        else:
+            # Formats 1 and 2 pickled the classes. Validating gives them the fields added since.
+            keys = {**vars(state["_saved"]), "dialect": vars(state["_saved"].dialect)}
+            saved = SavedModel.model_validate(keys).completed()
+        Scorer.__init__(self, saved, state.get("run"))
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        return write_model(self._saved)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -89,14 +89,18 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     The others are the study keys of the same name. `favourable` is the class that is good for the
     person, and is required with any transformation but the identity.
 
+    `allow_changed` names columns that may be unlike training's when predicting.
+
     Every row is used for training, and nothing is audited. The columns of a plain array are
-    called "x0", "x1" and so on. After `fit`, `scorer_` is what `betterworld.load` would give.
+    called "x0", "x1" and so on, unless it was fitted on a frame. After `fit`, `scorer_` is what
+    `betterworld.load` would give.
     """
 
     # For an estimator that was pickled before it had these arguments.
     refine = False
     score_is: ScoreIs | None = None
     expected_leaks: Sequence[str] = ()
+    allow_changed: Sequence[str] = ()
 
     def __init__(
         self,
@@ -112,6 +116,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         refine: bool = False,
         favourable: Any = None,
         expected_leaks: Sequence[str] = (),
+        allow_changed: Sequence[str] = (),
         alpha: float = 0.05,
         gamma: float = 0.01,
         beta: float = 0.05,
@@ -128,6 +133,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.refine = refine
         self.favourable = favourable
         self.expected_leaks = expected_leaks
+        self.allow_changed = allow_changed
         self.alpha = alpha
         self.gamma = gamma
         self.beta = beta
@@ -177,8 +183,16 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                 f"X has {people.width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
+        if not hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+            name = type(self).__name__
+            message = (
+                f"X does not have valid feature names, but {name} was fitted with feature names"
+            )
+            warnings.warn(message, UserWarning, stacklevel=2)
+            people.columns = self.feature_names_in_.tolist()
         with _own_errors():
-            score = self.scorer_.score(people)["better_world_score"].to_numpy()[:, None]
+            scores = self.scorer_.score(people, allow_changed=self.allow_changed)
+        score = scores["better_world_score"].to_numpy()[:, None]
         return np.where(self.classes_ == self.favourable_, score, 1 - score)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -269,7 +283,11 @@ def _frame(X: Any) -> Any:
         raise InputError(
             f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
         )
-    return as_frame({f"x{place}": line.tolist() for place, line in enumerate(array.T)})
+    lines = array.T.tolist()
+    if array.dtype == object:
+        # pandas marks a gap with NaN even among text.
+        lines = [[None if _is_gap(value) else value for value in line] for line in lines]
+    return as_frame({f"x{place}": line for place, line in enumerate(lines)})
 
 
 def _labels(given: Any) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -16,12 +16,15 @@ _monitor = task(name="monitor", **UNCACHED)(monitor_with_manifest)
 
 
 @flow(name="betterworld-monitor", persist_result=False)
-def monitor(store: str, table: str, out: str) -> MonitorResult | State[Any]:
+def monitor(
+    store: str, table: str, out: str, allow_changed: list[str] | None = None
+) -> MonitorResult | State[Any]:
     """Audit whichever run is current on a table of later outcomes.
 
-    If the score is shown to be off for a cohort, it ends in the failed state Miscalibrated.
+    If the score is shown to be off for a cohort, or a column that is not in `allow_changed` has
+    changed, it ends in the failed state Miscalibrated.
     """
-    result, manifest = _monitor(store, table, out, Dialect())
+    result, manifest = _monitor(store, table, out, Dialect(), allow_changed or ())
     log = get_run_logger()
     for warning in (*result.warnings, *result.drift):
         log.warning(printable(warning))

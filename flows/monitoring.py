@@ -1,6 +1,7 @@
 """Audit a published model on later outcomes, without Prefect and without changing the store."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from betterworld.core.drift.reasons import reasons
 from betterworld.core.errors import BetterworldWarning, listing
+from betterworld.core.model.input_checks import allowing, messages
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.runner import Runner
 from betterworld.flows.versions import versions
@@ -60,20 +62,31 @@ class MonitorResult:
     warnings: tuple[str, ...]
 
 
-def monitor(store: str | Path, table: str | Path, out: str | Path | None = None) -> MonitorResult:
+def monitor(
+    store: str | Path,
+    table: str | Path,
+    out: str | Path | None = None,
+    *,
+    allow_changed: Collection[str] = (),
+) -> MonitorResult:
     """Audit a store's current model, or one run's, on a table of later outcomes.
 
     The outcomes are corrected as they were when the model was published; nothing is learned. If
-    `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`.
+    `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`. A column that
+    scoring would refuse is a reason to fail, unless it is named in `allow_changed`.
     """
-    result, _ = monitor_with_manifest(store, table, out, Dialect())
+    result, _ = monitor_with_manifest(store, table, out, Dialect(), allow_changed)
     for warning in result.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=2)
     return result
 
 
 def monitor_with_manifest(
-    store: str | Path, table: str | Path, out: str | Path | None, dialect: Dialect
+    store: str | Path,
+    table: str | Path,
+    out: str | Path | None,
+    dialect: Dialect,
+    allow_changed: Collection[str] = (),
 ) -> tuple[MonitorResult, MonitorManifest]:
     """Run `monitor` on a table that is saved in this dialect. Also returns the manifest."""
     run = open_run(store)
@@ -91,7 +104,7 @@ def monitor_with_manifest(
         pipeline.generate()
         pipeline.stored_scores()
         pipeline.audit()
-        reported = report(work, _manifest(pipeline, run))
+        reported = report(work, _manifest(pipeline, run, allow_changed))
         manifest, tables = reported.manifest, reported.tables
         if out is not None:
             write_results(work, manifest, out)
@@ -109,7 +122,7 @@ def monitor_with_manifest(
     return result, manifest
 
 
-def _manifest(pipeline: Pipeline, run: StoredRun) -> MonitorManifest:
+def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> MonitorManifest:
     """Compare the finished stages with the model's own run, and describe both."""
     stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
     audited, later = stages[AuditStage], stages[IngestStage]
@@ -120,7 +133,10 @@ def _manifest(pipeline: Pipeline, run: StoredRun) -> MonitorManifest:
         for name in _OWN_TABLES
         if (file := f"audit/{name}.parquet") in run.manifest.files
     }
-    failures = (*_failures(work, audited), *_left_out(stages, study))
+    changed = published.changed_columns(work, later, stages[FitStage], allowed)
+    broken = [change for change in changed if change.broken]
+    refusals = [*messages(broken), allowing(broken)] if broken else []
+    failures = (*refusals, *_failures(work, audited), *_left_out(stages, study))
     return MonitorManifest.extending(
         described,
         command="betterworld monitor",
@@ -131,7 +147,7 @@ def _manifest(pipeline: Pipeline, run: StoredRun) -> MonitorManifest:
         check=run.manifest.check,
         warnings=(
             *published.familiar_rows(run, stages),
-            *published.changed_columns(work, later, stages[FitStage]),
+            *messages([change for change in changed if not change.broken]),
             *described.warnings,
         ),
         files=audited.files | drift_table(work, {"current": changes}) | own,

@@ -20,7 +20,8 @@ from betterworld.core.columns.codebook import Codebook
 from betterworld.core.fitting.examples import Among, Batch, sample
 from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
 from betterworld.core.model.features import Feature
-from betterworld.core.model.predictor import GivenScore, Predictor
+from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
+from betterworld.core.model.typical import filled
 from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import PREDICTIONS, IngestStage, PartitionStage, PredictorStage
 from betterworld.schemas.stages import Predictions
@@ -85,6 +86,8 @@ def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
 
 def _predictions(fitted: Predictor, cohorts: Cohorts, part: Part) -> tuple[bytes, None]:
     people = part.people([*fitted.base.columns, *cohorts.columns], coded=True)
+    if isinstance(fitted.base, LearnedScore):
+        people = filled(people, fitted.base.typical)
     columns = {
         "row": part.numbers("row"),
         "fold": np.zeros(people.height, np.uint8),

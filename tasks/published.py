@@ -1,11 +1,12 @@
 """What `monitor` takes from a stored run: its study, codebook, parameters and model."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from betterworld.core.columns.changes import Change
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.core.model.input_checks import InputChecks
@@ -137,12 +138,14 @@ def familiar_rows(run: StoredRun, stages: FinishedStages) -> list[str]:
     return []
 
 
-def changed_columns(work: Workspace, later: IngestStage, model: FitStage) -> list[str]:
-    """The warnings that scoring these rows would give, about columns unlike those of training."""
+def changed_columns(
+    work: Workspace, later: IngestStage, model: FitStage, allowed: Collection[str]
+) -> list[Change]:
+    """The changes in the columns that scoring these rows would warn of, or refuse."""
     saved, checks = read_model(partial(work.read, model)), InputChecks()
     for found in work.map(partial(_input_checks, saved), parts(work, later)):
         checks.merge(found)
-    return checks.warnings(saved.model, saved.profiles, strict=False)
+    return checks.changes_in(saved.model, saved.profiles, allowed)
 
 
 def _input_checks(saved: SavedModel, part: Part) -> InputChecks:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from betterworld.cli import dialect
+from betterworld.cli.scoring import AllowChanged
 from betterworld.cli.terminal import aligned, show, tell, warn
 
 StoreOrRun = Annotated[str, typer.Argument(metavar="STORE", help="A store, or one run.")]
@@ -18,6 +19,7 @@ def monitor(
     store: StoreOrRun,
     table: Later,
     out: Results,
+    allow_changed: AllowChanged = None,
     encoding: dialect.Encoding = None,
     separator: dialect.Separator = None,
     decimal: dialect.Decimal = None,
@@ -26,12 +28,12 @@ def monitor(
     missing: dialect.Missing = None,
     sheet: dialect.SheetName = None,
 ) -> None:
-    """Audit the current model on later outcomes. Exits 4 if it is off for a cohort."""
+    """Audit the current model on later outcomes. Exits 4 if a cohort is off or a column changed."""
     from betterworld.flows.monitoring import monitor_with_manifest
     from betterworld.flows.summary import certificate_lines, side_by_side, verdict_line
 
     told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
-    result, manifest = monitor_with_manifest(store, table, out, told)
+    result, manifest = monitor_with_manifest(store, table, out, told, allow_changed or ())
     for warning in result.warnings:
         warn(warning)
     show(f"Model: {result.run}\n\n{aligned(side_by_side(result.tables))}\n")

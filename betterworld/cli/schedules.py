@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from betterworld.cli.monitor import Later, Results, StoreOrRun
+from betterworld.cli.scoring import AllowChanged
 from betterworld.cli.terminal import show, warn
 from betterworld.cli.training import Dask, Out, StudyFile
 from betterworld.core.errors import counted
@@ -83,6 +84,7 @@ def deploy_score(
     name: Name = None,
     explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="As for `score`.")] = False,
+    allow_changed: AllowChanged = None,
 ) -> None:
     """Score a table on a schedule, on a Prefect worker, with whichever run is then current."""
     from betterworld.store.guards import require_safe_deployment
@@ -93,7 +95,12 @@ def deploy_score(
     with _on_server(quiet=True):
         from betterworld.flows.score import score
 
-        parameters = {**places, "explain": explain, "strict": strict}
+        parameters = {
+            **places,
+            "explain": explain,
+            "strict": strict,
+            "allow_changed": allow_changed,
+        }
         _deploy(score, parameters, places["out"], cron, timezone, name, pool, image)
 
 
@@ -106,6 +113,7 @@ def deploy_monitor(
     pool: Pool = None,
     image: Image = None,
     name: Name = None,
+    allow_changed: AllowChanged = None,
 ) -> None:
     """Monitor on a schedule, on a Prefect worker, whichever run is then current."""
     from betterworld.store.guards import require_safe_deployment
@@ -116,7 +124,8 @@ def deploy_monitor(
     with _on_server(quiet=True):
         from betterworld.flows.monitor import monitor
 
-        _deploy(monitor, places, places["out"], cron, timezone, name, pool, image)
+        parameters = {**places, "allow_changed": allow_changed}
+        _deploy(monitor, parameters, places["out"], cron, timezone, name, pool, image)
 
 
 @contextmanager

@@ -67,6 +67,24 @@ def test_it_takes_plain_arrays_named_classes_and_either_as_favourable():
     assert set(fitted.predict(measures)) == {"repaid"}
 
 
+def test_fitted_on_a_frame_it_takes_the_frames_array_with_the_usual_warning():
+    frame = X[:1_000].to_pandas().assign(owner=Y[1_000:2_000] == 1)
+    frame.loc[::7, "sector"] = np.nan
+    for some in (frame, frame[["m0", "m1", "owner"]].astype({"m0": "float32"})):
+        fitted = BetterWorldClassifier().fit(some, Y[:1_000])
+        with pytest.warns(UserWarning, match="does not have valid feature names"):
+            assert np.array_equal(fitted.predict_proba(some.to_numpy()), fitted.predict_proba(some))
+
+
+def test_it_refuses_a_broken_column_unless_that_is_allowed():
+    fitted = BetterWorldClassifier().fit(X[:1_000], Y[:1_000])
+    changed = X[:100].with_columns(pl.col("m0") * 100)
+    with pytest.raises(betterworld.InputError, match='"m0" is larger'):
+        fitted.predict(changed)
+    with pytest.warns(betterworld.BetterworldWarning, match='"m0" is larger'):
+        assert len(fitted.set_params(allow_changed=["m0"]).predict(changed)) == 100
+
+
 def test_it_refuses_what_cannot_be_learned_and_stays_unfitted():
     estimator = BetterWorldClassifier({"kind": "capped_boost", "amount": 0.2}, favourable=1)
     with pytest.raises(betterworld.NotLearnableError):

@@ -91,11 +91,20 @@ def test_new_groups_new_values_and_rows_from_before_the_holdout_are_counted(stor
         region=pl.col("region").replace("west", "east"),
         on=pl.when(first).then(pl.date(2024, 1, 2)).otherwise("on"),
     )
-    ended = monitor(store, later)
+    ended = monitor(store, later, "--allow-changed", "region")
     assert ended.code == 0
     assert "leaves out 15 rows in groups that the model was not trained on" in ended.err
     assert 'Column "region" has values that training did not' in ended.err
     assert "in about 85 rows. The model may have been trained on them" in ended.err
+
+
+def test_a_broken_column_is_reported_and_fails_unless_it_is_allowed(store, monitor, tmp_path):
+    later = month(2, 2_000).with_columns(pl.col("region").replace("west", "W"))
+    ended = monitor(store, later)
+    assert (ended.code, '--allow-changed "region"' in ended.err) == (4, True)
+    assert "has values that training did not" in (tmp_path / "out/report.html").read_text()
+    with pytest.warns(betterworld.BetterworldWarning, match='"region" has values'):
+        assert betterworld.monitor(store, tmp_path / "later.csv", allow_changed=["region"]).passed
 
 
 def test_a_missing_column_or_a_place_in_the_store_is_bad_input(store, monitor, cli, tmp_path):

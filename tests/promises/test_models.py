@@ -39,6 +39,22 @@ def test_a_pickled_estimator_gives_its_frozen_scores():
     assert estimator.predict_proba(rows)[:, 1] == pytest.approx(expected, abs=1e-9)
 
 
+def test_a_pickled_estimator_of_the_second_release_gives_its_frozen_scores():
+    folder = FIXTURES / "format-2"
+    estimator = pickle.loads((folder / "estimator.pickle").read_bytes())
+    expected = pl.read_csv(folder / "estimator-scores.csv").to_series().to_numpy()
+    scores = estimator.predict_proba(pl.read_csv(folder / "rows.csv"))[:, 1]
+    assert scores == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=title)
+def test_a_new_pickle_holds_the_stored_format_and_none_of_the_models_classes(model):
+    rows, scorer = pl.read_parquet(model.parents[1] / "rows.parquet"), betterworld.load(model)
+    pickled = pickle.dumps(scorer)
+    assert b"betterworld.core" not in pickled
+    assert_frame_equal(pickle.loads(pickled).score(rows), scorer.score(rows), check_exact=True)
+
+
 def edited(name, folder, change):
     model = shutil.copytree(FIRST / name / "model", folder / "model")
     keys = json.loads((model / "model.json").read_bytes())

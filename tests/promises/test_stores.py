@@ -12,20 +12,38 @@ from tests.operations.lending import applicants, current, manifest, newest, writ
 from tests.operations.retraining import retrain, shuffled
 
 FROZEN = Path(__file__).parents[1] / "fixtures" / "format-1"
+both_releases = pytest.mark.parametrize(
+    "frozen", [FROZEN, FROZEN.with_name("format-2")], ids=lambda folder: folder.name
+)
 
 
 @pytest.fixture
-def store(tmp_path):
-    return shutil.copytree(FROZEN / "store", tmp_path / "store")
+def frozen():
+    return FROZEN
 
 
-def test_a_format_1_store_opens_verifies_and_scores_as_it_did(store, tmp_path, cli):
+@pytest.fixture
+def store(frozen, tmp_path):
+    return shutil.copytree(frozen / "store", tmp_path / "store")
+
+
+@both_releases
+def test_an_earlier_store_opens_verifies_and_scores_as_it_did(frozen, store, tmp_path, cli):
     assert manifest(newest(store))["format_version"] == 1
     assert cli("verify", store).code == 0
     assert current(store) in cli("runs", store).out
-    assert cli("score", store, FROZEN / "rows.csv", "--out", tmp_path / "scores.csv").code == 0
-    scores, expected = (pl.read_csv(folder / "scores.csv") for folder in (tmp_path, FROZEN))
+    assert cli("score", store, frozen / "rows.csv", "--out", tmp_path / "scores.csv").code == 0
+    scores, expected = (pl.read_csv(folder / "scores.csv") for folder in (tmp_path, frozen))
     assert_frame_equal(scores, expected, rel_tol=0, abs_tol=1e-12)
+
+
+@both_releases
+def test_an_earlier_store_is_monitored_into_an_earlier_folder(frozen, store, tmp_path, cli):
+    watch = shutil.copytree(FROZEN.with_name("format-2") / "watch", tmp_path / "watch")
+    before = (watch / "report.html").read_bytes()
+    applicants(2_000, seed=1).write_parquet(later := tmp_path / "later.parquet")
+    assert cli("monitor", store, later, "--out", watch).code == 0
+    assert (watch / "report.html").read_bytes() != before
 
 
 def test_a_new_run_is_compared_with_a_format_1_run_and_can_give_way_to_it(
@@ -55,9 +73,11 @@ def test_keys_added_since_a_run_do_not_make_its_study_look_edited(prefect_server
     assert 'The column "age" is new (gate.ignore).' in result.reasons
 
 
-def test_deployments_of_the_first_release_find_their_flows_and_run(prefect_server, store, tmp_path):
-    text = (FROZEN / "deployments.json").read_text().replace("/FOLDER", tmp_path.as_posix())
+@both_releases
+def test_earlier_deployments_find_their_flows_and_run(prefect_server, frozen, store, tmp_path):
+    text = (frozen / "deployments.json").read_text().replace("/FOLDER", tmp_path.as_posix())
     applicants(2_000, seed=1).write_parquet(tmp_path / "table.parquet")
+    applicants(2_000, seed=2).write_parquet(tmp_path / "later.parquet")
     old = current(store)
     for deployment in json.loads(text):
         module, _, name = deployment["entrypoint"].rpartition(".")

@@ -21,6 +21,7 @@ from betterworld.core.fitting.examples import (
     sample,
     sampling_draw,
 )
+from betterworld.core.fitting.given_score import with_knots
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
 from betterworld.core.model import Model
@@ -30,6 +31,7 @@ from betterworld.core.model.patches import Patch
 from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
 from betterworld.core.model.smooth import Smooth
 from betterworld.core.model.terms import Family
+from betterworld.core.model.typical import typical_values
 
 SMOOTH_ROWS = 300_000
 TREE_VALUES = 60_000_000
@@ -121,14 +123,17 @@ def _weighted(base: LearnedScore, effects: Effects, weight: float) -> Predictor:
 
 def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
     """The start with its cohort effects, and the start's effective number of coefficients."""
-    if spec.score and not (spec.refine and spec.features):
-        return _with_effects(examples, spec, spec.score, spec.some), 0.0
+    score = with_knots(spec.score, spec.some) if spec.score else None
+    if score and not (spec.refine and spec.features):
+        return _with_effects(examples, spec, score, spec.some), 0.0
     features = spec.features
-    if spec.score:
-        features = tuple(dict.fromkeys([Feature(spec.score.column), *features]))
-    blank = LearnedScore(features, Smooth(0.0, (), ()), None, given=spec.score)
+    if score:
+        features = tuple(dict.fromkeys([Feature(score.column), *features]))
+    blank = LearnedScore(features, Smooth(0.0, (), ()), None, given=score)
     rows = min(SMOOTH_ROWS, TREE_VALUES // max(len(features), 1))
     some = sample(examples, blank.columns, rows, spec.seed)
+    measured = features[1:] if score else features
+    blank = replace(blank, typical=typical_values(measured, some.people, spec.cohorts.columns))
     smooth, freedom = fit_smooth(
         features, blank.matrix(some.people), some.label, some.evidence, spec.score is not None
     )

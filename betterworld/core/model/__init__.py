@@ -11,7 +11,8 @@ from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.model.chords import ChordTable, ChordTrees
 from betterworld.core.model.patches import Patch, replay
-from betterworld.core.model.predictor import Predictor
+from betterworld.core.model.predictor import LearnedScore, Predictor
+from betterworld.core.model.typical import Typical, filled
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,22 @@ class Model:
         read = (*self.real.base.columns, *self.cohorts.columns, *self.correction_columns)
         return tuple(dict.fromkeys(read))
 
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The user's columns that define the groups of a correction that is stored by group."""
+        return self.correction.columns if isinstance(self.correction, ChordTable) else ()
+
+    @property
+    def learners(self) -> list[LearnedScore | ChordTrees]:
+        """The parts that were learned from features."""
+        own = self.correction.base if isinstance(self.correction, Predictor) else self.correction
+        return [p for p in (self.real.base, own) if isinstance(p, LearnedScore | ChordTrees)]
+
+    @cached_property
+    def typical(self) -> Typical:
+        """The value that every part reads for a blank, in the columns that have one."""
+        return tuple({n: v for part in self.learners[::-1] for n, v in part.typical}.items())
+
     def predict(self, people: pl.DataFrame) -> Prediction:
         """Score people in both worlds."""
         atoms, atom = self._atoms(people)
@@ -61,7 +78,7 @@ class Model:
         """Turn real-world scores into better-world ones, without the patches."""
         if isinstance(self.correction, Predictor):
             return np.asarray(expit(self.correction.logit(people, *self._atoms(people))))
-        low, high = self.correction.ends(people)
+        low, high = self.correction.ends(filled(people, self.typical))
         return (low + (high - low) * real).clip(0, 1)
 
     def patched(self, people: pl.DataFrame, corrected: Floats) -> Floats:
@@ -75,4 +92,4 @@ class Model:
 
     def _atoms(self, people: pl.DataFrame) -> tuple[Ints, Ints]:
         """The different combinations of cohort codes, and which of them each row has."""
-        return distinct(self.cohorts.encode(people))
+        return distinct(self.cohorts.encode(filled(people, self.typical)))

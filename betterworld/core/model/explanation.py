@@ -12,6 +12,7 @@ from betterworld.core.model.patches import replay
 from betterworld.core.model.predictor import GivenScore
 from betterworld.core.model.reasons import Reasons, reasons
 from betterworld.core.model.terms import Term, membership, name_of
+from betterworld.core.model.typical import filled
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
     Cohort effects add on the logit, so each is given its share of the step that they make
     together, from the base score to the real-world score. Patches move the score one by one.
     """
+    people = filled(people, model.typical)
     atoms, atom = distinct(model.cohorts.encode(people))
     unpatched, effects = model.before_patches(people, atoms, atom), model.real.effects
     start, added = model.real.base.logits(people)

@@ -13,7 +13,6 @@ from betterworld.core.columns.totals import refuse_totals
 from betterworld.core.columns.values import numbers
 from betterworld.core.errors import InputError, counted, listing
 from betterworld.core.model import Model
-from betterworld.core.model.parts import typical_of
 from betterworld.core.model.unseen_values import AS_TYPICAL, UnseenValues
 
 _MOST_MESSAGES = 8
@@ -73,7 +72,7 @@ class InputChecks:
             if rate.event == "missing" and not change.broken:
                 if None in self.unseen.values.get(change.column, ()):
                     continue
-                if change.column in dict(typical_of(model)):
+                if change.column in dict(model.typical):
                     change = replace(change, message=f"{change.message} {AS_TYPICAL}")
             if change.column not in recoded:
                 found.append(change)
@@ -83,13 +82,11 @@ class InputChecks:
         self,
         model: Model,
         profiles: Mapping[str, ColumnProfile],
-        allowed: Collection[str] | None = None,
-        strict: bool = False,
+        allowed: Collection[str],
+        strict: bool,
     ) -> list[str]:
         """The warnings for scores that may be handed out, or else an InputError."""
-        found = self.changes_in(
-            model, profiles, model.columns if allowed is None else allowed, strict
-        )
+        found = self.changes_in(model, profiles, allowed, strict)
         if refused := [change for change in found if change.broken]:
             lines = [
                 f"{'Strict scoring' if strict else 'Scoring'} refuses columns unlike training's.",

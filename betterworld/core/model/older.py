@@ -11,7 +11,6 @@ from betterworld.core.columns.profile import ColumnProfile, Rate, range_edges
 from betterworld.core.columns.values import Kind
 from betterworld.core.model import Model
 from betterworld.core.model.chords import ChordTrees
-from betterworld.core.model.parts import group_columns, learners
 from betterworld.core.model.predictor import LearnedScore, Predictor
 from betterworld.core.model.smooth import Factor
 from betterworld.core.model.trees import Forest
@@ -79,8 +78,8 @@ def completed(
             gaps = [] if blanks else [Rate("missing", 0, 0, 1)]
             ranges = trace.rates(kinds[name] == "date") if trace else ()
             profile = ColumnProfile(_ROWS, (*gaps, *ranges))
-        blanks |= any(
-            rate.event == "missing" and rate.share * profile.rows >= FEWEST_BLANKS
+        blanks |= not any(
+            rate.event == "missing" and rate.share * profile.rows < FEWEST_BLANKS
             for rate in profile.rates
         )
         if trace and not blanks and (trace.ramps or trace.splits):
@@ -89,9 +88,7 @@ def completed(
         if len(values) > _MANY_CATEGORIES:
             # At worst, each of the values was seen just once.
             profile = replace(profile, unseen=min(len(values) / profile.rows, 0.5))
-        whole[name] = (
-            replace(profile, gap_limit=_GAMMA) if name in group_columns(model) else profile
-        )
+        whole[name] = replace(profile, gap_limit=_GAMMA) if name in model.group_columns else profile
     real, correction = (_with_typical(p, tuple(typical)) for p in (model.real, model.correction))
     return replace(model, real=real, correction=correction), whole
 
@@ -105,7 +102,7 @@ def _with_typical(part: Any, typical: Typical) -> Any:
 def _traces(model: Model) -> dict[str, _Traces]:
     """The traces of each feature that is a measurement."""
     traces: dict[str, _Traces] = {}
-    for learner in learners(model):
+    for learner in model.learners:
         own = [traces.setdefault(feature.column, _Traces()) for feature in learner.features]
         if isinstance(learner, ChordTrees):
             _add_trees(learner.low, own)
@@ -116,7 +113,7 @@ def _traces(model: Model) -> dict[str, _Traces]:
             own[factor.feature].ramps += [factor] * (factor.shape == "ramp")
         if learner.forest:
             _add_trees(learner.forest, own)
-    features = (feature for learner in learners(model) for feature in learner.features)
+    features = (feature for learner in model.learners for feature in learner.features)
     score = model.real.given.column if model.real.given else None
     return {f.column: traces[f.column] for f in features if not f.categories and f.column != score}
 

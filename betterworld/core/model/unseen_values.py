@@ -17,7 +17,6 @@ from betterworld.core.errors import counted, listing
 from betterworld.core.groups import Crossed
 from betterworld.core.model import Model
 from betterworld.core.model.chords import ChordTable
-from betterworld.core.model.parts import group_columns, learners, typical_of
 
 _MOST_NAMED = 1_000
 AS_TYPICAL = "A blank is scored as a typical value of the column."
@@ -79,12 +78,12 @@ class UnseenValues:
                 f"Training had nobody in the groups of {counted(self.groups.total(), 'row')}: "
                 f"{_tallied(self.groups)}. They get the average correction."
             )
-            yield Change(group_columns(model)[0], message, broken=False)
+            yield Change(model.group_columns[0], message, broken=False)
 
 
 def coders_of(model: Model) -> dict[str, Coder]:
     """The coder of each column that the model reads as categories or bands."""
-    features = (feature for learner in learners(model) for feature in learner.features)
+    features = (feature for learner in model.learners for feature in learner.features)
     coders = (*(f.categories for f in features if f.categories), *model.cohorts.coders)
     return {coder.column: coder for coder in coders}
 
@@ -94,7 +93,7 @@ def _fallback(model: Model, column: str, values: Counter[str | None]) -> str:
     if isinstance(table, ChordTable) and column in table.columns:
         correction = "the average" if isinstance(table.groups, Crossed) else "no"
         others = f"They are scored from their other columns, with {correction} correction."
-    if None in values and column in dict(typical_of(model)):
+    if None in values and column in dict(model.typical):
         return AS_TYPICAL if len(values) == 1 else f"{others} {AS_TYPICAL}"
     return others
 
