@@ -135,7 +135,10 @@ def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> M
     }
     changed = published.changed_columns(work, later, stages[FitStage], allowed)
     broken = [change for change in changed if change.broken]
-    refusals = [*messages(broken), allowing(broken)] if broken else []
+    names = listing(f'"{change.column}"' for change in broken)
+    refusals = (
+        [f"Scoring refuses {names} as unlike training's. {allowing(broken)}"] if broken else []
+    )
     failures = (*refusals, *_failures(work, audited), *_left_out(stages, study))
     return MonitorManifest.extending(
         described,
@@ -147,7 +150,7 @@ def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> M
         check=run.manifest.check,
         warnings=(
             *published.familiar_rows(run, stages),
-            *messages([change for change in changed if not change.broken]),
+            *messages(sorted(changed, key=lambda change: not change.broken)),
             *described.warnings,
         ),
         files=audited.files | drift_table(work, {"current": changes}) | own,

@@ -21,7 +21,7 @@ _MOST_PARTS = 6
 
 
 def column_profiles(
-    work: Workspace, table: Sequence[Part], model: Model, codebook: Codebook, gamma: float = 0.01
+    work: Workspace, table: Sequence[Part], model: Model, codebook: Codebook, gamma: float
 ) -> dict[str, ColumnProfile]:
     """Each column's profile, from unbroken stretches that reach from the first row to the last.
 

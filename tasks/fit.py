@@ -85,7 +85,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         kinds={name: codebook.columns[name].kind for name in fitted.columns},
         dialect=Dialect(**given.outcomes.facts.dialect),
         model=fitted,
-        profiles=column_profiles(work, table, fitted, codebook),
+        profiles=column_profiles(work, table, fitted, codebook, calibration.gamma),
     )
     base = predictor.base
     return FitStage(

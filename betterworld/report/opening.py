@@ -23,9 +23,16 @@ def kind(manifest: Description) -> str:
 
 def is_stopped(e: Evidence) -> bool:
     """Whether the run was held back, or the score failed."""
-    return (
-        not e.manifest.gate.passed if isinstance(e.manifest, Manifest) else bool(e.certificate.off)
-    )
+    if isinstance(e.manifest, Manifest):
+        return not e.manifest.gate.passed
+    return bool(e.certificate.off or _other_failures(e))
+
+
+def _other_failures(e: Evidence) -> tuple[str, ...]:
+    """Why a month of monitoring failed, if no cohort is off."""
+    if isinstance(e.manifest, MonitorManifest) and not e.certificate.off:
+        return e.manifest.reasons
+    return ()
 
 
 def status(e: Evidence) -> tuple[str, Tone]:
@@ -44,6 +51,8 @@ def headline(e: Evidence) -> str:
         return "The test cannot show that the score is right"
     if c.off:
         return f"The score is shown to be off for {len(c.off):,} {of}"
+    if _other_failures(e):
+        return "These rows are unlike those that the model was trained on"
     if is_stopped(e):
         changed = any(changes.concerns(e))
         return "Too much has changed" if changed else "It misses a condition for publishing"
@@ -108,6 +117,7 @@ def _concerns(e: Evidence) -> Iterator[str]:
         yield f"The test cannot be trusted, because {withheld}."
     if e.learned.swamped:
         yield "A few rows or people carry nearly all of the table's weight."
+    yield from _other_failures(e)
     yield from _unmet_demands(e)
     first, second = (cohorts, changes) if e.certificate.off else (changes, cohorts)
     for topic in first, second, selection, correction, belief:

@@ -102,9 +102,12 @@ def test_a_broken_column_is_reported_and_fails_unless_it_is_allowed(store, monit
     later = month(2, 2_000).with_columns(pl.col("region").replace("west", "W"))
     ended = monitor(store, later)
     assert (ended.code, '--allow-changed "region"' in ended.err) == (4, True)
-    assert "has values that training did not" in (tmp_path / "out/report.html").read_text()
-    with pytest.warns(betterworld.BetterworldWarning, match='"region" has values'):
-        assert betterworld.monitor(store, tmp_path / "later.csv", allow_changed=["region"]).passed
+    page = (tmp_path / "out/report.html").read_text()
+    assert all(words in page for words in ("Failed", "has values that training did not"))
+    with pytest.warns(betterworld.BetterworldWarning):
+        allowed = betterworld.monitor(store, tmp_path / "later.csv", allow_changed=["region"])
+    assert allowed.passed
+    assert any('"region" has values' in warning for warning in allowed.warnings)
 
 
 def test_a_missing_column_or_a_place_in_the_store_is_bad_input(store, monitor, cli, tmp_path):

@@ -8,6 +8,7 @@ from betterworld.core.fitting.trees import imitate
 from betterworld.core.groups import Groups
 from betterworld.core.model.chords import ChordTable, ChordTrees
 from betterworld.core.model.features import Feature, matrix_of
+from betterworld.core.model.typical import typical_values
 
 _CLOSE_ENOUGH = 0.005
 
@@ -31,4 +32,5 @@ def chord_trees(
         trial = imitate(features, matrix[:, ~tested], end[~tested])
         if np.abs(trial.predict(matrix[:, tested]) - end[tested]).mean() > _CLOSE_ENOUGH:
             return None
-    return ChordTrees(features, imitate(features, matrix, low), imitate(features, matrix, high))
+    ends = imitate(features, matrix, low), imitate(features, matrix, high)
+    return ChordTrees(features, *ends, typical=typical_values(features, people, people.columns))
