@@ -127,7 +127,8 @@ def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> M
     stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
     audited, later = stages[AuditStage], stages[IngestStage]
     described = describe(stages, study, pipeline.transformation, versions())
-    changes = compare_later(Side(work, stages.files, later.facts.rows), study, run)
+    side = Side(work, stages.files, later.facts.rows, later.facts.weighting)
+    changes = compare_later(side, study, run)
     own = {
         f"audit/own_{name}.parquet": work.put(run.read(file))
         for name in _OWN_TABLES

@@ -150,9 +150,9 @@ def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints, Fl
     instantiation = part.ints("instantiation")
     weight = part.floats("weight") * (instantiation != HELD_OUT)
     cell = np.maximum(instantiation, 0) * size + group
-    outcome, person_rows = part.floats("outcome"), part.floats("person_rows")
-    moments = Moments.of(cell, outcome, weight, count * size, person_rows)
-    heaviest = largest_by(group, person_rows * weight, size)
+    outcome, design_effect = part.floats("outcome"), part.design_effect()
+    moments = Moments.of(cell, outcome, weight, count * size, design_effect)
+    heaviest = largest_by(group, design_effect * weight, size)
     return moments.sums.reshape(-1, count, size), np.bincount(group, minlength=size), heaviest
 
 

@@ -45,6 +45,14 @@ class Scored:
         """Whether anybody has several rows."""
         return bool((self.person_rows > 1).any())
 
+    @property
+    def sampled_score(self) -> Floats:
+        """What `real_score` says of the rows at hand, where one outcome is kept less often."""
+        if self.other_weight is None:
+            return self.real_score
+        change = (self.other_weight[:, 1] / self.weight) ** (2 * self.real_outcome - 1)
+        return self.real_score * change / (self.real_score * change + 1 - self.real_score)
+
     def label(self, world: str) -> Floats:
         """What the score is held against in one of the WORLDS."""
         return self.better_label if world == "better" else self.real_outcome

@@ -111,7 +111,7 @@ def _read(setup: AuditSetup, part: Part) -> tuple[Scored, dict[str, Ints | Float
     kept = (rows.weight > 0) & part.numbers("audited")
     batch = _scored(setup, part, rows, kept)
     error = np.full(len(kept), np.nan)
-    error[kept] = (batch.real_score - batch.real_outcome) ** 2
+    error[kept] = (batch.sampled_score - batch.real_outcome) ** 2
     return batch, {
         "vector": vectors_of(rows.people, setup.compared),
         "person": rows.person,

@@ -19,6 +19,7 @@ from betterworld.core.drift.weighted_sums import WeightedSums
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.model import Model, Prediction
 from betterworld.core.randomness import uniform
+from betterworld.core.sampling.weighting import Weighting
 from betterworld.schemas.handles import SCORES
 from betterworld.schemas.model import SavedModel
 from betterworld.store.files import AnyPath
@@ -145,11 +146,13 @@ class Side:
     work: Workspace
     files: Mapping[str, str]
     rows: int
+    weighting: Weighting | None = None
     stored: StoredRun | None = None
 
     @classmethod
     def of(cls, work: Workspace, stored: StoredRun) -> "Side":
-        return cls(work, stored.manifest.files, stored.manifest.ingest_facts.rows, stored)
+        facts = stored.manifest.ingest_facts
+        return cls(work, stored.manifest.files, facts.rows, facts.weighting, stored)
 
     @cached_property
     def codebook(self) -> Codebook:
@@ -210,7 +213,7 @@ class Side:
             {table: self._reader(found[place]) for table, found in names.items() if found}
             for place in range(len(names["outcomes.parquet"]))
         ]
-        of_part = partial(_on_part, function, self.codebook.text_categories)
+        of_part = partial(_on_part, function, self.codebook.text_categories, self.weighting)
         return self.work.near_files().total(of_part, parts)
 
     def _read(self, name: str) -> bytes:
@@ -226,8 +229,13 @@ def _read_nearest(path: AnyPath, stored: Callable[[], bytes] | None) -> bytes:
     return stored() if stored and not path.exists() else path.read_bytes()
 
 
-def _on_part(function: Callable[[Part], R], categories: frozenset[str], files: _Files) -> R:
-    return function(Part({table: read() for table, read in files.items()}, categories))
+def _on_part(
+    function: Callable[[Part], R],
+    categories: frozenset[str],
+    weighting: Weighting | None,
+    files: _Files,
+) -> R:
+    return function(Part({table: read() for table, read in files.items()}, categories, weighting))
 
 
 def _sample(seed: int, share: float, part: Part) -> tuple[Mask, Mask]:
@@ -247,7 +255,8 @@ def _predictions(scorer: Model | Rescored, part: Part, rows: Mask) -> Prediction
 
 
 def _profile(request: ProfileRequest, model: Model, share: float, part: Part) -> _PartProfile:
-    weight, repeats, outcome = map(part.floats, ("weight", "person_rows", "real_outcome"))
+    weight, outcome = map(part.floats, ("weight", "real_outcome"))
+    repeats = part.design_effect()
     groups, person, held_out = request.groups, part.ints("person"), part.held_out()
     group, size = groups.assign(part.people(groups.columns, coded=True)), len(groups.names)
     sampled, scored = _sample(request.seed, share, part)

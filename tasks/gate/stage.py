@@ -33,7 +33,8 @@ def gate(
     returned holds the drift table."""
     require_whole_record(store)
     against = list(audit_reasons(stages[AuditStage].facts, study.gate))
-    new = Side(work, stages.files, stages[IngestStage].facts.rows)
+    table = stages[IngestStage].facts
+    new = Side(work, stages.files, table.rows, table.weighting)
     current, milestone = id_in(store, pointer), None
     recent, slow = list[Change](), list[Change]()
     if current and study.gate.compare:

@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 from fairlearn.metrics import MetricFrame, demographic_parity_ratio, selection_rate
+from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 from betterworld.core.audit.groups import GroupSums, group_table
+from betterworld.core.drift.skill import Predictions, auc
 from betterworld.core.groups import Crossed
 from betterworld.schemas.audit import GroupAudit
 from betterworld.schemas.table import validated
@@ -108,3 +110,17 @@ def test_a_lift_spread_over_everyone_has_not_survived(kept):
     batch = scored({"g": lifted}, score, real + 0.3 * lifted, real=real, real_score=real)
     table = table_for(batch, compared=True).filter(threshold=0.5, score="audited")
     assert table["survived"].to_list() == [None, pytest.approx(kept), pytest.approx(kept)]
+
+
+@pytest.mark.parametrize(
+    ("slope", "shift"), [(15, 0), (60, -400), (2, 25), (1, -12), (0.01, 0)], ids=str
+)
+def test_the_auc_is_right_wherever_the_scores_crowd(slope, shift):
+    rng = np.random.default_rng(0)
+    z = rng.normal(0, 1.2, 5_000)
+    score, outcome = expit(slope * z + shift), coins(rng, expit(z))
+    batch = scored({"g": rng.integers(2, size=5_000)}, score, outcome)
+    in_gate = Predictions(batch.person, batch.person * 0, batch.weight, outcome, score)
+    exact = roc_auc_score(outcome, score)
+    assert table_for(batch)["auc_real"][0] == pytest.approx(exact, abs=1e-4)
+    assert auc(in_gate)[0] == pytest.approx(exact)

@@ -52,10 +52,14 @@ class Batch:
 
     @property
     def design_effect(self) -> Floats:
-        """What each row's squared weight is multiplied by in the variance of a total of labels."""
-        if self.other_weight is None:
-            return self.person_rows
-        return self.person_rows * self.other_weight / self.weight
+        """What each row's squared weight is multiplied by in an effective number of rows."""
+        return self.person_rows * (self._heaviest / self.weight)
+
+    @property
+    def _heaviest(self) -> Floats:
+        """A fit can follow one heavy row, so none counts as lighter than it could have been."""
+        other = self.other_weight
+        return self.weight if other is None else np.maximum(self.weight, other)
 
     @property
     def evidence(self) -> Floats:
@@ -63,8 +67,7 @@ class Batch:
 
         A person's rows count for less the more alike their labels are, and copies count as one.
         """
-        other = self.weight if self.other_weight is None else self.other_weight
-        scaled = self.weight * float(self.weight.sum() / (self.weight @ other))
+        scaled = self.weight * float(self.weight.sum() / (self.weight @ self._heaviest))
         if not (self.person_rows > 1).any():
             return scaled
         residual = self.weight * (self.label - np.average(self.label, weights=self.weight))
