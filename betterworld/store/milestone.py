@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
+from betterworld.core.errors import DamageError
 from betterworld.store.history import lineage
 from betterworld.store.runs import MANIFEST, StoredRun, begun_ids, run_at, run_ids, run_in
 from betterworld.store.storage import Storage
@@ -19,9 +21,15 @@ Profiler = Callable[[StoredRun], bytes]
 def milestone_id(store: Storage) -> str | None:
     """The last run that a person promoted, or else the first that was published.
 
-    If an earlier release pruned that run, its oldest successor stands in.
+    If the first release pruned that run, its oldest successor stands in. Nothing stands in for a
+    lost one that the current run was compared with, since that would hide the drift in between.
     """
-    return next(iter(milestone_ids(store)), None)
+    found, trail = next(iter(milestone_ids(store)), None), lineage(store)
+    if found and not trail[found]:
+        with suppress(DamageError):
+            if (recorded := run_in(store, [*trail][-1]).manifest.gate.anchor) in trail:
+                return recorded
+    return found
 
 
 def milestone_ids(store: Storage) -> list[str]:

@@ -61,3 +61,10 @@ def test_a_pruned_milestone_leaves_no_rows_and_gives_the_same_comparison(drifted
     (store / "anchor" / first / "profile.json").write_text("{}")
     assert "profile.json is damaged" in cli("verify", store).err
     assert "compared with the milestone" in month(store, 1).gate.reasons[0]
+
+
+def test_a_milestone_that_was_deleted_by_hand_does_not_let_slow_drift_through(drifted, store, cli):
+    shutil.rmtree(store / "runs" / drifted[1][0].run)
+    assert "compared with the milestone" in month(store, 2).gate.reasons[0]
+    assert cli("promote", store, current(store)).code == 0
+    assert month(store, 2).gate.passed
