@@ -14,6 +14,7 @@ from betterworld.core.columns.coders import Categories
 from betterworld.core.groups import Crossed
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
+from betterworld.schemas.study.transformation import KINDS
 from betterworld.schemas.study.variants import parse_vary, variants_of
 from betterworld.sklearn import BetterWorldClassifier
 
@@ -146,7 +147,7 @@ def _numeric_keys(model, path=()):
         return [annotation, *(inner for part in get_args(annotation) for inner in types(part))]
 
     for name, field in model.model_fields.items():
-        found = types(field.annotation)
+        found = KINDS.values() if name == "transformation" else types(field.annotation)
         if bool not in found and (int in found or float in found):
             yield (*path, name), model
         for section in found:

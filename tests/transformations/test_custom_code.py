@@ -55,9 +55,10 @@ def answers(correction):
 
 
 def digest(keys):
-    return transformation_of(
+    spec = transformation_of(
         load_study({"data": {"path": "", "outcome": "y", "favourable": 1}, "transformation": keys})
-    ).code
+    )
+    return tuple(spec.code.values())
 
 
 @pytest.mark.parametrize("source", FAULTS, ids=range(len(FAULTS)))

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts, Levels
-from betterworld.core.model.chords import ChordTable, ChordTrees
+from betterworld.core.model.chords import ChordTable, ChordTrees, StoredCorrection
 from betterworld.core.model.patches import Patch, replay
 from betterworld.core.model.predictor import LearnedScore, Predictor
 from betterworld.core.model.typical import Typical, filled
@@ -30,7 +30,7 @@ class Model:
     cohorts: Cohorts
     levels: Levels
     real: Predictor
-    correction: ChordTable | ChordTrees | Predictor
+    correction: StoredCorrection | Predictor
     """τ as data or, where τ reads a blind column, a predictor of the better-world labels."""
     patches: tuple[Patch, ...] = ()
 

@@ -3,8 +3,11 @@
 A learnable τ is its chord: p ↦ low(x) + (high(x) − low(x)) p.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -16,8 +19,33 @@ from betterworld.core.model.trees import Forest
 from betterworld.core.model.typical import Typical
 
 
+class StoredCorrection(ABC):
+    """A correction as a model stores it. A subclass is a dataclass with its own tag in `kind`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def kind(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]:
+        """The user's columns that `ends` reads."""
+
+    @abstractmethod
+    def ends(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
+        """Each person's better-world chance after a sure failure, and after a sure success."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        # A model's file may hold any of the subclasses.
+        if cls is StoredCorrection:
+            return handler.generate_schema(reduce(or_, cls.__subclasses__()))
+        return handler(source)
+
+
 @dataclass(frozen=True)
-class ChordTable:
+class ChordTable(StoredCorrection):
     """The correction's two ends for each group. An unseen group gets the last, their average."""
 
     groups: Groups
@@ -36,7 +64,7 @@ class ChordTable:
 
 
 @dataclass(frozen=True)
-class ChordTrees:
+class ChordTrees(StoredCorrection):
     """Trees that imitate the two ends of a custom correction, which may read any column."""
 
     features: tuple[Feature, ...]

@@ -12,7 +12,7 @@ from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.groups import Groups
-from betterworld.core.model.chords import ChordTable, ChordTrees
+from betterworld.core.model.chords import StoredCorrection
 from betterworld.core.randomness import generator
 
 LearnsFrom = Literal["nothing", "outcomes", "predictions"]
@@ -189,7 +189,7 @@ class Correction(ABC):
 
     def stored(
         self, learned: Sequence[Parameters], context: StoringContext
-    ) -> ChordTable | ChordTrees | None:
+    ) -> StoredCorrection | None:
         """Turn the correction into data that a model can apply without this code.
 
         None means that it cannot, and the model then learns it from the better-world samples.
