@@ -43,7 +43,7 @@ def subjects(
         present = _present(mapper, table, correction.groups)
         return Members(pl.DataFrame(height=len(present)), present, np.ones(len(present)))
     columns, groups = correction.columns, correction.groups
-    listed = [coder for coder in coders.values() if isinstance(coder, Categories)]
+    listed = [c for c in coders.values() if isinstance(c, Categories) and c.column in columns]
     listed.sort(key=lambda coder: len(coder.values))
 
     # The first part usually has every value of a column, which then need not be searched again.
