@@ -56,11 +56,15 @@ class TaperedLift(Correction, kind="tapered_lift"):
         return (*self.groups.columns, self.along)
 
     def learn(self, members, p, rng):
-        assert len(members) < 2_500, "It was given more rows than it asked for."
         rates = [p[members.group == group].mean() for group in range(len(self.groups.names))]
         return {
             name: {"gap": max(rates) - r} for name, r in zip(self.groups.names, rates, strict=True)
         }
+
+    def learn_each(self, training, count, seed):
+        # Of 4,500 training rows; the sample's size has a standard deviation of 33.
+        assert 1_850 < len(training.rows(self.most_learning_rows)[0]) < 2_150
+        return super().learn_each(training, count, seed)
 
     def apply(self, members, p, parameters, rng):
         low, high = self.stored([parameters], None).ends(members.people)
