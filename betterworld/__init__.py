@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from betterworld.core.errors import DamageError as DamageError
     from betterworld.core.errors import InputError as InputError
     from betterworld.core.errors import NotLearnableError as NotLearnableError
+    from betterworld.core.findings import Finding as Finding
     from betterworld.core.transformations.protocol import Transformation as Transformation
     from betterworld.core.worldviews.distortion import distortion as distortion
     from betterworld.core.worldviews.skew import group_skew as group_skew
@@ -36,6 +37,7 @@ _HOMES = {
     "DamageError": "core.errors",
     "InputError": "core.errors",
     "NotLearnableError": "core.errors",
+    "Finding": "core.findings",
     "audit": "flows.audit",
     "AuditResult": "flows.audit",
     "Certificate": "schemas.certificate",

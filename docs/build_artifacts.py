@@ -7,6 +7,7 @@ from betterworld.schemas import stages
 from betterworld.schemas.audit import AUDIT_TABLES
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.drift import Drift
+from betterworld.schemas.findings import Findings
 from betterworld.schemas.periods import ByPeriod
 from betterworld.schemas.stability import STABILITY_TABLES
 from betterworld.schemas.sweep import Sweep
@@ -20,6 +21,7 @@ AUDIT = {
     "worldviews": Worldviews,
     "periods": ByPeriod,
     "drift": Drift,
+    "findings": Findings,
 }
 TABLES = {
     "outcomes": stages.Outcomes,

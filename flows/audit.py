@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from betterworld.core.errors import BetterworldWarning, InputError
+from betterworld.core.findings import Finding
 from betterworld.flows.frame_input import study_and_runner
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.runtime.workspaces import workspace_on
@@ -34,6 +35,8 @@ class AuditResult:
     warnings: tuple[str, ...]
     certificate: Certificate | None = None
     """For whom the score is shown to be right."""
+    findings: tuple[Finding, ...] = ()
+    """The warnings as data, each with a code, a severity and a cure."""
 
 
 def audit(
@@ -74,14 +77,14 @@ def audit_with_manifest(
         audited = pipeline.audit(baseline)
         described = describe(pipeline.stages, settings, pipeline.transformation, versions())
         ours = AuditManifest.extending(described, command="betterworld audit", files=audited.files)
-        reported = report(work, ours)
+        reported = report(work, ours, pipeline.stages.findings)
         manifest, tables = reported.manifest, reported.tables
         if folder:
             write_results(work, manifest, folder)
     for warning in manifest.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=3)
     found = manifest.verdict, tables, reported.html, manifest.warnings, certificate_of(tables)
-    return AuditResult(*found), manifest
+    return AuditResult(*found, reported.findings), manifest
 
 
 def _auditing(study: Study, score: str, baseline: str | None) -> Study:

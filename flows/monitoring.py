@@ -9,6 +9,7 @@ import polars as pl
 
 from betterworld.core.drift.reasons import reasons
 from betterworld.core.errors import BetterworldWarning, listing
+from betterworld.core.findings import Finding
 from betterworld.core.model.input_checks import allowing, messages
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.runner import Runner
@@ -60,6 +61,8 @@ class MonitorResult:
     html: str = field(repr=False)
     """The report."""
     warnings: tuple[str, ...]
+    findings: tuple[Finding, ...] = ()
+    """The reasons, warnings and drift as data: failures, warnings and notes."""
 
 
 def monitor(
@@ -104,7 +107,13 @@ def monitor_with_manifest(
         pipeline.generate()
         pipeline.stored_scores()
         pipeline.audit()
-        reported = report(work, _manifest(pipeline, run, allow_changed))
+        made = _manifest(pipeline, run, allow_changed)
+        findings = (
+            *(Finding("other", severity="failure", message=text) for text in made.reasons),
+            *(Finding("other", message=text) for text in made.warnings),
+            *(Finding("other", severity="note", message=text) for text in made.drift),
+        )
+        reported = report(work, made, findings)
         manifest, tables = reported.manifest, reported.tables
         if out is not None:
             write_results(work, manifest, out)
@@ -118,6 +127,7 @@ def monitor_with_manifest(
         tables=tables,
         html=reported.html,
         warnings=manifest.warnings,
+        findings=reported.findings,
     )
     return result, manifest
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from betterworld.core.errors import BetterworldError
+from betterworld.core.findings import Finding
 from betterworld.core.text import printable
 from betterworld.schemas.certificate import Certificate
 
@@ -22,6 +23,8 @@ class RunResult:
     warnings: tuple[str, ...]
     certificate: Certificate | None = None
     """For whom the score is shown to be right."""
+    findings: tuple[Finding, ...] = ()
+    """The warnings and any reasons as data, each with a code, a severity and a cure."""
 
 
 class HeldBackError(BetterworldError):

@@ -69,6 +69,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
         gate.reasons,
         manifest.warnings,
         certificate_of(tables),
+        reported.findings,
     )
     if result.published:
         return result

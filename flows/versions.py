@@ -31,6 +31,6 @@ def _source_files() -> dict[str, Path]:
     files = {}
     for package in ("", ".flows", ".schemas", ".tasks"):
         folder = Path(import_module(f"betterworld{package}").__path__[0])
-        for path in folder.rglob("*.py"):
+        for path in (*folder.rglob("*.py"), *folder.glob("findings/*.toml")):
             files[Path(package[1:], path.relative_to(folder)).as_posix()] = path
     return files

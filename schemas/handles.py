@@ -1,9 +1,12 @@
 """What each stage returns: a handle that holds no data, and names its files by their hashes."""
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from betterworld.core.findings import Finding
+from betterworld.findings import worded
 from betterworld.schemas.check import CheckResult
 from betterworld.schemas.facts import (
     AuditFacts,
@@ -36,6 +39,7 @@ class Stage(Frozen):
     """The SHA-256 of each file, by its path within the run."""
     facts: Frozen | CheckResult = Frozen()
     """Counts and settings, never people's rows."""
+    findings: Annotated[Sequence[Finding], AfterValidator(worded)] = ()
     warnings: tuple[str, ...] = ()
 
     @property

@@ -1,6 +1,7 @@
 """Describe finished stages: their manifest, their tables and their page. It needs no store."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
@@ -8,10 +9,14 @@ from typing import Generic, TypeVar
 
 import polars as pl
 
+from betterworld.core.findings import Finding
+from betterworld.findings import worded
 from betterworld.report.page import render_report
+from betterworld.schemas.findings import FINDINGS, Findings, findings_table
 from betterworld.schemas.handles import AuditStage, CheckStage
 from betterworld.schemas.manifest import AuditManifest, Description, MonitorManifest, StageFacts
 from betterworld.schemas.study import Study
+from betterworld.schemas.table import parquet
 from betterworld.store.audit_folder import MANIFEST, REPORT, write_audit
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import TransformationSpec
@@ -27,6 +32,7 @@ class Report(Generic[M]):
     manifest: M
     tables: dict[str, pl.DataFrame] = field(repr=False)
     html: str = field(repr=False)
+    findings: tuple[Finding, ...]
 
 
 def describe(
@@ -56,8 +62,11 @@ def describe(
     )
 
 
-def report(work: Workspace, manifest: M) -> Report[M]:
-    """Read the audit's tables, render the page, and add it to the manifest's files."""
+def report(work: Workspace, manifest: M, findings: Iterable[Finding]) -> Report[M]:
+    """Store the findings, read the audit's tables and render the page. The manifest gains both."""
+    findings = worded(findings)
+    files = manifest.files | {FINDINGS: work.put(parquet(findings_table(findings), Findings))}
+    manifest = manifest.model_copy(update={"files": files})
     tables = {
         PurePath(name).stem: pl.read_parquet(work.path(digest).read_bytes())
         for name, digest in manifest.files.items()
@@ -65,7 +74,7 @@ def report(work: Workspace, manifest: M) -> Report[M]:
     }
     html = render_report(manifest, tables)
     files = manifest.files | {REPORT: work.put(html.encode())}
-    return Report(manifest.model_copy(update={"files": files}), tables, html)
+    return Report(manifest.model_copy(update={"files": files}), tables, html, findings)
 
 
 def write_results(

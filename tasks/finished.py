@@ -1,10 +1,12 @@
-"""The stages that have run so far, with their files and their warnings."""
+"""The stages that have run so far, with their files and their findings."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar, cast
 
+from betterworld.core.findings import Finding
+from betterworld.findings import messages, worded
 from betterworld.schemas.handles import Stage, table_of
 from betterworld.schemas.manifest import StageRecord
 from betterworld.store.file_modes import restrict
@@ -47,9 +49,17 @@ class FinishedStages:
         return files_of(self.handles.values())
 
     @property
+    def findings(self) -> tuple[Finding, ...]:
+        """The stages' findings in order, once each."""
+        return worded(
+            finding
+            for stage in self.handles.values()
+            for finding in (*stage.findings, *(Finding("other", message=w) for w in stage.warnings))
+        )
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        """The stages' warnings in order, once each."""
-        return tuple(dict.fromkeys(w for stage in self.handles.values() for w in stage.warnings))
+        return messages(self.findings)
 
     def keep_private(self, files: Mapping[str, str]) -> None:
         """Make these files, but for the model's, no more open than the input's files."""

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.repeats import row_hashes
-from betterworld.core.errors import InputError, counted
+from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Groups
 from betterworld.core.periods import TimeSample, spelled
 from betterworld.core.sampling.partition import (
@@ -91,8 +92,8 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
 
     written = work.map_and_put(_written, zip(table, dealt, outcomes, strict=True))
     no_id = sum(count.rows_without_id for count in counts)
-    warning = f'{counted(no_id, "row")} with no "{person}": each counts as a different person.'
-    warnings = [warning] if no_id else []
+    findings = [Finding.of("blank_ids", person, rows=no_id)] if no_id else []
+    warnings: list[str] = []
     holdout_from = None
     if time and cutoff is not None:
         holdout_from = spelled(cutoff, codebook.columns[time].kind == "date")
@@ -108,6 +109,7 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
             holdout=holdout,
             train_people=train_people,
         ),
+        findings=findings,
         warnings=tuple(warnings),
     )
 

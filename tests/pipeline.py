@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from betterworld.findings import messages
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.pipeline import train as train_model
 from betterworld.flows.runner import Runner
@@ -23,7 +24,7 @@ class Trained:
 
     @property
     def warnings(self):
-        return [warning for stage in self.stages.values() for warning in stage.warnings]
+        return [w for s in self.stages.values() for w in (*messages(s.findings), *s.warnings)]
 
     def table(self, name):
         return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)

@@ -1,0 +1,34 @@
+"""The wording of findings. The TOML files here hold two templates for each code."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from betterworld.core.findings import Finding, Severity
+from betterworld.core.templates import filled
+
+
+@cache
+def catalogue() -> dict[str, dict[str, str]]:
+    """For each code, the templates `found` and `cure`."""
+    files = sorted(Path(__file__).parent.glob("*.toml"))
+    return {k: v for file in files for k, v in tomllib.loads(file.read_text("utf-8")).items()}
+
+
+def worded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The findings with their messages and cures, in order and without repeats."""
+    return tuple(dict.fromkeys(f if f.message else in_terms(f) for f in findings))
+
+
+def in_terms(finding: Finding, terms: Mapping[str, str] | None = None) -> Finding:
+    """Word one finding. `terms` has the caller's own words for the study file's keys."""
+    templates, values = catalogue()[finding.code], finding.figures | {"subject": finding.subject}
+    found, cure = (filled(templates[part], values, terms) for part in ("found", "cure"))
+    return replace(finding, message=f"{found} {cure}".strip(), cure=cure)
+
+
+def messages(findings: Iterable[Finding], severity: Severity = "warning") -> tuple[str, ...]:
+    """The messages of the findings that have this severity."""
+    return tuple(f.message for f in worded(findings) if f.severity == severity)
