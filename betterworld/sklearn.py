@@ -36,7 +36,7 @@ __all__ = ["BetterWorldClassifier"]
 
 _OUTCOME, _WEIGHT, _ID = "y (the target)", "sample_weight (the argument)", "groups (the argument)"
 _TOY_ROWS = 300
-"""scikit-learn's examples and checks fit classes that one column separates, on up to this many."""
+"""A table this small only gets warnings: scikit-learn's own checks fit separable classes."""
 _IDENTITY = {"kind": "identity"}
 _ARGUMENTS = {
     f'Weight column "{_WEIGHT}" is 0 in every row. Remove data.weight': (
@@ -218,9 +218,12 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             saved = read_model(partial(work.read, train(pipeline)))
             read = [name for name in saved.kinds if name not in pipeline.study.gate.expected_leaks]
             leaks = restating_columns(work, outcomes, read, pipeline.study.seed)
-        if swamped := pipeline.stages[LearnStage].facts.swamped:
-            raise InputError(swamped, key="data.weight")
-        cautions = [*pipeline.stages.warnings, *_leak_warnings(leaks, table.height)]
+        # What a run is held back for is refused here, where no gate follows.
+        learned = pipeline.stages[LearnStage].facts
+        faults = list(filter(None, (learned.swamped, learned.rough, _leak_message(leaks))))
+        if faults and table.height > _TOY_ROWS:
+            raise InputError(" ".join(faults))
+        cautions = list(dict.fromkeys([*pipeline.stages.warnings, *faults]))
         # Only `fit` is told who each row is, so scoring must not ask.
         return Scorer(saved.model_copy(update={"id": None})), cautions
 
@@ -255,18 +258,13 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         )
 
 
-def _leak_warnings(leaks: Sequence[str], rows: int) -> list[str]:
-    """Refuse columns that restate the outcome, or in a toy table only warn of them."""
-    if not leaks:
-        return []
+def _leak_message(leaks: Sequence[str]) -> str:
+    """The fault and its cure, if any columns restate the outcome."""
     names = listing(f'"{name}"' for name in leaks)
-    message = (
+    return names and (
         f"y can be read almost exactly from {names}. Drop from X what is not known when people "
         "are scored or, if this is expected, list it in expected_leaks."
     )
-    if rows > _TOY_ROWS:
-        raise InputError(message, column=leaks[0])
-    return [message]
 
 
 def _frame(X: Any) -> Any:

@@ -53,6 +53,8 @@ class LearnFacts(Frozen):
     """The groups whose rate is the target of a parity correction."""
     swamped: str | None = None
     """What a few weights do to the table, if too little is left to learn from."""
+    rough: str | None = None
+    """Why the correction falls well short for some groups, if it does."""
 
 
 class GenerateFacts(Frozen):
@@ -120,3 +122,4 @@ class AuditFacts(Frozen):
     copied_share: float = 0.0
     """About what share of the audited rows have a copy, if any is shown."""
     swamped: str | None = None
+    rough: str | None = None

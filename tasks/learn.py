@@ -88,6 +88,7 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         small_groups=tuple(names[small]),
         target_set_by=tuple(review.target_setters),
         swamped=swamped,
+        rough=review.rough,
     )
     return LearnStage(files=files, facts=facts, warnings=tuple(warnings))
 

@@ -122,6 +122,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         leaks=fresh.leaks,
         copied_share=round(fresh.copied_share, 3),
         swamped=parameters.facts.swamped,
+        rough=parameters.facts.rough,
     )
     if not facts.rows:
         warnings.append(

@@ -18,8 +18,7 @@ def audit_reasons(audit: AuditFacts, gate: Gate) -> Iterator[str]:
             f"The outcome can be read almost exactly from {listing(leaks)}. Leave out what is not "
             "known when people are scored or, if this is expected, list it in gate.expected_leaks."
         )
-    if audit.swamped:
-        yield audit.swamped
+    yield from filter(None, (audit.swamped, audit.rough))
     if audit.copied_share >= _HARMFUL_COPIES:
         yield (
             f"About {audit.copied_share:.0%} of the held-out rows have a copy. Fitting takes "

@@ -76,7 +76,6 @@ TO_C, WITHIN = {"reference": {"group": "c"}}, {"within": ["region"]}
         (renamed((ROW < 600) & (pl.col("region") != "west"), "c"), TO_C | WITHIN, "region = west"),
         (renamed(ROW < 40, "east", "region"), WITHIN, "set the target for region = east"),
         (renamed(ROW % 10 > 0, None), {}, "90% of the rows have a blank|89% .* blank"),
-        (renamed(ROW >= 60, "a"), {}, "cannot be estimated.*group = b"),
         (TABLE.with_columns(group=(ROW % 100).cast(str)), {"target": 0.6}, "cannot be estimated"),
         (TABLE.head(24), {}, "cannot be estimated"),
         (TABLE.head(24), {"target": "overall"}, "cannot be estimated"),
@@ -99,6 +98,15 @@ def test_a_correction_that_would_be_missing_is_refused_with_the_cause(table, key
 @pytest.mark.parametrize("keys", [{}, {"reference": {"group": "a"}}])
 def test_a_stratum_that_is_tiny_or_has_no_gap_needs_no_target(table, keys):
     assert betterworld.check(study(table, BY_GROUP | WITHIN | keys)).learnable == "yes"
+
+
+def test_a_correction_whose_only_other_group_is_small_is_held_back(tmp_path):
+    table = renamed(ROW >= 80, "a")
+    (reason,) = retrain(tmp_path / "store", table).gate.reasons
+    assert "stays for group = b" in reason
+    X = renamed(ROW >= 60, "a").drop("repaid")
+    with pytest.raises(InputError, match="stays for group = b"):
+        BetterWorldClassifier(BY_GROUP, favourable=1).fit(X, TABLE["repaid"])
 
 
 def test_a_holdout_of_a_few_people_publishes_nothing(tmp_path):

@@ -90,6 +90,10 @@ class Groupwise(Correction):
         """Why the correction would be missing for a share γ of the people, if so, and the cure."""
         return None
 
+    def roughness(self, whole: Moments, gamma: float) -> str | None:
+        """Why it would fall well short for a share γ of the people, if so, and the cure."""
+        return None
+
     def cautions(self, whole: Moments, present: Mask) -> list[str]:
         """Warnings about groups that could not be estimated, and about a doubtful target."""
         return []
@@ -118,7 +122,8 @@ class Groupwise(Correction):
     def review(self, training: Training, gamma: float) -> Review:
         whole = Moments(training.sums.sum(axis=1))
         setters = [self.groups.names[group] for group in np.flatnonzero(self.target_setters(whole))]
-        return Review(self.cautions(whole, training.present), setters, self.shortfall(whole, gamma))
+        faults = self.shortfall(whole, gamma), self.roughness(whole, gamma)
+        return Review(self.cautions(whole, training.present), setters, *faults)
 
     def known_groups(self, parameters: Parameters) -> Mask:
         return np.array([not parameters or name in parameters for name in self.groups.names])

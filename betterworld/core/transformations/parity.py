@@ -114,7 +114,6 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
                 'Where the group is not known, write "Unknown".'
             )
         thin = (share > 0) & ~whole.estimable
-        compared = isinstance(self.target, float) or whole.estimable.sum(axis=1).max() > 1
         lacking = (
             (share > 0)
             & self._lacks_target(whole)
@@ -127,7 +126,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
                 f"corrected: {self._listed(lacking & ~self.reference)}. Choose a larger reference"
                 f"{', or coarser strata in within' * (self.strata > 1)}, or set a target instead."
             )
-        if share[thin].sum() >= (_MOST if compared else gamma):
+        if share[thin].sum() >= _MOST:
             return (
                 f"The correction cannot be estimated: these groups have under {needs}: "
                 f"{self._listed(thin)}. Bring more rows, or use coarser groups."
@@ -138,6 +137,16 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
                 f"{self._listed(lacking)}. Use coarser groups, or set transformation.target."
             )
         return None
+
+    def roughness(self, whole: Moments, gamma: float) -> str | None:
+        thin = (whole.weight > 0) & ~whole.estimable
+        compared = self._by_stratum(whole).estimable.sum(axis=1).max() > 1
+        if compared or whole.weight[thin].sum() < gamma * whole.weight.sum():
+            return None
+        return (
+            f"No two groups have the {FEWEST_ROWS} effective training rows that a gap is learned "
+            f"from, so most of it stays for {self._listed(thin)}. Bring more rows."
+        )
 
     def _lacks_target(self, whole: Moments) -> Mask:
         """For each stratum, whether its groups may differ, yet none has a rate to lift them to."""

@@ -100,6 +100,8 @@ class Review:
     """The groups whose rate the others are moved toward."""
     shortfall: str | None = None
     """Why the correction would be missing for many people, if so, and the cure."""
+    rough: str | None = None
+    """Why it is too rough to publish unseen, if so, and the cure."""
 
 
 @dataclass(frozen=True)
