@@ -233,7 +233,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         unreadable = [name for name, dtype in schema.items() if dtype == pl.Binary]
         ignore = unreadable if self.score_column and not self.refine else []
         roles = {"outcome": _OUTCOME, "weight": _WEIGHT, "score": self.score_column, "id": person}
-        seed = self.random_state or 0
+        seed = 0 if self.random_state is None else self.random_state
         return load_study(
             {
                 "seed": seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
