@@ -48,7 +48,8 @@ class GivenScore:
         """Each row's log odds of the favourable outcome, kept finite."""
         if not self.knots:
             return logit(self.probability(people))
-        return np.asarray(np.interp(self.compressed_logit(people), *zip(*self.knots, strict=True)))
+        given, fitted = np.array(self.knots).T
+        return np.asarray(np.interp(self.compressed_logit(people), given, fitted))
 
     def compressed_logit(self, people: pl.DataFrame) -> Floats:
         """The log odds, growing only as a logarithm past TAIL. Naive Bayes gives hundreds."""
