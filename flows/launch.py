@@ -12,6 +12,7 @@ from betterworld.flows.runtime.prefect_internals import result_or_error
 from betterworld.flows.runtime.progress import shown_progress
 from betterworld.flows.runtime.server import Server
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.contradictions import require_ignored_unread
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.bucket import is_remote
 from betterworld.store.folder import is_disk_full
@@ -89,6 +90,7 @@ def checked_parameters(
     parameters = flow_parameters(study, out, dask)
     list_files(study.data.path)
     transformation_of(study)
+    require_ignored_unread(study)
     store_to_write(out)
     return parameters
 
