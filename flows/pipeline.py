@@ -36,6 +36,7 @@ from betterworld.tasks.generate import GenerateInputs, generate
 from betterworld.tasks.ingest import IngestInputs, ingest
 from betterworld.tasks.learn import LearnInputs, learn
 from betterworld.tasks.learnability.stage import CheckInputs, check
+from betterworld.tasks.named_cohorts import require_members
 from betterworld.tasks.partition import PartitionInputs, partition
 from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor
 from betterworld.tasks.row_checks import (
@@ -101,6 +102,9 @@ class Pipeline:
 
         outcomes = self.runner.read(study.data.path, ingested)
         require_usable_columns(self.runner.work, outcomes, study)
+        # A later table may lack a cohort that the model's own table had.
+        if study.cohorts.named and not trained:
+            require_members(self.runner.work, outcomes, study.cohorts.named)
         return outcomes
 
     def check(self, baseline: str | None = None) -> CheckStage:
