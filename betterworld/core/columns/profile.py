@@ -106,8 +106,11 @@ class ColumnProfile:
         surplus = (count / eligible - rate.share) / (1 - rate.share)
         if rate.event == "repeated" or surplus < (self.gap_limit if gaps else BROKEN_SHARE):
             return False
-        # Where blanks are usual, a batch may be the people who have them, but no more than did.
-        return count / rows >= _SELECTION * rate.share or (gaps and count > rate.share * self.rows)
+        # A batch may be just the people who have blanks, or the most extreme 1%, but it would not
+        # hold more of them than all of training did.
+        too_many = count > rate.share * self.rows
+        throughout = count == eligible and rate.share < 0.01
+        return count / rows >= _SELECTION * rate.share or (too_many and (gaps or throughout))
 
     def is_recoded(self, count: int, commonest: int, rows: int) -> bool:
         """Whether `count` unseen values in `rows` rows show a fault in the column.
