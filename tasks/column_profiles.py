@@ -12,6 +12,7 @@ from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.coders import Categories
 from betterworld.core.columns.profile import BROKEN_SHARE, ColumnProfile, unseen_share
 from betterworld.core.model import Model
+from betterworld.core.model.predictor import Predictor
 from betterworld.core.model.unseen_values import coders_of
 from betterworld.store.workspace import Workspace
 from betterworld.tables.part_size import part_rows
@@ -27,7 +28,8 @@ def column_profiles(
 
     Held-out rows count too, since a profile predicts nothing.
     """
-    columns, grouping = model.columns, model.group_columns
+    columns = model.columns
+    grouping = () if isinstance(model.correction, Predictor) else model.correction_columns
     spots = np.linspace(0, 1, min(len(table), _MOST_PARTS))
     chosen = [(table[round(spot * (len(table) - 1))], float(spot)) for spot in spots]
     rows = max(part_rows(len(columns)) // max(len(chosen) - 1, 1), 2)
