@@ -21,7 +21,7 @@ def kuiper_chance(sums: CohortSums, cohorts: Sums, world: str) -> Floats:
     path, first = running(owner, sums.residuals[world]), starts(owner)
     top = np.maximum(np.maximum.reduceat(path, first), 0)
     bottom = np.minimum(np.minimum.reduceat(path, first), 0)
-    doob = np.e ** (2 if sums.repeated else 1)
+    doob = np.exp(2 if sums.repeated else 1)
     lowest, highest = label_totals(cohorts, world)
     unsure = np.maximum(highest - cohorts[world], cohorts[world] - lowest)
     return np.asarray(doob * _tail(cohorts, top - bottom - unsure, sums.repeated))
