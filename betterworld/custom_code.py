@@ -43,12 +43,14 @@ def load_object(reference: str) -> Loaded:
     except (Exception, SystemExit) as error:
         raise InputError(
             f"The transformation {reference} failed to import: {described(error)} "
-            "Fix it, or transformation.object."
+            "Fix it, or transformation.object.",
+            key="transformation.object",
         ) from error
     if not hasattr(module, name):
         raise InputError(
             f'The transformation {reference} does not exist: {source} defines no "{name}".'
-            f"{suggestion(name, dir(module))}"
+            f"{suggestion(name, dir(module))}",
+            key="transformation.object",
         )
     homes = (
         sys.modules.get(getattr(v, "__module__", None) or "", v) for v in vars(module).values()

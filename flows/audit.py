@@ -92,7 +92,11 @@ def _auditing(study: Study, score: str, baseline: str | None) -> Study:
     data = study.data
     for role in ("outcome", "id", "weight"):
         if score == getattr(data, role):
-            raise InputError(f'"{score}" is data.{role}. Audit the column that holds the score.')
+            raise InputError(
+                f'"{score}" is data.{role}. Audit the column that holds the score.',
+                key=f"data.{role}",
+                column=score,
+            )
     # The score that a run would start from is no more a fact about people than the audited one.
     others = [baseline] if baseline else []
     data = data.model_copy(update={"score": score, "ignore": (*data.ignore, *others)})

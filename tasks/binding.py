@@ -48,7 +48,10 @@ def correction_of(transformation: TransformationSpec, codebook: Codebook) -> Cor
     loaded = load_object(declared.object)
     name = Path(declared.object).name
     if loaded.digests != transformation.code:
-        raise InputError(f"The transformation {name} was edited during the run. Run it again.")
+        raise InputError(
+            f"The transformation {name} was edited during the run. Run it again.",
+            key="transformation.object",
+        )
     return Portable(name, loaded.code, groups, tuple(codebook.columns))
 
 

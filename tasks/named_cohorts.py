@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 
 from betterworld.core.arrays import Mask
-from betterworld.core.cohorts import Cohorts
-from betterworld.core.errors import InputError
+from betterworld.core.cohorts import Cohorts, rule_error
 from betterworld.schemas.handles import IngestStage
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import Part, parts
@@ -17,10 +16,10 @@ def require_members(work: Workspace, outcomes: IngestStage, named: dict[str, str
     matched = work.map(partial(_matched, Cohorts(named=named)), parts(work, outcomes))
     for (name, rule), found in zip(named.items(), np.any(list(matched), axis=0), strict=True):
         if not found:
-            raise InputError(
-                f'cohorts.named.{name} = "{rule[:200]}" matches no row. Check its numbers, and the '
-                "spelling and capitals of its values, or remove it.",
-                key=f"cohorts.named.{name}",
+            raise rule_error(
+                name,
+                f'= "{rule[:200]}" matches no row. Check its numbers, and the spelling and '
+                "capitals of its values, or remove it.",
             )
 
 

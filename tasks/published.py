@@ -117,7 +117,8 @@ def _require_same_answers(work: Workspace, run: StoredRun, declared: Custom) -> 
     if np.abs(moved).max() > _ROUNDING:
         raise InputError(
             f"The transformation {declared.object} no longer gives what it gave run {run.id}, so "
-            "it is not the correction that was published. Put the earlier code back, or retrain."
+            "it is not the correction that was published. Put the earlier code back, or retrain.",
+            key="transformation.object",
         )
 
 

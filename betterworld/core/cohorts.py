@@ -15,6 +15,7 @@ from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.coders import UNSEEN, Coder, combine
 from betterworld.core.columns.values import as_text
 from betterworld.core.errors import InputError
+from betterworld.core.templates import input_error
 
 MOST_COHORTS = 100_000
 MOST_FAMILIES = 1_000
@@ -45,16 +46,22 @@ class Cohorts:
     """Whether 0/0 in a rule has no value. Models before format 3 took it for the largest number."""
 
     def __post_init__(self) -> None:
-        cure = "Lower cohorts.depth, or list fewer or coarser cohorts.columns."
+        cure = "Lower <cohorts.depth>, or list fewer or coarser <cohorts.columns>."
         sets = sum(comb(len(self.coders), size) for size in range(self.depth + 1))
         if sets + len(self.named) > MOST_FAMILIES:
-            raise InputError(
-                f"The cohorts come from {sets + len(self.named):,} combinations of columns; the "
-                f"limit is {MOST_FAMILIES:,}. {cure}"
+            raise input_error(
+                "The cohorts come from {sets:,} combinations of columns; the limit is {most:,}. "
+                + cure,
+                sets=sets + len(self.named),
+                most=MOST_FAMILIES,
+                key="cohorts.depth",
             )
         if len(self) > MOST_COHORTS:
-            raise InputError(
-                f"The study asks for {len(self):,} cohorts; the limit is {MOST_COHORTS:,}. {cure}"
+            raise input_error(
+                "The study asks for {count:,} cohorts; the limit is {most:,}. " + cure,
+                count=len(self),
+                most=MOST_COHORTS,
+                key="cohorts.depth",
             )
 
     def __len__(self) -> int:
@@ -138,19 +145,27 @@ def rule_columns(name: str, named: dict[str, str]) -> list[str]:
     return _parsed(name, named).meta.root_names()
 
 
+def rule_error(name: str, fault: str) -> InputError:
+    """The error for a fault in the rule of a named cohort."""
+    key = f"cohorts.named.{name}"
+    return input_error("<cohorts.named>.{name} {fault}", name=name, fault=fault, key=key)
+
+
 def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
     operators = len(_OPERATOR.findall(_LITERAL.sub(" ", named[name])))
     if operators > MOST_OPERATORS:
-        raise InputError(
-            f"cohorts.named.{name} has {operators:,} operators and brackets; the limit is "
-            f'{MOST_OPERATORS}. Write a long list of values as "code IN (1, 2, 3)".'
+        raise rule_error(
+            name,
+            f"has {operators:,} operators and brackets; the limit is {MOST_OPERATORS}. Write a "
+            'long list of values as "code IN (1, 2, 3)".',
         )
     try:
         return _expression(named[name])
     except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"cohorts.named.{name} is not an SQL condition ({str(error)[:200]}). Write it like "
-            "\"age < 30 AND housing = 'rent'\"."
+        raise rule_error(
+            name,
+            f"is not an SQL condition ({str(error)[:200]}). Write it like "
+            "\"age < 30 AND housing = 'rent'\".",
         ) from None
 
 
@@ -185,13 +200,15 @@ def _satisfies(people: pl.DataFrame, name: str, cohorts: Cohorts) -> Ints:
         # The library's own message can quote people's values.
         answer = None
     if answer is None or answer.dtype != pl.Boolean or not read:
-        raise InputError(
-            f'cohorts.named.{name} = "{named[name][:200]}" does not give true or false for each '
-            "row. Compare a column with a value of its own kind: 30, 'rent' or DATE '2020-01-31'."
+        raise rule_error(
+            name,
+            f'= "{named[name][:200]}" does not give true or false for each row. Compare a column '
+            "with a value of its own kind: 30, 'rent' or DATE '2020-01-31'.",
         )
     if not rule.meta.is_row_separable(schema=people.schema):
-        raise InputError(
-            f"cohorts.named.{name} depends on other rows, so a person's cohort would change with "
-            "the file that they are in. Write the number itself in place of AVG, MAX or the like."
+        raise rule_error(
+            name,
+            "depends on other rows, so a person's cohort would change with the file that they are "
+            "in. Write the number itself in place of AVG, MAX or the like.",
         )
     return answer.fill_null(False).to_numpy()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
 
 from betterworld.core.text import printable
 
@@ -25,6 +26,8 @@ class InputError(BetterworldError, ValueError):
     """
 
     exit_code = 2
+    template: tuple[str, dict[str, Any]] | None = None
+    """The template and the values of its message, if `templates.input_error` made it."""
 
     def __init__(self, message: str, *, key: str | None = None, column: str | None = None) -> None:
         super().__init__(message)

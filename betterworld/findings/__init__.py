@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from betterworld.core.errors import InputError
 from betterworld.core.findings import Finding, Severity
-from betterworld.core.templates import filled
+from betterworld.core.templates import filled, input_error
 
 
 @cache
@@ -27,6 +28,12 @@ def in_terms(finding: Finding, terms: Mapping[str, str] | None = None) -> Findin
     templates, values = catalogue()[finding.code], finding.figures | {"subject": finding.subject}
     found, cure = (filled(templates[part], values, terms) for part in ("found", "cure"))
     return replace(finding, message=f"{found} {cure}".strip(), cure=cure)
+
+
+def refusal_of(finding: Finding, key: str | None = None, column: str | None = None) -> InputError:
+    """The error to raise for a finding that leaves no way to go on."""
+    values = finding.figures | {"subject": finding.subject, "key": key, "column": column}
+    return input_error(" ".join(catalogue()[finding.code].values()), **values)
 
 
 def messages(findings: Iterable[Finding], severity: Severity = "warning") -> tuple[str, ...]:

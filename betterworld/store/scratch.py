@@ -60,7 +60,7 @@ def scratch_folder(store: Storage | None = None) -> Iterator[Path]:
                 f"Cannot write in {place}: {error.strerror}. Give {setting} a folder that you may "
                 "write to."
             ) from None
-        sweep(store)
+        remove_abandoned(store)
         yield folder
 
 
@@ -80,7 +80,7 @@ def scratch_prefix(store: Bucket) -> Iterator[S3Path]:
         _clear_prefix(address)
 
 
-def sweep(store: Storage | None) -> None:
+def remove_abandoned(store: Storage | None) -> None:
     """Remove what killed commands left in the temporary folder and in the store: on a disk,
     whatever is no longer locked; on S3, what is old."""
     if isinstance(store, Bucket):

@@ -30,7 +30,7 @@ from betterworld.store.runs import (
     run_ids,
     run_in,
 )
-from betterworld.store.scratch import sweep
+from betterworld.store.scratch import remove_abandoned
 from betterworld.store.storage import Storage
 
 _LONGEST_UPLOAD = timedelta(days=1)
@@ -101,7 +101,7 @@ def prune(store: Storage, keep: int, profiler: Profiler, dry_run: bool = False) 
             else:
                 store.remove_tree(f"runs/{run}")
         trim_cache(store, {d for run in files if run not in doomed for d in files[run].values()})
-        sweep(store)
+        remove_abandoned(store)
     return doomed
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betterworld.core.errors import InputError
+from betterworld.core.templates import input_error
 
 
 def to_series(name: str, column: Any) -> pl.Series:
@@ -26,9 +27,9 @@ def to_series(name: str, column: Any) -> pl.Series:
     elif not pa.types.is_nested(column.type):
         with suppress(pl.exceptions.PolarsError):
             return pl.Series(column)
-    raise InputError(
-        f'Column "{name}" holds lists, records, overlong numbers or times in an unknown zone. Turn '
-        "it into numbers or text, or list it in data.ignore.",
+    raise input_error(
+        'Column "{column}" holds lists, records, overlong numbers or times in an unknown zone. '
+        "Turn it into numbers or text, or <list it in data.ignore>.",
         column=name,
     )
 

@@ -63,10 +63,10 @@ def read_batches(
     dialect: Dialect,
     kinds: Mapping[str, Kind | None],
     warn: Callable[[str], None],
-    told: Dialect | None = None,
+    stated: Dialect | None = None,
 ) -> Iterator[pl.DataFrame]:
     """The batches of `map_model_batches` themselves."""
-    return map_model_batches(lambda _, batch: batch, files, dialect, kinds, warn, told)
+    return map_model_batches(lambda _, batch: batch, files, dialect, kinds, warn, stated)
 
 
 def map_model_batches(
@@ -75,16 +75,16 @@ def map_model_batches(
     dialect: Dialect,
     kinds: Mapping[str, Kind | None],
     warn: Callable[[str], None],
-    told: Dialect | None = None,
+    stated: Dialect | None = None,
     readers: Mapper | None = None,
     workers: Mapper | None = None,
 ) -> Iterator[R]:
     """`map_batches` for a model's columns, as these kinds. A kind of None is left as given.
 
     `dialect` is how the training table was saved, and yields to what these files show. The keys
-    that were set in `told` describe these files, and replace it.
+    that were set in `stated` describe these files, and replace it.
     """
-    changes = told.model_dump(exclude_unset=True) if told else {}
+    changes = stated.model_dump(exclude_unset=True) if stated else {}
     remembered = frozenset(Dialect.model_fields) - set(changes)
     dialect = dialect.model_copy(update=changes)
     request = Request(

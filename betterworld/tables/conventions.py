@@ -1,4 +1,4 @@
-"""Settle 1.234 and 01/02/2024 by what the table shows or the user said, never by a guess."""
+"""Settle 1.234 and 01/02/2024 by what the table shows or the user states, never by a guess."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -40,26 +40,28 @@ class Conventions:
 
     def reading(self, question: Question, name: str, example: str) -> int:
         """Which of the two readings holds for a column's ambiguous cells."""
-        told, key = self._told(question), self._request.key(question)
+        stated, key = self._stated(question), self._request.key(question)
         own = self._shown(question, [self._tally()[name]])
         if len(own) == 1:
             return own.pop()
-        if told is not None and question not in self._request.remembered:
-            return told
+        if stated is not None and question not in self._request.remembered:
+            return stated
         if len(shown := self._shown(question)) == 1:
             return shown.pop()
         if question == "decimal" and self._plain and not own and "," not in example:
             return 0
-        if told is not None and not own:
+        if stated is not None and not own:
             self.warnings.add(
                 f'Column "{name}" can be read in two ways, and was read as in training, with '
-                f'"{ANSWERS[question][told]}". If that is wrong, set {key}.'
+                f'"{ANSWERS[question][stated]}". If that is wrong, set {key}.'
             )
-            return told
+            return stated
         first, second = ANSWERS[question]
         raise InputError(
             f'Column "{name}" has values such as {example}, where {_DOUBTS[question]}. '
-            f'Set {key} to "{first}" or "{second}".'
+            f'Set {key} to "{first}" or "{second}".',
+            key=f"data.{question}",
+            column=name,
         )
 
     def settled(self) -> dict[str, str]:
@@ -67,11 +69,15 @@ class Conventions:
         shown = {question: self._shown(question) for question in ANSWERS}
         return {key: ANSWERS[key][ways.pop()] for key, ways in shown.items() if len(ways) == 1}
 
-    def _told(self, question: Question) -> int | None:
-        told: str | None = getattr(self._request.dialect, question)
-        if told is None or told.lower().startswith("%y") or ("%" in told and "%d" not in told):
+    def _stated(self, question: Question) -> int | None:
+        stated: str | None = getattr(self._request.dialect, question)
+        if (
+            stated is None
+            or stated.lower().startswith("%y")
+            or ("%" in stated and "%d" not in stated)
+        ):
             return None
-        return int(told == "," if question == "decimal" else not told.startswith("%d"))
+        return int(stated == "," if question == "decimal" else not stated.startswith("%d"))
 
     def _shown(self, question: Question, all_counts: list[CellCounts] | None = None) -> set[int]:
         kind = "number" if question == "decimal" else "date"

@@ -10,6 +10,7 @@ import polars as pl
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, labels
 from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.templates import input_error
 from betterworld.tables.cell_counts import Question
 from betterworld.tables.cells import (
     MOMENT,
@@ -221,9 +222,10 @@ def _simplified(name: str, cells: pl.Series) -> pl.Series:
     """The cells with durations in days and moments in UTC. Lists and bytes are refused."""
     dtype = cells.dtype
     if not is_readable(dtype):
-        raise InputError(
-            f'Column "{name}" holds lists, records, bytes or values of mixed types. Turn it into '
-            "numbers or text, or list it in data.ignore."
+        raise input_error(
+            'Column "{column}" holds lists, records, bytes or values of mixed types. '
+            "Turn it into numbers or text, or <list it in data.ignore>.",
+            column=name,
         )
     if dtype == pl.Duration:
         return cells.dt.total_microseconds() / (SECONDS_A_DAY * 1e6)

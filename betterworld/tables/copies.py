@@ -29,7 +29,8 @@ def require_equal(name: str, column: pl.Series, copy: pl.Series, title: str) -> 
     """Refuse two columns of one name that differ in any row."""
     if not column.equals(copy):
         raise InputError(
-            f'{title} has 2 columns named "{name}", which differ. Rename or remove all but one.'
+            f'{title} has 2 columns named "{name}", which differ. Rename or remove all but one.',
+            column=name,
         )
 
 

@@ -64,7 +64,8 @@ def find_files(location: str) -> Listing:
         )
     if not files:
         raise InputError(
-            " ".join([f"There is no file of data at {location}. Check the path.", *notes])
+            " ".join([f"There is no file of data at {location}. Check the path.", *notes]),
+            key="data.path",
         )
     return Listing(files, notes) if remote else _once_each(files, notes)
 
@@ -85,7 +86,9 @@ def _split_path(path: Path) -> tuple[str, list[str]]:
         # Whatever exists is a name and not a pattern, even if it has brackets in it.
         root = next(folder for folder in (path, *path.parents) if folder.is_dir())
     except OSError as error:
-        raise InputError(f"Cannot read {listing([str(path)])}: {error.strerror}.") from None
+        raise InputError(
+            f"Cannot read {listing([str(path)])}: {error.strerror}.", key="data.path"
+        ) from None
     return root.as_posix(), list(path.relative_to(root).parts) or ["**"]
 
 
@@ -103,7 +106,9 @@ def _walk(root: Path, pattern: list[str], folder: str, linked: set[Path]) -> Ite
         entries = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
     except OSError as error:
         # Python's own glob would go on as if the folder were empty.
-        raise InputError(f"Cannot read {root / folder}: {error.strerror}.") from None
+        raise InputError(
+            f"Cannot read {root / folder}: {error.strerror}.", key="data.path"
+        ) from None
     for entry in entries:
         name = folder + entry.name
         if not os.path.isdir(entry):  # noqa: PTH112
@@ -164,7 +169,8 @@ def _once_each(files: list[str], notes: list[str]) -> Listing:
         if not (path := Path(file)).is_file():
             raise InputError(
                 f"{file} is a broken link or no ordinary file, so some rows may be lacking. Mend "
-                "it or remove it."
+                "it or remove it.",
+                key="data.path",
             )
         status = path.stat()
         # Some network disks number no files.

@@ -115,5 +115,6 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
         raise InputError(
             f'Column "{name}" does not have one type of value, such as numbers, text or dates. '
-            "Cast it, for example with astype(str)."
+            "Cast it, for example with astype(str).",
+            column=name,
         ) from None

@@ -81,12 +81,14 @@ def column_names(header: Header, request: Request, title: str) -> list[str]:
     if given and len(given) != header.width:
         raise InputError(
             f"{title} has no header and {counted(header.width, 'column')}, but "
-            f"{counted(len(given), 'name')} were given for them. Add a header, or set {key}."
+            f"{counted(len(given), 'name')} were given for them. Add a header, or set {key}.",
+            key="data.column_names",
         )
     if not given and request.needed:
         raise InputError(
             f"{title} seems to have no header: none of its first {TOP_ROWS} rows names a column "
-            f'such as "{next(iter(request.needed))}". Add a header, or set {key}.'
+            f'such as "{next(iter(request.needed))}". Add a header, or set {key}.',
+            key="data.column_names",
         )
     return list(given or (f"column_{place + 1}" for place in range(header.width)))
 

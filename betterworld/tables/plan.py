@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from betterworld.core.columns.values import Kind, kind_of
-from betterworld.core.errors import InputError, suggestion
+from betterworld.core.errors import suggestion
+from betterworld.core.templates import input_error
 from betterworld.schemas.study.data import Data, Dialect
 from betterworld.store.files import AnyPath
 from betterworld.tables.cell_counts import CellCounts
@@ -99,8 +100,8 @@ def plan_reading(
             types[name] = TYPES[kind]
 
     conventions = Conventions(request, lambda: all_counts, table.plain)
-    said = data.model_dump(include=set(Dialect.model_fields), exclude_none=True)
-    dialect = Dialect(**{**conventions.settled(), **said})
+    stated = data.model_dump(include=set(Dialect.model_fields), exclude_none=True)
+    dialect = Dialect(**{**conventions.settled(), **stated})
     converter = Converter(types, request, conventions)
     return ReadingPlan(table, features, kept, codes, types, converter, dialect, warnings)
 
@@ -110,7 +111,12 @@ def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
     for key in ("outcome", "id", "weight", "score", "time"):
         name = getattr(data, key)
         if name is not None and roles.setdefault(name, f"data.{key}") != f"data.{key}":
-            raise InputError(f'"{name}" is both {roles[name]} and data.{key}. Change one.')
+            raise input_error(
+                '"{column}" is both {role:term} and {key:term}. Change one.',
+                column=name,
+                role=roles[name],
+                key=f"data.{key}",
+            )
     uses = {n: key for n, key in mentioned.items() if key not in ("model.blind", "[worldview]")}
     uses |= dict.fromkeys(data.features or (), "data.features")
     for name, why in (
@@ -119,9 +125,8 @@ def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
         (data.time, "only orders the rows"),
     ):
         if name is not None and name in uses:
-            raise InputError(
-                f'"{name}" is {roles[name]}, which {why}. Take it out of {uses[name]}.'
-            )
+            template = '"{column}" is {role:term}, which {why}. Take it out of {key:term}.'
+            raise input_error(template, column=name, role=roles[name], why=why, key=uses[name])
     return roles
 
 
@@ -132,7 +137,8 @@ def _listed(table: Table, data: Data, key: str) -> set[str]:
     for name in getattr(data, key):
         if loose_name(name) not in known:
             hint = suggestion(name, columns) or " Take it out."
-            raise InputError(f'data.{key} lists "{name}", which is not in the table.{hint}')
+            template = '{key:term} lists "{column}", which is not in <the table>.{hint}'
+            raise input_error(template, key=f"data.{key}", column=name, hint=hint)
     return set(map(loose_name, getattr(data, key)))
 
 

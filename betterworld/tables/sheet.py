@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from betterworld.core.columns.values import Value
-from betterworld.core.errors import InputError, listing, suggestion
+from betterworld.core.errors import InputError, suggestion
+from betterworld.core.templates import input_error
 from betterworld.schemas.study.data import Dialect
 
 MOST_COLUMNS = 10_000
@@ -84,21 +85,27 @@ def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> di
     found = {name: exact.get(name) or loose.get(loose_name(name), []) for name in needed}
     if absent := [name for name, places in found.items() if not places]:
         named = [column for column in columns if column]
-        lacking = listing((f'"{name}" (for {needed[name]})' for name in absent), 20)
-        hint = suggestion(absent[0], set(named) - set(needed))
-        raise InputError(
-            f"{title} has no column {lacking}.{hint} Its columns are {listing(named, 30)}.",
+        raise input_error(
+            '<{title}> has no column {absent:each "«0»" (for «1:term»)}.{hint} Its columns are '
+            "{columns:list 30}.",
+            title=title,
+            absent={name: needed[name] for name in absent},
+            hint=suggestion(absent[0], set(named) - set(needed)),
+            columns=named,
+            key=needed[absent[0]],
             column=absent[0],
         )
     owners: dict[int, str] = {}
     for name, places in found.items():
         if len(places) > 1:
             raise InputError(
-                f'{title} has {len(places)} columns named "{name}". Rename or remove all but one.'
+                f'{title} has {len(places)} columns named "{name}". Rename or remove all but one.',
+                column=name,
             )
         if (other := owners.setdefault(places[0], name)) != name:
             raise InputError(
-                f'"{other}" and "{name}" are the same column of {title}. Spell it one way.'
+                f'"{other}" and "{name}" are the same column of {title}. Spell it one way.',
+                column=name,
             )
     return {name: places[0] for name, places in found.items()}
 
@@ -109,9 +116,9 @@ def with_hint(columns: Iterable[str], hint: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if error.column is None or loose_name(error.column) not in map(loose_name, columns):
+        if not error.template or loose_name(error.column or "") not in map(loose_name, columns):
             raise
-        raise InputError(f'{error} "{error.column}" {hint}', column=error.column) from None
+        raise input_error(f'{error.template[0]} "{{column}}" {hint}', **error.template[1]) from None
 
 
 def loose_name(name: str) -> str:

@@ -63,7 +63,9 @@ class Table:
                 raise InputError(
                     f"{self.sheets[0].title} and {sheet.title} differ in their columns: only one "
                     f"has {listing(sorted(odd))}. List those in data.ignore, or set data.features."
-                    f"{_DELTA if sheet.declared else ''}"
+                    f"{_DELTA if sheet.declared else ''}",
+                    key="data.ignore",
+                    column=min(odd),
                 )
         return others[0]
 

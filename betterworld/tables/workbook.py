@@ -57,7 +57,7 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
         f"The hidden sheets {listing(hidden)} are read only if {request.key('sheet')} names one."
     )
     if not pages:
-        raise InputError(f"{title} has no visible sheet. {unread}")
+        raise InputError(f"{title} has no visible sheet. {unread}", key="data.sheet")
     tops = [[list(map(_text, row)) for row in islice(_rows(page), TOP_ROWS)] for page in pages]
     headers = [find_header(top, request) for top in tops]
     best = max(range(len(pages)), key=lambda p: (headers[p].hits, _size(pages[p])))
@@ -66,13 +66,16 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
     if len(alike) > 1 and header.hits >= len(request.needed) > 0:
         raise InputError(
             f"Several sheets of {title} hold these columns: {listing(alike)}. "
-            f"Choose one with {request.key('sheet')}."
+            f"Choose one with {request.key('sheet')}.",
+            key="data.sheet",
         )
     try:
         names = column_names(header, request, title)
         matched(list(dict.fromkeys(names)), request.needed, title)
     except InputError as error:
-        raise InputError(f"{error} {unread}" if hidden else str(error)) from None
+        raise InputError(
+            f"{error} {unread}" if hidden else str(error), key=error.key, column=error.column
+        ) from None
     notes = remarks(header, names, tops[best][header.start :], title)
     notes += _merges(path, pages[best], header.start, names, title, request.needed)
     read = partial(_read, pages[best], header.start)
@@ -92,7 +95,8 @@ def _names(workbook: CalamineWorkbook, title: str, request: Request) -> tuple[li
     elif wanted is not None and not found:
         raise InputError(
             f'{title} has no sheet "{wanted}". Set {request.key("sheet")} to one of '
-            f"{listing(names)}."
+            f"{listing(names)}.",
+            key="data.sheet",
         )
     return (found, []) if found else ([name for name in names if name not in hidden], hidden)
 

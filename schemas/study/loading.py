@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from betterworld.core.errors import InputError, listing, suggestion
+from betterworld.core.templates import input_error
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.limits import LARGEST_STUDY, check_text, check_values
 from betterworld.schemas.study.transformation import KINDS, Custom, Identity
@@ -42,7 +43,8 @@ def _complete(study: Study) -> Study:
             f"data.favourable: this is required with a {'correction' if corrects else 'decision'}, "
             "which could otherwise run backwards. Under [data], give the value of "
             f'"{listing([study.data.outcome])}" that is good for the person: favourable = 1 for '
-            '1, yes or true, favourable = 0 for 0, no or false, or favourable = "its text".'
+            '1, yes or true, favourable = 0 for 0, no or false, or favourable = "its text".',
+            key="data.favourable",
         )
     return study
 
@@ -77,8 +79,9 @@ def parse(model: type[M], keys: Mapping[str, Any]) -> M:
         for details in error.errors():
             key, complaint = _explained(model, details)
             faults.setdefault(key, []).append(complaint)
-        lines = (f"{key}: {' Or: '.join(dict.fromkeys(said))}" for key, said in faults.items())
-        raise InputError("\n".join(lines)) from None
+        named, lines = list(faults), [" Or: ".join(dict.fromkeys(f)) for f in faults.values()]
+        template = "\n".join(f"{{named[{n}]:term}}: {{lines[{n}]}}" for n in range(len(lines)))
+        raise input_error(template, named=named, lines=lines, key=named[0]) from None
     _refuse_booleans_as_numbers(keys, settings.model_dump(by_alias=True))
     return settings
 
@@ -87,7 +90,9 @@ def _refuse_booleans_as_numbers(given: Any, read: Any, *path: str) -> None:
     """Refuse `true` or `false` wherever pydantic read it as the number 1 or 0."""
     if isinstance(given, bool | np.bool_) and type(read) in (int, float):
         key = ".".join(path)
-        raise InputError(f"{key}: should be a number, not {str(given).lower()}.", key=key)
+        raise input_error(
+            "{key:term}: should be a number, not {given}.", key=key, given=str(given).lower()
+        )
     if isinstance(given, Mapping) and isinstance(read, Mapping):
         for name in given:
             _refuse_booleans_as_numbers(given[name], read.get(name), *path, name)
@@ -151,13 +156,14 @@ def _is_section(annotation: Any) -> bool:
 def _with_absolute_paths(study: Study, folder: Path) -> Study:
     def absolute(path: str, key: str) -> str:
         if "\0" in path:
-            raise InputError(f"{key} holds a null character. Take it out.")
+            raise InputError(f"{key} holds a null character. Take it out.", key=key)
         try:
             return path if "://" in path else str(folder / Path(path).expanduser())
         except RuntimeError:
             raise InputError(
                 f"{key} starts with the home folder of a user that this machine does not have. "
-                "Write the path in full, or start it with ./ if the ~ is part of a name."
+                "Write the path in full, or start it with ./ if the ~ is part of a name.",
+                key=key,
             ) from None
 
     changes: dict[str, Any] = {

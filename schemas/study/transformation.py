@@ -17,6 +17,7 @@ from betterworld.core.columns.coders import UNSEEN, Categories
 from betterworld.core.columns.values import Value, label
 from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.core.groups import Crossed, Groups, Selection
+from betterworld.core.templates import input_error
 from betterworld.schemas.study.section import Names, Section, Values
 
 Where = dict[str, Values]
@@ -183,9 +184,11 @@ def _listed(key: str, column: str, values: tuple[Value, ...], codebook: Codebook
     """A coder for just these values of a column. A value that the table lacks is refused."""
     coder = codebook.coder(column)
     if not isinstance(coder, Categories):
-        raise InputError(
-            f'transformation.{key} lists values of "{column}", which holds measurements. If they '
-            "are codes, add the column to data.categorical. For a range, write a custom kind."
+        raise input_error(
+            '{key} lists values of "{column}", which holds measurements. If they are codes, add '
+            "the column to <data.categorical>. For a range, write a custom kind.",
+            key=f"transformation.{key}",
+            column=column,
         )
     wanted = [label(value) for value in values]
     codes = coder.encode(pl.DataFrame({column: wanted}))
@@ -193,7 +196,11 @@ def _listed(key: str, column: str, values: tuple[Value, ...], codebook: Codebook
     for value, code in zip(wanted, codes, strict=True):
         if code == UNSEEN:
             hint = suggestion(value, known) or f" Its values are {listing(known)}."
-            raise InputError(f'transformation.{key}: column "{column}" has no "{value}".{hint}')
+            raise InputError(
+                f'transformation.{key}: column "{column}" has no "{value}".{hint}',
+                key=f"transformation.{key}",
+                column=column,
+            )
     return coder.only(set(codes))
 
 

@@ -49,7 +49,9 @@ def parse_vary(options: Iterable[str]) -> Vary:
                 f"would have them, with commas between and text in quotes. For example {_EXAMPLE}."
             )
         if key in vary:
-            raise InputError(f"--vary names {key} twice. Give all its values in one, with commas.")
+            raise InputError(
+                f"--vary names {key} twice. Give all its values in one, with commas.", key=key
+            )
         vary[key] = parsed
     return vary
 
@@ -81,17 +83,21 @@ def spelled(value: Any) -> str:
 
 def _values(key: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
-        raise InputError(f"Give the values of {key} as a list, even if there is only one.")
+        raise InputError(f"Give the values of {key} as a list, even if there is only one.", key=key)
     try:
         listed = list(islice(values, MOST_VARIANTS + 1))
         plain: list[Any] = to_jsonable_python(listed, fallback=lambda array: array.tolist())
     except (AttributeError, ValueError):
-        raise InputError(f"The values of {key} must be such as a study file can hold.") from None
+        raise InputError(
+            f"The values of {key} must be such as a study file can hold.", key=key
+        ) from None
     if not plain:
-        raise InputError(f"{key} has no values to try. Give at least one.")
+        raise InputError(f"{key} has no values to try. Give at least one.", key=key)
     for place, value in enumerate(plain):
         if value in plain[:place]:
-            raise InputError(f"{_name({key: value})} is given twice. Give each value once.")
+            raise InputError(
+                f"{_name({key: value})} is given twice. Give each value once.", key=key
+            )
     return plain
 
 
@@ -104,11 +110,15 @@ def _changed(written: dict[str, Any], changes: dict[str, Any]) -> Study:
             table = keys
             for section in sections:
                 if not isinstance(table := table.setdefault(section, {}), dict):
-                    raise InputError(f"{key}: {section} holds a value, and no keys of its own.")
+                    raise InputError(
+                        f"{key}: {section} holds a value, and no keys of its own.", key=key
+                    )
             table[last] = deepcopy(changes[key])
         return load_study(keys)
     except InputError as error:
-        raise InputError(f"In the variant {listing([_name(changes)])}:\n{error}") from None
+        raise InputError(
+            f"In the variant {listing([_name(changes)])}:\n{error}", key=error.key
+        ) from None
 
 
 def _name(changes: Mapping[str, Any]) -> str:

@@ -46,5 +46,5 @@ def rescore(saved: SavedModel, source: Source, data: Data, rows: Ints) -> Rescor
 def _predicted(model: Model, rows: Ints, start: int, people: pl.DataFrame) -> Prediction:
     people = people[rows[(rows >= start) & (rows < start + people.height)] - start]
     if (given := model.real.given) and np.isnan(given.probability(people)).any():
-        raise InputError(f'"{given.column}" has blanks.')
+        raise InputError(f'"{given.column}" has blanks.', column=given.column)
     return model.predict(people)

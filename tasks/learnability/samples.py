@@ -109,7 +109,8 @@ def _present(mapper: Mapper, table: Sequence[Part], groups: Groups) -> Ints:
     if isinstance(groups, Selection) and not found[1]:
         raise InputError(
             f"transformation.where selects nobody: no row has {groups.names[1]}. A person must "
-            "match in every column that it names."
+            "match in every column that it names.",
+            key="transformation.where",
         )
     return np.flatnonzero(found)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints, distinct, sums_by
-from betterworld.core.errors import InputError
+from betterworld.core.templates import input_error
 
 MOST_CELLS = 4_000_000
 
@@ -82,9 +82,11 @@ class Cells:
     def _summed(cls, atoms: Ints, atom: Ints, bin_: Ints, terms: Iterable[Floats]) -> "Cells":
         (cell_atom, cell_bin), cell = distinct(np.stack([atom, bin_]))
         if len(cell_atom) > MOST_CELLS:
-            raise InputError(
-                f"The cohort columns and score bins make more than {MOST_CELLS:,} different "
-                "combinations. List fewer or coarser cohorts.columns."
+            raise input_error(
+                "The cohort columns and score bins make more than {most:,} different combinations. "
+                "List fewer or coarser {key:term}.",
+                most=MOST_CELLS,
+                key="cohorts.columns",
             )
         sums = np.stack([sums_by(cell, term, len(cell_atom)) for term in terms])
         weighed = sums[0] > 0

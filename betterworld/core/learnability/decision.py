@@ -29,14 +29,14 @@ def decide(
         rough = Laboratory(correction, members, divisions, seed)
         complaint = protocol_violation(rough)
         if complaint and correction.learns_from != "nothing":
-            raise InputError(complaint)
+            raise InputError(complaint, key="transformation.object")
         read = columns_read(rough)
         coded = (coders[column] for column in read.in_all if column in coders)
         divisions += [(coder.names, coder.encode(members.people)) for coder in coded]
     if complaint:
         finding = whole_table_finding(Laboratory(correction, members, divisions, seed))
         if finding is None:
-            raise InputError(complaint)
+            raise InputError(complaint, key="transformation.object")
         return finding, read
     if correction.learns_from == "nothing" and not correction.randomised:
         return widest_bend(correction, members, seed), read
