@@ -8,6 +8,7 @@ import polars as pl
 
 from betterworld.core.stability import stability
 from betterworld.core.transformations.groupwise import Moments
+from betterworld.findings import messages, worded
 from betterworld.flows.frame_input import study_and_runner
 from betterworld.flows.pipeline import Pipeline
 from betterworld.schemas.check import CheckResult, StabilityVerdict
@@ -18,7 +19,7 @@ from betterworld.schemas.handles import (
 from betterworld.schemas.study import Study
 from betterworld.store.scratch import local_workspace
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.audit.stability import runs_of, stability_warnings
+from betterworld.tasks.audit.stability import runs_of, washed_out_groups
 from betterworld.tasks.learnability.samples import recorded_rows
 from betterworld.tasks.parts import parts
 
@@ -42,9 +43,10 @@ def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
             pipeline.require_training_rows()
             table = _stability(work, outcomes, pipeline.learn(), settings)
             verdict = _verdict(table, settings.calibration.gamma)
-            unstable = stability_warnings(table)
-    warnings = (*pipeline.stages.warnings, *unstable)
-    return result.model_copy(update={"stability": verdict, "warnings": warnings})
+            unstable = washed_out_groups(table)
+    findings = worded([*pipeline.stages.findings, *unstable])
+    more = {"stability": verdict, "warnings": messages(findings), "findings": findings}
+    return result.model_copy(update=more)
 
 
 def _stability(

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from betterworld.core.findings import Finding
 from betterworld.core.learnability.bounds import Bound
 from betterworld.core.learnability.finding import TOLERANCE, Learnable, Witness
 
@@ -48,3 +49,5 @@ class CheckResult(_Answer):
     stability: StabilityVerdict | None = None
     """Not measured for a refused correction."""
     warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """The warnings as data, each with a code and a cure."""

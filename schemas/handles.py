@@ -40,7 +40,7 @@ class Stage(Frozen):
     facts: Frozen | CheckResult = Frozen()
     """Counts and settings, never people's rows."""
     findings: Annotated[Sequence[Finding], AfterValidator(worded)] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str | Finding, ...] = ()
 
     @property
     def kept_files(self) -> dict[str, str]:
@@ -74,6 +74,8 @@ class PartitionStage(Stage):
 class LearnStage(Stage):
     name = "learn"
     facts: LearnFacts
+    failures: Annotated[Sequence[Finding], AfterValidator(worded)] = ()
+    """Why a model that is trained with these parameters should not be published."""
     exact: bool = False
     """Whether these parameters define the correction, so that they have no error to allow for."""
 

@@ -54,7 +54,10 @@ class FinishedStages:
         return worded(
             finding
             for stage in self.handles.values()
-            for finding in (*stage.findings, *(Finding("other", message=w) for w in stage.warnings))
+            for finding in (
+                *stage.findings,
+                *(Finding("other", message=w) if isinstance(w, str) else w for w in stage.warnings),
+            )
         )
 
     @property

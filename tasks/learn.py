@@ -10,12 +10,14 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask, largest_by
 from betterworld.core.columns.coders import Bands
-from betterworld.core.errors import InputError, listing
+from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.randomness import uniform
 from betterworld.core.sampling import learning
 from betterworld.core.sampling.concentration import Concentration
 from betterworld.core.sampling.partition import HELD_OUT, enough_instantiations
+from betterworld.core.templates import input_error
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.protocol import (
     Correction,
@@ -24,6 +26,7 @@ from betterworld.core.transformations.protocol import (
     Parameters,
     Review,
 )
+from betterworld.findings import messages, refusal_of
 from betterworld.schemas import stages
 from betterworld.schemas.facts import Frozen, LearnFacts
 from betterworld.schemas.handles import IngestStage, LearnStage, PartitionStage
@@ -58,9 +61,9 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     error: float | None = 0.0
     names, files = np.array(correction.groups.names, object), {}
     small, review = np.zeros(len(names), np.bool_), Review()
-    warnings, swamped = _concentration(work, table, given)
+    swamping = _concentration(work, table, given)
+    findings = [*(each.at("warning") for each in swamping), *_banded(correction.groups)]
     learned = Learned([], [])
-    warnings += _banded(correction.groups)
     if correction.learns_from != "nothing":
         sums, rows, heaviest = _sums(work, table, correction.groups, count)
         whole, present = Moments(sums.sum(axis=1)), rows > 0
@@ -70,14 +73,14 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         )
         review = correction.review(training, given.gamma)
         if review.shortfall:
-            raise InputError(review.shortfall, key="transformation")
+            raise refusal_of(review.shortfall, key="transformation")
         learned = correction.learn_each(training, count, seed)
-        warnings += review.warnings
+        findings += [each for each in review.findings if each.severity != "failure"]
         some = correction.members(sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed))
         rate = float(np.average(whole.rate, weights=whole.weight))
         error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
         small = present & ~whole.estimable
-        warnings += _imprecision(error, sampling)
+        findings += _imprecision(error, sampling)
     written = parquet(learning.as_table(learned.used(drawn), learned.own), stages.Parameters)
     files["parameters.parquet"] = work.put(written)
     facts = LearnFacts(
@@ -87,10 +90,11 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         parameter_error=error,
         small_groups=tuple(names[small]),
         target_set_by=tuple(review.target_setters),
-        swamped=swamped,
-        rough=review.rough,
+        swamped=next(iter(messages(swamping, "failure")), None),
+        rough=next(iter(messages(review.findings, "failure")), None),
     )
-    return LearnStage(files=files, facts=facts, warnings=tuple(warnings))
+    failures = [each for each in (*swamping, *review.findings) if each.severity == "failure"]
+    return LearnStage(files=files, facts=facts, findings=findings, failures=failures)
 
 
 def parameters_of(
@@ -101,16 +105,14 @@ def parameters_of(
     return learning.from_table(table, parameters.facts.instantiations, column)
 
 
-def _concentration(
-    work: Workspace, table: Sequence[Part], given: LearnInputs
-) -> tuple[list[str], str | None]:
-    """Warnings about ids and weights that swamp the table, and one to hold the run back for."""
-    if given.outcomes.facts.id is None and given.weight is None:
-        return [], None
+def _concentration(work: Workspace, table: Sequence[Part], given: LearnInputs) -> list[Finding]:
+    """Find ids and weights that swamp the table, and refuse ids that leave too little."""
+    if (person := given.outcomes.facts.id) is None and given.weight is None:
+        return []
     total: Concentration = reduce(operator.add, work.map(_part_concentration, table))
-    of_ids = total.check_ids(given.outcomes.facts.id)
-    of_weights, severe = total.check_weights(given.weight)
-    return of_ids + of_weights, of_weights[0] if severe else None
+    if (of_ids := total.check_ids(person)) and of_ids[0].severity == "failure":
+        raise refusal_of(of_ids[0], "data.id", person)
+    return of_ids + total.check_weights(given.weight)
 
 
 def _part_concentration(part: Part) -> Concentration:
@@ -132,7 +134,8 @@ def _sums(
     if count * size > MOST_PARAMETER_SETS:
         raise InputError(
             f"{count:,} instantiations of {size:,} groups make more than {MOST_PARAMETER_SETS:,} "
-            "sets of parameters. Lower sampling.instantiations."
+            "sets of parameters. Lower sampling.instantiations.",
+            key="sampling.instantiations",
         )
     sums, rows = np.zeros((4, count, size)), np.zeros(size, np.int64)
     heaviest = np.zeros(size)
@@ -141,7 +144,9 @@ def _sums(
         rows += more_rows
         heaviest = np.maximum(heaviest, heavy)
     if not sums[0].any():
-        raise InputError("Every training row has a weight of 0. Check data.weight.")
+        raise input_error(
+            "Every training row has a weight of 0. Check {key:term}.", key="data.weight"
+        )
     return sums, rows, heaviest
 
 
@@ -182,25 +187,14 @@ class _Training:
         return part.people(self.correction.columns).filter(kept), *numbers
 
 
-def _banded(groups: Groups) -> list[str]:
+def _banded(groups: Groups) -> list[Finding]:
     coders = groups.coders if isinstance(groups, Crossed) else ()
-    return [
-        f'"{coder.column}" holds numbers, so its groups are the bands {listing(coder.names)}. If '
-        "the numbers are codes, add the column to data.categorical."
-        for coder in coders
-        if isinstance(coder, Bands)
-    ]
+    banded = (coder for coder in coders if isinstance(coder, Bands))
+    return [Finding.of("groups_are_bands", coder.column, bands=coder.names) for coder in banded]
 
 
-def _imprecision(error: float | None, sampling: Sampling) -> list[str]:
+def _imprecision(error: float | None, sampling: Sampling) -> list[Finding]:
     if error is None:
-        return [
-            "With one instantiation, each training row's label comes from parameters that saw it, "
-            "and their error cannot be measured. Set sampling.instantiations to 2 or more."
-        ]
-    if error > sampling.mu:
-        return [
-            f"The learned correction is known only to within {error:.3f}, against mu = "
-            f"{sampling.mu:g}. More rows, or coarser groups, would tighten it."
-        ]
-    return []
+        return [Finding.of("one_instantiation")]
+    imprecise = Finding.of("imprecise_correction", error=error, mu=sampling.mu)
+    return [imprecise] if error > sampling.mu else []

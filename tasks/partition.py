@@ -93,11 +93,10 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     written = work.map_and_put(_written, zip(table, dealt, outcomes, strict=True))
     no_id = sum(count.rows_without_id for count in counts)
     findings = [Finding.of("blank_ids", person, rows=no_id)] if no_id else []
-    warnings: list[str] = []
     holdout_from = None
     if time and cutoff is not None:
         holdout_from = spelled(cutoff, codebook.columns[time].kind == "date")
-        warnings += lopsided(1 - train_rows / rows, holdout_from, holdout, time, person)
+        findings += lopsided(1 - train_rows / rows, holdout_from, holdout, time, person)
     return PartitionStage(
         files=part_files("partition.parquet", (digest for digest, _ in written)),
         facts=PartitionFacts(
@@ -110,7 +109,6 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
             train_people=train_people,
         ),
         findings=findings,
-        warnings=tuple(warnings),
     )
 
 

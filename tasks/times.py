@@ -8,6 +8,7 @@ import numpy as np
 from betterworld.core.arrays import Floats
 from betterworld.core.columns.values import numbers
 from betterworld.core.errors import InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.core.periods import TimeSample
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import Part
@@ -26,7 +27,9 @@ def require_times(work: Workspace, table: Sequence[Part], column: str) -> None:
     if gaps := sum(work.map(partial(_gaps, column), table)):
         raise InputError(
             f'Time column "{column}" has no value in {counted(gaps, "row")}. Fill them in, or '
-            "remove those rows."
+            "remove those rows.",
+            key="data.time",
+            column=column,
         )
 
 
@@ -36,20 +39,21 @@ def cutoff_of(latest: Sequence[TimeSample], holdout: float, time: str, person: s
         whose = f'every "{person}" has its latest row' if person else "every row is"
         raise InputError(
             f'By "{time}", {whose} at the same time, so there are no later people to hold '
-            "out. Remove data.time, or bring a longer stretch of time."
+            "out. Remove data.time, or bring a longer stretch of time.",
+            key="data.time",
+            column=time,
         )
     return cutoff
 
 
-def lopsided(share: float, start: str, holdout: float, time: str, person: str | None) -> list[str]:
+def lopsided(
+    share: float, start: str, holdout: float, time: str, person: str | None
+) -> list[Finding]:
     """A warning if equal times, or people who return, leave the holdout far from its share."""
     if 1 / _LOPSIDED < share * (1 - holdout) / ((1 - share) * holdout) < _LOPSIDED:
         return []
-    why = "Equal times, and a person's rows, stay" if person else "Equal times stay"
-    return [
-        f'The holdout begins where "{time}" is {start}, and has {share:.0%} of the rows, not '
-        f"{holdout:.0%}. {why} on one side."
-    ]
+    figures = {"start": start, "share": share, "holdout": holdout, "id": person}
+    return [Finding.of("lopsided_holdout", time, **figures)]
 
 
 def sample_of_times(work: Workspace, table: Sequence[Part], column: str) -> TimeSample:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from betterworld.findings import messages
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.pipeline import train as train_model
 from betterworld.flows.runner import Runner
@@ -13,7 +12,7 @@ from betterworld.schemas.handles import Stage
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import load
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.finished import files_of
+from betterworld.tasks.finished import FinishedStages, files_of
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Trained:
 
     @property
     def warnings(self):
-        return [w for s in self.stages.values() for w in (*messages(s.findings), *s.warnings)]
+        return list(FinishedStages(None, self.stages).warnings)
 
     def table(self, name):
         return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)

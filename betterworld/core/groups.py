@@ -27,7 +27,8 @@ class Crossed:
         if count > MOST_GROUPS:
             raise InputError(
                 f"Columns {', '.join(self.columns)} make {count:,} groups; the limit is "
-                f"{MOST_GROUPS:,}. Group by fewer or coarser columns."
+                f"{MOST_GROUPS:,}. Group by fewer or coarser columns.",
+                column=self.columns[-1],
             )
 
     @property

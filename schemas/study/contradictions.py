@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from betterworld.core.cohorts import rule_columns
 from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.transformation import (
     Affine,
@@ -36,7 +37,7 @@ def require_ignored_unread(study: Study) -> None:
 
 def contradictions(
     worldview: Worldview | None, declared: Declared, moves: Mapping[str, float] | None = None
-) -> list[str]:
+) -> list[Finding]:
     """Warnings for a correction that the stated worldview gives no ground for.
 
     `moves` is how far probing saw each group's probabilities change. It judges custom code; the
@@ -49,26 +50,12 @@ def contradictions(
     else:
         changes = _changes_anything(declared)
     if worldview.belief == "wysiwyg":
-        return [_NEEDLESS] if changes else []
+        return [Finding.of("needless_correction")] if changes else []
     if not changes:
-        return [
-            f"{_BIASED} the correction changes nobody's probability, so the bias stays. {_CURE}"
-        ]
+        return [Finding.of("bias_uncorrected")]
     if not declared.columns and not isinstance(declared, Custom):
-        return [f"{_BIASED} the correction treats every group alike, so the bias stays. {_CURE}"]
-    if isinstance(declared, RandomAssignment):
-        return [f"{_BIASED} random assignment erases a group's outcomes, not their bias. {_CURE}"]
-    return []
-
-
-_NEEDLESS = (
-    'worldview.belief = "wysiwyg" says that recorded outcomes already measure what matters, but '
-    'the correction changes them. Use kind = "identity", or state belief = "structural_bias".'
-)
-_BIASED = (
-    'worldview.belief = "structural_bias" says that recorded outcomes misstate some groups, but'
-)
-_CURE = 'Choose a correction that moves those groups, or state belief = "wysiwyg".'
+        return [Finding.of("groups_treated_alike")]
+    return [Finding.of("outcomes_erased")] if isinstance(declared, RandomAssignment) else []
 
 
 def _changes_anything(declared: Declared) -> bool:

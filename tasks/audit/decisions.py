@@ -21,6 +21,7 @@ from betterworld.core.decisions.cautions import decision_warnings
 from betterworld.core.decisions.rule import Rule
 from betterworld.core.decisions.table import decision_table
 from betterworld.core.errors import InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.core.holdout import Scored
 from betterworld.core.model.predictor import GivenScore
 from betterworld.core.sampling.weighting import weight_growth
@@ -115,7 +116,7 @@ class DecisionSetup:
 
 def decision_tables(
     work: Workspace, setup: DecisionSetup, packed: Sequence[str], sample: Scored, study: Study
-) -> tuple[dict[str, bytes], list[str]]:
+) -> tuple[dict[str, bytes], list[Finding]]:
     """The table as Parquet, by its name, and warnings. `packed` names the files of candidates."""
 
     def over_all(function: Callable[[Candidates], R], /) -> R:
@@ -133,10 +134,7 @@ def decision_tables(
     hints = reversal_hints(given, sample.real_outcome, sample.weight, study.data.score_is)
     warnings = hints or decision_warnings(table)
     if setup.unusable:
-        warnings.append(
-            f'data.score, "{setup.unusable}", is missing or outside 0 to 1 in some rows, so '
-            "decisions are not compared with it. Score those rows, or remove them."
-        )
+        warnings.append(Finding.of("baseline_unusable", setup.unusable))
     return {"decisions": parquet(table, Decisions)}, warnings
 
 
@@ -150,7 +148,9 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
         if codebook.columns[column].kind != "number":
             raise InputError(
                 f'decision.{key} names "{column}", which holds no numbers. Name a column of '
-                "numbers, or give one number for everyone."
+                "numbers, or give one number for everyone.",
+                key=f"decision.{key}",
+                column=column,
             )
         tallies = work.map(partial(_amount_tally, column, outcome), parts(work, outcomes))
         missing, signs, total = np.sum(list(tallies), axis=0)
@@ -158,7 +158,9 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
             raise InputError(
                 f'decision.{key} names "{column}", which is missing, or beyond {LARGEST_AMOUNT:g}, '
                 f"in {counted(rows, 'row')} whose outcome makes it count. Fill those in, with 0 "
-                "if nothing is at stake."
+                "if nothing is at stake.",
+                key=f"decision.{key}",
+                column=column,
             )
         # A few negative losses are recoveries, and under "lowest" any may be a reward.
         if key == "loss" and settings.select == "highest" and signs < 0 and total < 0:

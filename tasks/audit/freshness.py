@@ -1,11 +1,12 @@
 """Whether the audited rows are fresh: the score has not seen their outcomes or copies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from betterworld.core.audit.copies import Lookalikes, is_coarse, vectors_of
 from betterworld.core.audit.leaks import leaking_columns
 from betterworld.core.errors import listing
+from betterworld.core.findings import Finding
 from betterworld.core.holdout import Scored
 from betterworld.schemas.study import Study
 
@@ -45,33 +46,18 @@ class Freshness:
         """In a few words, why nothing can be certified."""
         if self.leaks:
             verb = "gives" if len(self.leaks) == 1 else "give"
-            return f"{_quoted(self.leaks)} {verb} the outcome away"
+            names = listing(f'"{name}"' for name in self.leaks)
+            return f"{names} {verb} the outcome away"
         return "the table has copies of its rows" if self.copied_share else None
 
-    def warnings(self) -> list[str]:
-        """Each cause, with its cure."""
-        said = []
+    def warnings(self) -> list[Finding]:
+        return list(self.findings())
+
+    def findings(self) -> Iterator[Finding]:
+        """Each reason why the rows are stale."""
         if self.score_column in self.leaks:
-            said.append(
-                f'The score "{self.score_column}" predicts the outcome almost perfectly, as if it '
-                "had been fitted to these rows, so nothing is certified. Use scores from a model "
-                "that never saw these outcomes, such as out-of-fold or later ones."
-            )
+            yield Finding.of("score_saw_outcomes", self.score_column)
         if features := [name for name in self.leaks if name != self.score_column]:
-            said.append(
-                f"The outcome can be read almost exactly from {_quoted(features)}, so nothing is "
-                "certified. Add to data.ignore any column that is not known until the outcome is. "
-                "If it only tells which rows are one person's, set data.id."
-            )
+            yield Finding.of("leaking_columns", features[0], columns=features)
         if self.copied_share:
-            said.append(
-                f"About {self.copied_share:.0%} of the audited rows have a duplicate elsewhere in "
-                "the table, with the same features and outcome. Copies are not fresh evidence, so "
-                "nothing is certified. Remove the copies, or set data.id to a column that they "
-                "share, which keeps them on one side of the holdout."
-            )
-        return said
-
-
-def _quoted(names: Sequence[str]) -> str:
-    return listing(f'"{name}"' for name in names)
+            yield Finding.of("copied_rows", share=self.copied_share)

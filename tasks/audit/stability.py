@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from betterworld.core.errors import listing
+from betterworld.core.findings import Finding
 from betterworld.core.holdout import Scored
 from betterworld.core.stability import Runs, correction_curves, stability
 from betterworld.core.transformations.protocol import Learned
@@ -25,7 +25,7 @@ def stability_tables(
     parameters: LearnStage,
     sample: Scored,
     study: Study,
-) -> tuple[dict[str, bytes], list[str]]:
+) -> tuple[dict[str, bytes], list[Finding]]:
     """Both tables as Parquet, by their names, and warnings."""
     if len(sample):
         runs = runs_of(work, outcomes, parameters, study)
@@ -37,7 +37,7 @@ def stability_tables(
     else:
         tables = {name: table.empty() for name, table in STABILITY_TABLES.items()}
     files = {name: parquet(table, STABILITY_TABLES[name]) for name, table in tables.items()}
-    return files, stability_warnings(tables["stability"])
+    return files, washed_out_groups(tables["stability"])
 
 
 def runs_of(work: Workspace, outcomes: IngestStage, parameters: LearnStage, study: Study) -> Runs:
@@ -51,12 +51,7 @@ def runs_of(work: Workspace, outcomes: IngestStage, parameters: LearnStage, stud
     )
 
 
-def stability_warnings(table: pl.DataFrame) -> list[str]:
+def washed_out_groups(table: pl.DataFrame) -> list[Finding]:
+    """A warning for the groups in which the correction's coins average out to no change."""
     washed = table.slice(1 if table.height > 1 else 0).filter("washed_out")["group"]
-    if washed.is_empty():
-        return []
-    return [
-        f"The correction's coins are washed out for {listing(washed)}: one toss tells people "
-        "apart, but scores follow the average over all tosses, which does not. It is not "
-        "globally stable. If that average is what you mean, declare it without coins."
-    ]
+    return [Finding.of("coins_washed_out", groups=list(washed))] if len(washed) else []

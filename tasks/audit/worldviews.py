@@ -6,6 +6,7 @@ import polars as pl
 
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed, Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.model import Model
@@ -22,7 +23,7 @@ _SCORE_KEPT = "the existing score was left as it is, and may itself have read th
 
 def worldview_tables(
     sample: Scored, groups: Groups, codebook: Codebook, study: Study, model: Model | None = None
-) -> tuple[dict[str, bytes], list[str]]:
+) -> tuple[dict[str, bytes], list[Finding]]:
     """The table as Parquet, by its name, and warnings. A study with no worldview gets one too."""
     stated, declared = study.worldview, study.transformation
     if isinstance(declared, StatisticalParity):
@@ -32,7 +33,9 @@ def worldview_tables(
     if study.data.outcome in construct:
         raise InputError(
             f'worldview.construct_columns lists the outcome, "{study.data.outcome}", which would '
-            "be tested against itself. Take it out."
+            "be tested against itself. Take it out.",
+            key="worldview.construct_columns",
+            column=study.data.outcome,
         )
     named = stated.observed_columns if stated else ()
     observed = named or tuple(name for name in codebook.features if name not in groups.columns)

@@ -8,7 +8,7 @@ from betterworld.core.columns.coders import Categories, Coder
 from betterworld.core.groups import Selection
 from betterworld.core.learnability.bounds import Bound, Recorded, bounds
 from betterworld.core.learnability.curves import Curves, distinct_curves
-from betterworld.core.learnability.finding import Finding
+from betterworld.core.learnability.finding import ProbeResult
 from betterworld.core.learnability.nearest import (
     coarsest_columns,
     moved,
@@ -29,7 +29,7 @@ _RANDOMISED_ROWS = 4_000
 def advice(
     table: Sequence[Part],
     correction: Correction,
-    finding: Finding,
+    probed: ProbeResult,
     read: Mapping[str, Coder | None],
     cohorts: Cohorts,
     person: str | None,
@@ -42,7 +42,7 @@ def advice(
     """
     listed = [coder for coder in read.values() if isinstance(coder, Categories)]
     # Only a correction whose answer depends on other people has a setting for its witness.
-    explicit = finding.witness.setting is None
+    explicit = probed.witness.setting is None
     if not explicit and (by := correction.groups.columns or coarsest_columns(listed)):
         return [], Nearest(
             toml=_section("statistical_parity", by=_array(by)),

@@ -1,8 +1,9 @@
 """The check stage: can the correction be learned from recorded outcomes?"""
 
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.findings import Finding
 from betterworld.core.learnability.decision import decide
-from betterworld.core.learnability.finding import TOLERANCE, Finding
+from betterworld.core.learnability.finding import TOLERANCE, ProbeResult
 from betterworld.schemas.check import CheckResult
 from betterworld.schemas.facts import (
     Frozen,
@@ -42,40 +43,31 @@ def check(work: Workspace, given: CheckInputs) -> CheckStage:
     cohorts.encode(table[0].people(cohorts.columns).head(1_000))
 
     coders = {name: column.coder for name, column in codebook.columns.items() if column.coder}
-    finding, read = decide(
+    probed, read = decide(
         correction, subjects(work.map, table, correction, coders, seed), coders, seed
     )
-    warnings = contradictions(given.worldview, transformation.declared, {EVERYONE: finding.move})
+    against = contradictions(given.worldview, transformation.declared, {EVERYONE: probed.move})
+    findings = [*_doubts(probed), *against]
     result = CheckResult(
-        learnable=finding.learnable,
-        gap=round(finding.gap, 9),
-        witness=None if finding.learnable == "yes" else finding.witness,
-        warnings=(*_doubts(finding), *warnings),
+        learnable=probed.learnable,
+        gap=round(probed.gap, 9),
+        witness=None if probed.learnable == "yes" else probed.witness,
     )
-    if finding.learnable != "no":
-        return CheckStage(facts=result, warnings=result.warnings, applied_columns=read.in_apply)
+    if probed.learnable != "no":
+        return CheckStage(facts=result, findings=findings, applied_columns=read.in_apply)
     beta, person = given.beta, given.outcomes.facts.id
     used = {column: coders.get(column) for column in read.in_all}
-    bounds, nearest = advice(table, correction, finding, used, cohorts, person, beta, seed)
+    bounds, nearest = advice(table, correction, probed, used, cohorts, person, beta, seed)
     confidence = 1 - beta if bounds else None
     result = result.model_copy(
         update={"bounds": tuple(bounds), "confidence": confidence, "nearest": nearest}
     )
-    return CheckStage(facts=result, warnings=result.warnings)
+    return CheckStage(facts=result, findings=findings)
 
 
-def _doubts(finding: Finding) -> list[str]:
-    if finding.learnable == "unsure":
-        return [
-            "Probing could not tell whether the transformation can be learned: its coins leave the "
-            f"gap at {finding.gap:.3f} ± {finding.margin:.3f}, against a tolerance of {TOLERANCE}. "
-            "Better-world rates may be off by as much. Declare its average, without coins, to "
-            "settle this."
-        ]
-    if finding.learnable == "yes" and finding.gap - finding.margin > _NO_BEND:
-        return [
-            f"The transformation has a gap of {finding.gap:.3f}, within the tolerance of "
-            f"{TOLERANCE}. That much of it is lost: training sees only the straight line between "
-            "its answers for a sure failure and a sure success."
-        ]
-    return []
+def _doubts(probed: ProbeResult) -> list[Finding]:
+    figures = {"gap": probed.gap, "margin": probed.margin, "tolerance": TOLERANCE}
+    if probed.learnable == "unsure":
+        return [Finding.of("learnability_unsure", **figures)]
+    bends = probed.learnable == "yes" and probed.gap - probed.margin > _NO_BEND
+    return [Finding.of("slight_bend", **figures)] if bends else []

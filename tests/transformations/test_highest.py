@@ -6,6 +6,7 @@ from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.highest import Ranking
 from betterworld.core.transformations.parity import StatisticalParity
+from betterworld.findings import messages
 
 
 def moments(rates, rows):
@@ -53,7 +54,7 @@ def test_the_group_that_sets_the_target_is_named_with_any_doubt(rates, rows, set
     groups = Crossed((Categories("g", ("a", "b", "c", "d")),))
     parity, whole = StatisticalParity(groups), moments(np.array(rates), rows)
     assert np.array(groups.names)[parity.target_setters(whole)].tolist() == [setter]
-    cautions = parity.cautions(whole, np.ones(4, bool))
+    cautions = messages(parity.cautions(whole, np.ones(4, bool)))
     assert [said in text and setter in text for text in cautions] == [True] * bool(said)
 
 
@@ -67,7 +68,7 @@ def test_text_that_stands_for_no_answer_never_sets_the_target(value, doubted):
     parity = StatisticalParity(Crossed((Categories("g", ("a", value)),)))
     whole = moments(np.array([0.3, 0.6]), 1_000)
     assert parity.estimate(whole, whole)["target"] == pytest.approx([0.3 if doubted else 0.6, 0.6])
-    cautions = parity.cautions(whole, np.ones(2, bool))
+    cautions = messages(parity.cautions(whole, np.ones(2, bool)))
     assert ["not recorded" in text for text in cautions] == [True] * doubted
 
 

@@ -9,6 +9,7 @@ from betterworld.core.columns.coders import Categories
 from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.parity import StatisticalParity
+from betterworld.findings import messages
 from tests.transformations.test_contract import bound
 
 RNG = np.random.default_rng(0)
@@ -123,5 +124,5 @@ def test_a_small_group_sets_the_highest_rate_only_if_it_is_clearly_ahead(small_r
     assert parity.estimate(moments, moments)["target"] == pytest.approx(
         [target, target, small_rate]
     )
-    said = parity.cautions(moments, np.ones(3, bool))
+    said = messages(parity.cautions(moments, np.ones(3, bool)))
     assert any("too few rows to be sure: g = small" in s for s in said) == (target < small_rate)

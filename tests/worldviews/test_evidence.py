@@ -7,6 +7,7 @@ from betterworld import group_skew
 from betterworld.core.model import Prediction
 from betterworld.core.worldviews.beliefs import refutations
 from betterworld.core.worldviews.entry import CLAIMS, Entry
+from betterworld.findings import messages
 from tests.worldviews.audited import audited, row
 
 ROWS = 8_000
@@ -237,7 +238,9 @@ def test_one_refuted_row_is_enough_for_a_warning(belief, distortion, observed, o
         Entry("structural_bias", "construct", "observed", finding=observed),
         Entry("structural_bias", "construct", "outcome", finding=outcome),
     ]
-    assert [said in warning for warning in refutations(belief, entries)] == [True] * bool(said)
+    assert [said in warning for warning in messages(refutations(belief, entries))] == [True] * bool(
+        said
+    )
 
 
 def test_a_feature_that_names_the_group_leaves_direct_discrimination_undefined():

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Ints
-from betterworld.core.learnability.finding import TOLERANCE, Finding, Witness
+from betterworld.core.learnability.finding import TOLERANCE, ProbeResult, Witness
 from betterworld.core.randomness import generator
 from betterworld.core.transformations.protocol import Correction, Members, Parameters
 
@@ -35,7 +35,7 @@ class Curves:
         return cls(values[first], same[place])
 
 
-def widest_bend(correction: Correction, members: Members, seed: int) -> Finding:
+def widest_bend(correction: Correction, members: Members, seed: int) -> ProbeResult:
     """The largest distance between anyone's curve and its chord."""
     # Points off the grid too, for a ripple that happens to share its spacing.
     scattered = generator(seed, "scatter").random((len(members), _SCATTERED_POINTS)).round(4)
@@ -53,7 +53,7 @@ def widest_bend(correction: Correction, members: Members, seed: int) -> Finding:
     gaps = np.abs(curve - chord).round(12)
     worst = gaps.argmax()
     group = correction.groups.names[members.group[person]]
-    return Finding(
+    return ProbeResult(
         "no" if gaps[worst] > TOLERANCE else "yes",
         Witness(group, float(near[worst]), float(curve[worst]), float(chord[worst])),
         move=float(np.abs(answers - p).max()),

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from betterworld.core.columns.coders import Coder
 from betterworld.core.errors import InputError
 from betterworld.core.learnability.curves import widest_bend
-from betterworld.core.learnability.finding import Finding
+from betterworld.core.learnability.finding import ProbeResult
 from betterworld.core.learnability.protocol_checks import (
     ColumnsRead,
     columns_read,
     protocol_violation,
-    whole_table_finding,
+    whole_table_gap,
 )
 from betterworld.core.learnability.search import search
 from betterworld.core.learnability.worlds import Laboratory
@@ -20,7 +20,7 @@ from betterworld.core.transformations.protocol import Correction, Members
 
 def decide(
     correction: Correction, members: Members, coders: Mapping[str, Coder], seed: int
-) -> tuple[Finding, ColumnsRead]:
+) -> tuple[ProbeResult, ColumnsRead]:
     """Probe the correction on these people. Also return the columns that custom code reads."""
     divisions = [(correction.groups.names, members.group)]
     read = ColumnsRead()
@@ -34,10 +34,10 @@ def decide(
         coded = (coders[column] for column in read.in_all if column in coders)
         divisions += [(coder.names, coder.encode(members.people)) for coder in coded]
     if complaint:
-        finding = whole_table_finding(Laboratory(correction, members, divisions, seed))
-        if finding is None:
+        probed = whole_table_gap(Laboratory(correction, members, divisions, seed))
+        if probed is None:
             raise InputError(complaint, key="transformation.object")
-        return finding, read
+        return probed, read
     if correction.learns_from == "nothing" and not correction.randomised:
         return widest_bend(correction, members, seed), read
     return search(Laboratory(correction, members, divisions, seed)), read

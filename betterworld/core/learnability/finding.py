@@ -27,7 +27,7 @@ class Witness:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProbeResult:
     """The widest gap that was found, and the `margin` of error that coins leave around it."""
 
     learnable: Learnable

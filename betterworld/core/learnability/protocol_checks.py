@@ -13,7 +13,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats
 from betterworld.core.errors import InputError
-from betterworld.core.learnability.finding import TOLERANCE, Finding, Witness
+from betterworld.core.learnability.finding import TOLERANCE, ProbeResult, Witness
 from betterworld.core.learnability.worlds import Laboratory
 from betterworld.core.randomness import generator
 from betterworld.core.transformations.custom import Custom
@@ -33,19 +33,19 @@ def protocol_violation(lab: Laboratory) -> str | None:
     def ask(among: Members = members, at: Floats = p, toss: int = 0) -> Floats:
         return correction.apply(among, at, parameters, generator(lab.seed, "coins", toss))
 
-    def said(complaint: str) -> str:
+    def about_it(complaint: str) -> str:
         return f"The transformation {correction.name} {complaint} {_PROTOCOL}"
 
     answer = ask()
     if _differ(answer, ask()) or _differ_in(parameters, _learned(lab, lab.crowd[0], 0)):
-        return said(
+        return about_it(
             "gives different answers to the same question. Take every random number from the "
             "`rng` that an object's `learn` and `apply` are given, and set `randomised = True` "
             "if `apply` uses it."
         )
     _learned(lab, lab.crowd[0], 1)
     if _differ(answer, ask()):
-        return said(
+        return about_it(
             "remembers what it last learned. Return the parameters from `learn`, and have "
             "`apply` read only those that it is given."
         )
@@ -56,13 +56,13 @@ def protocol_violation(lab: Laboratory) -> str | None:
         low, high = (ask(crowd, np.where(watched, 0.5, rest))[watched] for rest in (0.1, 0.9))
         leans = abs(low.mean() - high.mean()) > _SIGMAS * np.sqrt(0.5 / len(low))
     elif _differ(answer, ask(toss=1)):
-        return said("tosses coins in `apply` without saying so. Set `randomised = True`.")
+        return about_it("tosses coins in `apply` without saying so. Set `randomised = True`.")
     else:
         order, third = np.argsort(p, kind="stable"), len(p) // 3 + 1
         subsets = order[:third], order[::-1][:third], order[:: len(p) // 7 + 1]
         leans = any(_differ(answer[rows], ask(members.take(rows), p[rows])) for rows in subsets)
     if leans:
-        return said(
+        return about_it(
             "gives a person an answer that depends on other rows, but it is called on one part "
             "of the table at a time. Make it an object whose `learn` returns statistics such as "
             "p.mean() as parameters, and whose `apply` uses them."
@@ -103,13 +103,13 @@ def columns_read(lab: Laboratory) -> ColumnsRead:
     return ColumnsRead(in_all, among(in_all, learn_again=False))
 
 
-def whole_table_finding(lab: Laboratory) -> Finding | None:
+def whole_table_gap(lab: Laboratory) -> ProbeResult | None:
     """Probe code whose answers depend on other rows, with a whole world and its outcomes.
 
     None unless the mean answers for the two are far apart for some set of people.
     """
     crowd, person, copy = lab.crowd
-    rng, findings = generator(lab.seed, "whole table"), []
+    rng, results = generator(lab.seed, "whole table"), []
     for world in lab.worlds:
         p = world.probabilities(person, copy)
         chance = lab.correction.apply(crowd, p, {}, rng)
@@ -124,8 +124,8 @@ def whole_table_finding(lab: Laboratory) -> Finding | None:
         if abs(first - second) - margins[worst] > TOLERANCE:
             group = lab.correction.groups.names[worst // 22]
             witness = Witness(group, round(at, 2), first, second, str(world))
-            findings.append(Finding("no", witness, float(margins[worst]), 1.0))
-    return max(findings, key=lambda finding: finding.gap, default=None)
+            results.append(ProbeResult("no", witness, float(margins[worst]), 1.0))
+    return max(results, key=lambda each: each.gap, default=None)
 
 
 def _learned(lab: Laboratory, crowd: Members, variant: int) -> Parameters:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from betterworld.core.arrays import Floats, Ints
-from betterworld.core.learnability.finding import TOLERANCE, Finding, Learnable, Witness
+from betterworld.core.learnability.finding import TOLERANCE, Learnable, ProbeResult, Witness
 from betterworld.core.learnability.worlds import Laboratory, World
 from betterworld.core.randomness import generator
 
@@ -35,15 +35,15 @@ class _Suspects:
     gap: float = 0.0
 
 
-def search(lab: Laboratory) -> Finding:
+def search(lab: Laboratory) -> ProbeResult:
     """Compare τ_π(x, p) with (1 − p) τ_π′(x, 0) + p τ_π′(x, 1) in each of the worlds."""
     worlds = lab.worlds[: 1 if lab.correction.learns_from == "nothing" else None]
     deep = [world for world in worlds if world.continuous][:_DEEP_WORLDS]
     screened = [_screened(lab, world, world in deep) for world in worlds]
     ranked = sorted((suspects for suspects, _ in screened), key=lambda s: -round(s.gap, 9))
-    findings = [_tried(lab, s) for s in ranked[: _FINAL_WORLDS if ranked[0].gap > 1e-9 else 1]]
+    results = [_tried(lab, s) for s in ranked[: _FINAL_WORLDS if ranked[0].gap > 1e-9 else 1]]
     gravity = ("yes", "unsure", "no").index
-    worst = max(findings, key=lambda found: (gravity(found.learnable), round(found.gap, 9)))
+    worst = max(results, key=lambda found: (gravity(found.learnable), round(found.gap, 9)))
     return replace(worst, move=max(move for _, move in screened))
 
 
@@ -92,7 +92,7 @@ def _standing_out(pool: Ints, p: Floats, gap: Floats, most: int) -> Ints:
     return np.array([own[np.abs(p[own] - p[own].mean()).argmin()] for own in members], np.int64)
 
 
-def _tried(lab: Laboratory, suspects: _Suspects) -> Finding:
+def _tried(lab: Laboratory, suspects: _Suspects) -> ProbeResult:
     copies = _COPIES if lab.correction.randomised and suspects.gap > 1e-9 else 1
     chance, certain = _repeated(lab, suspects, copies, _REPEATS, _FRESH)
     gaps = np.abs((chance - certain).mean(axis=0)).round(12)
@@ -109,7 +109,7 @@ def _tried(lab: Laboratory, suspects: _Suspects) -> Finding:
     )
     cleared = gaps[worst] + margins[worst] <= TOLERANCE
     learnable: Learnable = "no" if refuted else "yes" if cleared else "unsure"
-    return Finding(learnable, witness, float(margins[worst]))
+    return ProbeResult(learnable, witness, float(margins[worst]))
 
 
 def _repeated(

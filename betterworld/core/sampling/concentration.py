@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betterworld.core.arrays import Floats
-from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 
 _TOO_FEW = 400
 """Effective people. With fewer, groups fall under the size at which their rates are estimated."""
@@ -43,29 +43,24 @@ class Concentration:
             max(self.heaviest, other.heaviest),
         )
 
-    def check_ids(self, column: str | None) -> list[str]:
-        """A warning if a few ids hold many of the rows, or InputError if too little is left."""
+    def check_ids(self, column: str | None) -> list[Finding]:
+        """A warning if a few ids hold many of the rows, or a failure if too little is left."""
         effective = self.rows**2 / self.person_rows
         if effective * _ID_LOSS >= self.people:
             return []
-        message = (
-            f'One value of the id column "{column}" has {self.most_rows:,.0f} of the {self.rows:,} '
-            f"rows. Rows that share an id count as one person, so {self.people:,.0f} people carry "
-            f"the evidence of {effective:,.0f}. If that value stands for an unknown id, leave it "
-            "empty or list it in data.missing; otherwise keep fewer of its rows."
-        )
-        if effective < _TOO_FEW:
-            raise InputError(message)
-        return [message]
+        figures = {"most": self.most_rows, "people": self.people}
+        return [self._finding("crowded_id", column, effective, figures)]
 
-    def check_weights(self, column: str | None) -> tuple[list[str], bool]:
-        """A warning if a few rows hold most of the weight, and whether too little is left."""
+    def check_weights(self, column: str | None) -> list[Finding]:
+        """A warning if a few rows hold most of the weight, or a failure if too little is left."""
         effective = self.weight**2 / self.squares
         if effective * _WEIGHT_LOSS >= self.rows:
-            return [], False
-        message = (
-            f'The weights in "{column}" are so uneven that {self.rows:,} rows carry the evidence '
-            f"of {effective:,.0f}, and one row has {self.heaviest / self.weight:.1%} of all the "
-            "weight. Cap the largest weights, or remove data.weight."
-        )
-        return [message], bool(effective < _TOO_FEW)
+            return []
+        figures = {"heaviest": round(self.heaviest / self.weight, 3)}
+        return [self._finding("uneven_weights", column, effective, figures)]
+
+    def _finding(
+        self, code: str, column: str | None, effective: float, figures: dict[str, float]
+    ) -> Finding:
+        finding = Finding.of(code, column, rows=self.rows, effective=effective, **figures)
+        return finding.at("failure" if effective < _TOO_FEW else "warning")

@@ -149,7 +149,9 @@ class Custom(Correction):
             raise self._fault(f"raised {described(error)}{hint}") from error
 
     def _fault(self, complaint: str) -> InputError:
-        return InputError(f"The transformation {self.name} {complaint}")
+        return InputError(
+            f"The transformation {self.name} {complaint}", key="transformation.object"
+        )
 
 
 def described(error: BaseException) -> str:

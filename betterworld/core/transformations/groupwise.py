@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
+from betterworld.core.findings import Finding
 from betterworld.core.fitting.stored_correction import chord_table
 from betterworld.core.model.chords import ChordTable
 from betterworld.core.randomness import generator
@@ -86,15 +87,15 @@ class Groupwise(Correction):
         """The groups whose rate the others are moved toward."""
         return np.zeros(len(self.groups.names), np.bool_)
 
-    def shortfall(self, whole: Moments, gamma: float) -> str | None:
-        """Why the correction would be missing for a share γ of the people, if so, and the cure."""
+    def shortfall(self, whole: Moments, gamma: float) -> Finding | None:
+        """Why the correction would be missing for a share γ of the people, if so."""
         return None
 
-    def roughness(self, whole: Moments, gamma: float) -> str | None:
-        """Why it would fall well short for a share γ of the people, if so, and the cure."""
+    def roughness(self, whole: Moments, gamma: float) -> Finding | None:
+        """Why it would fall well short for a share γ of the people, if so."""
         return None
 
-    def cautions(self, whole: Moments, present: Mask) -> list[str]:
+    def cautions(self, whole: Moments, present: Mask) -> list[Finding]:
         """Warnings about groups that could not be estimated, and about a doubtful target."""
         return []
 
@@ -122,8 +123,9 @@ class Groupwise(Correction):
     def review(self, training: Training, gamma: float) -> Review:
         whole = Moments(training.sums.sum(axis=1))
         setters = [self.groups.names[group] for group in np.flatnonzero(self.target_setters(whole))]
-        faults = self.shortfall(whole, gamma), self.roughness(whole, gamma)
-        return Review(self.cautions(whole, training.present), setters, *faults)
+        rough = self.roughness(whole, gamma)
+        findings = self.cautions(whole, training.present) + ([rough] if rough else [])
+        return Review(findings, setters, self.shortfall(whole, gamma))
 
     def known_groups(self, parameters: Parameters) -> Mask:
         return np.array([not parameters or name in parameters for name in self.groups.names])

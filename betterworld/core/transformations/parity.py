@@ -10,7 +10,7 @@ import numpy as np
 from betterworld.core.arrays import Floats, Ints, Mask, ratio
 from betterworld.core.columns.coders import Coder, blank_codes, unrecorded
 from betterworld.core.disclosure import FEWEST_SHOWN
-from betterworld.core.errors import listing
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Groupwise, Moments
 from betterworld.core.transformations.highest import LARGE_GROUP, Ranking
@@ -104,49 +104,29 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
             return np.ravel(self.reference & self.pooled(whole).exemplary & (whole.weight > 0))
         return (self._ranking(whole).leaders(whole.rate) & (self.target == "highest")).ravel()
 
-    def shortfall(self, whole: Moments, gamma: float) -> str | None:
+    def shortfall(self, whole: Moments, gamma: float) -> Finding | None:
         whole = self._by_stratum(whole)
         share = whole.weight / whole.weight.sum()
         if (blank := share[:, self._marked(blank_codes, whole)].sum()) > _MOST:
-            return (
-                f"{blank:.0%} of the rows have a blank in transformation.by, so the correction "
-                "would miss most people. Fill the blanks in, as merged cells leave them empty. "
-                'Where the group is not known, write "Unknown".'
-            )
+            return Finding.of("groups_mostly_blank", share=blank)
         thin = (share > 0) & ~whole.estimable
         lacking = (
             (share > 0)
             & self._lacks_target(whole)
             & (_pooled(whole).weight >= gamma * whole.weight.sum())
         )
-        needs = f"{FEWEST_ROWS} effective training rows"
         if self.reference is not None and lacking.any():
-            return (
-                f"transformation.reference needs {needs}, with both outcomes, or these cannot be "
-                f"corrected: {self._listed(lacking & ~self.reference)}. Choose a larger reference"
-                f"{', or coarser strata in within' * (self.strata > 1)}, or set a target instead."
-            )
+            return self._finding("reference_lacking", lacking & ~self.reference)
         if share[thin].sum() >= _MOST:
-            return (
-                f"The correction cannot be estimated: these groups have under {needs}: "
-                f"{self._listed(thin)}. Bring more rows, or use coarser groups."
-            )
-        if lacking.any():
-            return (
-                f"No recorded group has {needs}, with both outcomes, to set the target for "
-                f"{self._listed(lacking)}. Use coarser groups, or set transformation.target."
-            )
-        return None
+            return self._finding("groups_mostly_small", thin)
+        return self._finding("target_lacking", lacking) if lacking.any() else None
 
-    def roughness(self, whole: Moments, gamma: float) -> str | None:
+    def roughness(self, whole: Moments, gamma: float) -> Finding | None:
         thin = (whole.weight > 0) & ~whole.estimable
         compared = self._by_stratum(whole).estimable.sum(axis=1).max() > 1
         if compared or whole.weight[thin].sum() < gamma * whole.weight.sum():
             return None
-        return (
-            f"No two groups have the {FEWEST_ROWS} effective training rows that a gap is learned "
-            f"from, so most of it stays for {self._listed(thin)}. Bring more rows."
-        )
+        return self._finding("rough_correction", thin).at("failure")
 
     def _lacks_target(self, whole: Moments) -> Mask:
         """For each stratum, whether its groups may differ, yet none has a rate to lift them to."""
@@ -161,54 +141,39 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         rate = _pooled(whole).rate[:, 0]
         return np.asarray(others & ~known & (rate > 0) & (rate < 1))[:, None]
 
-    def _listed(self, groups: Mask, most: int = 6) -> str:
-        return listing((self.groups.names[group] for group in np.flatnonzero(groups)), most)
+    def _finding(self, code: str, groups: Mask) -> Finding:
+        names = [self.groups.names[group] for group in np.flatnonzero(groups)]
+        limits = {"fewest": FEWEST_ROWS, "large": LARGE_GROUP}
+        subject = next(iter(names), None)
+        return Finding.of(code, subject, groups=names, strata=self.strata > 1, **limits)
 
-    def cautions(self, whole: Moments, present: Mask) -> list[str]:
-        pool = "the rate of its stratum" if self.strata > 1 else "the overall rate"
+    def cautions(self, whole: Moments, present: Mask) -> list[Finding]:
         found = {
-            f"Too small to estimate (under {FEWEST_ROWS} effective training rows): {{}}. Each is "
-            f"corrected as if it had {pool}, and nobody is lifted to its own.": ~whole.estimable,
-            "Only one outcome value in: {}. Nobody is lifted to that rate.": (
-                whole.estimable & ~whole.exemplary
-            ),
+            "small_groups": ~whole.estimable,
+            "one_outcome": whole.estimable & ~whole.exemplary,
             **self._target_cautions(self._by_stratum(whole)),
         }
-        named = {text: self._listed(which.ravel() & present, 40) for text, which in found.items()}
-        return [text.format(groups) for text, groups in named.items() if groups]
+        named = {code: groups.ravel() & present for code, groups in found.items()}
+        return [self._finding(code, groups) for code, groups in named.items() if groups.any()]
 
     def _target_cautions(self, whole: Moments) -> dict[str, Mask]:
-        """Each warning about the target, and the groups that it would name."""
+        """The groups that each warning about the target would name, by its code."""
         setters = self.target_setters(whole).reshape(self.strata, -1)
         source = _pooled(whole, setters)
         few = source.effective_rows < LARGE_GROUP
-        cure = "Set transformation.reference to the group that you mean, or transformation.target."
-        found = {
-            f"The target is set by few people (under {LARGE_GROUP} effective training rows): {{}}. "
-            f"Everyone else's correction follows their rate. {cure}": (
-                setters & few & (source.weight < _TINY_SHARE * _pooled(whole).weight)
-            )
-        }
+        tiny = source.weight < _TINY_SHARE * _pooled(whole).weight
+        found = {"frail_target": setters & few & tiny}
         if self.reference is not None:
-            return found | {
-                "The reference group is too small, or has one outcome value, so these are not "
-                "corrected: {}.": ~self.pooled(whole).exemplary & ~self.reference
-            }
+            return found | {"reference_unusable": ~self.pooled(whole).exemplary & ~self.reference}
         if self.target != "highest":
             return {}
         ranking = self._ranking(whole)
         excess = whole.rate - ranking.highest(whole.rate)
         above, unknown = whole.exemplary & (excess > 0), self._marked(unrecorded, whole)
         return found | {
-            "Above the target, but their group is not recorded: {}. Each is left as it is, and "
-            "nobody is lifted to its rate.": above & unknown,
-            "Above the target, but on too few rows to be sure: {}. Each is left as it is, and "
-            "nobody is lifted to its rate. To use it, set a reference.": (
-                above & ~unknown & (ranking.tied_rows == 0)
-            ),
-            "The highest rate is that of {}, but other groups are too close to tell apart, so "
-            "the target is drawn toward their average, and those above it are left as they are. "
-            "To use one group's own rate, set a reference.": setters & (excess > _NOTICEABLE),
+            "unrecorded_above_target": above & unknown,
+            "unsure_above_target": above & ~unknown & (ranking.tied_rows == 0),
+            "tied_target": setters & (excess > _NOTICEABLE),
         }
 
     def _ranking(self, whole: Moments) -> Ranking:

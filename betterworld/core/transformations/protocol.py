@@ -10,6 +10,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.groups import Groups
 from betterworld.core.model.chords import StoredCorrection
@@ -95,13 +96,12 @@ class Training(Protocol):
 class Review:
     """What a correction has to say about the rows that it learned from."""
 
-    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    """A failure among them holds a run back."""
     target_setters: Sequence[str] = ()
     """The groups whose rate the others are moved toward."""
-    shortfall: str | None = None
-    """Why the correction would be missing for many people, if so, and the cure."""
-    rough: str | None = None
-    """Why it is too rough to publish unseen, if so, and the cure."""
+    shortfall: Finding | None = None
+    """Why the correction would be missing for many people, if so."""
 
 
 @dataclass(frozen=True)

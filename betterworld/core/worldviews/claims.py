@@ -7,7 +7,7 @@ from scipy.special import ndtri, stdtrit
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.worldviews.adjusted import NO_OVERLAP
-from betterworld.core.worldviews.entry import Entry, Finding
+from betterworld.core.worldviews.entry import Conclusion, Entry
 from betterworld.core.worldviews.layout import Layout
 from betterworld.core.worldviews.maps import FLAT, NO_WITHIN, ONE_GROUP, Map
 from betterworld.core.worldviews.panel import Panel
@@ -17,7 +17,7 @@ from betterworld.core.worldviews.swapped import ScoreChanges
 _CHANCE = 0.05
 """Of passing a floor by luck, shared among the groups that a claim looks at."""
 _ONLY_ADJUSTED = "an adjusted gap, which cannot show whether the score reads the group"
-_OPPOSITE: dict[Finding, Finding] = {"supported": "refuted", "refuted": "supported"}
+_OPPOSITE: dict[Conclusion, Conclusion] = {"supported": "refuted", "refuted": "supported"}
 
 
 def wysiwyg(measured: Map, limit: float) -> Entry:
@@ -26,7 +26,7 @@ def wysiwyg(measured: Map, limit: float) -> Entry:
     if measured.source.flat or measured.target.flat:
         return replace(claim, finding="undefined", note=FLAT)
     value, exact = measured.distortion.p95, measured.exact and measured.distortion.exact
-    finding: Finding = "supported" if value <= limit else "refuted"
+    finding: Conclusion = "supported" if value <= limit else "refuted"
     return replace(claim, value=value, finding=finding, exact=exact)
 
 
@@ -136,7 +136,7 @@ def _floors(shuffled: list[Floats]) -> Floats:
 
 def _judged(
     sizes: Floats, floors: Floats, limits: Floats | float, eligible: Mask | bool = True
-) -> tuple[Finding, int]:
+) -> tuple[Conclusion, int]:
     """Whether some size is above its limit, allowing for its floor, and which one decides."""
     least, most = eligible * (sizes - floors) / limits, (sizes + floors) / limits
     if least.max() > 1:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 SpaceName = Literal["construct", "observed", "outcome", "real_score", "better_score"]
-Finding = Literal["supported", "refuted", "inconclusive", "assumed", "measured", "undefined"]
+Conclusion = Literal["supported", "refuted", "inconclusive", "assumed", "measured", "undefined"]
 
 SPACES = get_args(SpaceName)
-FINDINGS = get_args(Finding)
+FINDINGS = get_args(Conclusion)
 CLAIMS = ("wysiwyg", "structural_bias", "all_equal", "direct_discrimination", "non_discrimination")
 PERCENTILES = {"p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9}
 MEASURES = (
@@ -39,7 +39,7 @@ class Entry:
     value: float | None = None
     floor: float | None = None
     limit: float | None = None
-    finding: Finding = "measured"
+    finding: Conclusion = "measured"
     exact: bool | None = None
     note: str | None = None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.errors import counted
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.model import Model
@@ -41,7 +41,7 @@ def evidence(
     limits: Limits,
     seed: int,
     model: Model | None = None,
-) -> tuple[list[Entry], list[str]]:
+) -> tuple[list[Entry], list[Finding]]:
     """Test the beliefs. Returns the claims followed by the measures behind them, and warnings."""
     wanted = [Coordinate.read(sample.people, codebook, name) for name in construct]
     seen = [Coordinate.read(sample.people, codebook, name) for name in observed[:MOST_COLUMNS]]
@@ -54,15 +54,11 @@ def evidence(
     panel, warnings = panel_of(sample, groups, complete, keys), []
     why = "no column stands for the construct"
     if lacking := int((~complete).sum()):
-        result = "The worldview's measures leave them out."
+        counts = {"lacking": lacking, "rows": len(sample)}
+        warnings.append(Finding.of("blank_construct", **counts, tested=panel is not None))
         if panel is None:
-            result = "Too few are left to test the worldview, so it is not tested."
             why, wanted = "too few rows have the construct", []
             panel = panel_of(sample, groups, np.ones_like(complete), keys)
-        warnings.append(
-            f"worldview.construct_columns lack a value in {lacking:,} of the "
-            f"{counted(len(sample), 'audited row')} at hand. {result}"
-        )
     assumed = [replace(claim, finding="assumed", note=why) for claim in _OF_THE_CONSTRUCT]
     if panel is None:
         few = f"the audit has fewer than {FEWEST_PEOPLE} people"
