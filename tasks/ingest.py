@@ -13,8 +13,9 @@ import polars as pl
 from betterworld.core.audit.sums import Sums
 from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.columns.outcome import check_outcomes, check_variety, is_favourable
-from betterworld.core.columns.repeats import RepeatCount, row_hashes
+from betterworld.core.columns.repeats import Hashes, RepeatCount, row_hashes
 from betterworld.core.columns.survey import Survey
+from betterworld.core.columns.totals import Sum, refuse_totals
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
 from betterworld.core.sampling.weighting import Weighting, weight_histogram
@@ -30,6 +31,9 @@ from betterworld.tables.part_size import part_rows
 from betterworld.tables.plan import AsTrained, ReadingPlan, plan_reading
 from betterworld.tables.sources import Source, fingerprinted_files
 from betterworld.tasks.parts import CODEBOOK, encoded_part
+
+_ROUNDING = 1e-6
+"""How far outside 0 to 1 a probability may lie after arithmetic in 32 bits."""
 
 
 class IngestInputs(Frozen):
@@ -53,7 +57,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
     ):
         work.progress("Opening the table")
         plan = plan_reading(paths, data, mentioned, hidden, Path(folder), given.trained)
-        total, digests = _Totals(Survey(plan.categorical)), []
+        total, digests = _Totals(Survey(plan.categorical, has_ids=bool(data.id))), []
         stored = partial(_part, work.root, data, plan.kept, plan.features, plan.categorical)
         rows = part_rows(len(plan.kept))
         for digest, seen in map_batches(stored, plan.table, plan.converter, rows, workers):
@@ -62,15 +66,23 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
             check_variety(data.outcome, len(total.outcomes))
             work.progress(f"Read {counted(total.survey.rows, 'row')}")
     warnings = [*source.notes, *plan.table.warnings(), *plan.converter.finish()]
-    warnings += _check(total, data)
+    warnings += _check(total, data, keys_proven=given.trained is not None)
 
     grouped = {n for n, key in mentioned.items() if key in ("cohorts.columns", "[transformation]")}
-    doubts = total.survey.doubts(set(plan.features), grouped)
-    codebook, left_out = total.survey.codebook(plan.features)
+    # A row counter is a feature only if the study names it as one.
+    doubts = total.survey.doubts(plan.features if data.features is None else (), grouped)
+    counters = {name for name, doubt in doubts.items() if doubt.sign == "counter"}
+    features = [name for name in plan.features if name not in counters]
+    codebook, left_out = total.survey.codebook(features, grouped)
     # Later rows are read by the trained model's codebook, and not by this one.
     if not given.trained:
-        said = {name: doubt.warning for name, doubt in doubts.items()} | plan.warnings
-        warnings += [*said.values(), *left_out]
+        corrected = {name for name in grouped if mentioned[name] == "[transformation]"}
+        total.survey.refuse_misread(set(features), grouped, corrected)
+        for name, doubt in doubts.items():
+            if doubt.sign == "century" and "%y" in (data.date_format or ""):
+                raise InputError(doubt.warning, key="data.date_format", column=name)
+        by_column = {name: doubt.warning for name, doubt in doubts.items()} | plan.warnings
+        warnings += [*by_column.values(), *left_out]
     files = part_files("outcomes.parquet", digests)
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
     facts = IngestFacts(
@@ -93,6 +105,7 @@ class _Totals:
     outcomes: Counter[str | None] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
     repeats: RepeatCount = field(default_factory=RepeatCount)
+    weight_sum: Sum = field(default_factory=Sum)
     weights: Sums | None = None
 
     def merge(self, later: "_Totals") -> None:
@@ -100,6 +113,7 @@ class _Totals:
         self.outcomes.update(later.outcomes)
         self.counts.update(later.counts)
         self.repeats.merge(later.repeats)
+        self.weight_sum += later.weight_sum
         if later.weights:
             self.weights = self.weights + later.weights if self.weights else later.weights
 
@@ -119,26 +133,30 @@ def _part(
         columns = [people.get_column(name) for name in names]
         return pl.DataFrame(columns or None, height=people.height)
 
-    seen = _Totals(Survey(categorical).of(frame(name for name in kept if name != data.id)))
-    seen.repeats = RepeatCount.of(row_hashes(frame(features)), start)
-
     recorded = people.get_column(data.outcome).alias("value")
     values, rows = recorded.value_counts()
     check_variety(data.outcome, len(values))
-    seen.outcomes.update(dict(zip(labels(values), rows, strict=True)))
     good = [is_favourable(value, data.favourable) for value in labels(values)]
     outcome = recorded.is_in(values.filter(pl.Series(good, dtype=pl.Boolean)).implode())
 
     # Values that will be refused are counted and replaced, so that the count covers every part.
     weight = numbers(people.get_column(data.weight)) if data.weight else np.ones(len(people))
     score = numbers(people.get_column(data.score)) if data.score else np.zeros(len(people))
+    hashes, surveyed = row_hashes(frame(features)), frame(n for n in kept if n != data.id)
+    persons = _persons(hashes, recorded, frame([data.id] if data.id else []))
+    seen = _Totals(
+        Survey(categorical).of(surveyed, persons, np.fmin(np.fmax(weight, 0), 1e50)),
+        Counter(dict(zip(labels(values), rows, strict=True))),
+        repeats=RepeatCount.of(hashes, start),
+        weight_sum=Sum.of(weight),
+    )
     seen.counts.update(
         favourable=int(outcome.sum()),
         weighted=int(np.count_nonzero(weight > 0)),
         bad_weight=int(np.count_nonzero(~(weight >= 0))),
         extreme_weight=int(np.count_nonzero((weight > 1e50) | ((weight > 0) & (weight < 1e-50)))),
         no_score=int(np.count_nonzero(np.isnan(score))),
-        wide_score=int(np.count_nonzero((score < 0) | (score > 1))),
+        wide_score=int(np.count_nonzero(np.abs(score - 0.5) > 0.5 + _ROUNDING)),
     )
     if data.weight:
         seen.weights = weight_histogram(weight, outcome.fill_null(False).to_numpy())
@@ -153,9 +171,22 @@ def _part(
     return put(root, encoded_part(pl.DataFrame(ours + theirs), Outcomes)), seen
 
 
-def _check(total: _Totals, data: Data) -> list[str]:
+def _persons(features: Hashes, outcome: pl.Series, ids: pl.DataFrame) -> Hashes:
+    """A hash of each row's person: of their id or, failing that, of the row's values."""
+    by_values = features + row_hashes(outcome.to_frame())
+    if not ids.width:
+        return by_values
+    return np.where(ids.to_series().alias("").is_null().to_numpy(), by_values, row_hashes(ids))
+
+
+def _check(total: _Totals, data: Data, keys_proven: bool) -> list[str]:
     counts = total.counts
-    warnings = check_outcomes(data.outcome, total.outcomes, data.favourable)
+    if not total.survey.rows:
+        raise InputError("The table has 0 rows. Check data.path.", key="data.path")
+    refuse_totals(total.survey.sums | ({data.weight: total.weight_sum} if data.weight else {}))
+    warnings = check_outcomes(
+        data.outcome, total.outcomes, data.favourable, data.unfavourable or (), keys_proven
+    )
     faults = {
         "bad_weight": (
             f'Weight column "{data.weight}" is negative or missing',

@@ -73,6 +73,12 @@ def require_training_rows(outcomes: IngestStage, partition: PartitionStage) -> N
             f"{FEWEST_ROWS}. Check data.path.",
             key="data.path",
         )
+    if (favourable := outcomes.facts.favourable_rows) in (0, outcomes.facts.rows):
+        raise InputError(
+            f"The outcome is favourable in {'every' if favourable else 'no'} row. Learning needs "
+            "rows with a favourable outcome and rows without.",
+            key="data.outcome",
+        )
     if (split.holdout and not split.holdout_rows) or split.train_people < 2:
         raise InputError(
             f"With data.holdout = {split.holdout:g}, {split.train_people:,} of {split.people:,} "

@@ -7,6 +7,8 @@ from typing import Literal, Self
 
 import polars as pl
 
+from betterworld.core.columns.codebook import MOST_CATEGORIES
+from betterworld.core.columns.doubts import CURRENCY
 from betterworld.core.columns.values import Value, kind_of
 from betterworld.tables.cells import (
     MONTHS,
@@ -18,7 +20,7 @@ from betterworld.tables.cells import (
     tidy,
     without,
 )
-from betterworld.tables.sheet import Request
+from betterworld.tables.sheet import Request, loose_name
 
 Question = Literal["decimal", "date_format"]
 ANSWERS: dict[Question, tuple[str, str]] = {
@@ -28,6 +30,8 @@ ANSWERS: dict[Question, tuple[str, str]] = {
 """In the order of the two readings in `cells`."""
 
 _ENOUGH = 20
+_AMOUNT = rf"{CURRENCY}|^[<>~≤≥]|\p{{Ll}}{{3}}|^[-0-9.,]+( \pL+|[kKmM+*])$"
+"""Signs that text with a digit in it is an amount, like `41000 USD` or `about 40`, and no code."""
 _SHORT_YEAR = r"^[0-9]{1,2}(/[0-9]{1,2}/|-[0-9A-Za-z]{2,3}-|\.[0-9]{2}\.)[0-9]{2}( |$)"
 
 
@@ -38,10 +42,13 @@ class CellCounts:
     cells: Counter[str] = field(default_factory=Counter)
     """By what they hold: number, date, boolean, marker or text. Some count again: under the one
     convention that can read them; as a `fraction` if not written as an integer; as a `code` if a
-    number would lose a leading zero or a digit; as a `month` with no day; and as a `short year`."""
+    number would lose a leading zero or a digit; as a `month` with no day; as a `short year`; and as
+    `lettered` if text is a code like V57."""
     numbers: set[float] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     """Like `numbers`, only enough different values to tell a few from many."""
+    decimals: set[str] = field(default_factory=set)
+    """The cells with a decimal mark, as they are written, if the study may list them as codes."""
 
     @classmethod
     def of(cls, name: str, column: pl.Series, request: Request) -> Self:
@@ -52,6 +59,10 @@ class CellCounts:
             cell_counts._count_typed(column)
             return cell_counts
         column = column.alias("value").cast(pl.String)
+        if loose_name(name) in map(loose_name, request.listed):
+            written = tidy(column.unique())
+            decimals = written.filter(written.str.contains("^[0-9]+[.,][0-9]+$"))
+            cell_counts.decimals.update(decimals.sort().head(MOST_CATEGORIES))
         # A format with no separators, such as %Y%m%d, writes dates that look like numbers.
         compact = (form or "").replace("%", "").isalpha()
         bare = None if compact else bare_numbers(column)
@@ -69,6 +80,8 @@ class CellCounts:
             self.numbers |= other.numbers
         if len(self.texts) < _ENOUGH:
             self.texts |= other.texts
+        if len(self.decimals) < MOST_CATEGORIES:
+            self.decimals |= other.decimals
 
     def _count_typed(self, column: pl.Series) -> None:
         present = column.drop_nulls()
@@ -115,5 +128,6 @@ class CellCounts:
             count("month", dates & text.str.contains("|".join(MONTHS)))
             take("date", dates)
             count("short year", text.str.contains(_SHORT_YEAR))
+            count("lettered", text.str.contains(r"\pL.*\d|\d.*\pL") & ~text.str.contains(_AMOUNT))
         self.cells["text"] = int(rows.sum())
         self.texts.update(text.unique().head(_ENOUGH))

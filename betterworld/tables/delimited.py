@@ -182,7 +182,9 @@ def _check_fields(batch: Any, sheet: Sheet, separator: str) -> None:
         problem = (
             f'A quoted field in column "{name}" of {sheet.title} holds lines that look like rows.'
         )
-        if (swallowed >= 3).any():
+        # Two stray quotes in one column enclose whole rows exactly, as free text seldom does.
+        exact = (separators == breaks * (batch.num_columns - 1)).filter(breaks > 0)
+        if (swallowed >= 3).any() or (swallowed.sum() and batch.num_columns > 3 and exact.all()):
             raise InputError(f"{problem} Close or remove the stray quote.")
         if swallowed.sum():
             sheet.notes.append(f"{problem} They were read as one value: look for a stray quote.")

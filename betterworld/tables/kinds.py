@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from betterworld.core.columns.survey import FEW_NUMBERS
-from betterworld.core.columns.values import Kind, kind_of
+from betterworld.core.columns.values import Kind, kind_of, loosely
 from betterworld.core.errors import InputError
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.cells import MOMENT
@@ -43,15 +43,21 @@ def decide_type(
             'data.date_format, like "%d/%m/%y". If these are codes, list it in data.categorical.'
         )
     few_texts = len(cell_counts.texts) <= _MOST_STRAYS
-    if kind == "text" and few_texts and len(cell_counts.numbers) > FEW_NUMBERS:
+    # Words and amounts with a unit are strays, however many. Codes such as V57 are not.
+    strays = few_texts or cells["lettered"] <= cells["text"] / 2
+    many_numbers = len(cell_counts.numbers) > FEW_NUMBERS
+    if kind == "text" and many_numbers and (few_texts or (strays and cells["number"] > filled / 5)):
         kind = "number"  # though a word such as "unknown" fills most rows
     # 2011-12 beside 2012-13 is a school year, and a study may name a month as it is written.
     as_written = cells["month"] > filled / 2 and (cells["text"] or is_code or name in named)
-    if not filled or kind == "text" or as_written:
+    # As codes, 250.1 and 250.10 differ.
+    zeros_matter = is_code and len(set(map(loosely, cell_counts.decimals))) < len(
+        cell_counts.decimals
+    )
+    if not filled or kind == "text" or as_written or zeros_matter:
         return pl.String(), None
-    # A few odd values among many measurements are slips, which conversion will report.
-    measured = kind == "date" or (kind == "number" and len(cell_counts.numbers) > FEW_NUMBERS)
-    slips = measured and few_texts and not is_code
+    # Strays among dates or many measurements are slips, which conversion will report.
+    slips = (kind == "date" or (kind == "number" and many_numbers and strays)) and not is_code
     why = None
     if kind == "number" and cells["code"]:
         why = "numbers with leading zeros or too many digits"

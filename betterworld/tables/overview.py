@@ -66,6 +66,7 @@ class Overview:
         self.columns = list(seen.values())
 
     def _count(self, seen: ColumnOverview, column: pl.Series) -> None:
+        seen.rows += len(column)
         if seen.whole and column.dtype.is_float():
             seen.whole = bool((column == column.round()).all())
         if seen.values is not None:

@@ -80,9 +80,42 @@ def test_a_marker_among_numbers_is_a_counted_missing_value(marker, path):
 
 
 def test_numbers_that_become_categories_are_reported_unless_declared(path):
-    with_cells(path, [*MANY, *(f"V{code}" for code in range(6))])
-    assert "numbers in 34 rows and other values in 6" in Ingested(path).warnings
+    with_cells(path, [*MANY, *(f"V{code}" for code in range(6))], rows=(len(MANY) + 6) * 10)
+    assert f"numbers in {len(MANY) * 10} rows and other values in 60" in Ingested(path).warnings
     assert not Ingested(path, categorical="cell").warnings
+
+
+WORDS = ["refused", "retired", "n/k", "student", "ask", "see notes", "varies", "withheld"]
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        WORDS,
+        WORDS * 100,
+        [f"{41_000 + n} USD" for n in range(30)],
+        [f"USD {41_000 + n}" for n in range(30)],
+        [f"{n}k" for n in range(30)],
+        [f"about {n}000" for n in range(30)],
+    ],
+    ids=lambda others: f"{len(others)} like {others[0]}",
+)
+def test_words_and_units_among_amounts_are_refused_however_many(others, path):
+    cells = [*map(str, range(20_000, 50_000, 100)), *others]
+    with pytest.raises(InputError, match=f"needs a finite number.* in {len(others)} rows"):
+        Ingested(with_cells(path, cells, rows=len(cells)))
+
+
+def test_words_among_dates_are_refused_however_many(path):
+    with pytest.raises(InputError, match="needs a date"):
+        Ingested(with_cells(path, ["2024-01-02"] * 32 + WORDS))
+
+
+def test_two_stray_quotes_that_enclose_a_row_are_refused(path):
+    rows = "30,1.5,north,1\n30,1.5,south,0\n" * 20
+    path.write_text(f'age,income,region,repaid\n{rows}31,2.5,"north,1\n32,2.5,east",0\n')
+    with pytest.raises(InputError, match="stray quote"):
+        Ingested(path)
 
 
 def test_the_last_row_can_settle_a_type_and_a_convention(path):

@@ -100,14 +100,46 @@ def test_a_name_can_show_codes_but_an_age_or_a_count_is_none(path):
     [
         np.arange(ROWS),
         np.arange(ROWS, 0.0, -1),
+        np.arange(ROWS) * 10,
         np.tile(np.arange(ROWS // 2), 2),
         np.random.default_rng(0).permutation(5 * ROWS)[:ROWS] + 70_000,
     ],
-    ids=["plain", "falling", "started again", "filtered and shuffled"],
+    ids=["plain", "falling", "by tens", "started again", "filtered and shuffled"],
 )
-def test_a_row_counter_is_named_by_a_run_and_ignored_by_init(counter, cli, path):
-    assert '"cell" only numbers the rows' in Ingested(with_column(path, counter)).warnings
+def test_a_row_counter_is_left_out_unless_it_is_named_as_a_feature(counter, cli, path):
+    read = Ingested(with_column(path, counter))
+    assert '"cell" only numbers the rows' in read.warnings
+    assert read.codebook.features == ("age", "income", "region")
+    named = Ingested(path, features=["age", "cell"])
+    assert (named.codebook.features, named.warnings) == (("age", "cell"), "")
     assert printed(cli, path)["data"]["ignore"] == ["cell"]
+
+
+def test_the_months_of_each_loan_are_no_counter(path):
+    assert "cell" in Ingested(with_column(path, np.tile(np.arange(60), 20))).codebook.features
+
+
+@pytest.mark.parametrize("form", ["{} USD", "Rs {}", "{}"])
+def test_many_amounts_held_as_text_are_refused_and_not_dropped_as_ids(form, path):
+    amounts = np.random.default_rng(0).lognormal(10, 1, ROWS).astype(int)
+    applicants(ROWS).with_columns(cell=pl.Series(map(form.format, amounts))).write_parquet(path)
+    with pytest.raises(InputError, match=r'"cell" is text that looks like amounts.*data\.ignore'):
+        Ingested(path)
+    assert "cell" not in Ingested(path, categorical="cell").codebook.features
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("area", [str(90_000 + n) for n in range(ROWS)]),
+        ("area", [f"{1_000 + n} A{chr(65 + n % 26)}" for n in range(ROWS)]),
+        ("loan_id", list(map(str, range(ROWS)))),
+    ],
+    ids=["digits of one length", "postcodes with letters", "called an id"],
+)
+def test_codes_held_as_text_are_not_refused(name, cells, path):
+    applicants(ROWS).with_columns(pl.Series(name, cells)).write_parquet(path)
+    assert "like a name or an id" in Ingested(path).warnings
 
 
 def test_a_sorted_amount_is_no_counter(path):
@@ -115,14 +147,16 @@ def test_a_sorted_amount_is_no_counter(path):
     assert not Ingested(with_column(path, amounts)).warnings
 
 
-def test_dates_in_the_future_are_counted(path):
-    with_cells(path, ["12-Dec-68", "03-Jul-72", "01-Jan-99", "01-Jan-05"])
-    said = Ingested(path, date_format="%d-%b-%y").warnings
-    assert '"cell" has dates in the future in 10 rows' in said
+def test_dates_in_the_future_are_counted_and_refused_if_they_may_be_a_century_late(path):
+    with_cells(path, ["12-Dec-68", "03-Jul-12", "01-Jan-99", "01-Jan-05"])
+    warnings = Ingested(path, date_format="%d-%b-%y").warnings
+    assert '"cell" has dates in the future in 10 rows' in warnings
+    with pytest.raises(InputError, match="save earlier ones with four digits"):
+        Ingested(with_cells(path, ["12-Dec-68", "03-Jul-72"]), date_format="%d-%b-%y")
 
 
 def test_days_as_a_spreadsheet_numbers_them_are_named(path):
-    serials = [(day - date(1899, 12, 30)).days for day in DAYS] * 2
+    serials = [(day - date(1899, 12, 30)).days for day in DAYS[::2] + DAYS[1::2]] * 2
     assert '"cell" has numbers that may be dates' in Ingested(with_column(path, serials)).warnings
 
 
@@ -143,13 +177,12 @@ def test_a_list_of_missing_values_is_counted_by_column_and_a_table_blanks_only_i
         Ingested(path, missing={"aeg": [99]})
 
 
-def test_a_row_of_totals_is_named_in_training(path):
+@pytest.mark.parametrize("keys", [{}, {"favourable": 1}, {"weight": "income", "features": []}])
+def test_a_row_of_totals_is_refused(keys, path):
     frame = applicants()
     totals = [frame["age"].sum(), round(frame["income"].sum(), 2), "", 20]
-    save_text(path, [*rows_of(frame), totals])
-    with pytest.raises(InputError, match="If the odd row holds totals, remove it"):
-        Ingested(path)
-    assert 'sum of all the others in "age", "income"' in Ingested(path, favourable=1).warnings
+    with pytest.raises(InputError, match=r'Row 41 of the data holds the sum .*"income"'):
+        Ingested(save_text(path, [*rows_of(frame), totals]), **keys)
 
 
 @pytest.mark.parametrize("most", [6, 5_000])

@@ -7,6 +7,7 @@ import pytest
 from betterworld.core.columns.survey import Survey
 from betterworld.core.errors import InputError
 from betterworld.tables.part_size import part_rows
+from tests.pipeline import train
 from tests.reading.tables import Ingested, applicants
 
 
@@ -49,18 +50,61 @@ def test_outcomes_are_understood_however_they_are_spelled(values, favourable, in
         ((0.0, 1.0, 0.5, 1.0), None, r"3 values.*Set data\.favourable"),
         (("paid", "late"), "payed", r"Set data\.favourable"),
         (("paid", "late"), ["paid", "late"], "All count as favourable"),
-        ((1,), None, "needs rows with a favourable outcome and rows without"),
+        (("paid",), "payed", r"Set data\.favourable"),
+        (("paid", "early", "late"), ["paid", "erly"], 'lists "erly".*Did you mean "early"'),
         (("yes", "no", "NA", "no"), "yes", "no value in 10 rows of 40"),
     ],
 )
-def test_outcomes_that_cannot_be_learned_from_are_refused(values, favourable, message, ingested):
+def test_outcomes_that_would_be_miscounted_are_refused(values, favourable, message, ingested):
     with pytest.raises(InputError, match=message):
         ingested(outcomes(*values), favourable=favourable)
 
 
-def test_a_third_outcome_is_said_to_be_unfavourable(ingested):
-    warnings = ingested(outcomes("yes", "no", "yse", "no"), favourable="yes").warnings
-    assert "unfavourable: no (20), yse (10)" in warnings
+@pytest.mark.parametrize(
+    ("good", "bad", "gap"),
+    [
+        *(("paid", "late", gap) for gap in ("Unknown", "not recorded", "Pending", "-", "None", "")),
+        ("yes", "no", "yse"),
+        (1, 0, -1),
+        (1, 2, 99),
+    ],
+)
+def test_an_unrecorded_outcome_is_a_failure_only_if_the_study_says_so(good, bad, gap, ingested):
+    table = outcomes(good, bad, gap, bad)
+    with pytest.raises(InputError, match=r"no value in 10 rows of 40.*data\.unfavourable"):
+        ingested(table, favourable=good)
+    read = ingested(table, favourable=good, unfavourable=[gap])
+    assert (read.table["real_outcome"].to_list(), read.warnings) == ([1, 0, 0, 0] * 10, "")
+
+
+@pytest.mark.parametrize(
+    "values", [("Approved", "Declined", "Refused"), ("Award", "None"), (0, 1, 2, 9), (1, -1)]
+)
+def test_recorded_failures_need_no_listing(values, ingested):
+    read = ingested(outcomes(*values), favourable=values[0])
+    assert read.table["real_outcome"].to_list() == [int(r % len(values) == 0) for r in range(40)]
+
+
+def test_a_value_cannot_be_both_favourable_and_unfavourable(ingested):
+    with pytest.raises(InputError, match="cannot be both"):
+        ingested(outcomes("paid", "late"), favourable="paid", unfavourable=["Paid"])
+
+
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_rows_that_all_have_one_outcome_are_audited_but_not_learned_from(outcome, tmp_path):
+    outcomes(outcome).with_columns(p=0.5).write_csv(tmp_path / "table.csv")
+    data = {"path": str(tmp_path / "table.csv"), "outcome": "repaid", "favourable": 1}
+    keys = {"data": data, "transformation": {"kind": "identity"}}
+    assert Ingested(data["path"]).stage.facts.favourable_rows == 40 * outcome
+    with pytest.raises(InputError, match="needs rows with a favourable outcome and rows without"):
+        train(keys, tmp_path)
+
+
+def test_a_probability_that_was_rounded_past_its_end_is_read_as_that_end(ingested):
+    table = applicants().with_columns(p=pl.Series([1 + 2e-16, 1 + 1e-7, -1e-17, 0.5] * 10))
+    assert ingested(table, score="p").table["score"].to_list() == [1, 1, 0, 0.5] * 10
+    with pytest.raises(InputError, match="outside 0 to 1 in 40 rows"):
+        ingested(table.with_columns(p=1.001), score="p")
 
 
 @pytest.mark.parametrize(
@@ -80,9 +124,11 @@ def test_keys_that_contradict_the_table_are_refused(keys, message, ingested):
         ingested(applicants(), **keys)
 
 
-def test_a_handful_of_rows_is_refused(ingested):
+def test_a_handful_of_rows_is_read_but_not_learned_from(ingested, tmp_path):
+    assert ingested(applicants(19)).stage.facts.rows == 19
+    data = {"path": applicants(19), "outcome": "repaid"}
     with pytest.raises(InputError, match="has 19 rows, and learning needs at least 20"):
-        ingested(applicants(19))
+        train({"data": data, "transformation": {"kind": "identity"}}, tmp_path)
 
 
 def test_only_features_and_mentioned_columns_are_kept_and_no_names_are_listed(ingested):

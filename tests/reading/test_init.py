@@ -46,9 +46,27 @@ def test_the_outcome_groups_codes_and_id_are_suggested(cli, tmp_path):
 @pytest.mark.parametrize("name", ['a"\n[gate]\nb', "\x1b[31m\x7fé😀", "back\\slash"])
 def test_any_name_stays_a_name_in_the_study(name, cli, tmp_path):
     applicants().rename({"repaid": name}).write_parquet(tmp_path / "t.parquet")
-    study = printed(cli, tmp_path / "t.parquet")
+    study = printed(cli, tmp_path / "t.parquet", "--outcome", name)
     assert study["data"]["outcome"] == name
     assert "gate" not in study
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_chosen"),
+    [
+        ("has_phone", (0, 1, 0, 1), False),
+        ("applicant_race_2", (3, 5, None, None), False),
+        ("denial_reason", ("debt", "history", *[None] * 6), False),
+        ("decision", ("Approved", "Denied"), True),
+        ("pay", (">50K", "<=50K"), True),
+    ],
+)
+def test_the_outcome_is_left_open_unless_a_column_looks_like_one(
+    name, values, is_chosen, cli, tmp_path
+):
+    column = pl.Series(name, values * (40 // len(values)))
+    applicants().drop("repaid").with_columns(column).write_csv(tmp_path / "t.csv")
+    assert printed(cli, tmp_path / "t.csv")["data"].get("outcome", "") == name * is_chosen
 
 
 def test_an_ambiguity_is_marked_and_an_option_settles_it(cli, tmp_path):

@@ -42,7 +42,7 @@ def bound(keys, table=TABLE):
     study = load_study(
         {"data": {"path": "", "outcome": "y", "favourable": 1}, "transformation": keys}
     )
-    return correction_of(transformation_of(study), survey.codebook([])[0])
+    return correction_of(transformation_of(study), survey.codebook([], table.columns)[0])
 
 
 @pytest.fixture(params=CASES, ids=lambda case: str(list(case[1].values())))

@@ -21,6 +21,9 @@ class Column:
     kind: Kind
     categorical: bool
     coder: Coder | None
+    rare: tuple[str, ...] = ()
+    """The values that too few people hold for a model to learn of, but that the coder lists
+    because they name groups. Any other column's coder just leaves such values out."""
 
 
 @dataclass(frozen=True)

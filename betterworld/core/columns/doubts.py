@@ -1,6 +1,6 @@
 """Signs that a column means something other than what training reads it as.
 
-No sign changes the reading. Each becomes a warning, with the key that settles it.
+Each has a message, with the key that settles it. Ingest refuses those that would spoil a result.
 """
 
 import re
@@ -12,18 +12,18 @@ from typing import Literal
 import numpy as np
 
 from betterworld.core.arrays import Floats
-from betterworld.core.columns.names import DATE, MOST_CODES, is_called, is_called_codes
+from betterworld.core.columns.names import DATE, ID, MOST_CODES, is_called, is_called_codes
 from betterworld.core.columns.values import SECONDS_A_DAY
 from betterworld.core.errors import counted
 
-Sign = Literal["dates", "amounts", "codes", "counter", "future"]
+Sign = Literal["dates", "amounts", "codes", "counter", "future", "century"]
 
 _MONTH = (
     "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
     "(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?(?![a-z])"
 )
 _YEAR = "(?:19|20)[0-9]{2}"
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|INR|JPY|CHF|CAD|AUD|CNY|Rs|kr)\.?)"
+CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|INR|JPY|CHF|CAD|AUD|CNY|Rs|kr)\.?)"
 _LOOKS: dict[Sign, re.Pattern[str]] = {
     "dates": re.compile(
         rf".*(?:[0-9][\W_]*(?:st|nd|rd|th)?[\W_]*{_MONTH}|\b{_MONTH}\W*[0-9]).*"
@@ -34,10 +34,18 @@ _LOOKS: dict[Sign, re.Pattern[str]] = {
         re.IGNORECASE,
     ),
     "amounts": re.compile(
-        rf"[-+−(<>~ ]*{_CURRENCY}?[-−( ]*(?!0[0-9])[0-9][0-9.,'’ ]*(?: ?[^\W\d]{{1,8}}\.?)?"
+        rf"[-+−(<>~ ]*{CURRENCY}?[-−( ]*(?!0[0-9])[0-9][0-9.,'’ ]*(?: ?[^\W\d]{{1,8}}\.?)?"
         r"[-+)%/$€£¥₹* ]*"
     ),
 }
+_ADDRESS = re.compile(
+    r"\S@\S+\.\w"
+    r"|\d\w?,? .*\b(?:street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|boulevard|blvd|court|ct"
+    r"|close|place|pl|terrace|crescent|square|rue)\b"
+    r"|(?:stra(?:ss|ß)e|str\.|straat|weg|\b(?:calle|rua|via) \D+) ?\d",
+    re.IGNORECASE,
+)
+_DAY_1980 = 3_652
 _SERIAL_1970, _SERIAL_2000 = 25_569, 36_526
 """How a spreadsheet numbers the first days of these years."""
 _MOSTLY = 0.6
@@ -62,10 +70,25 @@ def text_doubt(name: str, cells: Sequence[str]) -> Doubt | None:
         if sum(len(c) < 50 and bool(look.fullmatch(c)) for c in cells) > _MOSTLY * len(cells):
             return Doubt(
                 sign,
-                f'Column "{name}" is text that looks like {sign}, and is read as categories, with '
-                f"no order. {cures[sign]}. If they are codes, list it in data.categorical.",
+                f'Column "{name}" is text that looks like {sign}. As categories they have no '
+                f"order. {cures[sign]}. If they are codes, list it in data.categorical.",
             )
     return None
+
+
+def are_codes(name: str, cells: Sequence[str]) -> bool:
+    """Whether text that looks like amounts is rather ids or postcodes, by its name or its form."""
+    if is_called(name, f"{ID} phone") or is_called_codes(name, MOST_CODES + 1):
+        return True
+    if all(cell.isdigit() for cell in cells):
+        return len(set(map(len, cells))) == 1
+    # Amounts share a few units, while the letters of 1234 AB vary.
+    return len({unit for cell in cells for unit in re.findall(r"\d ?([A-Z]+)$", cell)}) > 12
+
+
+def are_addresses(cells: Sequence[str]) -> bool:
+    """Whether most of a sample of a column's text is email or street addresses."""
+    return sum(bool(_ADDRESS.search(cell[:200])) for cell in cells) > len(cells) / 2
 
 
 def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Doubt | None:
@@ -91,14 +114,16 @@ def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Doubt | None:
 def numbers_rows(values: Floats, ordered: Floats, distinct: int) -> bool:
     """Whether whole numbers count the rows, given as they come and also sorted.
 
-    They do if they mostly go up or down by 1, or never repeat where chance would repeat them.
+    They do if they go far by equal steps, or never repeat where chance would repeat them. The
+    months of each person's loan go by equal steps too, but soon start again.
     """
     first = values[:_FIRST_ROWS]
     if len(first) < 20 or not _are_whole(first):
         return False
     repeats_by_chance = len(ordered) ** 2 / (2 * (float(ordered[-1]) - float(ordered[0]) + 1))
     steps = np.diff(first.astype(np.float64))
-    counts_on = max(np.mean(steps == 1), np.mean(steps == -1)) > 0.98
+    step = np.median(steps)
+    counts_on = step and np.mean(steps == step) > 0.98 and distinct > min(len(ordered) / 10, 500)
     return bool(counts_on or (distinct == len(ordered) and repeats_by_chance > 9))
 
 
@@ -106,8 +131,8 @@ def counter_doubt(name: str) -> Doubt:
     """The doubt for a feature of which `numbers_rows` holds."""
     return Doubt(
         "counter",
-        f'Column "{name}" only numbers the rows, but is a feature. It says nothing of new people, '
-        "and in a sorted table it gives the outcome away. List it in data.ignore.",
+        f'Column "{name}" only numbers the rows, so the model leaves it out. If it is a '
+        "measurement, such as a rank, name it in data.features.",
     )
 
 
@@ -116,10 +141,13 @@ def days_to_come(ordered: Floats) -> int:
     return len(ordered) - int(np.searchsorted(ordered, _today() + 2))
 
 
-def future_doubt(name: str, rows: int) -> Doubt:
-    """The doubt for a column with this many `days_to_come`."""
+def future_doubt(name: str, rows: int, earliest: float) -> Doubt:
+    """The doubt for a column with this many `days_to_come`.
+
+    If it has dates in the 1970s too, those of the 1960s may have been read a century late.
+    """
     return Doubt(
-        "future",
+        "century" if earliest < _DAY_1980 else "future",
         f'Column "{name}" has dates in the future in {counted(rows, "row")}. A two-digit year is '
         "read as 1970 to 2069, so save earlier ones with four digits. List a date that stands for "
         "no value in data.missing.",

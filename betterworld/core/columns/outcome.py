@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.values import Value, label, loosely
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, counted, listing, suggestion
 
 MOST_OUTCOME_VALUES = 1_000
 
@@ -16,7 +16,16 @@ _TRUTHS = {
 _NUMBER = re.compile(r"-?[0-9.]+(e[-+]?[0-9]+)?")
 _YES_OR_NO = "An outcome must be yes or no, and not a count or an amount."
 _MAKE_ONE = "make a column of true and false by comparing it with a threshold."
-_UNKNOWN = ("na", "n/a", "nan", "null", "<na>", "\\n", "?", "", "#n/a")
+_FOR_COUNTS = (
+    "Set data.favourable to the values that count as success, such as 0 for a count of bad "
+    f"events, or {_MAKE_ONE}"
+)
+_NO_OUTCOME = re.compile(
+    r"[?.–-]*|#.*[!?]|#?n[./]?a|nan|null|<na>|\\n|missing|(.*\W)?unknown(\W.*)?|unk|unspecified"
+    r"|undetermined|pending|tb[cd]|censored|lost to follow.?up|no[ _](data|answer|outcome|record)"
+    r"|not[ _](yet[ _])?(available|applicable|known|observed|provided|recorded|reported|stated)"
+)
+_THIRD_VALUE = re.compile(r"none|-[19]+|9+")
 
 
 def is_favourable(value: str | None, favourable: Sequence[Value] | None) -> bool:
@@ -25,34 +34,52 @@ def is_favourable(value: str | None, favourable: Sequence[Value] | None) -> bool
 
 
 def check_outcomes(
-    name: str, counts: Mapping[str | None, int], favourable: Sequence[Value] | None
+    name: str,
+    counts: Mapping[str | None, int],
+    favourable: Sequence[Value] | None,
+    unfavourable: Sequence[Value] = (),
+    keys_proven: bool = False,
 ) -> list[str]:
-    """Refuse outcomes that cannot be learned from, and say how any other values were counted."""
-    good = _meanings(favourable)
+    """Refuse outcomes that would be miscounted, and say how any other values were counted.
+
+    If `keys_proven`, an earlier table held the favourable values, so one that is absent is no typo.
+    """
+    good, bad = _meanings(favourable), {_meaning(label(value)) for value in unfavourable}
     ranked = sorted(counts.items(), key=lambda seen: (-seen[1], seen[0] or ""))
-    known = {v: n for v, n in ranked if v is not None and _meaning(v) not in set(_UNKNOWN) - good}
-    if unknown := sum(counts.values()) - sum(known.values()):
-        raise InputError(
-            f'Outcome column "{name}" has no value in {counted(unknown, "row")} of '
-            f"{sum(counts.values()):,}. Remove those rows, or fill in their outcomes."
-        )
+    known = {value or "": rows for value, rows in ranked}
     meanings = set(map(_meaning, known))
     found = f'Outcome column "{name}" has {counted(len(known), "value")}: {_listed(known)}.'
-    if len(meanings) == 1:
-        raise InputError(f"{found} Learning needs rows with a favourable outcome and rows without.")
-    if favourable is None and len(meanings) > 2 and all(map(_NUMBER.fullmatch, meanings)):
-        raise InputError(f"{found} {_yes_or_no(known)}")
-    if not meanings & good or (favourable is None and meanings != {"0", "1"}):
-        raise InputError(f"{found} Set data.favourable to the ones that count as success.")
-    if meanings <= good:
-        raise InputError(f"{found} All count as favourable. Take some out of data.favourable.")
-    warnings = []
-    if absent := [label(v) for v in favourable or () if _meaning(label(v)) not in meanings]:
-        warnings.append(f'data.favourable lists {listing(absent)}, which "{name}" never holds.')
-    if len(meanings - good) > 1:
+
+    def refusal(message: str, key: str = "data.favourable") -> InputError:
+        return InputError(message, key=key, column=name)
+
+    if both := sorted(good & bad):
+        raise refusal(f"{listing(both)} cannot be both favourable and in data.unfavourable.")
+    if favourable is None and len(meanings - bad) > 2 and all(map(_NUMBER.fullmatch, meanings)):
+        raise refusal(f"{found} {_YES_OR_NO} {_FOR_COUNTS}")
+    unrecorded = _unrecorded(meanings) - good - bad
+    if gaps := {value: rows for value, rows in known.items() if _meaning(value) in unrecorded}:
+        raise refusal(
+            f'Outcome column "{name}" has no value in {counted(sum(gaps.values()), "row")} of '
+            f"{sum(known.values()):,}: {_listed(gaps)}. Remove those rows, or fill in their "
+            "outcomes. If they do count as failures, list those values in data.unfavourable.",
+            "data.unfavourable",
+        )
+    plain_failures = meanings <= {"0", "1", *bad} or (keys_proven and len(meanings) == 1)
+    if not (meanings & good or plain_failures) or (
+        favourable is None and meanings - bad - {"0", "1"}
+    ):
+        raise refusal(f"{found} Set data.favourable to the ones that count as success.")
+    absent = [label(v) for v in favourable or () if _meaning(label(v)) not in meanings]
+    if absent and len(meanings) > 1 and not keys_proven:
+        hint = suggestion(absent[0], quotable(known).values()) or " Correct it, or take it out."
+        raise refusal(f'{found} data.favourable lists "{absent[0]}", which it never holds.{hint}')
+    if len(meanings) > 1 and meanings <= good and not keys_proven:
+        raise refusal(f"{found} All count as favourable. Take some out of data.favourable.")
+    if len(meanings - good - bad) > 1:
         others = {value: rows for value, rows in known.items() if _meaning(value) not in good}
-        warnings.append(f'These values of "{name}" all count as unfavourable: {_listed(others)}.')
-    return warnings
+        return [f'These values of "{name}" all count as unfavourable: {_listed(others)}.']
+    return []
 
 
 def check_variety(name: str, values: int) -> None:
@@ -64,17 +91,15 @@ def check_variety(name: str, values: int) -> None:
         )
 
 
-def _yes_or_no(counts: Mapping[str, int]) -> str:
-    """The cure for an outcome that holds more than two numbers."""
-    if sum(list(counts.values())[2:]) == 1:
-        return (
-            "If the odd row holds totals, remove it. Otherwise set data.favourable to the values "
-            "that count as success."
-        )
-    return (
-        f"{_YES_OR_NO} Set data.favourable to the values that count as success, such as 0 for a "
-        f"count of bad events, or {_MAKE_ONE}"
-    )
+def _unrecorded(meanings: set[str]) -> set[str]:
+    """The values that seem to stand for an outcome which nobody knows."""
+    found = set(filter(_NO_OUTCOME.fullmatch, meanings))
+    rest = meanings - found
+    # These are outcomes in their own right, unless they come on top of a complete pair.
+    extra = set(filter(_THIRD_VALUE.fullmatch, rest))
+    if {"0", "1"} <= rest:
+        extra |= {value for value in rest if not _NUMBER.fullmatch(value)}
+    return found | extra if len(rest - extra) == 2 else found
 
 
 def _meaning(value: str) -> str:
@@ -88,4 +113,4 @@ def _meanings(favourable: Sequence[Value] | None) -> set[str]:
 
 def _listed(counts: Mapping[str, int]) -> str:
     shown = quotable(counts)
-    return listing((f"{shown[value]} ({rows:,})" for value, rows in counts.items()), 6)
+    return listing((f"{shown[value] or 'blank'} ({rows:,})" for value, rows in counts.items()), 6)

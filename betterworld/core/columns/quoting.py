@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 _LONGEST = 40
-_SHARED_BY = 5
+_SHARED_BY = 10
 _FEW_VALUES = 12
 
 

@@ -25,6 +25,7 @@ class ColumnOverview:
     values: Counter[str] | None = field(default_factory=Counter)
     """None if there are more than MOST_CODES."""
     doubt: Doubt | None = None
+    rows: int = 0
 
     def called(self, words: str) -> bool:
         return names.is_called(self.name, words)
@@ -57,7 +58,7 @@ def suggest_roles(columns: Sequence[ColumnOverview], outcome: str | None = None)
     """Suggest every role. `outcome` is the name of that column, if it is known."""
     columns = sorted(columns, key=lambda column: column.name)
     groups = sorted(filter(_is_protected, columns), key=_protected_rank)
-    candidates = [c for c in columns if c.has(2, 5) and c not in groups]
+    candidates = [c for c in columns if _may_be_outcome(c) and c not in groups]
     chosen = next((c for c in columns if c.name == outcome), None) or max(
         candidates, key=_likeness_to_outcome, default=None
     )
@@ -77,6 +78,17 @@ def suggest_roles(columns: Sequence[ColumnOverview], outcome: str | None = None)
         weight=next((c for c in numbers if re.search("weight|wgt", c.name, re.I)), None),
         score=next((c for c in numbers if c.called("score probability") and not c.whole), None),
     )
+
+
+def _may_be_outcome(column: ColumnOverview) -> bool:
+    """Whether it has few values and few gaps, and its name or a value suggests an outcome."""
+    values = column.values or Counter()
+    if not column.has(2, 5) or values.total() < column.rows / 2:
+        return False
+    verdicts = (
+        v.startswith(">") or names.is_called(v, f"{names.GOOD} {names.BAD}") for v in values
+    )
+    return any(_likeness_to_outcome(column)[:3]) or (column.has(2, 3) and any(verdicts))
 
 
 def _likeness_to_outcome(column: ColumnOverview) -> tuple[bool, bool, int, bool]:

@@ -1,24 +1,18 @@
-"""Say when a model's files will list values that may identify people."""
+"""Say when a model's files will list groups that may identify people."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.columns.coders import Categories
+from betterworld.core.columns.holders import FEWEST_HOLDERS
 
-MANY_VALUES = 200
-_ADDRESS = re.compile(r"\S@\S+\.\w")
+MANY_VALUES = 20
 
 
 def stored_values(codebook: Codebook, columns: Iterable[str]) -> Iterator[str]:
-    """A warning for each of a model's columns whose categories are many, or are email addresses."""
+    """A warning for each of a model's columns that defines many very small groups."""
     for name in columns:
-        coder = codebook.columns[name].coder
-        values = list(filter(None, coder.values)) if isinstance(coder, Categories) else []
-        addresses = any(map(_ADDRESS.search, values))
-        if addresses or len(values) >= MANY_VALUES:
+        if (rare := len(codebook.columns[name].rare)) >= MANY_VALUES:
             yield (
-                f'The model\'s files list all {len(values):,} values of "{name}"'
-                f"{', which has email addresses' if addresses else ''}, for anyone who can score "
-                "to read. If they could identify people, add the column to data.ignore."
+                f'The model\'s files name the groups of "{name}", {rare:,} of which have under '
+                f"{FEWEST_HOLDERS} people. If that could identify anyone, use a coarser column."
             )

@@ -3,25 +3,31 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from math import inf, log10
 
 import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats
 from betterworld.core.columns import doubts
+from betterworld.core.columns.bands import QuantileSample
 from betterworld.core.columns.codebook import MOST_CATEGORIES, Codebook, Column
 from betterworld.core.columns.coders import Bands, Categories, Coder
 from betterworld.core.columns.doubts import Doubt
+from betterworld.core.columns.holders import FEWEST_HOLDERS, Holders, add_holders, holders_of
 from betterworld.core.columns.quoting import quotable
-from betterworld.core.columns.totals import Sum, totals_warnings
+from betterworld.core.columns.repeats import Hashes
+from betterworld.core.columns.totals import Sum
 from betterworld.core.columns.values import Kind, folded, kind_of, labels, numbers
-from betterworld.core.errors import listing
+from betterworld.core.errors import InputError, counted, listing
 
 FEW_NUMBERS = 12
 """A numeric column with no more values than this is grouped by value, not cut into bands."""
-QUANTILES = (0.25, 0.5, 0.75)
-_KEPT_A_BATCH = 4_000
-_KEPT_BATCHES = 32
+FEW_CODES = 20
+"""Likewise a column of whole numbers that defines groups, since they may be codes."""
+_MANY_CATEGORIES = 50
+_MOST_COPIES = 100
+"""More equal rows than this are taken for different people."""
 _KEPT_CELLS = 200
 
 
@@ -30,21 +36,27 @@ class Survey:
     """What the columns hold. Call `add` with each batch of people in order, then `codebook`."""
 
     categorical: Collection[str] = ()
+    has_ids: bool = False
+    """Whether people are told apart by an id, and not by the values in their rows."""
     rows: int = 0
     _columns: dict[str, "_ColumnSurvey"] = field(default_factory=dict)
 
     def add(self, people: pl.DataFrame) -> None:
-        self.merge(self.of(people))
+        """Add a batch that has one row for each person."""
+        self.merge(self.of(people, np.arange(len(people), dtype=np.uint64) + np.uint64(self.rows)))
 
-    def of(self, people: pl.DataFrame) -> "Survey":
-        """The survey of one batch alone, for `merge`. Any thread may call this."""
+    def of(self, people: pl.DataFrame, persons: Hashes, weight: Floats | None = None) -> "Survey":
+        """The survey of one batch alone, given each row's person. Any thread may call this."""
+        weights: Floats | float = 1.0
+        if weight is not None and len(weight):
+            weights = weight if np.ptp(weight) else float(weight[0])
         columns = {}
         for column in people:
             kind = kind_of(column.dtype)
             exact = column.name in self.categorical
             columns[column.name] = _ColumnSurvey(kind, exact or kind in ("text", "boolean"), exact)
-            columns[column.name].see(column.alias("value"))
-        return Survey(self.categorical, people.height, columns)
+            columns[column.name].see(column.alias("value"), persons, weights)
+        return Survey(self.categorical, self.has_ids, people.height, columns)
 
     def merge(self, later: "Survey") -> None:
         self.rows += later.rows
@@ -52,35 +64,44 @@ class Survey:
             if self._columns.setdefault(name, seen) is not seen:
                 self._columns[name].merge(seen)
 
-    def codebook(self, features: Iterable[str]) -> tuple[Codebook, list[str]]:
-        """The codebook, with warnings of features left out, respellings and a row of totals."""
-        columns = {name: seen.column(name) for name, seen in self._columns.items()}
+    @property
+    def sums(self) -> dict[str, Sum]:
+        """Each column's sum, by which a row of totals is known."""
+        return {name: seen.sum for name, seen in self._columns.items()}
+
+    def codebook(
+        self, features: Iterable[str], grouped: Collection[str] = ()
+    ) -> tuple[Codebook, list[str]]:
+        """The codebook, with warnings of features left out or pooled, and of respellings.
+
+        It lists a rare value only for the `grouped` columns, whose values the study asks about.
+        """
+        rare = self._rare_values()
+        columns = {n: c.column(n, n in grouped, rare[n]) for n, c in self._columns.items()}
         kept, warnings = [], []
         for name in features:
             seen = self._columns[name]
-            if seen.values is not None and not seen.values:
-                warnings.append(f'Column "{name}" has no values, so the model leaves it out.')
-            elif seen.categorical and seen.names_people(self.rows):
-                # Its values would say who was in the table, and could not generalise.
-                count = f"over {MOST_CATEGORIES:,}" if seen.values is None else len(seen.values)
+            if flaw := seen.flaw(self.rows, rare[name]):
+                warnings.append(f'Column "{name}" {flaw}, so the model leaves it out.')
+                continue
+            kept.append(name)
+            rows = sum(rare[name].values())
+            if seen.categorical and rows > max(self.rows / 20, _MANY_CATEGORIES):
                 warnings.append(
-                    f'Column "{name}" has {count} different values in {self.rows:,} rows, like a '
-                    "name or an id, so the model leaves it out. Add it to data.ignore, or merge "
-                    "its values."
+                    f'Column "{name}" has values that fewer than {FEWEST_HOLDERS} people hold, in '
+                    f"{counted(rows, 'row')}. The model treats them all as one value."
                 )
-            else:
-                kept.append(name)
         for name, seen in self._columns.items():
-            if not seen.names_people(self.rows) and (respelled := seen.respelled()):
+            respelled = {a: b for a, b in seen.respelled().items() if b not in rare[name]}
+            if respelled and not seen.flaw(self.rows, rare[name]):
                 shown = quotable(seen.values or {})
                 # Another spelling of a code is no more private than the code.
-                shown |= {rare: rare for rare, usual in respelled.items() if shown[usual] == usual}
+                shown |= {odd: odd for odd, usual in respelled.items() if shown[usual] == usual}
                 pairs = listing((f"{shown[a]!r} as {shown[b]!r}" for a, b in respelled.items()), 3)
                 warnings.append(
                     f'Column "{name}" spells some values in several ways, so it is read with '
                     f"{pairs}. To keep them apart, list it in data.categorical."
                 )
-        warnings += totals_warnings({name: seen.sum for name, seen in self._columns.items()})
         return Codebook(columns, tuple(kept)), warnings
 
     def doubts(self, features: Collection[str], grouped: Collection[str]) -> dict[str, Doubt]:
@@ -90,6 +111,47 @@ class Survey:
             for name, seen in self._columns.items()
         )
         return {name: doubt for name, doubt in found if doubt}
+
+    def refuse_misread(
+        self, features: Collection[str], grouped: Collection[str], corrected: Collection[str]
+    ) -> None:
+        """Refuse features whose order would be lost, and groups that are addresses or unclear.
+
+        `corrected` are those of the `grouped` columns that the correction names.
+        """
+        for name, seen in self._columns.items():
+            if name in corrected and seen.is_listed(True) and not seen.is_listed(False):
+                raise InputError(
+                    f'Column "{name}" has {len(seen.values or ())} different whole numbers, which '
+                    "may be codes or a measurement. List it in data.categorical to make each a "
+                    "group of the correction, or correct by a column that holds bands of them.",
+                    key="data.categorical",
+                    column=name,
+                )
+            if name in grouped and doubts.are_addresses(seen.cells):
+                raise InputError(
+                    f'Column "{name}" holds addresses, which the model would list as its groups. '
+                    "Group people by a coarser column.",
+                    column=name,
+                )
+            many = seen.values is None or len(seen.values) > _MANY_CATEGORIES
+            doubt = name in features and many and doubts.text_doubt(name, seen.cells)
+            if doubt and not (seen.exact or doubts.are_codes(name, seen.cells)):
+                message = f"{doubt.warning} To do without it, list it in data.ignore."
+                raise InputError(message, key="data.categorical", column=name)
+
+    def _rare_values(self) -> dict[str, dict[str, int]]:
+        """By column, the values that too few people hold, each with its rows.
+
+        With no id, equal rows are one person's. But they are not if the other columns have so few
+        combinations that different people are often equal.
+        """
+        digits = {name: seen.digits() for name, seen in self._columns.items()}
+        in_all, rare = sum(digits.values()), {}
+        for name, seen in self._columns.items():
+            enough_rows = FEWEST_HOLDERS if in_all - digits[name] < 3 else _MOST_COPIES
+            rare[name] = seen.rare(inf if self.has_ids else enough_rows)
+        return rare
 
 
 @dataclass
@@ -101,8 +163,9 @@ class _ColumnSurvey:
     exact: bool
     missing: bool = False
     values: Counter[str] | None = None
-    """None once there are too many. Only the counts of categories are true."""
-    sample: list[tuple[Floats, float]] = field(default_factory=list)
+    """The rows that hold each value. None once there are too many values."""
+    holders: Holders = field(default_factory=dict)
+    sample: QuantileSample = field(default_factory=QuantileSample)
     sum: Sum = field(default_factory=Sum)
     future: int = 0
     """How many dates are still to come."""
@@ -111,63 +174,87 @@ class _ColumnSurvey:
     cells: list[str] = field(default_factory=list)
     """A sample of the text, from the first batch that has many different values."""
 
-    def see(self, column: pl.Series) -> None:
-        present = column.drop_nulls() if column.has_nulls() else column
-        if column.dtype.is_float() and np.isnan(present.to_numpy()).any():
-            present = present.drop_nans()
-        self.missing = len(present) < len(column)
-        if self.categorical:
+    def see(self, column: pl.Series, persons: Hashes, weight: Floats | float) -> None:
+        if column.dtype.is_float() and column.is_nan().any():
+            column = column.fill_nan(None)
+        self.missing = column.has_nulls()
+        present = column.drop_nulls() if self.missing else column
+        if self.categorical or self._measure(column, weight) <= FEW_CODES:
             values, counts = present.value_counts()
             if len(values) <= MOST_CATEGORIES:
                 self.values = Counter(dict(zip(labels(values), counts, strict=True)))
+                self.holders = holders_of(column, persons, len(values))
             if self.kind == "text" and len(values) > FEW_NUMBERS:
                 self.cells = labels(present[:: len(present) // _KEPT_CELLS + 1]).to_list()
-            return
+
+    def _measure(self, column: pl.Series, weight: Floats | float) -> int:
+        """Survey numbers or dates, and count the different ones."""
         # Sorting 32-bit values as they are is twice as fast.
-        measures = present.to_numpy() if present.dtype == pl.Float32 else numbers(present)
-        ordered = np.sort(measures)
-        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
-        if distinct <= FEW_NUMBERS:
-            self.values = Counter(labels(present.unique()))
+        every = column.to_numpy() if column.dtype == pl.Float32 else numbers(column)
+        measures = every[~np.isnan(every)] if self.missing else every
+        if isinstance(weight, float):
+            ordered = np.sort(measures)
+        else:
+            order = np.argsort(every)[: len(measures)]
+            ordered, weight = every[order], weight[order]
+        distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
         if self.kind == "date":
             self.future = doubts.days_to_come(ordered)
         else:
-            self.sum = Sum.of(ordered)
-            self.numbers_rows = doubts.numbers_rows(measures, ordered, int(distinct))
-        if len(ordered):
-            # Evenly spaced order statistics stand for the batch, whatever the order of its rows.
-            kept = min(len(ordered), _KEPT_A_BATCH)
-            picks = ((np.arange(kept) + 0.5) * len(ordered) / kept).astype(np.int64)
-            self.sample.append((ordered[picks].astype(np.float64), len(ordered) / kept))
+            self.sum = Sum.of(every)
+            self.numbers_rows = doubts.numbers_rows(measures, ordered, distinct)
+        self.sample = QuantileSample.of(ordered, weight)
+        return distinct
 
     def merge(self, later: "_ColumnSurvey") -> None:
         self.missing |= later.missing
         self.sum += later.sum
         self.future += later.future
         self.cells = self.cells or later.cells
+        self.sample.merge(later.sample)
         if self.values is not None and later.values is not None:
             self.values.update(later.values)
-        most = MOST_CATEGORIES if self.categorical else FEW_NUMBERS
+            add_holders(self.holders, later.holders)
+        most = MOST_CATEGORIES if self.categorical else FEW_CODES
         if later.values is None or len(self.values or ()) > most:
-            self.values = None
-        self.sample += later.sample
-        if len(self.sample) > _KEPT_BATCHES:
-            rows = sum(len(kept) * weight for kept, weight in self.sample)
-            shares = (np.arange(_KEPT_A_BATCH) + 0.5) / _KEPT_A_BATCH
-            self.sample = [(self._quantiles(shares), rows / _KEPT_A_BATCH)]
+            self.values, self.holders = None, {}
 
     def doubt(self, name: str, is_feature: bool, is_grouped: bool) -> Doubt | None:
         if self.future:
-            return doubts.future_doubt(name, self.future)
+            return doubts.future_doubt(name, self.future, float(self.sample.values.min()))
         if self.numbers_rows and is_feature:
             return doubts.counter_doubt(name)
-        if self.kind == "number" and self.sample and self.values is None:
-            return doubts.number_doubt(name, np.hstack([s for s, _ in self.sample]), is_grouped)
+        if self.kind == "number" and not (self.categorical or self.is_listed(False)):
+            return doubts.number_doubt(name, self.sample.values, is_grouped)
         return None if self.exact else doubts.text_doubt(name, self.cells)
 
-    def names_people(self, rows: int) -> bool:
-        """Whether it has so many categories that they may be names or ids."""
-        return self.values is None or len(self.values) > max(rows / 2, 50)
+    def digits(self) -> float:
+        """log₁₀ of the number of different values, at least."""
+        return log10(MOST_CATEGORIES if self.values is None else len(self.values) or 1)
+
+    def rare(self, enough_rows: float) -> dict[str, int]:
+        """The values with too few holders and too few rows, each in all of its spellings."""
+        usual, rows, holders = self.respelled(), Counter[str](), Holders()
+        for value, count in (self.values or {}).items():
+            rows[usual.get(value, value)] += count
+            add_holders(holders, {usual.get(value, value): self.holders[value]})
+        few = (value for value, people in holders.items() if len(people) < FEWEST_HOLDERS)
+        return {value: rows[value] for value in few if rows[value] < enough_rows}
+
+    def flaw(self, rows: int, rare: Collection[str]) -> str | None:
+        """Why a model must not learn from the column, if there is a reason."""
+        if self.values is not None and not self.values:
+            return "has no values"
+        if not self.categorical:
+            return None
+        if doubts.are_addresses(self.cells):
+            return "holds addresses"
+        if self.values is None or len(self.values) > max(rows / 2, _MANY_CATEGORIES):
+            count = f"over {MOST_CATEGORIES:,}" if self.values is None else len(self.values)
+            return f"has {count} different values in {rows:,} rows, like a name or an id"
+        if len(rare) + len(self.respelled()) == len(self.values):
+            return f"has no value that {FEWEST_HOLDERS} people share"
+        return None
 
     def respelled(self) -> dict[str, str]:
         """Each rarer spelling of a value, such as "male" beside "Male", with the commonest."""
@@ -177,35 +264,21 @@ class _ColumnSurvey:
         ranked = sorted(self.values.items(), key=lambda seen: (-seen[1], seen[0]))
         return {v: first for v, _ in ranked if (first := usual.setdefault(folded(v), v)) != v}
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, is_grouped: bool, rare: Collection[str]) -> Column:
         coder: Coder | None = None
-        if self.values is not None:
-            values = self.values.keys() - self.respelled().keys()
+        if self.values is not None and self.is_listed(is_grouped):
+            values = self.values.keys() - self.respelled().keys() - set(() if is_grouped else rare)
             ordered = sorted(sorted(values), key=float if self.kind == "number" else str)
             coder = Categories(name, (*ordered, *([None] if self.missing else [])))
         elif not self.categorical:
-            coder = Bands(name, self._edges(), self.missing, dates=self.kind == "date")
-        return Column(self.kind, self.categorical, coder)
+            dates = self.kind == "date"
+            coder = Bands(name, self.sample.edges(shortened=not dates), self.missing, dates)
+        pooled = tuple(sorted(rare)) if is_grouped and self.categorical else ()
+        return Column(self.kind, self.categorical, coder, pooled)
 
-    def _quantiles(self, shares: Floats) -> Floats:
-        values = np.concatenate([kept for kept, _ in self.sample])
-        weights = np.concatenate([np.full(len(kept), weight) for kept, weight in self.sample])
-        return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
-
-    def _edges(self) -> tuple[float, ...]:
-        values = np.concatenate([kept for kept, _ in self.sample])
-        cuts = self._quantiles(np.array(QUANTILES))
-        # A column that is mostly its least value is cut just above it, so that no band is empty.
-        above = values[values > values.min()]
-        cuts = np.unique(np.maximum(cuts, above.min()) if len(above) else cuts)
-        if self.kind == "date":
-            return tuple(cuts.tolist())
-        # Short edges read well, and do not quote anybody's exact value.
-        for digits in range(3, 16):
-            short = [float(f"{cut:.{digits}g}") for cut in cuts]
-            moved = np.abs(np.array(short) - cuts).max()
-            if len(set(short)) == len(cuts) and min(short) > values.min():
-                spread = np.ptp(cuts) if len(cuts) > 1 else abs(cuts[0] - values.min())
-                if moved <= 0.01 * spread:
-                    return tuple(short)
-        return tuple(cuts.tolist())
+    def is_listed(self, is_grouped: bool) -> bool:
+        """Whether its coder lists its values, and does not cut them into bands."""
+        if self.values is None:
+            return False
+        may_be_codes = is_grouped and all(value.lstrip("-").isdigit() for value in self.values)
+        return self.categorical or may_be_codes or len(self.values) <= FEW_NUMBERS

@@ -75,12 +75,3 @@ def refuse_totals(sums: Mapping[str, Sum]) -> None:
                 "a row of totals and not a person. Remove it, and any subtotals.",
                 column=next(iter(columns)),
             )
-
-
-def totals_warnings(sums: Mapping[str, Sum]) -> list[str]:
-    """The refusal of `refuse_totals`, as a warning."""
-    try:
-        refuse_totals(sums)
-    except InputError as refusal:
-        return [f"1 row holds the sum of the others. {refusal}"]
-    return []

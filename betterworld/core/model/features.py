@@ -27,14 +27,14 @@ class Feature:
     @classmethod
     def of(cls, name: str, codebook: Codebook) -> "Feature":
         column = codebook.columns[name]
-        unordered = column.categorical and isinstance(column.coder, Categories)
-        return cls(
-            name, column.coder if unordered and isinstance(column.coder, Categories) else None
-        )
+        if not (column.categorical and isinstance(column.coder, Categories)):
+            return cls(name)
+        rare = set(column.rare)
+        return cls(name, Categories(name, tuple(v for v in column.coder.values if v not in rare)))
 
 
 def matrix_of(features: tuple[Feature, ...], people: pl.DataFrame) -> Matrix:
-    """Encode people's features. A category that training did not hold counts as missing."""
+    """Encode people's features. A category that training held seldom or never is missing."""
     matrix = np.empty((len(features), people.height), np.float32)
     for line, feature in zip(matrix, features, strict=True):
         if feature.categories is None:
