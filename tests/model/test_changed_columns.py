@@ -119,7 +119,13 @@ def test_postcodes_are_judged_by_how_many_new_ones_to_expect(tmp_path):
     run = train({"data": data, "transformation": {"kind": "identity"}}, tmp_path, audited=False)
     new, model = addressed(900, 1), betterworld.load(run.folder / "model")
     assert "postcode" in model.columns
-    for some in (new, *new.iter_slices(30)):
+    # Some kinds of people, such as those from abroad, mostly have rare values.
+    mostly_rare = new.head(20).with_columns(
+        postcode=pl.when(pl.int_range(20) < 18)
+        .then(pl.format("Z{}", "income"))
+        .otherwise("postcode")
+    )
+    for some in (new, mostly_rare, *new.iter_slices(30)):
         assert model.score(some).height == some.height
     with pytest.raises(InputError, match='"postcode" has values'):
         model.score(new.with_columns(pl.col("postcode").str.replace("AB", "AB-")))

@@ -33,6 +33,7 @@ _SELECTION = 200
 """Choosing 1% of people makes an event at most 100 times as common. This is twice that."""
 _COMMON_ROWS = 10
 """An unseen value in this many rows is no rare one that training merely missed."""
+_NEARLY_ALL, _MANY_ROWS = 0.95, 30
 _EVIDENCE = 16
 """The log-likelihood ratio that rules out chance, which reaches it about once in 10⁸ tests."""
 _ODDS, _ODDS_OF_GAPS = 10, 4
@@ -115,13 +116,18 @@ class ColumnProfile:
     def is_recoded(self, count: int, commonest: int, rows: int) -> bool:
         """Whether `count` unseen values in `rows` rows show a fault in the column.
 
-        Where rare values are usual, as in postcodes, they must be most of the other rows too,
-        unless the `commonest` of them is enough alone.
+        Where rare values are usual, as in postcodes, a batch may be the people who have them. Then
+        the `commonest` must be enough alone, or there must be more than such people explain.
         """
         if not self.is_exceeded(Rate("unseen", 0, self.unseen, 1), count, rows):
             return False
-        scattered = min(max(self.gap_limit, _SELECTION * self.unseen), (1 + self.unseen) / 2)
-        return count / rows >= scattered or commonest >= max(self.gap_limit * rows, _COMMON_ROWS)
+        share = count / rows
+        return (
+            share >= max(self.gap_limit, _SELECTION * self.unseen)
+            or commonest >= max(self.gap_limit * rows, _COMMON_ROWS)
+            or (share >= (1 + self.unseen) / 2 and count > self.unseen * self.rows)
+            or (share >= _NEARLY_ALL and count >= _MANY_ROWS)
+        )
 
 
 def unseen_share(people: pl.DataFrame, coder: Coder, held_out: Mask) -> float:
