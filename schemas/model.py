@@ -1,5 +1,6 @@
 """model/model.json: all that scoring needs, apart from the trees that lie beside it as text."""
 
+from dataclasses import replace
 from typing import Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -34,4 +35,8 @@ class SavedModel(BaseModel):
         if self.format_version >= 3:
             return self
         model, profiles = completed(self.model, self.profiles, self.kinds)
-        return self.model_copy(update={"model": model, "profiles": profiles})
+        # Its rules and times are read as they were in training.
+        model = replace(model, cohorts=replace(model.cohorts, nan_is_missing=False))
+        zone = {"time_zone": "UTC"} if "date" in self.kinds.values() else {}
+        dialect = self.dialect.model_copy(update=zone)
+        return self.model_copy(update={"model": model, "profiles": profiles, "dialect": dialect})

@@ -49,6 +49,8 @@ def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTr
     read = {*features, *study.mentioned_columns}
     stated = dialect.model_dump(exclude_unset=True)
     reading = Dialect(**run.manifest.ingest_facts.dialect).model_dump() | stated
+    # An older model's times were read in UTC, and its manifest does not say so.
+    reading["time_zone"] = read_model(run.read).dialect.time_zone
     codes = tuple(name for name, c in codebook.columns.items() if c.categorical and name in read)
     changes = {"path": table, "features": features, "ignore": (), "categorical": codes}
     kinds = {name: column.kind for name, column in codebook.columns.items() if name != data.id}

@@ -64,7 +64,8 @@ class Periods:
             )
             # A table of months has one date in each, and no use for days or weeks.
             monthly = 1 < len(moments) == moments.dt.truncate("1mo").n_unique()
-            for unit, form in [*_UNITS.items()][2 if monthly else 0 :]:
+            quarterly = monthly and (moments == moments.dt.truncate("1q")).all()
+            for unit, form in [*_UNITS.items()][3 if quarterly else 2 if monthly else 0 :]:
                 first, last = moments[[0, -1]].dt.truncate(unit)
                 starts = pl.datetime_range(first, last, unit, eager=True)
                 if len(starts) <= MOST_PERIODS:

@@ -14,7 +14,6 @@ from betterworld.core.templates import input_error
 from betterworld.tables.cell_counts import Question
 from betterworld.tables.cells import (
     MOMENT,
-    as_dates,
     as_numbers,
     as_truths,
     bare_numbers,
@@ -26,6 +25,7 @@ from betterworld.tables.cells import (
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.kinds import TYPES
 from betterworld.tables.sheet import Request
+from betterworld.tables.times import as_times
 
 Piece = Sequence[tuple[Mapping[str, pl.Series], int]]
 """Stretches of cells that follow one another, each with its number of rows."""
@@ -118,7 +118,7 @@ class Converter:
         return notes
 
     def _column(self, name: str, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-        cells, kind = _simplified(name, cells), kind_of(dtype)
+        cells, kind = _simplified(name, cells, self._request.dialect.time_zone), kind_of(dtype)
         if kind == "text":
             text = cells if cells.dtype == pl.Categorical else labels(cells)
             return self._blank(name, tidy(text, coded=not self._request.missing(name)))
@@ -128,10 +128,13 @@ class Converter:
                 cells = bare
         if kind_of(cells.dtype) != kind:
             values = self._parsed(name, self._blank(name, tidy(labels(cells))), dtype)
+        elif self._request.scoring and _needs_its_type(cells):
+            values = cells
+        elif cells.dtype == pl.Float32 and dtype == pl.Float64:
+            # Through text, a 32-bit 0.7 stays 0.7, and does not become 0.699999988.
+            values = cells.cast(pl.String).cast(dtype)
         else:
-            values = (
-                cells if self._request.scoring and _needs_its_type(cells) else cells.cast(dtype)
-            )
+            values = cells.cast(dtype)
         values = self._blank(name, values)
         if values.dtype.is_float() and not values.is_finite().all():
             self._reject(name, values.filter(values.is_infinite()))
@@ -154,8 +157,7 @@ class Converter:
         elif dtype == pl.Boolean:
             values = as_truths(text)
         else:
-            form = self._request.dialect.date_format
-            values = self._chosen("date_format", name, text, *as_dates(text, form))
+            values = self._chosen("date_format", name, text, *as_times(text, self._request.dialect))
         if values.null_count() > text.null_count():
             unread = text.filter(values.is_null()).drop_nulls()
             marked = is_marker(unread)
@@ -218,8 +220,9 @@ def _needs_its_type(cells: pl.Series) -> bool:
     return cells.dtype == pl.Float32
 
 
-def _simplified(name: str, cells: pl.Series) -> pl.Series:
-    """The cells with durations in days and moments in UTC. Lists and bytes are refused."""
+def _simplified(name: str, cells: pl.Series, zone: str | None) -> pl.Series:
+    """The cells with durations in days, and times as a clock shows them: in this zone, or else
+    in their own. Lists and bytes are refused."""
     dtype = cells.dtype
     if not is_readable(dtype):
         raise input_error(
@@ -230,5 +233,6 @@ def _simplified(name: str, cells: pl.Series) -> pl.Series:
     if dtype == pl.Duration:
         return cells.dt.total_microseconds() / (SECONDS_A_DAY * 1e6)
     if dtype == pl.Datetime:
-        return cells.cast(MOMENT)
+        local = cells.dt.convert_time_zone(zone) if zone else cells
+        return local.dt.replace_time_zone(None).cast(MOMENT)
     return cells

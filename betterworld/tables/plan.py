@@ -17,6 +17,7 @@ from betterworld.tables.conversion import Converter
 from betterworld.tables.kinds import TYPES, decide_type
 from betterworld.tables.sheet import Request, loose_name
 from betterworld.tables.table import Table
+from betterworld.tables.times import are_dates
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,9 @@ def plan_reading(
                 name, all_counts[name], declared[name], codes, mentioned
             )
             warnings |= {name: warning} if warning else {}
-        if name == data.time and kind_of(types[name]) not in ("date", "number"):
-            # Text has no order, so it is read as dates, and refused if it is not.
+        if mentioned.get(name) == "data.score" and types[name] == pl.Float32:
+            types[name] = pl.Float64()
+        if name == data.time and not _is_in_order(table, name, types[name], data.date_format):
             types[name] = TYPES["date"]
             warnings.pop(name, None)
         if trained and (kind := trained.kinds.get(name)) and kind != kind_of(types[name]):
@@ -140,6 +142,13 @@ def _listed(table: Table, data: Data, key: str) -> set[str]:
             template = '{key:term} lists "{column}", which is not in <the table>.{hint}'
             raise input_error(template, key=f"data.{key}", column=name, hint=hint)
     return set(map(loose_name, getattr(data, key)))
+
+
+def _is_in_order(table: Table, time: str, dtype: pl.DataType, form: str | None) -> bool:
+    """Whether times of this type sort rightly. Others are read as dates, or refused."""
+    if kind_of(dtype) == "number":
+        return not are_dates(table.cell_counts([time], typed=True)[time].numbers, form)
+    return kind_of(dtype) == "date"
 
 
 def _id_type(cell_counts: CellCounts, declared: list[pl.DataType]) -> pl.DataType:

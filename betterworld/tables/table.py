@@ -78,8 +78,8 @@ class Table:
                 types[name] += [dtype] if dtype else []
         return types
 
-    def cell_counts(self, names: Sequence[str]) -> dict[str, CellCounts]:
-        """Count the cells of the files that record no types or, in scoring, the wrong ones."""
+    def cell_counts(self, names: Sequence[str], typed: bool = False) -> dict[str, CellCounts]:
+        """Count the cells of the files that record no types. In scoring, or if `typed`, of all."""
 
         def count(piece: Piece) -> list[tuple[str, CellCounts]]:
             by_type: dict[tuple[str, pl.DataType], list[pl.Series]] = {}
@@ -93,7 +93,9 @@ class Table:
 
         all_counts = {name: CellCounts() for name in names}
         # A pass that starts in the middle of another must not disturb its counts.
-        sheets = [replace(s) for s in self.sheets if self.request.scoring or not s.declared]
+        sheets = [
+            replace(s) for s in self.sheets if typed or self.request.scoring or not s.declared
+        ]
         pieces = self._pieces(sheets, names, part_rows(len(names))) if sheets else ()
         for counted_piece in in_threads(count, pieces):
             for name, cell_counts in counted_piece:

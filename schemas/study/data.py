@@ -21,6 +21,8 @@ class Dialect(Section):
     separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    time_zone: Literal["UTC"] | None = None
+    """Where times that carry a zone are read. By default each keeps the clock that it shows."""
     column_names: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     missing: Missing | None = None
     """Values that stand for no value: in every column, or by the column's name."""
