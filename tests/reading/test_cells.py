@@ -36,7 +36,7 @@ def path(tmp_path):
             ["2024-01-02T03:00:00+02:00", "2024-01-02T01:00:00Z"],
             ",",
             {},
-            [datetime(2024, 1, 2, 1)] * 2,
+            [datetime(2024, 1, 2, 3), datetime(2024, 1, 2, 1)],
         ),
         (["March 5, 2024"], ",", {}, [datetime(2024, 3, 5)]),
         (["007", "7"], ",", {}, ["007", "7"]),
@@ -157,7 +157,7 @@ def test_a_workbooks_numbers_keep_every_digit_beside_text(tmp_path):
         (pl.Series([date(2024, 1, 2)]), datetime(2024, 1, 2)),
         (
             pl.Series([datetime(2024, 1, 2, tzinfo=UTC)]).dt.convert_time_zone("Asia/Tokyo"),
-            datetime(2024, 1, 2),
+            datetime(2024, 1, 2, 9),
         ),
         (pl.Series([" a "], dtype=pl.Categorical), "a"),
         (pl.Series([""]), None),
