@@ -75,6 +75,7 @@ _ARGUMENTS = {
     "calibration.gamma": "gamma",
     "model.blind": "blind",
     "model.refine": "refine",
+    "model.monotone": "monotone",
     "[transformation]": "transformation",
     "seed: ": "random_state: ",
 }
@@ -98,6 +99,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     # For an estimator that was pickled before it had these arguments.
     refine = False
+    monotone: Mapping[str, str] | None = None
     score_is: ScoreIs | None = None
     expected_leaks: Sequence[str] = ()
     allow_changed: Sequence[str] = ()
@@ -114,6 +116,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         categorical: Sequence[str] = (),
         blind: Sequence[str] = (),
         refine: bool = False,
+        monotone: Mapping[str, str] | None = None,
         favourable: Any = None,
         expected_leaks: Sequence[str] = (),
         allow_changed: Sequence[str] = (),
@@ -131,6 +134,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.categorical = categorical
         self.blind = blind
         self.refine = refine
+        self.monotone = monotone
         self.favourable = favourable
         self.expected_leaks = expected_leaks
         self.allow_changed = allow_changed
@@ -252,7 +256,11 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                     "named": self.named or {},
                 },
                 "calibration": {"alpha": self.alpha, "gamma": self.gamma, "beta": self.beta},
-                "model": {"blind": self.blind, "refine": self.refine},
+                "model": {
+                    "blind": self.blind,
+                    "refine": self.refine,
+                    "monotone": self.monotone or {},
+                },
                 "gate": {"expected_leaks": self.expected_leaks},
             }
         )

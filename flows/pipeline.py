@@ -30,6 +30,7 @@ from betterworld.tables.sources import Source
 from betterworld.tasks import scores
 from betterworld.tasks.audit.stage import DIAGNOSTICS, AuditInputs, Diagnostic, audit
 from betterworld.tasks.binding import TransformationSpec, transformation_of
+from betterworld.tasks.constraints import require_constraints
 from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.fit import FitInputs, fit
 from betterworld.tasks.generate import GenerateInputs, generate
@@ -112,6 +113,7 @@ class Pipeline:
 
         First refuse a reversed `data.score`, or a reversed `baseline`, which is a second score.
         """
+        require_constraints(self.runner.work, self.stages[IngestStage], self.study)
         require_direction(self.runner.work, self.stages[IngestStage], self.study, baseline)
         given = CheckInputs(
             outcomes=self.stages[IngestStage],

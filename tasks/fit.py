@@ -12,6 +12,7 @@ from betterworld.core.errors import listing
 from betterworld.core.fitting.examples import sample
 from betterworld.core.fitting.predictor import fit_predictor, patches_for
 from betterworld.core.model import Model, Prediction
+from betterworld.core.model.chords import ChordTable, ChordTrees, StoredCorrection
 from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.transformations.protocol import StoringContext
 from betterworld.schemas.facts import FitFacts
@@ -66,6 +67,8 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         spec = given.spec(codebook, sample(real, read, SOME_ROWS, seed))
         context = StoringContext(spec.some, codebook, blind, given.applied_columns, seed)
         stored = correction.stored(learned, context)
+        if spec.monotone and stored and not _keeps_order(stored):
+            stored = None
         if stored is None:
             work.progress("Fitting the better-world predictor")
         corrected = stored or fit_predictor(better, replace(spec, exact=()))
@@ -101,6 +104,13 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         ),
         warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
     )
+
+
+def _keeps_order(stored: StoredCorrection) -> bool:
+    """Whether a better real-world score is sure to stay better, which custom code may not do."""
+    if isinstance(stored, ChordTable):
+        return all(low <= high for low, high in zip(stored.low, stored.high, strict=True))
+    return not isinstance(stored, ChordTrees)
 
 
 def _unpatched(model: Model, part: Part) -> tuple[bytes, None]:

@@ -18,6 +18,7 @@ from betterworld.core.arrays import distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.fitting.examples import Among, Batch, sample
+from betterworld.core.fitting.monotone import Monotone
 from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
 from betterworld.core.model.features import Feature
 from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
@@ -28,6 +29,7 @@ from betterworld.schemas.stages import Predictions
 from betterworld.schemas.study import CohortSettings, ModelSettings
 from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, correction_of
+from betterworld.tasks.constraints import constraint_findings
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 from betterworld.threads import lightgbm_threads
 
@@ -53,8 +55,11 @@ class PredictorInputs(Frozen):
         """These settings, bound to the table."""
         settings, blind = self.cohorts, self.model.blind
         cohorts = Cohorts(codebook.coders(settings.columns), settings.depth, settings.named)
-        visible = cohorts.without(blind)
-        features = tuple(Feature.of(n, codebook) for n in codebook.features if n not in blind)
+        signs = {name: 1 if way == "up" else -1 for name, way in self.model.monotone.items()}
+        # A cohort that a constrained column defines is audited, and not fitted.
+        visible = cohorts.without([*blind, *signs])
+        names = (name for name in codebook.features if name not in blind)
+        features = tuple(Feature(n) if n in signs else Feature.of(n, codebook) for n in names)
         # A model that cannot see the groups does not apply the correction to their rates.
         corrected = self.learned_by if set(self.learned_by).isdisjoint(blind) else ()
         exact = tuple(n for n, coder in enumerate(visible.coders) if coder.column in corrected)
@@ -67,6 +72,7 @@ class PredictorInputs(Frozen):
             exact,
             self.model.refine,
             lightgbm_threads(),
+            Monotone(signs) if signs else None,
         )
 
 
@@ -75,13 +81,16 @@ def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
     table = parts(work, given.outcomes, given.partition)
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
     some = sample(real, given.score.columns if given.score else (), SOME_ROWS, given.seed)
-    spec = given.spec(codebook_of(work, given.outcomes), some)
+    spec = given.spec(codebook := codebook_of(work, given.outcomes), some)
     # Sums in a threaded BLAS round differently with the number of threads.
     with threadpool_limits(1, "blas"):
         fitted = fit_predictor(real, spec)
         written = work.map_and_put(partial(_predictions, fitted, spec.cohorts), table)
         files = part_files(PREDICTIONS, (digest for digest, _ in written))
-    return PredictorStage(files={_FILE: work.put(_PREDICTOR.dump_json(fitted)), **files})
+        free = given.model_copy(update={"model": given.model.model_copy(update={"monotone": {}})})
+        found = constraint_findings(work, table, real, fitted, spec, free.spec(codebook, some))
+        files = {_FILE: work.put(_PREDICTOR.dump_json(fitted)), **files}
+        return PredictorStage(files=files, findings=list(found))
 
 
 def _predictions(fitted: Predictor, cohorts: Cohorts, part: Part) -> tuple[bytes, None]:

@@ -38,6 +38,8 @@ class Calibration(Section):
 class ModelSettings(Section):
     blind: Names = ()
     refine: bool = False
+    monotone: dict[str, Literal["up", "down"]] = Field(default_factory=dict)
+    """For each column, the way that the favourable outcome's chance moves as it grows."""
 
 
 class Study(Section):
@@ -54,6 +56,8 @@ class Study(Section):
     calibration: Calibration = Calibration()
     model: ModelSettings = ModelSettings()
     decision: DecisionSettings | None = None
+    reasons: dict[str, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
+    """The columns that adverse reasons report together, by their wording."""
     gate: Gate = Gate()
     worldview: Worldview | None = None
 
@@ -66,6 +70,8 @@ class Study(Section):
         """Each column that a section other than `[data]` needs, with the key that asks for it."""
         named = self.cohorts.named
         return {
+            **{column: "[reasons]" for columns in self.reasons.values() for column in columns},
+            **dict.fromkeys(self.model.monotone, "model.monotone"),
             **(self.decision.columns if self.decision else {}),
             **dict.fromkeys(self.model.blind, "model.blind"),
             **dict.fromkeys(self.worldview.mentioned if self.worldview else (), "[worldview]"),

@@ -49,23 +49,27 @@ def blend(
     moves: Floats,
     optimism: float,
     threads: int,
+    signs: Sequence[int] = (),
 ) -> Blend:
     """Learn from the rows that are not `watched`, and validate on those that are.
 
     Both fits include the cohort effects' `moves`. The logits `smooth` were fitted to all rows, and
     `optimism` is the log likelihood that they owe to having seen the watched ones. `weight` must
-    add up to the effective number of rows.
+    add up to the effective number of rows. With `signs`, as for `Booster`, only trees are added.
     """
     features, start = base.features, smooth + moves
     if not (weight[watched].any() and weight[~watched].any() and features):
         return Blend(1.0, (), None, start)
     some = np.flatnonzero(~watched)[:: len(label) // _LOOKUP_ROWS + 1]
-    lookups = fit_lookups(features, matrix[:, some], label[some], weight[some], start[some])
-    booster = Booster(features, matrix, label, weight, watched, threads)
+    rows = matrix[:, some], label[some], weight[some], start[some]
+    lookups = () if signs else fit_lookups(features, *rows)
+    booster = Booster(features, matrix, label, weight, watched, threads, signs)
     greedy, first = booster.grow(start + _added(lookups, matrix), "residual")
     # Splits at random thresholds stumble on interactions that show no main effect.
     at_random, first = booster.grow(first, "random")
     origin = fit_origin(matrix, label, weight, base.given is not None)
+    if signs and origin[-1].times and signs[0] * origin[-1].values[0] < 0:
+        origin = fit_origin(matrix, label, weight, False)
     plain, second = booster.grow(moves + _added(origin, matrix), "plain")
 
     centre = float(np.average(smooth, weights=weight))

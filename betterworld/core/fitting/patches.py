@@ -27,7 +27,12 @@ _LARGEST_SHIFT = 3.0
 
 
 def find_patches(
-    cells: Cells, cohorts: Cohorts, alpha: float, gamma: float, beta: float
+    cells: Cells,
+    cohorts: Cohorts,
+    alpha: float,
+    gamma: float,
+    beta: float,
+    keep_order: bool = False,
 ) -> tuple[Patch, ...]:
     """Patch the most surprising stretch of levels in any cohort, until none is left.
 
@@ -77,7 +82,9 @@ def find_patches(
         shift = float(
             np.clip(logit(goal) - logit(predicted[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT)
         )
-        patches.append(Patch(terms[term], int(first[stretch]), int(last[stretch]), shift))
+        patches.append(
+            Patch(terms[term], int(first[stretch]), int(last[stretch]), shift, keep_order)
+        )
         before = score
         score = patches[-1].apply(score, members_of(terms[term], cells.atoms)[cells.atom], levels)
         moved = np.flatnonzero(score != before)

@@ -22,6 +22,7 @@ from betterworld.core.fitting.examples import (
     sampling_draw,
 )
 from betterworld.core.fitting.given_score import with_knots
+from betterworld.core.fitting.monotone import Monotone, rising
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
 from betterworld.core.model import Model
@@ -56,11 +57,19 @@ class PredictorSpec:
     """Whether to learn from `features` as well as from `score`."""
     threads: int = 1
     """How many the trees may use. It changes no result."""
+    monotone: Monotone | None = None
+    """Constraints, for the second recipe. `cohorts` must not read their columns."""
 
 
 def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
     """Fit the start and its cohort effects to every row, and blend it with trees."""
-    start, freedom = _start(examples, spec)
+    fitted = _blended(examples, spec, *_start(examples, spec))
+    return replace(fitted, effects=rising(fitted.effects)) if spec.monotone else fitted
+
+
+def _blended(
+    examples: Examples, spec: PredictorSpec, start: Predictor, freedom: float
+) -> Predictor:
     base = start.base
     if isinstance(base, GivenScore):
         return start
@@ -74,7 +83,9 @@ def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
     watched, weight = is_watched(held, spec.seed), held.evidence
     # A fit gains one unit of log likelihood on its own rows for each coefficient (Akaike).
     optimism = freedom * watched.sum() / examples.rows
-    mix = blend(base, matrix, held.label, weight, watched, smooth, moves, optimism, spec.threads)
+    signs = spec.monotone.by_feature(base.features, base.given is not None) if spec.monotone else ()
+    rows = matrix, held.label, weight, watched, smooth, moves
+    mix = blend(base, *rows, optimism, spec.threads, signs)
     goal = smooth + moves
     effects = shifted_to(start.effects, spec.exact, np.hstack(groups), mix.logits, goal, weight)
     return _weighted(
@@ -107,7 +118,7 @@ def patches_for(
     blended = isinstance(first.base, LearnedScore) and (first.base.forest or first.base.lookups)
     grown_on = _tree_share(better, first.base) if blended else 0.0
     seen = cells(None, grown_on, model.cohorts.columns)
-    if not (found := find_patches(seen, model.cohorts, alpha, gamma, beta)):
+    if not (found := find_patches(seen, model.cohorts, alpha, gamma, beta, bool(spec.monotone))):
         return ()
     unwatched = Unwatched(better if own else real, spec.seed)
     second, _ = _start(unwatched, replace(spec, exact=()) if own else spec)
@@ -134,7 +145,7 @@ def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
     some = sample(examples, blank.columns, rows, spec.seed)
     measured = features[1:] if score else features
     blank = replace(blank, typical=typical_values(measured, some.people, spec.cohorts.columns))
-    smooth, freedom = fit_smooth(
+    smooth, freedom = (spec.monotone.fit_smooth if spec.monotone else fit_smooth)(
         features, blank.matrix(some.people), some.label, some.evidence, spec.score is not None
     )
     return _with_effects(examples, spec, replace(blank, smooth=smooth), some), freedom

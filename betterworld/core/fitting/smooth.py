@@ -29,6 +29,27 @@ def fit_smooth(
     `weight` must add up to the effective number of rows. If `scored`, the first feature is the
     logit of an existing score, whose slope is not shrunk.
     """
+    products, plain, design, fit = fit_curves(features, matrix, label, weight, scored)
+    means = (design.lines[1:] @ (weight / weight.sum()).astype(np.float32)).tolist()
+    with_mean = {f: replace(f, mean=mean) for (f,), mean in zip(products[1:], means, strict=True)}
+    if pairs := _promising_pairs(plain, matrix, fit):
+        products += pairs
+        design = _Design(np.vstack([design.lines, _lines(pairs, matrix)]))
+        priors = fit.priors + [Prior(0.3, "product", pair[0].shape) for pair in pairs]
+        fit = regress(design, label, weight, priors, np.pad(fit.coefficients, (0, len(pairs))))
+    kept = np.flatnonzero(np.abs(fit.coefficients[1:]) > 1e-3) + 1
+    smooth = Smooth(
+        float(fit.coefficients[0]),
+        tuple(tuple(with_mean[factor] for factor in products[place]) for place in kept),
+        tuple(fit.coefficients[kept].tolist()),
+    )
+    return smooth, fit.freedom
+
+
+def fit_curves(
+    features: tuple[Feature, ...], matrix: Matrix, label: Floats, weight: Floats, scored: bool
+) -> tuple[list[tuple[Factor, ...]], list[Factor], "_Design", Posterior]:
+    """An additive fit: its terms from the constant on, its unbent factors, design and posterior."""
     rate = float(np.clip(np.average(label, weights=weight), 1e-6, 1 - 1e-6))
     plain: list[Factor] = []
     products: list[tuple[Factor, ...]] = [()]
@@ -46,21 +67,7 @@ def fit_smooth(
             priors += [Prior(0.003, ("bend", is_score), place)] * len(pieces)
     design = _Design(_lines(products, matrix))
     start = np.pad([logit_of(rate)], (0, len(products) - 1))
-    fit = regress(design, label, weight, priors, start)
-    means = (design.lines[1:] @ (weight / weight.sum()).astype(np.float32)).tolist()
-    with_mean = {f: replace(f, mean=mean) for (f,), mean in zip(products[1:], means, strict=True)}
-    if pairs := _promising_pairs(plain, matrix, fit):
-        products += pairs
-        design = _Design(np.vstack([design.lines, _lines(pairs, matrix)]))
-        priors = fit.priors + [Prior(0.3, "product", pair[0].shape) for pair in pairs]
-        fit = regress(design, label, weight, priors, np.pad(fit.coefficients, (0, len(pairs))))
-    kept = np.flatnonzero(np.abs(fit.coefficients[1:]) > 1e-3) + 1
-    smooth = Smooth(
-        float(fit.coefficients[0]),
-        tuple(tuple(with_mean[factor] for factor in products[place]) for place in kept),
-        tuple(fit.coefficients[kept].tolist()),
-    )
-    return smooth, fit.freedom
+    return products, plain, design, regress(design, label, weight, priors, start)
 
 
 def fit_origin(matrix: Matrix, label: Floats, weight: Floats, scored: bool) -> list[Lookup]:

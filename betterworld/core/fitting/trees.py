@@ -29,7 +29,10 @@ _ROWS_FOR_THREADS = 200_000
 
 
 class Booster:
-    """Grows sets of trees on the same rows, each stopped by the `watched` ones."""
+    """Grows sets of trees on the same rows, each stopped by the `watched` ones.
+
+    With `signs`, no tree falls in a feature whose sign is 1, or rises in one whose sign is −1.
+    """
 
     def __init__(
         self,
@@ -39,10 +42,13 @@ class Booster:
         weight: Floats,
         watched: Mask,
         threads: int = 1,
+        signs: Sequence[int] = (),
     ) -> None:
         import lightgbm
 
-        self._threads = {"num_threads": threads if len(label) >= _ROWS_FOR_THREADS else 1}
+        threads = threads if len(label) >= _ROWS_FOR_THREADS else 1
+        # LightGBM's default method of constraining is the one without known violations.
+        self._settings = {"num_threads": threads, "monotone_constraints": list(signs)}
 
         def dataset(rows: Mask, **more: Any) -> lightgbm.Dataset:
             columns = np.compress(rows, matrix, axis=1).T
@@ -60,7 +66,7 @@ class Booster:
         self._training.set_init_score(start[~watched])
         self._validation.set_init_score(start[watched])
         booster = lightgbm.train(
-            _settings(len(start), style) | self._threads,
+            _settings(len(start), style) | self._settings,
             self._training,
             _MOST_TREES,
             [self._validation],

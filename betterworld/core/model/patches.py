@@ -20,14 +20,23 @@ class Patch:
     first_level: int
     last_level: int
     shift: float
+    keeps_order: bool = False
+    """Whether the members whom the shifted ones would overtake are carried along with them."""
 
     def apply(self, score: Floats, inside: Mask, levels: Levels) -> Floats:
         if not len(rows := np.flatnonzero(inside)):
             return score
         level = levels.index(score[rows])
-        rows = rows[(level >= self.first_level) & (level <= self.last_level)]
+        reached, within = level >= self.first_level, level <= self.last_level
         patched = score.copy()
-        patched[rows] = expit(logit(score[rows]) + self.shift)
+        if self.keeps_order:
+            rows = rows[reached if self.shift > 0 else within]
+            ends = self.first_level / levels.count, (self.last_level + 1) / levels.count
+            shifted = expit(logit(score[rows].clip(*ends)) + self.shift)
+            patched[rows] = (np.maximum if self.shift > 0 else np.minimum)(score[rows], shifted)
+        else:
+            rows = rows[reached & within]
+            patched[rows] = expit(logit(score[rows]) + self.shift)
         return patched
 
 
