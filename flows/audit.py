@@ -13,6 +13,7 @@ from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.core.findings import Finding
 from betterworld.flows.frame_input import study_and_runner
 from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.result import Accounted
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import Certificate, certificate_of
@@ -23,7 +24,7 @@ from betterworld.tasks.describe import describe, report, write_results
 
 
 @dataclass(frozen=True)
-class AuditResult:
+class AuditResult(Accounted):
     """What an audit found. A failed audit is a result too, and not an error."""
 
     verdict: str
@@ -53,13 +54,7 @@ def audit(
     If `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`. `dask` is a
     scheduler's address or a number of local workers.
     """
-    return audit_with_manifest(study, score, out, None if dask is None else str(dask))[0]
-
-
-def audit_with_manifest(
-    study: str | Path | Mapping[str, Any], score: str, out: str | Path | None, dask: str | None
-) -> tuple[AuditResult, AuditManifest]:
-    """Run `audit`, and also return the manifest that describes its result."""
+    dask = None if dask is None else str(dask)
     with workspace_on(dask, None, partial(warnings.warn, category=BetterworldWarning)) as work:
         declared, runner = study_and_runner(study, work)
         baseline = None if declared.data.score == score else declared.data.score
@@ -82,9 +77,9 @@ def audit_with_manifest(
         if folder:
             write_results(work, manifest, folder)
     for warning in manifest.warnings:
-        warnings.warn(warning, BetterworldWarning, stacklevel=3)
+        warnings.warn(warning, BetterworldWarning, stacklevel=2)
     found = manifest.verdict, tables, reported.html, manifest.warnings, certificate_of(tables)
-    return AuditResult(*found, reported.findings), manifest
+    return AuditResult(*found, reported.findings, account=reported.account)
 
 
 def _auditing(study: Study, score: str, baseline: str | None) -> Study:

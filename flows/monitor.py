@@ -8,11 +8,11 @@ from prefect.states import Failed
 from betterworld.core.errors import BetterworldError
 from betterworld.core.text import printable
 from betterworld.flows.artifacts import show_in_prefect
-from betterworld.flows.monitoring import MonitorResult, monitor_with_manifest
+from betterworld.flows.monitoring import MonitorResult, monitor_quietly
 from betterworld.flows.runtime.caching import UNCACHED
 from betterworld.schemas.study.data import Dialect
 
-_monitor = task(name="monitor", **UNCACHED)(monitor_with_manifest)
+_monitor = task(name="monitor", **UNCACHED)(monitor_quietly)
 
 
 @flow(name="betterworld-monitor", persist_result=False)
@@ -24,11 +24,11 @@ def monitor(
     If the score is shown to be off for a cohort, or a column that is not in `allow_changed` has
     changed, it ends in the failed state Miscalibrated.
     """
-    result, manifest = _monitor(store, table, out, Dialect(), allow_changed or ())
+    result = _monitor(store, table, out, Dialect(), allow_changed or ())
     log = get_run_logger()
     for warning in (*result.warnings, *result.drift):
         log.warning(printable(warning))
-    show_in_prefect(manifest, result.tables, out)
+    show_in_prefect(result.account, "betterworld-monitor", out)
     if result.passed:
         return result
     message = printable(" ".join(result.reasons))

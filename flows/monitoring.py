@@ -12,6 +12,7 @@ from betterworld.core.errors import BetterworldWarning, listing
 from betterworld.core.findings import Finding
 from betterworld.core.model.input_checks import allowing, messages
 from betterworld.flows.pipeline import Pipeline
+from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import Certificate, certificate_of
@@ -28,21 +29,20 @@ from betterworld.store.audit_folder import require_room
 from betterworld.store.runs import StoredRun, open_run
 from betterworld.store.scratch import local_workspace
 from betterworld.store.storage import absolute
-from betterworld.store.workspace import Workspace
 from betterworld.tasks import published
 from betterworld.tasks.describe import describe, report, write_results
 from betterworld.tasks.finished import FinishedStages
+from betterworld.tasks.gate.audit_reasons import off_reasons
 from betterworld.tasks.gate.comparison import compare_later
 from betterworld.tasks.gate.profile import Side
 from betterworld.tasks.gate.stage import drift_table
 
-_MOST_REASONS = 3
 _OWN_TABLES = ("summary", "cohorts", "groups", "decisions")
 """Tables of the model's own audit that are copied beside the new ones, as `own_summary`."""
 
 
 @dataclass(frozen=True)
-class MonitorResult:
+class MonitorResult(Accounted):
     """What later outcomes showed of a model. A fail is a result too, and not an error."""
 
     run: str
@@ -78,20 +78,20 @@ def monitor(
     `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`. A column that
     scoring would refuse is a reason to fail, unless it is named in `allow_changed`.
     """
-    result, _ = monitor_with_manifest(store, table, out, Dialect(), allow_changed)
+    result = monitor_quietly(store, table, out, Dialect(), allow_changed)
     for warning in result.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=2)
     return result
 
 
-def monitor_with_manifest(
+def monitor_quietly(
     store: str | Path,
     table: str | Path,
     out: str | Path | None,
     dialect: Dialect,
     allow_changed: Collection[str] = (),
-) -> tuple[MonitorResult, MonitorManifest]:
-    """Run `monitor` on a table that is saved in this dialect. Also returns the manifest."""
+) -> MonitorResult:
+    """Run `monitor` on a table that is saved in this dialect. It issues no warnings."""
     run = open_run(store)
     study, trained = published.study_for(run, absolute(table), dialect)
     if out is not None:
@@ -117,7 +117,7 @@ def monitor_with_manifest(
         manifest, tables = reported.manifest, reported.tables
         if out is not None:
             write_results(work, manifest, out)
-    result = MonitorResult(
+    return MonitorResult(
         run=run.id,
         passed=manifest.passed,
         reasons=manifest.reasons,
@@ -128,8 +128,8 @@ def monitor_with_manifest(
         html=reported.html,
         warnings=manifest.warnings,
         findings=reported.findings,
+        account=reported.account,
     )
-    return result, manifest
 
 
 def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> MonitorManifest:
@@ -150,7 +150,7 @@ def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> M
     refusals = (
         [f"Scoring refuses {names} as unlike training's. {allowing(broken)}"] if broken else []
     )
-    failures = (*refusals, *_failures(work, audited), *_left_out(stages, study))
+    failures = (*refusals, *off_reasons(audited.facts), *_left_out(stages, study))
     return MonitorManifest.extending(
         described,
         command="betterworld monitor",
@@ -173,21 +173,3 @@ def _left_out(stages: FinishedStages, study: Study) -> tuple[str, ...]:
     """A reason to fail, if more than γ of the rows are in groups that the model does not know."""
     scores = stages[ScoresStage]
     return scores.warnings if scores.facts.unknown_share > study.calibration.gamma else ()
-
-
-def _failures(work: Workspace, audited: AuditStage) -> tuple[str, ...]:
-    """A sentence for each of the cohorts that are shown to be furthest off."""
-    alpha, cohorts = audited.facts.alpha, work.table(audited, "audit/cohorts.parquet")
-    off = (
-        cohorts.with_columns(least=pl.max_horizontal("error_at_least", "alpha_refuted"))
-        .filter(pl.col("least") > alpha, world="better", judged=True)
-        .sort("least", descending=True, maintain_order=True)
-    )
-    worst = [
-        f"The score is off by at least {row['least']:.3f} for {row['cohort']}: it averages "
-        f"{row['mean_score']:.3f}, and corrected outcomes {row['mean_label']:.3f}. Alpha is "
-        f"{alpha:g}."
-        for row in off.head(_MOST_REASONS).iter_rows(named=True)
-    ]
-    others = off["cohort"][_MOST_REASONS:]
-    return (*worst, *([f"It is also off for {listing(others)}."] if len(others) else []))

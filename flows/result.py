@@ -1,15 +1,23 @@
 """The result of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from betterworld.core.errors import BetterworldError
 from betterworld.core.findings import Finding
 from betterworld.core.text import printable
+from betterworld.report.account import Account
 from betterworld.schemas.certificate import Certificate
 
 
 @dataclass(frozen=True)
-class RunResult:
+class Accounted:
+    """The base of every result that has an account, which the commands and Prefect render."""
+
+    account: Account = field(repr=False, compare=False, kw_only=True, metadata={"private": True})
+
+
+@dataclass(frozen=True)
+class RunResult(Accounted):
     """A finished run. One that was held back is a result too, and not an error."""
 
     id: str

@@ -1,19 +1,15 @@
 """The flow that compares variants of a study. It publishes nothing, and needs no store."""
 
-from contextlib import suppress
 from typing import Any
 
-import httpx
 from prefect import flow, get_run_logger
 
 from betterworld.core.text import printable
-from betterworld.flows.artifacts import show_table
-from betterworld.flows.decision_summary import sweep_rows
+from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.runtime.caching import PrefectRunner
 from betterworld.flows.runtime.progress import PROGRESS, Progress
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.variants import SweepPlan, SweepResult, run_variants
-from betterworld.report.sweep import trade_offs
 from betterworld.store.cache import Cache
 from betterworld.store.folder import Folder
 
@@ -44,8 +40,5 @@ def sweep(
 
     for warning in result.warnings:
         warn(warning)
-    # The results are already written, and a lost server must not make the sweep look failed.
-    with suppress(httpx.HTTPError):
-        rows = sweep_rows(trade_offs(result.variants, result.table))
-        show_table(rows, "betterworld-sweep")
+    show_in_prefect(result.account, "betterworld-sweep", out)
     return result

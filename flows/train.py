@@ -60,7 +60,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
     for warning in manifest.warnings:
         warn(warning)
     path, gate = storage.name(f"runs/{manifest.run}"), manifest.gate
-    show_in_prefect(manifest, tables, path)
+    show_in_prefect(reported.account, "betterworld", path)
     result = RunResult(
         manifest.run,
         path,
@@ -70,6 +70,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
         manifest.warnings,
         certificate_of(tables),
         reported.findings,
+        account=reported.account,
     )
     if result.published:
         return result

@@ -10,10 +10,12 @@ import polars as pl
 
 from betterworld.core.errors import NotLearnableError
 from betterworld.flows.pipeline import Pipeline, train
+from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner, SharingRunner
 from betterworld.flows.versions import versions
 from betterworld.report.check import refusal
-from betterworld.report.sweep import render_sweep
+from betterworld.report.renderers.page import page_html
+from betterworld.report.results.sweep import sweep_account
 from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
@@ -52,7 +54,7 @@ class SweepPlan:
 
 
 @dataclass(frozen=True)
-class SweepResult:
+class SweepResult(Accounted):
     """What a sweep found. A variant that cannot be learned is a result too, and not an error."""
 
     table: pl.DataFrame = field(repr=False)
@@ -103,7 +105,8 @@ def run_variants(
         variants=tuple(results),
         files={},
     )
-    html = render_sweep(manifest, table)
+    account = sweep_account(manifest, table)
+    html = page_html(account)
     refused = (
         f"Variant {place}, {result.name}, cannot be learned. The report says why."
         for place, result in enumerate(results, 1)
@@ -114,4 +117,6 @@ def run_variants(
         manifest.files.update({name: work.put(content) for name, content in files.items()})
         described = f"{manifest.model_dump_json(indent=2)}\n".encode()
         write_audit(plan.folder, {**files, MANIFEST: described}, "sweep", manifest.inputs)
-    return SweepResult(table, manifest.variants, html, (*manifest.warnings, *refused))
+    return SweepResult(
+        table, manifest.variants, html, (*manifest.warnings, *refused), account=account
+    )

@@ -89,6 +89,9 @@ class Summary(Table):
     target_set_by: pl.String = pa.Field(
         nullable=True, description="The groups whose rate is the target of a parity correction."
     )
+    cohorts_off: pl.Int64 = pa.Field(ge=0, description="Cohorts that are `off`.")
+    furthest_off: pl.String = pa.Field(nullable=True, description="The one that is furthest off.")
+    off_by: pl.Float64 = _share("Its `off_by`.", True)
 
 
 class CohortAudit(Table):
@@ -123,6 +126,11 @@ class CohortAudit(Table):
         "How far a learned correction's own error could move `mean_label`. Every bound, interval "
         "and flag allows for it."
     )
+    off_by: pl.Float64 = _share("The larger of `error_at_least` and `alpha_refuted`.")
+    off: pl.Boolean = pa.Field(
+        description="`judged`, and `off_by` > α. In the better world, one such cohort holds a run "
+        "back, and fails `audit --strict` and `monitor`."
+    )
 
 
 class CellAudit(Table):
@@ -144,7 +152,7 @@ class CellAudit(Table):
 
 class GroupAudit(Table):
     """One row per score, group and threshold. `everyone` comes first, as a group of its own. The
-    columns before `threshold`, and the last two, are the same at every threshold."""
+    columns before `threshold`, and the last five, are the same at every threshold."""
 
     score: pl.String = pa.Field(
         isin=("audited", "real_world"),
@@ -183,6 +191,11 @@ class GroupAudit(Table):
     )
     error_at_least: pl.Float64 = _share(f"{_AT_LEAST} Better world; null for `real_world`.", True)
     error_at_most: pl.Float64 = _share("Upper bound on it.", True)
+    auc_noise: pl.Float64 = _positive(
+        "A score with no skill has an `auc_real` above 0.5 plus this with probability β / 2."
+    )
+    existing_mean: pl.Float64 = _share("Mean of the existing score, if there is one.", True)
+    existing_auc: pl.Float64 = _share("Its AUC on recorded outcomes.", True)
 
 
 class Discovered(Table):

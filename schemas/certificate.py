@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from betterworld.core.audit.verdict import with_off
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.disclosure import shown
 
@@ -48,7 +49,7 @@ def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
         return None
     tables = shown(tables)
     cohorts = _largest_first(tables["cohorts"].filter(world="better"), "share")
-    off = pl.max_horizontal("error_at_least", "alpha_refuted") > summary["alpha"]
+    cohorts = with_off(cohorts, summary["alpha"])  # An earlier release did not store it.
     groups = tables["groups"].filter(pl.col("group") != EVERYONE, score="audited")
     bounds = _largest_first(groups, "rows").select("group", "error_at_least", "error_at_most")
 
@@ -59,8 +60,8 @@ def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
         alpha=summary["alpha"],
         beta=summary["beta"],
         certified=names("judged", "certified"),
-        off=names("judged", off),
-        undecided=names("judged", ~pl.col("certified"), ~off),
+        off=names("off"),
+        undecided=names("judged", ~pl.col("certified"), ~pl.col("off")),
         flagged=names("flagged"),
         certified_share=summary["certified_share"],
         error_at_most=summary["error_at_most"],

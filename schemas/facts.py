@@ -116,6 +116,9 @@ class AuditFacts(Frozen):
     certified_share: float | None = None
     error_at_most: float = 1.0
     withheld: str | None = None
+    cohorts_off: int = 0
+    furthest_off: str | None = None
+    off_by: float | None = None
     largest_uncertified: UncertifiedCohort | None = None
     leaks: tuple[str, ...] = ()
     """The columns behind the score that restate the outcome."""

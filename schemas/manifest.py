@@ -42,6 +42,8 @@ class GateDecision(_Record):
     """The run that was current when the gate decided."""
     anchor: str | None = None
     """The milestone, from which it measured slow drift. This is its name in the stored format."""
+    current_columns: tuple[str, ...] = ()
+    """The columns that the current run's model reads."""
 
 
 class Description(_Record):

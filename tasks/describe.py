@@ -11,7 +11,9 @@ import polars as pl
 
 from betterworld.core.findings import Finding
 from betterworld.findings import worded
-from betterworld.report.page import render_report
+from betterworld.report.account import Account
+from betterworld.report.renderers.page import page_html
+from betterworld.report.results import account_of
 from betterworld.schemas.findings import FINDINGS, Findings, findings_table
 from betterworld.schemas.handles import AuditStage, CheckStage
 from betterworld.schemas.manifest import AuditManifest, Description, MonitorManifest, StageFacts
@@ -27,12 +29,13 @@ M = TypeVar("M", bound=Description)
 
 @dataclass(frozen=True)
 class Report(Generic[M]):
-    """A manifest with the audit's tables, by name, and the page that is made from them."""
+    """A manifest with the audit's tables, by name, and the account and page made from them."""
 
     manifest: M
     tables: dict[str, pl.DataFrame] = field(repr=False)
     html: str = field(repr=False)
     findings: tuple[Finding, ...]
+    account: Account = field(repr=False)
 
 
 def describe(
@@ -72,9 +75,10 @@ def report(work: Workspace, manifest: M, findings: Iterable[Finding]) -> Report[
         for name, digest in manifest.files.items()
         if name.startswith("audit/")
     }
-    html = render_report(manifest, tables)
+    account = account_of(manifest, tables)
+    html = page_html(account)
     files = manifest.files | {REPORT: work.put(html.encode())}
-    return Report(manifest.model_copy(update={"files": files}), tables, html, findings)
+    return Report(manifest.model_copy(update={"files": files}), tables, html, findings, account)
 
 
 def write_results(

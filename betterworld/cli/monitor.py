@@ -6,7 +6,7 @@ import typer
 
 from betterworld.cli import dialect
 from betterworld.cli.scoring import AllowChanged
-from betterworld.cli.terminal import aligned, show, tell, warn
+from betterworld.cli.terminal import show, show_account, tell, warn
 
 StoreOrRun = Annotated[str, typer.Argument(metavar="STORE", help="A store, or one run.")]
 Later = Annotated[str, typer.Argument(metavar="TABLE", help="Later rows, with their outcomes.")]
@@ -29,20 +29,14 @@ def monitor(
     sheet: dialect.SheetName = None,
 ) -> None:
     """Audit the current model on later outcomes. Exits 4 if a cohort is off or a column changed."""
-    from betterworld.flows.monitoring import monitor_with_manifest
-    from betterworld.flows.summary import certificate_lines, side_by_side, verdict_line
+    from betterworld.flows.monitoring import monitor_quietly
 
     told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
-    result, manifest = monitor_with_manifest(store, table, out, told, allow_changed or ())
+    result = monitor_quietly(store, table, out, told, allow_changed or ())
     for warning in result.warnings:
         warn(warning)
-    show(f"Model: {result.run}\n\n{aligned(side_by_side(result.tables))}\n")
-    if result.certificate:
-        show("\n".join(certificate_lines(result.certificate)))
-    show(verdict_line(manifest.audit_facts))
-    if result.drift:
-        show("\n  ".join(["Since the model's own run:", *result.drift]))
-    show(f"Report: {out.rstrip('/')}/report.html")
+    show(f"Model: {result.run}")
+    show_account(result.account, out)
     if not result.passed:
         tell("\n  ".join(["The model fails on these outcomes:", *result.reasons]))
         raise typer.Exit(4)

@@ -1,11 +1,10 @@
 """The `sweep` command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from betterworld.cli.terminal import aligned, show
+from betterworld.cli.terminal import show_account
 from betterworld.cli.training import Dask, StudyFile
 
 
@@ -27,14 +26,7 @@ def sweep(
 ) -> None:
     """Compare variants of a study: who gains, who loses, at what cost. Publishes nothing."""
     from betterworld.flows import launch
-    from betterworld.flows.decision_summary import sweep_notes, sweep_rows
-    from betterworld.report.sweep import trade_offs
     from betterworld.schemas.study.variants import parse_vary
 
     result = launch.sweep(study, parse_vary(vary), out, dask=dask)
-    found = trade_offs(result.variants, result.table)
-    rows = sweep_rows(found)
-    show("\n" + aligned([list(rows[0]), *(list(row.values()) for row in rows)]) + "\n")
-    for note in sweep_notes(found):
-        show(note)
-    show(f"Report: {Path(out) / 'report.html'}")
+    show_account(result.account, out)

@@ -1,9 +1,10 @@
 """Results go to standard output and all else to standard error. Users' text stays plain text."""
 
 import sys
-from collections.abc import Iterable, Sequence
 
-from betterworld.core.text import one_line, printable
+from betterworld.core.text import printable
+from betterworld.report.account import Account
+from betterworld.report.renderers.terminal import terminal_text
 
 
 def show(text: str = "") -> None:
@@ -20,8 +21,6 @@ def warn(text: str) -> None:
     tell(f"Warning: {text}")
 
 
-def aligned(rows: Iterable[Sequence[str]]) -> str:
-    """Cells in columns, never wrapped or cut, so that the lines can be searched and pasted."""
-    lines = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+def show_account(account: Account, folder: str) -> None:
+    """Print a result's answer, and the folder whose page has the rest."""
+    show(terminal_text(account, folder))

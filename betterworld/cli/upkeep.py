@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from betterworld.cli.terminal import aligned, show, warn
+from betterworld.cli.terminal import show, warn
 from betterworld.core.errors import DamageError, counted
+from betterworld.report.renderers.terminal import aligned
 
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A folder, or s3://bucket/prefix.")]
 Note = Annotated[str, typer.Option(help="Why, for the store's history.")]

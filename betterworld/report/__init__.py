@@ -1,1 +1,1 @@
-"""What people read of a result: the page report.html, and the text of `check`."""
+"""The account of a result: `results/` builds it from `topics/`, and `renderers/` lay it out."""

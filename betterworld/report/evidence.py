@@ -1,4 +1,7 @@
-"""One audit's manifest and tables, with the figures that several sections of its page need."""
+"""One audit's manifest and tables, with the figures that several topics need.
+
+Groups of too few people are withheld here, so no topic and no renderer ever sees them.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,8 +11,9 @@ from typing import Any
 import polars as pl
 
 from betterworld.core.cohorts import rule_columns
-from betterworld.core.decisions.headline import Headline, headline
-from betterworld.core.disclosure import shown
+from betterworld.core.decisions.headline import Headline, corrected_groups, headline
+from betterworld.core.disclosure import FEWEST_SHOWN, shown
+from betterworld.report import wording as w
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.facts import FitFacts, LearnFacts
 from betterworld.schemas.manifest import Description, Manifest, MonitorManifest
@@ -17,11 +21,12 @@ from betterworld.schemas.study import Study
 
 Record = dict[str, Any]
 """One row of a table."""
+_CHANGES = "gained", "lost", "net_lower", "net_upper", "value_change", "value_lower", "value_upper"
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that the page of a run, an audit or `monitor` is made from."""
+    """All that the account of one score is made from."""
 
     manifest: Description
     _whole: Mapping[str, pl.DataFrame]
@@ -40,29 +45,84 @@ class Evidence:
         return self.manifest.settings
 
     @cached_property
-    def run(self) -> Manifest | None:
-        """The run that trained the model. None for a score from elsewhere."""
-        if isinstance(self.manifest, MonitorManifest):
-            return self.manifest.own_run
-        return self.manifest if isinstance(self.manifest, Manifest) else None
+    def training(self) -> Description:
+        """The manifest of what trained the model. For a score from elsewhere, the audit's."""
+        manifest = self.manifest
+        return manifest.own_run if isinstance(manifest, MonitorManifest) else manifest
 
     @cached_property
     def fit(self) -> FitFacts | None:
-        return FitFacts.model_validate(self.run.stages["fit"].facts) if self.run else None
+        """None for a score from elsewhere."""
+        stage = self.training.stages.get("fit")
+        return FitFacts.model_validate(stage.facts) if stage else None
 
     @cached_property
     def learned(self) -> LearnFacts:
-        return LearnFacts.model_validate((self.run or self.manifest).stages["learn"].facts)
+        return LearnFacts.model_validate(self.training.stages["learn"].facts)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why a run was held back, or a month failed."""
+        if isinstance(self.manifest, Manifest):
+            return self.manifest.gate.reasons
+        return self.manifest.reasons if isinstance(self.manifest, MonitorManifest) else ()
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.reasons or self.certificate.off)
+
+    @property
+    def score_name(self) -> str:
+        return "this score" if self.fit else w.quoted(self.study.data.score or "")
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether the audited score was given as the chance of the unfavourable outcome."""
+        return not self.fit and self.study.data.score_is == "unfavourable"
+
+    @cached_property
+    def baselines(self) -> dict[str, str]:
+        """The name of each score that this one is compared with. The first is the baseline."""
+        column = f" {w.quoted(self.study.data.score or '')}" if self.fit else ""
+        names = {"existing": f"the existing score{column}", "real_world": "the uncorrected score"}
+        scores = self.tables["decisions"]["score"].unique(maintain_order=True)[:-1]
+        return {score: names[score] for score in scores[: 1 + self.corrects]}
+
+    @cached_property
+    def suspect_columns(self) -> list[str]:
+        """The model's inputs that changed too much. If only its skill did, any may be the cause."""
+        if not (self.reasons and self.fit and "drift" in self.tables):
+            return []
+        past, inputs = self.tables["drift"].filter("exceeded"), self.fit.columns or ()
+        named = set(past.filter(pl.col("measure").is_in(["column", "mix"]))["subject"])
+        named |= {self.study.data.score} if "existing_auc" in past["measure"] else set()
+        return [c for c in inputs if c in named] or list(inputs) * ("auc" in past["measure"])
+
+    @cached_property
+    def decisions(self) -> pl.DataFrame:
+        """That table. A comparison of scores that rest on a suspect column is left out."""
+        table = self.tables["decisions"]
+        if not self.suspect_columns:
+            return table
+        nothing = dict.fromkeys(_CHANGES, pl.lit(None, pl.Float64))
+        return table.filter(score="audited").with_columns(**nothing)
+
+    @cached_property
+    def focus(self) -> list[str]:
+        """The whole group that the correction most clearly moves, if there is one."""
+        groups = corrected_groups(self.decisions.filter(score="audited"))
+        moved = pl.col("correction").abs() * pl.col("rows").sqrt()
+        return groups.filter(moved > 0).sort(moved, maintain_order=True)["group"][-1:].to_list()
 
     @cached_property
     def certificate(self) -> Certificate:
         certificate = certificate_of(self.tables)
-        assert certificate, "A page is made only of this release's tables."
+        assert certificate, "An account is made only of this release's tables."
         return certificate
 
     @cached_property
     def decision(self) -> Headline | None:
-        return headline(self.tables["decisions"])
+        return headline(self.decisions)
 
     @cached_property
     def groups(self) -> pl.DataFrame:
@@ -70,6 +130,18 @@ class Evidence:
         once = self.tables["groups"].unique(["score", "group"], keep="first", maintain_order=True)
         scores = once.filter(score="audited"), once.filter(score="real_world")
         return pl.DataFrame.join(*scores, "group", "left", suffix="_before", maintain_order="left")
+
+    @property
+    def everyone(self) -> Record:
+        """The first row of `groups`. It is empty if too few people were tested."""
+        return self.groups.row(0, named=True) if self.groups.height else {}
+
+    def largest_groups(self, most: int) -> tuple[list[Record], str]:
+        """Everyone and the largest of `groups`, and a sentence on those that are left out."""
+        kept = self.groups.filter(pl.col("rows").rank("ordinal", descending=True) <= most + 1)
+        left = self.count("groups", "group") - kept.height
+        which = f", the smallest; under {FEWEST_SHOWN} people none is ever shown"
+        return kept.to_dicts(), w.omitted(left, "group", "audit/groups.parquet", which)
 
     def summary(self, world: str = "better") -> Record:
         return self.tables["summary"].filter(world=world).row(0, named=True)

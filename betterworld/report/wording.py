@@ -1,4 +1,4 @@
-"""How the page spells numbers, names and shortened lists."""
+"""How an account spells numbers, names and shortened lists."""
 
 from collections.abc import Sequence
 from math import ceil, floor
@@ -43,6 +43,10 @@ def ratio(value: float | None) -> str:
     return number(value, 2)
 
 
+def auc(value: float | None) -> str:
+    return number(value, 3)
+
+
 def short(text: str, most: int = 140) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
@@ -78,6 +82,10 @@ def capital(text: str) -> str:
 def agreeing(count: int, singular: str, plural: str) -> str:
     """For example "1 is" or "1,200 are"."""
     return f"{count:,} {singular if count == 1 else plural}"
+
+
+def warned(count: int) -> str:
+    return f"There {'is' if count == 1 else 'are'} {counted(count, 'warning')}." if count else ""
 
 
 def omitted(count: int, noun: str, file: str, which: str = "") -> str:

@@ -57,6 +57,7 @@ class Totals:
     cohorts: CohortSums
     audited: GroupSums
     real_world: GroupSums | None
+    existing: GroupSums | None
     lookalikes: Lookalikes
     sample: list[Scored]
     periods: CohortSums | None
@@ -68,6 +69,7 @@ class Totals:
             self.cohorts + other.cohorts,
             self.audited + other.audited,
             self.real_world + other.real_world if self.real_world and other.real_world else None,
+            self.existing + other.existing if self.existing and other.existing else None,
             self.lookalikes + other.lookalikes,
             self.sample + other.sample,
             self.periods + other.periods if self.periods and other.periods else None,
@@ -90,10 +92,12 @@ def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
     batch = Scored.concat(list(batches))
     compared = {name: np.concatenate([some[name] for some in vectors]) for name in vectors[0]}
     some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
+    existing = setup.decision.existing
     return setup.decision.packed(batch), Totals(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(batch, batch.score, setup.groups),
         GroupSums.of(batch, batch.real_score, setup.groups) if setup.decision.trained else None,
+        GroupSums.of(batch, existing.probability(batch.people), setup.groups) if existing else None,
         Lookalikes.of(compared, setup.compared_share, setup.seed),
         [replace(some, people=as_text(some.people))],
         setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,

@@ -11,7 +11,7 @@ import polars as pl
 from betterworld.core.audit.calibration import Standard, calibration_tables, group_errors
 from betterworld.core.audit.copies import SAMPLED_ROWS
 from betterworld.core.audit.discovery import discover
-from betterworld.core.audit.groups import group_table
+from betterworld.core.audit.groups import group_table, skill_columns
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.disclosure import shown_rows
@@ -175,6 +175,7 @@ def _calibration_tables(
     names = setup.groups.names
     errors = group_errors(seen.cohorts, names, setup.levels, standard, tables["cohorts"])
     groups = group_table(seen.audited, seen.real_world, names, standard.beta)
+    skill = skill_columns(seen.audited, seen.existing, names, standard.beta)
     return tables | {
         "summary": tables["summary"].with_columns(target_set_by=setters),
         "groups": groups.join(
@@ -182,7 +183,7 @@ def _calibration_tables(
             on=["score", "group"],
             how="left",
             maintain_order="left",
-        ),
+        ).join(skill, on="group", how="left", maintain_order="left"),
     }
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from betterworld.core.disclosure import FEWEST_SHOWN
-from betterworld.core.errors import listing
+from betterworld.core.errors import counted, listing
+from betterworld.report.wording import at_least, at_most
 from betterworld.schemas.facts import AuditFacts
 from betterworld.schemas.study.gate import Gate
 
@@ -25,11 +26,8 @@ def audit_reasons(audit: AuditFacts, gate: Gate) -> Iterator[str]:
             "copies for evidence, and learns noise that the audit cannot see. Remove them, or set "
             "data.id to a column that they share."
         )
-    if audit.verdict == "fail":
-        yield (
-            f"The better-world audit failed: the score is off by at least "
-            f"{audit.alpha_refuted:.3f} for {audit.worst_cohort}, and alpha is {audit.alpha:g}."
-        )
+    if audit.cohorts_off:
+        yield from off_reasons(audit)
     elif not audit.cohorts_judged:
         size = f"under {FEWEST_SHOWN} people" if audit.rows else "no rows"
         yield f"The holdout has {size}, so nothing is known about the model (data.holdout)."
@@ -39,6 +37,16 @@ def audit_reasons(audit: AuditFacts, gate: Gate) -> Iterator[str]:
     if missed and gate.certify_share and missed.share >= gate.certify_share:
         yield (
             f"The cohort {missed.name}, with {missed.share:.1%} of the people, is not certified: "
-            f"its error may be as much as {missed.error_at_most:.3f}, and alpha is "
-            f"{audit.alpha:g} (gate.certify_share)."
+            f"its error may be as much as {at_most(missed.error_at_most)} points, and alpha "
+            f"allows {100 * audit.alpha:g} (gate.certify_share)."
+        )
+
+
+def off_reasons(audit: AuditFacts) -> Iterator[str]:
+    """The reason that a run or a month fails, if any cohort is off."""
+    if audit.off_by:
+        yield (
+            f"The audit failed: the score is off for {counted(audit.cohorts_off, 'cohort')}, and "
+            f"for {audit.furthest_off} by at least {at_least(audit.off_by)} points, where alpha "
+            f"allows {100 * audit.alpha:g}."
         )

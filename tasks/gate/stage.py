@@ -36,11 +36,13 @@ def gate(
     table = stages[IngestStage].facts
     new = Side(work, stages.files, table.rows, table.weighting)
     current, milestone = id_in(store, pointer), None
+    in_use: tuple[str, ...] = ()
     recent, slow = list[Change](), list[Change]()
     if current and study.gate.compare:
         milestone, role = milestone_id(store), "current run"
         try:
             stored = run_in(store, current)
+            in_use = tuple(Side.of(work, stored).model.columns)
             recent = compare_models(new, study, stages.source, stored)
             recent = compare_tables(new, stages[AuditStage].facts, study, stored) + recent
             against += reasons(recent)
@@ -51,7 +53,11 @@ def gate(
         except DamageError as error:
             against.append(f"It could not be compared with the {role}. {error}")
     decision = GateDecision(
-        passed=not against, reasons=tuple(against), compared_with=current, anchor=milestone
+        passed=not against,
+        reasons=tuple(against),
+        compared_with=current,
+        anchor=milestone,
+        current_columns=in_use,
     )
     files = drift_table(work, {"current": recent, "anchor": slow})
     return decision, Stage(files=files)

@@ -144,7 +144,7 @@ def test_a_failed_audit_exits_4_only_if_asked(cli, study_file, tmp_path):
     arguments = "audit", study_file, "--score", "recorded", "--out", tmp_path / "out"
     plain, strict = cli(*arguments), cli(*arguments, "--strict")
     assert (plain.code, strict.code) == (0, 4)
-    assert "Audit: fail." in plain.out
+    assert plain.out.startswith("Failed.")
 
 
 def test_an_audit_never_imports_prefect():

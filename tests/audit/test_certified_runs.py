@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import betterworld
-from betterworld.flows.summary import certificate_lines
 from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.study.gate import Gate
 from betterworld.tasks.gate.audit_reasons import audit_reasons
@@ -72,14 +71,6 @@ def test_the_gate_holds_back_a_run_whose_large_cohorts_are_not_all_certified(dem
     assert certificate(demo).undecided[0] in reason
 
 
-def test_the_terminal_leads_with_who_is_certified_and_gives_each_groups_bound(demo):
-    found = certificate(demo)
-    head, *rest = certificate_lines(found)
-    assert head.startswith(f"Certified: {len(found.certified)} of 32 cohorts")
-    printed = next(line for line in rest if "for sex = Female" in line).split(" for sex = Female")
-    assert 0 <= float(printed[0][-5:]) - found.groups["sex = Female"][1] < 0.001
-
-
 @pytest.mark.parametrize("way", ["parity", "drawn", "custom", "frozen"])
 def test_a_small_reference_gives_no_bound_below_the_true_error(way, tmp_path):
     (tmp_path / "mine.py").write_text(LEARNER)
@@ -113,7 +104,6 @@ def test_an_uncorrected_score_is_shown_to_be_off_for_the_corrected_group(tmp_pat
     found = audit(few_in_the_reference(0, few=6_000), tmp_path, PARITY, "old").certificate
     assert (found.certified, set(found.off)) == (("group = a",), {"everyone", "group = b"})
     assert 0.33 < found.groups["group = b"][0] < 0.4 < found.groups["group = b"][1]
-    assert any("off by more than 0.05: everyone, group = b" in s for s in certificate_lines(found))
 
 
 def test_a_corrected_group_that_is_no_cohort_still_has_a_bound(tmp_path):
@@ -129,4 +119,4 @@ def test_one_instantiation_of_a_custom_learner_certifies_nothing(tmp_path):
     table = few_in_the_reference(0, few=6_000)
     found = audit(table, tmp_path, custom, "old", sampling={"instantiations": 1}).certificate
     assert not found.certified
-    assert "one instantiation" in certificate_lines(found)[0]
+    assert "one instantiation" in found.withheld

@@ -179,10 +179,10 @@ def test_the_lending_example_runs_and_gives_what_the_manual_shows(
     commands = re.findall(r"^betterworld (.*)", page, re.MULTILINE)
     audit, sweep, run = (cli(*shlex.split(command)) for command in commands)
     assert (audit.code, sweep.code, run.code) == (0, 0, 0)
-    assert "Lowest impact ratio: 0.9" in audit.out
+    assert "lowest impact ratio by group is 0.9" in audit.out
     assert "selected less than by your existing score: group = B" in sweep.err
-    assert "Against your existing score" in run.out
-    assert re.search(r"net changes: group = B \(\+(\d+)\), group = A \(-\1\)", run.out)
+    assert 'Against the existing score "pd"' in run.out
+    assert re.search(r"group = B +6\d\.\d% +6\d\.\d%", run.out)
 
     # The stored study remembers that `pd` is a probability of default.
     later = applicants(4_000, seed=1)
@@ -195,4 +195,4 @@ def test_the_lending_example_runs_and_gives_what_the_manual_shows(
     shown = re.findall(r"^\| [\d.]+ \| ([\d.]+) \|", page, re.MULTILINE)
     # The page rounds to 0.005, and another processor may move a few people at the cut-off.
     assert found["impact_ratio"].to_list() == pytest.approx(list(map(float, shown)), abs=0.01)
-    assert all(f"{ratio:.3f}" in sweep.out for ratio in found["impact_ratio"])
+    assert all(f"{ratio:.2f}" in sweep.out for ratio in found["impact_ratio"])

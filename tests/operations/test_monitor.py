@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -81,7 +82,7 @@ def test_outcomes_are_corrected_as_published_and_not_afresh(store, tmp_path):
 def test_other_people_with_the_same_chances_are_drift_and_no_fail(store, monitor):
     ended = monitor(store, month(2).filter(pl.col("old") > 0.3))
     assert ended.code == 0
-    assert "The mean score of" in ended.out
+    assert "with the model's own run went past the limit" in ended.out
 
 
 def test_new_groups_new_values_and_rows_from_before_the_holdout_are_counted(store, monitor):
@@ -164,4 +165,4 @@ def test_a_run_of_the_first_release_can_be_monitored(request, tmp_path, monitor)
     frozen = request.config.rootpath / "tests/fixtures/format-1/store"
     ended = monitor(shutil.copytree(frozen, tmp_path / "store"), applicants(2_000, seed=5))
     assert ended.code == 0
-    assert ["cohorts", "certified", "-"] in [line.split()[:3] for line in ended.out.splitlines()]
+    assert re.search(r"in its own run: 0\.\d{3}", ended.out)

@@ -88,14 +88,14 @@ def test_a_worker_publishes_a_good_run_fails_a_drifted_one_monitors_and_scores(
         assert good["state"]["name"] == "Completed", log.read_text()
         shown = artifacts(api, good)
         assert shown["betterworld-verdict"].startswith("# Published")
-        assert json.loads(shown["betterworld-summary"])[0]["world"] == "better"
+        assert json.loads(shown["betterworld-cohorts"])[0]["Cohort"] == "everyone"
         published = current(store)
 
         write_study(tmp_path, applicants(shift=1.5))
         held = finished(api, training, log)
         assert (held["state"]["type"], held["state"]["name"]) == ("FAILED", "HeldBack")
         assert "outcome rate" in held["state"]["message"]
-        assert json.loads(artifacts(api, held)["betterworld-drift"])[0]["exceeded"]
+        assert "past the limit" in artifacts(api, held)["betterworld-changes"]
         assert current(store) == published != newest(store).name
 
         later = ("store", "table.parquet", "--out", "watched")

@@ -42,7 +42,8 @@ def described(name, value):
         if issubclass(value, BaseModel):
             yield from (f"python {name}.{field}" for field in value.model_fields)
         elif dataclasses.is_dataclass(value):
-            yield from (f"python {name}.{field.name}" for field in dataclasses.fields(value))
+            public = (field for field in dataclasses.fields(value) if not field.metadata)
+            yield from (f"python {name}.{field.name}" for field in public)
         elif issubclass(value, Exception):
             yield from (f"python {name} is a {base.__name__}" for base in value.__mro__[1:-3])
         for member, content in vars(value).items():

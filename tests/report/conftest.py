@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 
+from betterworld.report.renderers.page import page_html
+from betterworld.report.results import account_of
 from betterworld.schemas.manifest import Manifest
 from tests.report import cases
 
@@ -42,6 +44,10 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
+def render_report(manifest, tables):
+    return page_html(account_of(manifest, tables))
+
+
 def tables_of(folder):
     return {path.stem: pl.read_parquet(path) for path in folder.glob("audit/*.parquet")}
 
@@ -55,7 +61,7 @@ def stored(folder, **changes):
 def words(page, part=None):
     """The text of a page or of its folder's; or of its "header", or the section with an id."""
     page = page if isinstance(page, str) else (page / "report.html").read_text()
-    start = {None: "<body>", "header": "<header"}.get(part, f'<section id="{part}"')
+    start = {None: "<body", "header": "<header"}.get(part, f'<section id="{part}"')
     end = {None: "</body>", "header": "</header>"}.get(part, "</section>")
     page = page[page.index(start) :].partition(end)[0]
     return " ".join(html.unescape(re.sub(r"(?s)<svg.*?</svg>|<[^>]*>", " ", page)).split())

@@ -1,5 +1,6 @@
 """The manual's health example, and the sentence on whether the data supports a belief."""
 
+import re
 import runpy
 import tomllib
 
@@ -7,9 +8,8 @@ import polars as pl
 import pytest
 
 from benchmarks.worldviews import EXAMPLE
-from betterworld.report.page import render_report
 from tests.report import cases
-from tests.report.conftest import stored, tables_of, words
+from tests.report.conftest import render_report, stored, tables_of, words
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +25,12 @@ def test_the_groups_are_compared_as_wholes_and_the_tiers_never_with_each_other(h
     rates = tables_of(health)["decisions"].filter(attribute="group", group="group = B")
     before, now = rates["selection_rate"]
     assert now > 1.5 * before
-    assert f"“group = B” goes from {before:.1%} to {now:.1%}" in words(health, "header")
-    assert "times the rate of “group = A”" in words(health, "selection")
+    assert f"group = B {before:.1%} {now:.1%}" in words(health, "header")
+    for part in "header", "selection":
+        ratios = re.findall(r"lowest impact ratio by (\w+) is (\S+)", words(health, part))
+        assert ratios == [("group", f"{rates['impact_ratio'][1]:.2f}")]
+    assert "screening_tier =" not in words(health, "header")
+    assert "The data supports the study's belief" in words(health, "header")
     assert "By screening_tier" not in words(health, "selection")
 
 
@@ -47,7 +51,9 @@ def test_the_belief_gets_a_sentence_and_using_the_group_is_no_good_news(health):
         ("structural_bias", "assumed", "Nothing here tests"),
     ],
 )
-def test_only_a_contradicted_belief_reaches_the_top(health, belief, finding, said):
+def test_the_beliefs_result_is_at_the_top_and_is_wrong_only_if_contradicted(
+    health, belief, finding, said
+):
     manifest, tables = stored(health)
     manifest.study["worldview"]["belief"] = belief
     about = pl.col("measure") == "structural_bias"
@@ -55,4 +61,4 @@ def test_only_a_contradicted_belief_reaches_the_top(health, belief, finding, sai
     tables["worldviews"] = tables["worldviews"].with_columns(finding=findings)
     page = render_report(manifest, tables)
     assert said in words(page, "belief")
-    assert (said in words(page, "header")) == ("contradicts" in said)
+    assert f"{'What is wrong' if 'contradicts' in said else 'The belief'} {said}" in words(page)

@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from betterworld.report.document import Axis
-from betterworld.report.page import render_report
+from betterworld.report.account import Axis
 from tests.report import cases
-from tests.report.conftest import HOSTILE, PAGES, stored, tables_of
+from tests.report.conftest import HOSTILE, PAGES, render_report, stored, tables_of
 
 PHONE = {"width": 390, "height": 844}
 CUT_OFF = """() => [...document.querySelectorAll("th, td, dd, p, h1")]
@@ -28,7 +27,7 @@ def tab(browser):
 def test_the_answers_fit_a_phones_first_screen_and_nothing_is_cut_off(tab, results, name):
     tab.set_viewport_size(PHONE)
     tab.goto((results[name] / "report.html").as_uri())
-    last = tab.locator("#next-step").bounding_box()
+    last = tab.locator(".answers > div:last-child").bounding_box()
     assert last["y"] + last["height"] <= PHONE["height"]
     for width in 320, 390, 760, 1200:
         tab.set_viewport_size({"width": width, "height": 800})
@@ -54,11 +53,9 @@ def test_a_bar_ends_where_its_axis_says(tab, results, width):
     end = table.locator(".range").first.evaluate(
         "e => e.ownerSVGElement.getBoundingClientRect().x + e.x2.baseVal.value"
     )
-    largest = (
-        tables_of(results["published"])["cohorts"].filter(world="better")["error_at_most"].max()
-    )
+    first = tables_of(results["published"])["cohorts"].filter(world="better")["error_at_most"][0]
     drawn = (end - zero[0]) / (top[0] - zero[0]) * float(top[1]) / 100
-    assert drawn == pytest.approx(largest, rel=0.02)
+    assert drawn == pytest.approx(first, rel=0.02)
 
 
 def test_the_first_sheet_can_be_filed_and_every_sheet_of_a_chart_has_its_axis(

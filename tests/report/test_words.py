@@ -7,14 +7,13 @@ import polars as pl
 import pytest
 
 from betterworld.report import wording
-from betterworld.report.correction import declaration
-from betterworld.report.page import render_report
+from betterworld.report.topics.correction import declaration
 from betterworld.schemas.drift import MEASURES
 from betterworld.schemas.manifest import MonitorManifest
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import KINDS
 from tests.report import cases
-from tests.report.conftest import PAGES, stored, tables_of, words
+from tests.report.conftest import PAGES, render_report, stored, tables_of, words
 
 JARGON = r"held-out|holdout|level|judged|gate|prob(e|ing)|construct|skew|wasserstein|bias|alpha"
 STUDY_KEY = rf"({'|'.join(Study.model_fields)})\.(?!parquet|json)\w+"
@@ -42,12 +41,12 @@ def test_a_published_run_says_what_it_is_for_and_what_could_change_a_sign_off(re
     rates = dict(rates.select("score", "selection_rate").rows())
     for said in (
         "Published. Shown to be right for",
-        "That is no sign-off",
-        "which the team chose and which did not happen",
-        "The impact ratio, lowest rate over highest, goes from 0.7",
-        f"of “sex = female” goes from {rates['existing']:.1%} to {rates['audited']:.1%}",
-        f"“sex = female” scores {women['mean_score']:.1%} on average, and {women['real_rate']:.1%}",
-        "Never use a corrected score to forecast",
+        "is no sign-off",
+        "the team's choice, and did not happen",
+        "lowest impact ratio by sex is 0.9",
+        f"sex = female {rates['existing']:.1%} {rates['audited']:.1%}",
+        f"“sex = female” scores {women['mean_score']:.1%} for a recorded {women['real_rate']:.1%}",
+        "Never forecast or price risk with a corrected score",
         "It reads sex and region, so deciding with it may be unlawful",
     ):
         assert said in top
@@ -55,7 +54,7 @@ def test_a_published_run_says_what_it_is_for_and_what_could_change_a_sign_off(re
 
 def test_a_low_impact_ratio_is_in_a_sentence_at_the_top(results):
     women = tables_of(results["blind"])["decisions"].filter(score="audited", group="sex = female")
-    said = f"“sex = female” is selected at {women['impact_ratio'][0]:.2f} times the rate of"
+    said = f"lowest impact ratio by sex is {women['impact_ratio'][0]:.2f}"
     assert said in words(results["blind"], "header")
     assert "With sex hidden from it" in words(results["blind"], "header")
 
@@ -67,7 +66,7 @@ def test_a_held_back_run_says_so_and_why_and_what_to_do(results):
     assert "the earlier model stays in use" in top
     assert f"{drift['exceeded'].sum()} of {drift.height} comparisons" in top
     assert "Do not use this model" in top
-    assert "Have the team explain the change" in top
+    assert "Find the cause of the change" in top
     rate = drift.filter(measure="outcome_rate", subject="everyone").row(0, named=True)
     fall = f"{rate['current']:.1%} {rate['new']:.1%} −{100 * rate['change']:.1f} past the limit"
     assert fall in words(folder, "changes")
@@ -98,18 +97,17 @@ def test_a_leak_shows_nobody_to_be_right(tmp_path):
     assert 'cannot be trusted, because "closed" gives the outcome away' in top
 
 
-@pytest.mark.parametrize("name", ["published", "blind", "monitored"])
-def test_one_cohort_is_the_worst(results, name):
-    named = set(re.findall("The worst cohort, “(.*?)”", words(results[name])))
-    first = re.search(r"Error; dashed at 5 (.*?) [\d,]+ ", words(results[name], "cohorts"))[1]
-    assert named == {first}
+def test_one_cohort_is_the_furthest_off_and_heads_the_table(results):
+    named = set(re.findall("The furthest is “(.*?)”", words(results["monitored"])))
+    first = re.search(r"Error; dashed at 5 (.*?) [\d,]+ ", words(results["monitored"], "cohorts"))
+    assert named == {first[1]} == {tables_of(results["monitored"])["summary"]["furthest_off"][0]}
 
 
 def test_a_cohorts_error_and_its_range_are_in_digits(results):
     name = "sex = female & region = west"
     cohorts = tables_of(results["published"])["cohorts"]
     one = cohorts.filter(world="better", cohort=name).row(0, named=True)
-    gap = "{:+.1f} {:+.1f} to {:+.1f}".format(*(100 * one[k] for k in ("bias", "lower", "upper")))
+    gap = f"{100 * one['bias']:+.1f}"
     line = f"{name} {one['rows']} {gap} 0.0 to {ceil(1_000 * one['error_at_most']) / 10} not known"
     assert line.replace("-", "−") in words(results["published"], "cohorts")
 
@@ -117,9 +115,13 @@ def test_a_cohorts_error_and_its_range_are_in_digits(results):
 def test_mean_scores_and_rates_have_their_own_headed_columns(results):
     groups = tables_of(results["published"])["groups"].filter(group="sex = female")
     now, before = (groups.filter(score=s).row(0, named=True) for s in ("audited", "real_world"))
-    figures = now["real_rate"], now["better_rate"], before["mean_score"], now["mean_score"]
+    figures = now["real_rate"], now["better_rate"], now["existing_mean"]
+    figures += before["mean_score"], now["mean_score"]
     text = words(results["published"], "correction")
-    assert "Recorded rate Corrected rate Mean score, uncorrected Mean score" in text
+    assert (
+        "Recorded rate Corrected rate Mean score, existing Mean score, uncorrected Mean score"
+        in text
+    )
     assert " ".join(f"{figure:.1%}" for figure in figures) in text
 
 
@@ -175,7 +177,7 @@ def test_subgroups_that_were_found_are_at_the_top(results):
 def test_a_failed_month_names_the_cohort_and_sets_the_models_own_run_beside_it(results):
     top = words(results["monitored"], "header")
     assert "Failed. The score is shown to be off for" in top
-    assert re.search("The worst cohort, “[^”]*region = south”, is off by at least", top)
+    assert re.search("The furthest is “[^”]*region = south”, by at least", top)
     assert "Rows tested 4,000 16,000" in words(results["monitored"], "changes")
 
 
@@ -197,9 +199,10 @@ def test_a_sweep_names_its_best_variant_and_the_cost(results):
     cost = table.filter(group="everyone")["value_change"][4]
     top = words(results["swept"], "header")
     assert (
-        f"variant 5 (100% strength, no column hidden) has the best lowest ratio: {ratio:.2f}" in top
+        f"variant 5 (100% strength, no column hidden) has the best lowest ratio by sex: {ratio:.2f}"
+        in top
     )
-    assert f"prices, changes by {cost:+,.0f}".replace("-", "−") in top
+    assert f"lost) changes by {cost:+,.0f}".replace("-", "−") in top
 
 
 def test_a_sweep_reports_a_variant_that_cannot_be_learned(tmp_path):

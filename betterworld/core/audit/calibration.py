@@ -15,7 +15,7 @@ from betterworld.core.audit.flags import bias_chance, kuiper_chance
 from betterworld.core.audit.intervals import bias_columns, label_totals, risk_left
 from betterworld.core.audit.residuals import Residuals
 from betterworld.core.audit.sums import Sums
-from betterworld.core.audit.verdict import BiasSizes, Tolerances, rows_needed, verdict
+from betterworld.core.audit.verdict import BiasSizes, Tolerances, rows_needed, verdict, with_off
 from betterworld.core.cohorts import Levels
 from betterworld.core.disclosure import FEWEST_SHOWN, whole_people
 from betterworld.core.holdout import WORLDS
@@ -85,7 +85,7 @@ class WorldAudit:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """This world's rows of `summary`, `cohorts` and `cells`."""
-        cohorts = self._cohort_table()
+        cohorts = with_off(self._cohort_table(), self.standard.alpha)
         tables = {
             "summary": self._summary(cohorts),
             "cohorts": cohorts,
@@ -154,6 +154,7 @@ class WorldAudit:
         # Only the cohort whose true error is largest needs covering, so the risk is not divided.
         errors = error_at_most(self.cells, self.risk)[judged]
         undecided = outcome == "inconclusive" and len(names) and not standard.withheld
+        off = cohorts.filter("off").sort("off_by", descending=True, maintain_order=True)
         row = {
             "verdict": outcome,
             "alpha": standard.alpha,
@@ -173,9 +174,14 @@ class WorldAudit:
             "error_at_most": worst(errors),
             "least_certain_cohort": names[int(errors.argmax())] if len(names) else None,
             "withheld": standard.withheld,
+            "target_set_by": None,  # The stage knows it.
+            "cohorts_off": off.height,
+            "furthest_off": off["cohort"].first(),
+            "off_by": off["off_by"].first(),
         }
-        texts = dict.fromkeys(("worst_cohort", "least_certain_cohort", "withheld"), pl.String)
-        types = {"rows_needed": pl.Int64, "certified_share": pl.Float64, **texts}
+        texts = "worst_cohort", "least_certain_cohort", "withheld", "furthest_off"
+        numbers = {"rows_needed": pl.Int64, "certified_share": pl.Float64, "off_by": pl.Float64}
+        types = {**numbers, **dict.fromkeys(texts, pl.String)}
         return pl.DataFrame([row], schema_overrides=types)
 
     def _rows_needed(self, rows: int) -> int | None:

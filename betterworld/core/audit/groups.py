@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import logit
+from scipy.special import logit, ndtri
 
 from betterworld.core.arrays import Floats, Ints, ratio
 from betterworld.core.audit.intervals import kl_interval
@@ -92,11 +92,31 @@ def group_table(
     return table.unique(["score", "group", "threshold"], keep="first", maintain_order=True)
 
 
+def skill_columns(
+    audited: GroupSums, existing: GroupSums | None, names: Sequence[str], beta: float
+) -> pl.DataFrame:
+    """By `group`: how far chance alone lifts an AUC, and the existing score's mean and AUC."""
+    sums = existing or audited
+    steps, ranks = _with_everyone(sums.steps, _STEPS), _with_everyone(sums.ranks, sums.bins)
+    total = Sums.of(steps.keys // _STEPS, steps.columns)
+    people, rate = total["weight"] ** 2 / total["squares"], total.mean("real")
+    # The Mann-Whitney statistic's variance when the score and the outcome are independent.
+    variance = ratio(people + 1, 12 * people**2 * rate * (1 - rate).clip(0), np.nan)
+    absent = np.full(len(total), np.nan)
+    columns = {
+        "group": pl.Series([EVERYONE, *names]).gather(total.keys),
+        "auc_noise": -ndtri(beta / 2) * np.sqrt(variance),
+        "existing_mean": total.mean("score") if existing else absent,
+        "existing_auc": _auc(ranks, sums.bins, "real") if existing else absent,
+    }
+    return pl.DataFrame(columns).fill_nan(None).unique("group", keep="first", maintain_order=True)
+
+
 def _rank_bin(score: Floats, bins: int) -> Ints:
     """Each score's bin, on a scale that keeps 10⁻³⁰ apart from 10⁻³¹, and likewise near 1."""
     low, high = np.arcsinh(_LOGITS)
     place = (np.arcsinh(logit(score).clip(*_LOGITS)) - low) / (high - low)
-    return np.minimum((place * bins).astype(np.int64), bins - 1)
+    return np.asarray(np.minimum((place * bins).astype(np.int64), bins - 1))
 
 
 def _with_everyone(sums: Sums, width: int) -> Sums:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 
 import numpy as np
+import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.audit.pooling import grown, least_evidence, pooled_alphas
@@ -69,6 +70,15 @@ def verdict(refuted: float, certified: float, alpha: float) -> str:
     if refuted > alpha:
         return "fail"
     return "pass" if certified <= alpha else "inconclusive"
+
+
+def with_off(cohorts: pl.DataFrame, alpha: float) -> pl.DataFrame:
+    """Add `off_by` and `off` to the table `cohorts`. This is the one definition of "off".
+
+    A judged cohort is off if its average error, or its error at some levels, is shown to exceed α.
+    """
+    least = pl.max_horizontal("error_at_least", "alpha_refuted")
+    return cohorts.with_columns(off_by=least, off=pl.col("judged") & (least > alpha))
 
 
 def passing_alpha(owner: Ints, error: Floats, share: Floats) -> Floats:

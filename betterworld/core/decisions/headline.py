@@ -20,6 +20,7 @@ class Estimate:
 class Impact:
     """The lowest impact ratio among the transformation's groups, and whose it is."""
 
+    attribute: str
     group: str
     ratio: Estimate
 
@@ -40,10 +41,6 @@ class Headline:
     gained: float | None
     lost: float | None
     value_change: Estimate | None
-    counts_outcomes: bool
-    """Whether value only counts the unfavourable outcomes selected, as it does by default."""
-    net_gains: dict[str, float]
-    """Rows gained less rows lost, for each of the transformation's groups that is not small."""
 
 
 def headline(decisions: pl.DataFrame) -> Headline | None:
@@ -53,7 +50,6 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
     audited, first = decisions.filter(score="audited"), decisions["score"][0]
     everyone, baseline = audited.row(0, named=True), None if first == "audited" else first
     change = (everyone[f"value_{figure}"] for figure in ("change", "lower", "upper"))
-    net = _large_groups(audited).select("group", pl.col("gained") - pl.col("lost"))
     return Headline(
         rule=everyone["rule"],
         select=everyone["select"],
@@ -66,8 +62,6 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
         gained=everyone["gained"],
         lost=everyone["lost"],
         value_change=Estimate(*change) if baseline else None,
-        counts_outcomes=0 < everyone["unfavourable"] == abs(everyone["value"]),
-        net_gains=dict(net.drop_nulls().iter_rows()),
     )
 
 
@@ -77,14 +71,15 @@ def corrected_groups(one_score: pl.DataFrame) -> pl.DataFrame:
     return groups.filter(pl.col("attribute") == pl.col("attribute").first())
 
 
-def _large_groups(one_score: pl.DataFrame) -> pl.DataFrame:
+def large_groups(one_score: pl.DataFrame) -> pl.DataFrame:
+    """Those of `corrected_groups` that are large enough to compare."""
     return corrected_groups(one_score).filter(pl.col("rows") >= FEW_PEOPLE)
 
 
 def _lowest_impact(one_score: pl.DataFrame) -> Impact | None:
-    compared = _large_groups(one_score)
+    compared = large_groups(one_score)
     figures = compared.select("group", "impact_ratio", "impact_lower", "impact_upper").drop_nulls()
     if figures.height < 2:
         return None
     group, *ratio = figures.sort("impact_ratio", maintain_order=True).row(0)
-    return Impact(group, Estimate(*ratio))
+    return Impact(compared["attribute"][0], group, Estimate(*ratio))

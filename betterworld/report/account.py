@@ -1,10 +1,10 @@
-"""What a page is made of. page.html draws these, and knows nothing of what they say.
+"""An account of a result, and the parts that it is made of. Every figure in it is already text.
 
 A chart is a column of a table. So each plotted number stands beside its digits, and the axis,
 being in the table's head, is printed again on every sheet that the table reaches.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil, floor, log10
@@ -83,7 +83,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     """A table with no rows draws only its `omitted`."""
 
     heads: Sequence[str]
@@ -91,6 +91,12 @@ class Table:
     axes: Sequence[Axis] = ()
     omitted: str = ""
     """How many rows are left out, and where they are."""
+
+    @property
+    def texts(self) -> list[list[str]]:
+        """The rows as plain text, each as long as `heads`."""
+        rows = ([row.name, *(row.cells or [Cell("")] * len(self.heads[1:]))] for row in self.rows)
+        return [[f"{c.text} ({c.note})" if c.note else c.text for c in row] for row in rows]
 
     @cached_property
     def widths(self) -> list[float]:
@@ -126,7 +132,7 @@ class Conclusion:
     text: str
 
 
-Block = str | Conclusion | Table | Terms | Quotes
+Block = str | Conclusion | Grid | Terms | Quotes
 """A string is a paragraph, and an empty one is passed over."""
 
 
@@ -139,22 +145,30 @@ class Section:
     conclusion: str
     blocks: Sequence[Block]
 
+    @property
+    def grids(self) -> Iterator[Grid]:
+        return (block for block in self.blocks if isinstance(block, Grid) and block.rows)
+
+
+@dataclass
+class Answer:
+    """One question's answer on the first screen. Empty lines are dropped."""
+
+    label: str
+    lines: Sequence[str]
+    brief: int = 1
+    """How many of the lines the terminal gives."""
+    listed: bool = False
+    """Whether the lines are a list, and not a paragraph."""
+    picture: Grid | None = None
+
+    def __post_init__(self) -> None:
+        self.lines = [line for line in self.lines if line]
+
 
 @dataclass(frozen=True)
-class FirstScreen:
-    """The first screen, which must stand alone."""
-
-    done: str
-    right_for: str
-    at_cutoff: str
-    wrong: Sequence[str]
-    limits: str
-    next_step: str
-
-
-@dataclass(frozen=True)
-class Page:
-    """The whole of report.html."""
+class Account:
+    """All that is said of one result: a first screen that stands alone, then the evidence."""
 
     kind: str
     """Which command's result this is, in words."""
@@ -164,7 +178,13 @@ class Page:
     tone: Tone
     headline: str
     lead: str
-    answers: FirstScreen
+    answers: Sequence[Answer]
     sections: Sequence[Section]
     identity: dict[str, str] = field(default_factory=dict)
     """What ties a filed first page to its model and its data."""
+    overview: Grid | None = None
+    """A table for the terminal to give in place of the picture."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.status}. {self.headline}."

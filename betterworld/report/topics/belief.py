@@ -8,7 +8,7 @@ from betterworld.core.errors import counted
 from betterworld.core.worldviews.beliefs import refutations
 from betterworld.core.worldviews.entry import CLAIMS, Entry
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Cell, Conclusion, Quotes, Row, Section, Table
+from betterworld.report.account import Answer, Block, Cell, Conclusion, Grid, Quotes, Row, Section
 from betterworld.report.evidence import Evidence, Record
 
 _BELIEFS = {
@@ -35,7 +35,7 @@ def _claims(e: Evidence) -> list[Record]:
     """Those that were tested. A score with no uncorrected one beside it stands in both worlds."""
     table = e.tables["worldviews"]
     table = table.filter(pl.col("measure").is_in(CLAIMS), pl.col("finding").is_in(list(_ANSWERS)))
-    return [one for one in table.to_dicts() if one["world"] != "real" or (e.run and e.corrects)]
+    return [one for one in table.to_dicts() if one["world"] != "real" or (e.fit and e.corrects)]
 
 
 def _support(e: Evidence) -> str:
@@ -62,6 +62,12 @@ def _conclusion(e: Evidence) -> str:
     return f"Nothing here tests {belief}: that needs a column that measures what matters."
 
 
+def answer(e: Evidence) -> Answer:
+    """What the data says of a stated belief. One that it contradicts is a concern."""
+    stated = e.study.worldview and _support(e) != "contradicts"
+    return Answer("The belief", [_conclusion(e)] if stated else [])
+
+
 def concerns(e: Evidence) -> Iterator[str]:
     """A belief that the data contradicts."""
     if _support(e) == "contradicts":
@@ -83,7 +89,7 @@ def section(e: Evidence) -> Section:
     rows = [
         Row(Cell(question), [Cell(_ANSWERS[one["finding"]])]) for question, one in answers.items()
     ]
-    blocks.append(Table(["Question", "Answer"], rows))
+    blocks.append(Grid(["Question", "Answer"], rows))
     direct = [one for one in claims if one["measure"] == "direct_discrimination"]
     if any(one["finding"] == "supported" for one in direct):
         blocks.append(
@@ -92,7 +98,7 @@ def section(e: Evidence) -> Section:
         )
     if direct and e.study.data.score:
         blocks.append("The existing score was left as it is, and may itself depend on the group.")
-    if not e.run and (gaps := _gaps(e, "observed", _SPACES["observed"])):
+    if not e.fit and (gaps := _gaps(e, "observed", _SPACES["observed"])):
         blocks += [*gaps, "Such a gap cannot show whether the score reads the group."]
     blocks += _gaps(e, "construct", matters)
     blocks.append("The figures behind this section are in audit/worldviews.parquet.")
@@ -105,7 +111,7 @@ def _gaps(e: Evidence, source: str, alike_in: str) -> list[Block]:
     gaps = table.filter(measure="adjusted_gap", source=source).drop_nulls(["value", "floor"])
     if not (ours := gaps.filter(target="better_score").to_dicts()):
         return []
-    wanted = ["outcome", *(["real_score"] if e.run and e.corrects else []), "better_score"]
+    wanted = ["outcome", *(["real_score"] if e.fit and e.corrects else []), "better_score"]
     spaces = [space for space in wanted if space in gaps["target"]]
     cells = {
         (group, space): Cell(w.points(value), f"± {w.points(floor, '')}")
@@ -125,5 +131,5 @@ def _gaps(e: Evidence, source: str, alike_in: str) -> list[Block]:
             f"Among people alike in {alike_in}, this score puts {w.quoted(widest['group'])} "
             f"{w.points(abs(widest['value']), '')} points {side} {w.quoted(widest['reference'])}."
         ),
-        Table(heads, rows, omitted=omitted if left else ""),
+        Grid(heads, rows, omitted=omitted if left else ""),
     ]

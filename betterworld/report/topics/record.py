@@ -8,7 +8,7 @@ from typing import Any
 
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Conclusion, Quotes, Section, Terms
+from betterworld.report.account import Block, Conclusion, Quotes, Section, Terms
 from betterworld.report.evidence import Evidence, protected_columns
 from betterworld.schemas.facts import FitFacts
 from betterworld.schemas.manifest import Description, Manifest
@@ -41,7 +41,7 @@ def messages(reasons: Sequence[str], warnings: Sequence[str]) -> Section | None:
     if not (every := [*reasons, *warnings]):
         return None
     shown = every[:_MOST_MESSAGES]
-    meanings = [said for term, said in _JARGON.items() if re.search(term, " ".join(shown), re.I)]
+    meanings = [text for term, text in _JARGON.items() if re.search(term, " ".join(shown), re.I)]
     given = [counted(len(reasons), "reason") + " to stop"] * bool(reasons)
     given += [counted(len(warnings), "warning")] * bool(warnings)
     blocks: list[Block] = [
@@ -61,9 +61,10 @@ def protected_inputs(e: Evidence) -> list[str]:
 
 def identity(e: Evidence) -> dict[str, str]:
     """The run and its model or, for a score from elsewhere, the data."""
-    if not e.run:
+    if not e.fit:
         return data_identity(e.manifest)
-    return {"Run": e.run.run, "Model SHA-256": e.run.files["model/model.json"]}
+    run = {"Run": e.training.run} if isinstance(e.training, Manifest) else {}
+    return run | {"Model SHA-256": e.training.files["model/model.json"]}
 
 
 def data_identity(manifest: Description | SweepManifest) -> dict[str, str]:
@@ -75,12 +76,13 @@ def data_identity(manifest: Description | SweepManifest) -> dict[str, str]:
 
 def section(e: Evidence) -> Section:
     rows = [f"{e.manifest.ingest_facts.rows:,} read", f"{e.summary()['rows']:,} tested"]
-    if isinstance(e.manifest, Manifest):
+    if e.fit and e.training is e.manifest:
         rows.insert(1, f"{e.manifest.stages['partition'].facts['train_rows']:,} trained on")
     entries, note = {"Rows": "; ".join(rows)}, ""
-    if e.run and e.fit:
-        entries |= {"Run": e.run.run, "Model": _model_type(e.fit)}
-        files = {name: sha for name, sha in e.run.files.items() if name.startswith("model/")}
+    if e.fit:
+        entries |= {"Run": e.training.run} if isinstance(e.training, Manifest) else {}
+        entries["Model"] = _model_type(e.fit)
+        files = {name: sha for name, sha in e.training.files.items() if name.startswith("model/")}
         entries["Its files, with SHA-256"] = _hashes(files)
     if not e.fit:
         conclusion = "The score came from elsewhere, so what it reads is not known."

@@ -7,7 +7,7 @@ import polars as pl
 from betterworld.core.decisions.headline import headline
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Cell, Row, Section, Table
+from betterworld.report.account import Block, Cell, Grid, Row, Section
 from betterworld.report.evidence import Evidence, Record
 from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.manifest import Manifest
@@ -21,9 +21,9 @@ _MEASURES = {
     "outcome_rate": ("the recorded rate for {}", "percent"),
     "group_share": ("the share of people in {}", "percent"),
     "mix": ("the mix of values in {}", "percent"),
-    "auc": ("the ranking power (AUC) for {}", "decimal"),
-    "existing_auc": ("the existing score's ranking power (AUC) for {}", "decimal"),
-    "log_loss": ("the prediction loss, as a share of a guess's, for {}", "percent"),
+    "auc": ("the uncorrected score's AUC for {}", "decimal"),
+    "existing_auc": ("the existing score's AUC for {}", "decimal"),
+    "log_loss": ("the uncorrected score's loss, as a share of a guess's, for {}", "percent"),
     "parameter": ("the correction's {}", "decimal"),
     "mean_score": ("the mean score for {}", "percent"),
     "score_movement": ("a row's score, on average,", "percent"),
@@ -74,7 +74,7 @@ def _earlier(e: Evidence) -> str:
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """How many comparisons went past their limits, and the clearest."""
+    """How many comparisons went past their limits, the clearest, and what else it affects."""
     changes = _ranked(e)
     if past := sum(change["exceeded"] for change in changes):
         first = changes[0]
@@ -91,6 +91,9 @@ def concerns(e: Evidence) -> Iterator[str]:
             f"{past:,} of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the "
             f"limit. Most clearly, {_name(first)} {how}{slowly}."
         )
+    in_use = e.manifest.gate.current_columns if isinstance(e.manifest, Manifest) else ()
+    if shared := [column for column in e.suspect_columns if column in in_use]:
+        yield f"The model in use also reads {w.names(shared)}, so its new scores are in doubt too."
 
 
 def section(e: Evidence) -> Section | None:
@@ -120,7 +123,7 @@ def section(e: Evidence) -> Section | None:
             "What is allowed is the study's limit plus what chance could explain. Changes in "
             "percentages are in points.",
         ),
-        Table(["What", "Earlier", "Now", "Change", "Allowed"], rows, omitted=left),
+        Grid(["What", "Earlier", "Now", "Change", "Allowed"], rows, omitted=left),
         *_then_and_now(e),
     ]
     calm = f"None of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the limit."
@@ -148,7 +151,7 @@ def _then_and_now(e: Evidence) -> list[Block]:
         return []
     then, now = _headlines(own), _headlines(e.tables)
     rows = [Row(Cell(name), [Cell(then.get(name, w.ABSENT)), Cell(now[name])]) for name in now]
-    return [Table(["Result", "In its own run", "Now"], rows)]
+    return [Grid(["Result", "In its own run", "Now"], rows)]
 
 
 def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
@@ -159,10 +162,11 @@ def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
         figures["Cohorts shown right"] = f"{len(certificate.certified):,} of {counting:,}"
         figures["Cohorts shown off"] = w.number(len(certificate.off))
     if tables["groups"].height:
-        figures["Ranking power (AUC)"] = w.number(tables["groups"]["auc_real"][0], 3)
+        figures["This score's AUC, for everyone"] = w.auc(tables["groups"]["auc_real"][0])
     if "decisions" in tables and (decision := headline(tables["decisions"])):
         figures["Selected"] = w.percent(decision.selection_rate)
-        figures["Lowest impact ratio of the correction's groups"] = w.ratio(
-            decision.impact.ratio.value if decision.impact else None
-        )
+        if impact := decision.impact:
+            figures[f"This score's lowest impact ratio by {impact.attribute}"] = w.ratio(
+                impact.ratio.value
+            )
     return figures

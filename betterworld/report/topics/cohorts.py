@@ -9,27 +9,33 @@ from betterworld.core.cohorts import EVERYONE, Levels
 from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Axis, Block, Cell, Conclusion, Mark, Row, Section, Table
+from betterworld.report.account import (
+    Answer,
+    Axis,
+    Block,
+    Cell,
+    Conclusion,
+    Grid,
+    Mark,
+    Row,
+    Section,
+    Terms,
+)
 from betterworld.report.evidence import Evidence, Record
 
-_MOST_COHORTS = 100
+_MOST_COHORTS = 50
+_MOST_LISTED = 250
 _MOST_SMALL = 20
 _MOST_NAMED_GROUPS = 3
 _BANDS = 6
-_GAP = "Gap", "Range of the gap"
+_VERDICTS = {"pass": "is passed", "fail": "is failed", "inconclusive": "needs more rows"}
 
 
 def ranked(e: Evidence) -> pl.DataFrame:
-    """The page's one order of cohorts, with how far each is `shown` to be off.
-
-    First come those that are off, by what is shown and not by estimates; then the others that
-    count, by how large an error they could have; then the small ones, by size.
-    """
-    shown, counting = pl.max_horizontal("error_at_least", "alpha_refuted"), pl.col("judged")
-    off = shown > e.certificate.alpha
-    cohorts = e.tables["cohorts"].filter(world="better").with_columns(shown=shown, off=off)
-    order = off & counting, shown * off, counting, counting * pl.col("error_at_most"), "rows"
-    return cohorts.sort(order, descending=True, maintain_order=True)
+    """The cohorts that are furthest off, then the others by size, with the small ones last."""
+    beyond = pl.col("off_by") * (pl.col("off_by") > e.certificate.alpha)
+    cohorts = e.tables["cohorts"].filter(world="better")
+    return cohorts.sort("judged", beyond, "share", descending=True, maintain_order=True)
 
 
 def counts(e: Evidence) -> tuple[int, int]:
@@ -38,79 +44,58 @@ def counts(e: Evidence) -> tuple[int, int]:
     return summary["cohorts_judged"], summary["cohorts"] - summary["cohorts_judged"]
 
 
-def answer(e: Evidence) -> str:
+def answer(e: Evidence) -> Answer:
     """For whom the score is shown to be right."""
-    c, (counting, small) = e.certificate, counts(e)
+    c, (counting, small), label = e.certificate, counts(e), "Shown right for"
     if c.withheld or not counting:
         few = "too few people were" if e.summary()["rows"] else "no row was"
-        return "Nobody." if counting else f"Nobody, because {few} left to test it on."
-    columns = e.study.cohort_columns
-    sets = f"sets of people by {w.series(columns, 4)}" if columns else "sets of people"
-    return w.sentences(
-        f"{len(c.certified):,} of {counted(counting, 'cohort')} ({sets}), meaning within "
-        f"{e.tolerance} percentage points of {e.standard} outcomes on average.",
-        f"{w.agreeing(len(c.undecided), 'needs', 'need')} more rows to tell."
-        if c.undecided
-        else "",
-        f"Another {w.agreeing(small, 'is', 'are')} too small to count." if small else "",
-        _groups_own(e),
+        return Answer(label, ["Nobody." if counting else f"Nobody: {few} left to test it on."])
+    unknown = f"; {w.agreeing(len(c.undecided), 'needs', 'need')} more rows" * bool(c.undecided)
+    right = (
+        f"{len(c.certified):,} of {counted(counting, 'cohort')} (sets of people), to within "
+        f"{e.tolerance} percentage points of {e.standard} outcomes{unknown}."
     )
-
-
-def _groups_own(e: Evidence) -> str:
-    """Large cohorts are certified first, and a correction is often for small ones."""
-    groups = e.certificate.groups
-    if len(groups) > _MOST_NAMED_GROUPS:
-        right = sum(most <= e.certificate.alpha for _, most in groups.values())
-        return f"Of {len(groups):,} groups that the study compares, {right:,} are shown right."
-    bounds = [
-        f"{w.at_most(most)} points for {w.quoted(name)}" for name, (_, most) in groups.items()
+    # Large cohorts are certified first, and a correction is often for a small one.
+    own = [
+        f"For {w.quoted(one['cohort'])} the error is at most {w.at_most(one['error_at_most'])}."
+        for one in ranked(e).filter(pl.col("cohort").is_in(e.focus), off=False).to_dicts()
     ]
-    return f"The error is at most {w.series(bounds)}." if bounds else ""
+    many = f"Another {small:,} are too small to count." * (small > counting)
+    return Answer(label, [right, *(own if e.fit else []), many], brief=2)
 
 
-def worst(e: Evidence) -> str:
-    """The one sentence that names the worst cohort."""
-    if e.certificate.withheld or (cohorts := ranked(e)).is_empty():
-        return ""
+def _furthest(e: Evidence, cohorts: pl.DataFrame) -> str:
+    """A sentence on the first of these cohorts, which are all beyond the tolerance."""
     first = cohorts.row(0, named=True)
-    opening = f"The worst cohort, {w.quoted(first['cohort'])},"
-    if not first["off"]:
-        return f"{opening} could be off by up to {w.at_most(first['error_at_most'])} points."
-    return (
-        f"{opening} is off by at least {w.at_least(first['shown'])} points: its mean score is "
-        f"{w.percent(first['mean_score'])} and its {e.standard} rate "
-        f"{w.percent(first['mean_label'])}."
-    )
+    means = f": it scores {w.percent(first['mean_score'])} for {w.percent(first['mean_label'])}"
+    size = f"by at least {w.at_least(first['off_by'])} points{means if e.fit else ''}"
+    return f"The furthest is {w.quoted(first['cohort'])}, {size}."
 
 
 def concerns(e: Evidence) -> Iterator[str]:
     """Where the score is shown to err, and a tolerance that is too wide to mean much."""
-    c = e.certificate
-    if off := int(ranked(e)["off"].sum()):
-        small = f" ({off - len(c.off):,} too small to count)" if off > len(c.off) else ""
-        yield w.sentences(f"It is shown to be off for {counted(off, 'cohort')}{small}.", worst(e))
+    c, beyond = e.certificate, ranked(e).filter(pl.col("off_by") > e.certificate.alpha)
+    if c.off:
+        off = f"It is off {e.standard} outcomes for {counted(len(c.off), 'cohort')}."
+        yield f"{off} {_furthest(e, beyond)}"
+    elif beyond.height:
+        small = f"{counted(beyond.height, 'cohort')} too small to count"
+        yield f"It misses {e.standard} outcomes for {small}. {_furthest(e, beyond)}"
     if (found := e.tables["discovered"]).height:
         first = found.row(0, named=True)
         yield (
-            f"It errs for {counted(found.height, 'subgroup')} that the study does not list: for "
-            f"{w.quoted(first['rule'])} it is {w.points(abs(first['bias']), '')} points too "
-            f"{'high' if first['bias'] > 0 else 'low'}."
+            f"It misses {e.standard} outcomes for {counted(found.height, 'unlisted subgroup')}: "
+            f"for {w.quoted(first['rule'])} it is {w.points(abs(first['bias']), '')} points too "
+            f"{'high' if (first['bias'] > 0) != e.is_turned else 'low'}."
         )
     if periods := _periods_off(e):
         yield f"It is shown to be off in {counted(len(periods), 'period')}, first in {periods[0]}."
-    rate = e.groups["better_rate"][0] if e.groups.height else 0.5
+    rate = e.everyone.get("better_rate", 0.5)
     if c.certified and (rarer := min(rate, 1 - rate)) < c.alpha:
         yield (
             f"The rarer outcome has a rate of only {w.percent(rarer)}, so being within "
             f"{e.tolerance} points says little. Ask for a tighter limit."
         )
-
-
-def doubts(e: Evidence) -> Iterator[str]:
-    """How large an error cannot be ruled out, if none is shown."""
-    if e.certificate.undecided and not (e.certificate.withheld or ranked(e)["off"].any()):
-        yield worst(e)
 
 
 def section(e: Evidence) -> Section | None:
@@ -120,9 +105,10 @@ def section(e: Evidence) -> Section | None:
     conclusion = w.sentences(
         f"Of {counted(counting, 'cohort')}, {w.agreeing(len(c.certified), 'is', 'are')} shown to "
         f"be right, {len(c.off):,} shown to be off, and {len(c.undecided):,} not known.",
-        f"Nothing can be shown right, because {c.withheld}." if c.withheld else worst(e),
+        f"Nothing can be shown right, because {c.withheld}." if c.withheld else "",
+        _furthest(e, cohorts) if c.off else "",
     )
-    blocks = [_key(e), _cohort_table(e, cohorts), *_subgroups(e), *_bands(e, cohorts), *_periods(e)]
+    blocks = [_key(e), *_listed(e, cohorts), *_subgroups(e), *_bands(e, cohorts), *_periods(e)]
     return Section("cohorts", "For whom the score is right", conclusion, blocks)
 
 
@@ -140,49 +126,56 @@ def _key(e: Evidence) -> str:
         if small
         else "",
         "“Not exact” marks an error beyond chance, however small." if c.flagged else "",
+        f"A stricter test, of nearly every score in each cohort, {_VERDICTS[e.manifest.verdict]}.",
     )
 
 
-def _cohort_table(e: Evidence, cohorts: pl.DataFrame) -> Table:
-    leads = pl.col("judged") | pl.col("off")
-    first, small = (
-        cohorts.filter(leads).head(_MOST_COHORTS),
-        cohorts.filter(~leads).head(_MOST_SMALL),
-    )
-    rows = [_error_row(one["cohort"], one) for one in first.vstack(small).to_dicts()]
+def _listed(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
+    """A table of the first cohorts, then a plain list of the largest that it has no room for."""
+    judged, small = cohorts.filter("judged"), cohorts.filter(judged=False).head(_MOST_SMALL)
+    first = judged.head(_MOST_COHORTS)
+    more = judged.slice(_MOST_COHORTS).sort("share", descending=True, maintain_order=True)
+    rows = [_error_row(e, one["cohort"], one) for one in first.vstack(small).to_dicts()]
     if small.height:
-        rows.insert(first.height, Row(Cell("Too small to count, largest first")))
-    hidden = e.count("cohorts", "cohort") - first.height - small.height
-    which = f", later in this order or with under {FEWEST_SHOWN} people"
-    left = w.omitted(hidden, "cohort", "audit/cohorts.parquet", which)
-    # The small cohorts' bounds would squeeze all the others against 0.
-    return _error_table(e, "Cohort, worst first", rows, first["error_at_most"], left)
+        rows.insert(first.height, Row(Cell("Too small to count")))
+    others = {
+        one["cohort"]: f"{_finding(e, one).text}; error {_error(one)}"
+        for one in more.head(_MOST_LISTED).to_dicts()
+    }
+    hidden = e.count("cohorts", "cohort") - first.height - small.height - len(others)
+    return [
+        # The small cohorts' bounds would squeeze all the others against 0.
+        _error_table(e, "Cohort", rows, first["error_at_most"], ""),
+        "The other cohorts that count, largest first:" if others else "",
+        Terms(others) if others else "",
+        w.omitted(hidden, "cohort", "audit/cohorts.parquet", ", the smallest"),
+    ]
 
 
-def _finding(cohort: Record) -> Cell:
-    if cohort["off"]:
-        return Cell("off", f"by {w.at_least(cohort['shown'])} or more", "off")
+def _finding(e: Evidence, cohort: Record) -> Cell:
+    if (least := cohort["off_by"]) > e.certificate.alpha:
+        where = "at some scores" if least > cohort["error_at_most"] else "or more"
+        return Cell("off" if cohort["off"] else "errs", f"by {w.at_least(least)} {where}", "off")
     note = "not exact" if cohort["flagged"] else ""
     return (
         Cell("right", note, "right") if cohort["certified"] else Cell("not known", note, "unknown")
     )
 
 
-def _gap(one: Record) -> list[Cell]:
-    span = f"{w.points(one['lower'])} to {w.points(one['upper'])}"
-    return [Cell(w.points(one["bias"])), Cell(span)]
+def _error(one: Record) -> str:
+    return f"{w.at_least(one['error_at_least'])} to {w.at_most(one['error_at_most'])}"
 
 
-def _error_row(name: str, one: Record) -> Row:
-    least, most, finding = one["error_at_least"], one["error_at_most"], _finding(one)
-    error = Cell(f"{w.at_least(least)} to {w.at_most(most)}")
-    cells = Cell(w.number(one["rows"])), *_gap(one), error, finding
-    return Row(Cell(name), cells, [Mark(lower=least, upper=most, tone=finding.tone)])
+def _error_row(e: Evidence, name: str, one: Record) -> Row:
+    finding = _finding(e, one)
+    cells = Cell(w.number(one["rows"])), Cell(w.points(one["bias"])), Cell(_error(one)), finding
+    mark = Mark(lower=one["error_at_least"], upper=one["error_at_most"], tone=finding.tone)
+    return Row(Cell(name), cells, [mark])
 
 
-def _error_table(e: Evidence, head: str, rows: list[Row], reach: pl.Series, left: str) -> Table:
+def _error_table(e: Evidence, head: str, rows: list[Row], reach: pl.Series, left: str) -> Grid:
     axis = Axis.around(f"Error; dashed at {e.tolerance}", reach, e.certificate.alpha, 100)
-    return Table([head, "Rows", *_GAP, "Error", "Finding"], rows, [axis], left)
+    return Grid([head, "Rows", "Gap seen", "Error", "Finding"], rows, [axis], left)
 
 
 def _subgroups(e: Evidence) -> list[Block]:
@@ -198,22 +191,24 @@ def _subgroups(e: Evidence) -> list[Block]:
                 Cell(w.percent(one["share"])),
                 Cell(w.percent(one["mean_score"])),
                 Cell(w.percent(one["mean_label"])),
-                *_gap(one),
+                Cell(
+                    w.points(one["bias"]), f"{w.points(one['lower'])} to {w.points(one['upper'])}"
+                ),
             ],
         )
         for one in found
     ]
-    heads = "Subgroup", "Share of people", "Mean score", f"{e.standard.title()} rate", *_GAP
+    heads = "Subgroup", "Share of people", "Mean score", f"{e.standard.title()} rate", "Gap"
     return [
         Conclusion(f"It errs for {counted(len(found), 'subgroup')} that the study does not list."),
         "Each was found in half of the rows, and confirmed in the other half. None counts toward "
         "the result until the study names it as a cohort.",
-        Table(heads, rows),
+        Grid(heads, rows),
     ]
 
 
 def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
-    """Scores against outcomes, from low to high: for the worst cohort if it is off."""
+    """Scores against outcomes, from low to high: for the cohort that is furthest off, if any."""
     name = cohorts["cohort"][0] if cohorts["off"][0] else EVERYONE
     cells, share = e.tables["cells"].filter(cohort=name), pl.col("share")
     recorded = cells.filter(world="real").select("level", recorded="mean_label")
@@ -246,7 +241,7 @@ def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
             f"For {w.quoted(name)}, from low scores to high, the widest gap seen is "
             f"{w.points(widest)} points."
         ),
-        Table(heads[: 2 + len(rates)], rows, [axis], left),
+        Grid(heads[: 2 + len(rates)], rows, [axis], left),
     ]
 
 
@@ -265,11 +260,11 @@ def _periods(e: Evidence) -> list[Block]:
         return []
     every, off = e.count("periods", "period"), _periods_off(e)
     judged = periods.with_columns(
-        shown="error_at_least",
+        off_by="error_at_least",
         off=pl.col("period").is_in(off),
         certified=pl.col("error_at_most") <= e.certificate.alpha,
     )
-    rows = [_error_row(one["period"], one) for one in judged.to_dicts()]
+    rows = [_error_row(e, one["period"], one) for one in judged.to_dicts()]
     few = f" with under {FEWEST_SHOWN} people"
     left = w.omitted(every - periods.height, "period", "audit/periods.parquet", few)
     return [

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 import polars as pl
 
 from betterworld.core.columns.values import label
-from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.document import Block, Cell, Conclusion, Row, Section, Table
+from betterworld.report.account import Block, Cell, Conclusion, Grid, Row, Section
 from betterworld.report.evidence import Evidence, Record
 from betterworld.schemas.manifest import MonitorManifest
 from betterworld.schemas.study import Study
 from betterworld.schemas.study import transformation as kinds
 from betterworld.schemas.study.transformation import Declared, StatisticalParity
 
+CORRECTED = "Corrected outcomes are the team's choice, and did not happen"
+NOT_A_FORECAST = "Never forecast or price risk with a corrected score"
 _MOST_GROUPS = 24
 
 
@@ -22,6 +23,31 @@ def outcome(study: Study) -> str:
     """The favourable outcome, as the study names it."""
     data = study.data
     return w.quoted(_matching({data.outcome: data.favourable}) if data.favourable else data.outcome)
+
+
+def other_outcome(study: Study) -> str:
+    """The unfavourable outcome, in the study's own words."""
+    name, values = study.data.outcome, study.data.favourable
+    if values and len(values) == 1 and isinstance(values[0], bool):
+        return w.quoted(_matching({name: [not values[0]]}))
+    return w.quoted(f"{name} is not {' or '.join(map(label, values))}" if values else f"not {name}")
+
+
+def standard(e: Evidence) -> str:
+    """What corrected outcomes are, if the study has any."""
+    declared = declaration(e.study.transformation, e.certificate.target_set_by)
+    return f"{CORRECTED}: {declared}." if e.corrects else ""
+
+
+def not_a_forecast(e: Evidence) -> str:
+    """A corrected score's distance from the records, for the group that it is meant for."""
+    recorded = e.tables["cohorts"].filter(pl.col("cohort").is_in(e.focus), world="real")
+    distance = (
+        f": {w.quoted(one['cohort'])} scores {w.percent(one['mean_score'])} for a recorded "
+        f"{w.percent(one['mean_label'])}"
+        for one in recorded.filter("flagged").to_dicts()
+    )
+    return f"{NOT_A_FORECAST}{next(distance, '')}." if e.corrects else ""
 
 
 def declaration(declared: Declared, target_set_by: str | None = None) -> str:
@@ -72,31 +98,20 @@ def _matching(where: Mapping[str, Sequence[str | float | bool]]) -> str:
     return " and ".join(choices)
 
 
-def _clearest(e: Evidence, gap: pl.Expr) -> Record:
-    """The group, or everyone, with the strongest evidence of a gap."""
-    return e.groups.sort(gap.abs() * pl.col("rows").sqrt(), maintain_order=True).row(-1, named=True)
-
-
 def _most_corrected(e: Evidence) -> Record:
-    return _clearest(e, pl.col("better_rate") - pl.col("real_rate"))
+    """The group, or everyone, that the correction most clearly moves."""
+    moved = (pl.col("better_rate") - pl.col("real_rate")).abs() * pl.col("rows").sqrt()
+    return e.groups.sort(moved, maintain_order=True).row(-1, named=True)
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """How the score stands to recorded outcomes, and any doubt about the correction itself."""
+    """How much of the correction a blind model keeps, and any doubt that it can be learned."""
     if not e.corrects or e.groups.is_empty():
         return
     if (blind := e.study.model.blind) and (group := _most_corrected(e))["survived"] is not None:
         yield (
             f"With {w.series(blind)} hidden from it, {w.percent(group['survived'], 0)} of the "
             f"correction for {w.quoted(group['group'])} reaches the score."
-        )
-    if e.summary("real")["verdict"] == "fail":
-        group = _clearest(e, pl.col("mean_score") - pl.col("real_rate"))
-        why = " too" if e.certificate.off else ", by design"
-        yield (
-            f"It fails against recorded outcomes{why}: {w.quoted(group['group'])} scores "
-            f"{w.percent(group['mean_score'])} on average, and {w.percent(group['real_rate'])} "
-            "had the outcome."
         )
     if e.manifest.check["learnable"] != "yes":
         yield _learnable(e)
@@ -115,49 +130,50 @@ def _learnable(e: Evidence) -> str:
 def section(e: Evidence) -> Section | None:
     if e.groups.is_empty():
         return None
-    shown = e.groups.filter(pl.col("rows").rank("ordinal", descending=True) <= _MOST_GROUPS + 1)
-    which = f", the smallest; under {FEWEST_SHOWN} people none is ever shown"
-    left = w.omitted(
-        e.count("groups", "group") - shown.height, "group", "audit/groups.parquet", which
-    )
+    shown, left = e.largest_groups(_MOST_GROUPS)
     columns = {
         "Recorded rate": "real_rate",
         **({"Corrected rate": "better_rate"} if e.corrects else {}),
-        **({"Mean score, uncorrected": "mean_score_before"} if e.corrects and e.run else {}),
+        **({"Mean score, existing": "existing_mean"} if "existing" in e.baselines else {}),
+        **({"Mean score, uncorrected": "mean_score_before"} if e.corrects and e.fit else {}),
         "Mean score": "mean_score",
-        **({"Correction kept": "survived"} if e.study.model.blind else {}),
     }
     rows = [
         Row(
-            Cell(group["group"], counted(group["rows"], "row")),
+            Cell(group["group"], counted(group["rows"], "row") + _kept(e, group)),
             [
                 *(Cell(w.percent(group[column])) for column in columns.values()),
                 Cell(w.at_most(group["error_at_most"])),
             ],
         )
-        for group in shown.to_dicts()
+        for group in shown
     ]
-    table = Table(["Group", *columns, "Error at most"], rows, omitted=left)
+    table = Grid(["Group", *columns, "Error at most"], rows, omitted=left)
     if not e.corrects:
         conclusion = (
             "Nothing is corrected: the score is held against outcomes as they were recorded."
         )
-        return Section("correction", "Rates by group", conclusion, [table, *_ranking(e)])
+        return Section("correction", "Rates by group", conclusion, [table])
     most = _most_corrected(e)
     conclusion = (
         f"It takes the rate of {outcome(e.study)} for {w.quoted(most['group'])} from "
         f"{w.percent(most['real_rate'])} to {w.percent(most['better_rate'])}."
     )
-    later = isinstance(e.manifest, MonitorManifest) or (e.run and e.study.data.time)
+    later = isinstance(e.manifest, MonitorManifest) or (e.fit and e.study.data.time)
     declared = declaration(e.study.transformation, e.certificate.target_set_by)
     key = w.sentences(
         f"The team chose that {declared}.",
         "It was learned on earlier rows, so it may miss that aim on these." if later else "",
         _curve(e, most["group"]),
-        "The uncorrected score is the same model without the correction." * bool(e.run),
+        "The uncorrected score is the same model without the correction." * bool(e.fit),
     )
-    blocks = [key, table, *_ranking(e), *_steadiness(e)]
+    blocks = [key, table, *_steadiness(e)]
     return Section("correction", "What the correction does", conclusion, blocks)
+
+
+def _kept(e: Evidence, group: Record) -> str:
+    known = e.study.model.blind and group["survived"] is not None
+    return f"; {w.percent(group['survived'])} of the correction kept" if known else ""
 
 
 def _curve(e: Evidence, group: str) -> str:
@@ -171,28 +187,15 @@ def _curve(e: Evidence, group: str) -> str:
     return f"For {w.quoted(group)}, a chance of {' and one of '.join(moves)}." if moves else ""
 
 
-def _ranking(e: Evidence) -> list[Block]:
-    everyone = e.groups.row(0, named=True)
-    if (now := everyone["auc_real"]) is None:
-        return []
-    before = everyone["auc_real_before"] if e.corrects else None
-    against = "" if before is None else f", against {w.number(before, 3)} uncorrected"
-    return [
-        Conclusion(f"On recorded outcomes the score's AUC is {w.number(now, 3)}{against}."),
-        "AUC is the chance that a row with the outcome scores above one without: 0.5 is a guess "
-        "and 1 is perfect. Each group's is in audit/groups.parquet.",
-    ]
-
-
 def _steadiness(e: Evidence) -> list[Block]:
     """How far the learned correction could differ on other data, or with other coins."""
     learned, table = e.learned, e.tables.get("stability")
     if learned.parameter_error is None:
-        said = "The correction was learned only once, so its own error is not known."
+        conclusion = "The correction was learned only once, so its own error is not known."
     elif learned.parameter_error == 0:
-        said = "The correction takes nothing from the data that could vary."
+        conclusion = "The correction takes nothing from the data that could vary."
     else:
-        said = (
+        conclusion = (
             f"The correction's own error could move everyone's rate by "
             f"{w.at_most(e.certificate.correction_error)} points, which the errors allow for."
         )
@@ -212,4 +215,4 @@ def _steadiness(e: Evidence) -> list[Block]:
         for (title, names), file in zip(lists.items(), files, strict=False)
         if names
     ]
-    return [Conclusion(said), w.sentences(_learnable(e), *notes)]
+    return [Conclusion(conclusion), w.sentences(_learnable(e), *notes)]

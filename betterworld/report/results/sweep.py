@@ -1,4 +1,4 @@
-"""A sweep's page: each variant's impact ratio against its cost, with its certificate."""
+"""The account of a sweep: each variant's impact ratio against its cost, with its certificate."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,21 +10,20 @@ from betterworld.core.decisions.cautions import setbacks
 from betterworld.core.decisions.headline import Estimate, Headline, corrected_groups, headline
 from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import counted
-from betterworld.report import correction, opening, record, selection
 from betterworld.report import wording as w
-from betterworld.report.document import (
+from betterworld.report.account import (
+    Account,
+    Answer,
     Axis,
     Cell,
-    FirstScreen,
+    Grid,
     Mark,
-    Page,
     Row,
     Section,
-    Table,
     Terms,
 )
 from betterworld.report.evidence import protected_columns
-from betterworld.report.page import html_of
+from betterworld.report.topics import correction, record, selection
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.variants import spelled
 from betterworld.schemas.sweep import SweepManifest, VariantResult
@@ -107,21 +106,21 @@ def _change(key: str, value: Any) -> str:
     return f"setting {w.quoted(key)} at {w.short(spelled(value), 60)}"
 
 
-def render_sweep(manifest: SweepManifest, table: pl.DataFrame) -> str:
-    """One offline page, made from the manifest and the table alone."""
+def sweep_account(manifest: SweepManifest, table: pl.DataFrame) -> Account:
+    """The account of a sweep, made from its manifest and its table alone."""
     sweep = _Sweep(
         manifest, Study.model_validate(manifest.study), trade_offs(manifest.variants, table)
     )
     ratios = [each.ratio for each in sweep.found if each.ratio is not None]
     reach = f", with lowest impact ratios of {_span(ratios, w.ratio)}" if ratios else ""
     sections = [
-        sweep.trade_off(),
+        trade_off := sweep.trade_off(),
         sweep.groups(),
         sweep.certificates(),
         sweep.messages(),
         sweep.record(),
     ]
-    page = Page(
+    return Account(
         kind="Comparison of variants",
         subject=correction.outcome(sweep.study),
         created=manifest.created[:10],
@@ -132,8 +131,8 @@ def render_sweep(manifest: SweepManifest, table: pl.DataFrame) -> str:
         answers=sweep.answers(),
         sections=[section for section in sections if section],
         identity=record.data_identity(manifest),
+        overview=next(trade_off.grids) if trade_off else None,
     )
-    return html_of(page)
 
 
 def _span(values: Sequence[float], spell: Callable[[float], str] = w.number) -> str:
@@ -174,21 +173,26 @@ class _Sweep:
     def _cost(self, each: TradeOff) -> Estimate | None:
         return selection.cost(each.headline, self._amounts) if each.headline else None
 
-    def answers(self) -> FirstScreen:
-        protected = w.series(protected_columns(self.study), 8)
-        return FirstScreen(
-            done=self._done(),
-            right_for=self._right_for(),
-            at_cutoff=w.sentences(self._rule(), self._best()),
-            wrong=list(self._concerns()) or ["These tests found nothing."],
-            limits=w.sentences(
-                "Use this page to choose a variant.",
-                opening.NOT_A_FORECAST,
-                f"Deciding with one that reads {protected} may be unlawful." if protected else "",
-            ),
-            next_step="Weigh impact ratio against cost, among variants with no cohort off. If one "
-            "is worth it, have it trained by itself, and review its report.",
-        )
+    @property
+    def _corrects(self) -> bool:
+        return self.study.transformation.kind != "identity" or self._varies("transformation.kind")
+
+    def answers(self) -> list[Answer]:
+        protected, (best, picture) = w.series(protected_columns(self.study), 8), self._best()
+        limits = [
+            f"{correction.NOT_A_FORECAST}." if self._corrects else "",
+            f"Deciding with one that reads {protected} may be unlawful." if protected else "",
+        ]
+        wrong = list(self._concerns()) or ["These tests found nothing."]
+        advice = "Weigh impact ratio against cost. Train the variant that you choose by itself."
+        return [
+            Answer("What was done", [self._done()], brief=0),
+            Answer("Shown right for", [self._right_for()]),
+            Answer("At the cut-off", [self._rule(), best], brief=2, picture=picture),
+            Answer("What is wrong", wrong, brief=3, listed=True),
+            Answer("Limits on use", ["Use this page to choose a variant.", *limits], brief=0),
+            Answer("Next step", [advice]),
+        ]
 
     def _done(self) -> str:
         declared, tested = self.study.transformation, self._decisions
@@ -197,10 +201,10 @@ class _Sweep:
         else:
             how = "Unless a variant changes the correction"
         rows = _span([decision.rows for decision in tested] or [0])
-        return (
+        return w.sentences(
             f"A score for {correction.outcome(self.study)} was trained in each variant, and tested "
-            f"on {rows} unseen rows. {opening.CORRECTED}. "
-            f"{how}, {correction.declaration(declared)}."
+            f"on {rows} unseen rows.",
+            f"{correction.CORRECTED}. {how}, {correction.declaration(declared)}." * self._corrects,
         )
 
     def _right_for(self) -> str:
@@ -209,8 +213,8 @@ class _Sweep:
         counting = _span([len(c.certified) + len(c.off) + len(c.undecided) for c in every])
         return (
             f"{_span([len(c.certified) for c in every])} of {counting} cohorts (sets of people), "
-            f"by variant, meaning within {tolerance} percentage points of that variant's corrected "
-            "outcomes on average."
+            f"by variant, to within {tolerance} percentage points of "
+            f"{'its corrected' if self._corrects else 'recorded'} outcomes."
         )
 
     def _rule(self) -> str:
@@ -220,21 +224,25 @@ class _Sweep:
 
     def _baseline(self) -> str:
         existing = all(decision.baseline == "existing" for decision in self._decisions)
-        return "the existing score" if existing else "the variant's own uncorrected score"
+        own = (
+            "the variant's own uncorrected score" if self._corrects else "the variant's base model"
+        )
+        return "the existing score" if existing else own
 
-    def _best(self) -> str:
-        """The variant whose lowest ratio is highest."""
+    def _best(self) -> tuple[str, Grid]:
+        """The variant whose lowest ratio is highest, and a picture of whom it selects."""
         sound = [each for each in self.found if not each.is_off]
         best = max(sound, key=lambda each: each.ratio or 0, default=None)
         if not (best and (d := best.headline) and d.impact and (change := self._cost(best))):
-            return "No variant has both an impact ratio and no cohort off."
+            return "No variant has both an impact ratio and no cohort off.", Grid([], [])
+        name = selection.cost_name(self.study, self._amounts)
         return (
             f"Of those with no cohort off, variant {best.number} ({best.description}) has the best "
-            f"lowest ratio: {w.ratio(best.ratio)}, for {w.quoted(d.impact.group)}, against "
-            f"{w.ratio(best.ratio_before)} with {self._baseline()}. In it {w.number(d.gained)} "
-            f"rows gain a place and {w.number(d.lost)} lose one. "
-            + selection.cost_sentence(change, self._amounts)
-        )
+            f"lowest ratio by {d.impact.attribute}: {w.ratio(best.ratio)}, for "
+            f"{w.quoted(d.impact.group)}, against {w.ratio(best.ratio_before)} with "
+            f"{self._baseline()}. "
+            + selection.cost_sentence(best.decisions, change, name, self._amounts)
+        ), selection.picture(best.decisions, [d.impact.group])
 
     def _concerns(self) -> Iterator[str]:
         found: dict[str, list[TradeOff]] = {}
@@ -264,12 +272,12 @@ class _Sweep:
             ends += [change.lower, change.upper]
         if not ends:
             return None
-        name = "Change in value" if self._amounts else "Change in unfavourable outcomes selected"
+        name = f"Change in {selection.cost_name(self.study, self._amounts)}"
         axes = [
             selection.ratio_axis(True),
             Axis.around("That change", ends, 0),
         ]
-        table = Table(["Variant", "Lowest ratio before", "Lowest ratio after", name], rows, axes)
+        table = Grid(["Variant", "Lowest ratio before", "Lowest ratio after", name], rows, axes)
         key = f"Before is {self._baseline()}, on the same rows. {selection.ONLY_RECORDED}"
         return Section("trade-off", "Impact against cost", self._cheapest(), [key, table])
 
@@ -301,7 +309,7 @@ class _Sweep:
         if not rows:
             return None
         gained = _span([decision.gained or 0 for decision in self._decisions])
-        table = Table(
+        table = Grid(
             ["Group", *selection.MOVES],
             rows,
             omitted=w.omitted(left, "further line", "sweep.parquet", ", for other groups"),
@@ -318,7 +326,6 @@ class _Sweep:
                     Cell(w.number(len(c.certified))),
                     Cell(w.number(len(c.off)), tone="off" if c.off else "plain"),
                     Cell(w.number(len(c.undecided))),
-                    Cell(w.at_most(c.error_at_most)),
                 ]
                 rows.append(Row(Cell(_name(each).text, f"off: {off}" if off else ""), cells))
         failing = [each for each in self.found if each.is_off]
@@ -327,12 +334,12 @@ class _Sweep:
             if failing
             else "No cohort is shown to be off in any variant."
         )
-        heads = "Variant", "Cohorts right", "Off", "Not known", "Largest possible error, points"
+        heads = "Variant", "Cohorts right", "Off", "Not known"
         return Section(
             "cohorts",
             "For whom each score is right",
             conclusion,
-            [Table(heads, rows), "The cohorts are named in manifest.json."],
+            [Grid(heads, rows), "The cohorts are named in manifest.json."],
         )
 
     def messages(self) -> Section | None:

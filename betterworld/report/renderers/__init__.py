@@ -1,0 +1,1 @@
+"""The terminal, Markdown and the page. They choose from an account and compute nothing."""

@@ -1,0 +1,149 @@
+"""What the accounts of one audited score have in common. Each kind of result fills in the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from betterworld.core.cohorts import EVERYONE
+from betterworld.core.errors import counted
+from betterworld.report import wording as w
+from betterworld.report.account import Account, Answer, Section, Tone
+from betterworld.report.evidence import Evidence
+from betterworld.report.topics import (
+    belief,
+    changes,
+    cohorts,
+    correction,
+    errors,
+    record,
+    selection,
+    skill,
+)
+
+
+@dataclass(frozen=True)
+class Result(ABC):
+    """Builds the account of one score from its topics."""
+
+    e: Evidence
+    kind: ClassVar[str]
+    statuses: ClassVar[tuple[str, str]] = "No failure shown", "Failed"
+
+    def account(self) -> Account:
+        e, (status, tone) = self.e, self.status()
+        return Account(
+            kind=self.kind,
+            subject=correction.outcome(e.study),
+            created=e.manifest.created[:10],
+            status=status,
+            tone=tone,
+            headline=self.headline(),
+            lead=self.lead(),
+            answers=[answer for answer in self.answers() if answer.lines],
+            sections=[section for section in self.sections() if section],
+            identity=record.identity(e),
+        )
+
+    @abstractmethod
+    def lead(self) -> str:
+        """What the status means."""
+
+    @abstractmethod
+    def done(self) -> str:
+        """Which score was tested, and on which rows."""
+
+    @abstractmethod
+    def limits(self) -> list[str]:
+        """What the score may not be used for."""
+
+    @abstractmethod
+    def advice(self) -> str:
+        """The next step, if the test can be trusted."""
+
+    def status(self) -> tuple[str, Tone]:
+        """The first words of the heading, and their colour."""
+        return self.statuses[self.e.failed], "off" if self.e.failed else "plain"
+
+    def headline(self) -> str:
+        """The rest of the heading: the main finding."""
+        c, (counting, small) = self.e.certificate, cohorts.counts(self.e)
+        of = f"of {counted(counting, 'cohort')}"
+        if c.withheld or not counting:
+            return "The test cannot show that the score is right"
+        if c.off:
+            return f"The score is shown to be off for {len(c.off):,} {of}"
+        if self.e.failed:
+            return self.other_failure()
+        if skill.is_lacking(self.e):
+            return "The score shows no skill"
+        right = f"{len(c.certified):,} {of}" if c.certified else "no cohort"
+        if small and c.certified == (EVERYONE,):
+            right = "people as a whole only"
+        concerns = len(list(self.concerns()))
+        return f"Shown to be right for {right}" + (
+            f", with {counted(concerns, 'concern')}" if concerns else ""
+        )
+
+    def other_failure(self) -> str:
+        """The headline of a result that failed although no cohort is off."""
+        return "Too much has changed"
+
+    def answers(self) -> list[Answer]:
+        """The first screen, in order."""
+        e, warnings = self.e, len(self.e.manifest.warnings)
+        wrong = [*self.concerns(), w.warned(warnings)]
+        trusted = e.summary()["rows"] and not (e.certificate.withheld or e.learned.swamped)
+        mend = "Mend the data, as Messages says, and run it again."
+        return [
+            Answer("What was done", [self.done(), correction.standard(e)], brief=0),
+            cohorts.answer(e),
+            skill.answer(e),
+            selection.answer(e, self.pictured()),
+            belief.answer(e),
+            Answer(
+                "What is wrong", wrong if any(wrong) else [self.all_clear()], brief=3, listed=True
+            ),
+            Answer("Limits on use", self.limits(), brief=0),
+            Answer("Next step", [self.advice() if trusted else mend]),
+        ]
+
+    def all_clear(self) -> str:
+        """What is wrong, if there is no concern."""
+        return "These tests found nothing."
+
+    def pictured(self) -> Sequence[str]:
+        """Groups that the picture must show."""
+        return []
+
+    def demands(self) -> Iterator[str]:
+        """Why it failed, where no topic says so."""
+        yield from ()
+
+    def concerns(self) -> Iterator[str]:
+        """What is wrong. Whatever made the result fail comes first."""
+        e = self.e
+        if withheld := e.certificate.withheld:
+            yield f"The test cannot be trusted, because {withheld}."
+        if e.learned.swamped:
+            yield "A few rows or people carry nearly all of the table's weight."
+        yield from self.demands()
+        first, second = (cohorts, changes) if e.certificate.off else (changes, cohorts)
+        for topic in first, second, errors, selection, correction, belief:
+            yield from topic.concerns(e)
+
+    def sections(self) -> list[Section | None]:
+        """The evidence, in order."""
+        e, topics = self.e, [cohorts, selection, correction, skill, belief]
+        topics.insert(0 if any(changes.concerns(e)) else 2, changes)
+        messages = record.messages(e.reasons, e.manifest.warnings)
+        return [messages, *(topic.section(e) for topic in topics), record.section(e)]
+
+
+def model_limits(e: Evidence, use: str) -> list[str]:
+    """The limits on a model that was trained here. `use` says what it may be used for."""
+    if not (e.failed or e.certificate.certified):
+        use = "Do not decide with it, since it is shown right for nobody."
+    read = w.series(record.protected_inputs(e), 8)
+    unlawful = f"It reads {read}, so deciding with it may be unlawful." if read else ""
+    return [use, correction.not_a_forecast(e), unlawful]

@@ -1,0 +1,113 @@
+"""Errors that are beyond chance, however small: for whom, which way, and by how much.
+
+A score from elsewhere is described as its owner knows it, before any turning round.
+"""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from betterworld.core.errors import counted
+from betterworld.report import wording as w
+from betterworld.report.account import Answer, Axis, Cell, Grid, Mark, Row, Section
+from betterworld.report.evidence import Evidence, Record
+from betterworld.report.topics import correction
+
+_MOST_COHORTS = 40
+
+
+def predicted(e: Evidence) -> str:
+    """The outcome whose chance the score was given as."""
+    return correction.other_outcome(e.study) if e.is_turned else correction.outcome(e.study)
+
+
+def _flagged(e: Evidence, world: str) -> list[Record]:
+    """The flagged cohorts, in the score's own direction, with the strongest evidence first."""
+    found = e.tables["cohorts"].filter(world=world, flagged=True)
+    if e.is_turned:
+        means = (pl.col("mean_score", "mean_label") - 1).neg()
+        found = found.with_columns(means, -pl.col("bias"))
+    evidence = pl.col("bias").abs() * pl.col("rows").sqrt()
+    return found.sort(evidence, descending=True, maintain_order=True).to_dicts()
+
+
+def clearest(e: Evidence, world: str) -> list[Record]:
+    """The cohort with the clearest error, and the next whose error that one does not explain."""
+    if not (found := _flagged(e, world)):
+        return []
+    first, conditions = found[0], set(found[0]["cohort"].split(" & "))
+    others = (
+        one
+        for one in found
+        if not conditions <= set(one["cohort"].split(" & "))
+        and (one["bias"] * first["bias"] < 0 or abs(one["bias"]) > 1.5 * abs(first["bias"]))
+    )
+    return [first, *list(others)[:1]]
+
+
+def _has_one_sign(cohort: Record) -> bool:
+    return bool(abs(cohort["bias"]) >= cohort["calibration_error"] / 2)
+
+
+def finding(e: Evidence, cohort: Record) -> str:
+    """One cohort's error, as a sentence without its full stop."""
+    what = f"{predicted(e)} for {w.quoted(cohort['cohort'])}"
+    if _has_one_sign(cohort):
+        way = "overstates" if cohort["bias"] > 0 else "understates"
+        return f"{e.score_name} {way} {what} by {w.points(abs(cohort['bias']), '')} points"
+    size = w.points(cohort["calibration_error"], "")
+    return (
+        f"{e.score_name} misses {what} by {size} points, too high at some scores and low at others"
+    )
+
+
+def _figures(cohort: Record, standard: str) -> str:
+    score, rate = w.percent(cohort["mean_score"]), w.percent(cohort["mean_label"])
+    return f"it predicts {score}, and the {standard} rate is {rate}"
+
+
+def answer(e: Evidence) -> Answer:
+    """How a score from elsewhere stands to recorded outcomes."""
+    lines = [
+        f"For {w.quoted(one['cohort'])} {_figures(one, 'recorded')}"
+        + f": too {'high' if one['bias'] > 0 else 'low'}" * _has_one_sign(one)
+        + "."
+        for one in clearest(e, "real")
+    ]
+    if count := len(_flagged(e, "real")):
+        lines.append(f"It errs beyond chance for {counted(count, 'cohort')}.")
+    return Answer("In the records", lines or ["No cohort shows an error beyond chance."], brief=3)
+
+
+def concerns(e: Evidence) -> Iterator[str]:
+    """A model's clearest errors, where no cohort is off. An audit has them in its `answer`."""
+    if e.fit and not e.certificate.off:
+        for one in clearest(e, "better"):
+            yield f"{w.capital(finding(e, one))}, beyond chance: {_figures(one, e.standard)}."
+
+
+def section(e: Evidence) -> Section | None:
+    if not (found := _flagged(e, "real")):
+        return None
+    shown = found[:_MOST_COHORTS]
+    rows = [
+        Row(
+            Cell(one["cohort"], counted(one["rows"], "row")),
+            [
+                *(Cell(w.percent(one[rate])) for rate in ("mean_score", "mean_label")),
+                Cell(w.points(one["bias"])),
+            ],
+            [Mark(one["mean_score"], before=one["mean_label"])],
+        )
+        for one in shown
+    ]
+    rates = [one[rate] for one in shown for rate in ("mean_score", "mean_label")]
+    table = Grid(
+        ["Cohort, clearest first", "Predicted", "Recorded", "Gap in points"],
+        rows,
+        [Axis.around("● predicted and ○ recorded, %", rates, factor=100)],
+        w.omitted(len(found) - len(shown), "cohort", "audit/cohorts.parquet"),
+    )
+    key = f"Chance cannot explain these errors. Here alone, every rate is of {predicted(e)}."
+    key = key if e.is_turned else "Chance cannot explain these errors."
+    return Section("records", "Errors in the records", f"{finding(e, found[0])}.", [key, table])
