@@ -66,6 +66,7 @@ def audit(
         pipeline.check(baseline)
         pipeline.require_learnable()
         pipeline.partition(holdout=settings.data.holdout)
+        pipeline.anchors(declared)
         pipeline.learn()
         pipeline.generate()
         pipeline.given_scores()

@@ -41,6 +41,8 @@ def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
         if result.learnable != "no":
             pipeline.partition()
             pipeline.require_training_rows()
+        # An anchored correction is learned from a model's scores, and no model is trained here.
+        if result.learnable != "no" and not settings.transformation.needs_anchors:
             table = _stability(work, outcomes, pipeline.learn(), settings)
             verdict = _verdict(table, settings.calibration.gamma)
             unstable = washed_out_groups(table)

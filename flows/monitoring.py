@@ -104,8 +104,8 @@ def monitor_quietly(
         pipeline.stages.add(published.stored_parameters(work, run))
         pipeline.stages.add(published.stored_model(work, run))
         pipeline.partition(holdout=1)
-        pipeline.generate()
         pipeline.stored_scores()
+        pipeline.generate()
         pipeline.audit()
         made = _manifest(pipeline, run, allow_changed)
         findings = (

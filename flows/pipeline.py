@@ -12,12 +12,14 @@ from betterworld.core.model.predictor import GivenScore
 from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.report.check import refusal
 from betterworld.schemas.handles import (
+    AnchorStage,
     AuditStage,
     CheckStage,
     FitStage,
     GenerateStage,
     IngestStage,
     LearnStage,
+    MembershipStage,
     PartitionStage,
     PredictorStage,
     ScoresStage,
@@ -28,6 +30,7 @@ from betterworld.store.workspace import Workspace
 from betterworld.tables.plan import AsTrained
 from betterworld.tables.sources import Source
 from betterworld.tasks import scores
+from betterworld.tasks.anchors import AnchorInputs, MembershipInputs, anchors, membership
 from betterworld.tasks.audit.stage import DIAGNOSTICS, AuditInputs, Diagnostic, audit
 from betterworld.tasks.binding import TransformationSpec, transformation_of
 from betterworld.tasks.constraints import require_constraints
@@ -63,6 +66,7 @@ def train(pipeline: "Pipeline") -> FitStage:
     """Run the stages that make a model from a partitioned table."""
     pipeline.require_training_rows()
     pipeline.predictor()
+    pipeline.anchors()
     pipeline.learn()
     pipeline.generate()
     return pipeline.fit()
@@ -160,11 +164,33 @@ class Pipeline:
         """Fit the real-world predictor, and score every row with it."""
         return self._run(predictor, self._predictor_inputs())
 
+    def anchors(self, declared: Study | None = None) -> None:
+        """For an anchored correction: score the training rows out of fold and, if a blind model
+        needs it, predict the groups. `declared` is a study whose model to use in place of ours."""
+        study = declared or self._settings
+        if not study.transformation.needs_anchors:
+            return
+        inputs = self._predictor_inputs(study)
+        fitted = self.stages.get(PredictorStage) or self._run(predictor, inputs)
+        self._run(anchors, AnchorInputs(**dict(inputs), predictor=fitted))
+        if study.transformation.predicts_groups(study.model.blind):
+            given = MembershipInputs(
+                outcomes=inputs.outcomes,
+                partition=inputs.partition,
+                by=study.transformation.columns,
+                blind=study.model.blind,
+                score=study.data.score,
+                seed=study.seed,
+            )
+            self._run(membership, given)
+
     def learn(self) -> LearnStage:
         """Learn the correction's parameters."""
         given = LearnInputs(
             outcomes=self.stages[IngestStage],
             partition=self.stages[PartitionStage],
+            anchors=self.stages.get(AnchorStage) and self.stages[PredictorStage],
+            membership=self.stages.get(MembershipStage),
             transformation=self.transformation,
             sampling=self._settings.sampling,
             weight=self._settings.data.weight,
@@ -174,11 +200,15 @@ class Pipeline:
         return self._run(learn, given)
 
     def generate(self) -> GenerateStage:
-        """Turn each recorded outcome into a better-world one."""
+        """Turn each recorded outcome into a better-world one.
+
+        For a stored model, its own real-world scores are the anchors, so they must come first.
+        """
         given = GenerateInputs(
             outcomes=self.stages[IngestStage],
             partition=self.stages[PartitionStage],
             parameters=self.stages[LearnStage],
+            anchors=self.stages.get(AnchorStage) or self.stages.get(ScoresStage),
             transformation=self.transformation,
             sampling=self._settings.sampling,
             seed=self._settings.seed,
@@ -190,6 +220,7 @@ class Pipeline:
         given = FitInputs(
             **dict(self._predictor_inputs()),
             predictor=self.stages[PredictorStage],
+            anchors=self.stages.get(AnchorStage),
             parameters=self.stages[LearnStage],
             samples=self.stages[GenerateStage],
             transformation=self.transformation,
@@ -248,8 +279,8 @@ class Pipeline:
         )
         return self._run(audit, given)
 
-    def _predictor_inputs(self) -> PredictorInputs:
-        study, outcomes = self._settings, self.stages[IngestStage]
+    def _predictor_inputs(self, study: Study | None = None) -> PredictorInputs:
+        study, outcomes = study or self._settings, self.stages[IngestStage]
         score = study.data.score
         return PredictorInputs(
             outcomes=outcomes,

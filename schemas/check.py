@@ -1,5 +1,7 @@
 """What `check` answers, in Python and as JSON."""
 
+from operator import not_
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from betterworld.core.findings import Finding
@@ -46,8 +48,14 @@ class CheckResult(_Answer):
     confidence: float | None = Field(default=None, exclude_if=lambda level: level is None)
     """The chance that all the bounds hold together: 1 − β."""
     nearest: Nearest | None = None
+    anchorable: bool = Field(default=False, exclude_if=not_)
+    """Whether `anchored = true` would let a refused correction be learned."""
+    anchored: bool = Field(default=False, exclude_if=not_)
+    """Whether the correction is anchored at the real-world score, and is learnable for that."""
+    bend: float | None = Field(default=None, exclude_if=lambda gap: gap is None)
+    """For `anchored = true`, the gap that the correction would have without it."""
     stability: StabilityVerdict | None = None
-    """Not measured for a refused correction."""
+    """Not measured for a refused correction, or for an anchored one, which needs a model."""
     warnings: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     """The warnings as data, each with a code and a cure."""

@@ -23,6 +23,8 @@ SCORES = "scores.parquet"
 PREDICTIONS = "predictions.parquet"
 UNPATCHED = "unpatched.parquet"
 """The scores before multicalibration. Like PREDICTIONS, it is cached but not kept in a run."""
+GROUP_PREDICTORS = "group-predictors.json"
+_NOT_KEPT = (PREDICTIONS, UNPATCHED, GROUP_PREDICTORS)
 
 
 def table_of(path: str) -> str:
@@ -46,7 +48,7 @@ class Stage(Frozen):
     def kept_files(self) -> dict[str, str]:
         """The files that a run keeps, which leaves out those that only feed the scores."""
         files = self.files.items()
-        return {path: sha for path, sha in files if table_of(path) not in (PREDICTIONS, UNPATCHED)}
+        return {path: sha for path, sha in files if table_of(path) not in _NOT_KEPT}
 
 
 class IngestStage(Stage):
@@ -87,6 +89,14 @@ class GenerateStage(Stage):
 
 class PredictorStage(Stage):
     name = "predictor"
+
+
+class AnchorStage(Stage):
+    name = "anchors"
+
+
+class MembershipStage(Stage):
+    name = "membership"
 
 
 class FitStage(Stage):

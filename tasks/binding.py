@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -12,6 +13,7 @@ from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError
 from betterworld.core.groups import Crossed, Groups
+from betterworld.core.transformations.anchored import Bent
 from betterworld.core.transformations.protocol import Correction
 from betterworld.custom_code import Portable, load_object
 from betterworld.schemas.study import CohortSettings, Study
@@ -30,21 +32,29 @@ class TransformationSpec(BaseModel):
     declared: kinds.Declared
     code: dict[str, str] | None = None
     """The SHA-256 of each module of the user's code, if the transformation is custom."""
+    borrowed: dict[str, Any] = {}
+    """The settings that the kind takes from the study's other sections."""
 
 
 def transformation_of(study: Study) -> TransformationSpec:
     """The study's transformation. Any custom code is imported, in order to hash it."""
     declared = study.transformation
     code = load_object(declared.object).digests if isinstance(declared, kinds.Custom) else None
-    return TransformationSpec(declared=declared, code=code)
+    return TransformationSpec(declared=declared, code=code, borrowed=declared.borrowed(study))
 
 
 def correction_of(transformation: TransformationSpec, codebook: Codebook) -> Correction:
     """Build the correction that a study declares, for this table."""
+    correction = _as_declared(transformation, codebook)
+    is_bent = transformation.declared.needs_anchors and not correction.anchored
+    return Bent(correction) if is_bent else correction
+
+
+def _as_declared(transformation: TransformationSpec, codebook: Codebook) -> Correction:
     declared, groups = transformation.declared, groups_of(transformation, codebook)
     if not isinstance(declared, kinds.Custom):
         build: Callable[..., Correction] = Correction.kinds[declared.kind]
-        return build(groups, **declared.arguments(codebook))
+        return build(groups, **declared.arguments(codebook), **transformation.borrowed)
     loaded = load_object(declared.object)
     name = Path(declared.object).name
     if loaded.digests != transformation.code:

@@ -12,12 +12,14 @@ from betterworld.core.errors import listing
 from betterworld.core.fitting.examples import sample
 from betterworld.core.fitting.predictor import fit_predictor, patches_for
 from betterworld.core.model import Model, Prediction
+from betterworld.core.model.anchored import CurveTrees
 from betterworld.core.model.chords import ChordTable, ChordTrees, StoredCorrection
 from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.transformations.protocol import StoringContext
 from betterworld.schemas.facts import FitFacts
 from betterworld.schemas.handles import (
     UNPATCHED,
+    AnchorStage,
     FitStage,
     GenerateStage,
     LearnStage,
@@ -29,9 +31,9 @@ from betterworld.schemas.study import Calibration
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.model_files import write_model
 from betterworld.store.workspace import Workspace, part_files
-from betterworld.tasks.binding import TransformationSpec, correction_of
+from betterworld.tasks.binding import TransformationSpec
 from betterworld.tasks.column_profiles import column_profiles
-from betterworld.tasks.learn import parameters_of
+from betterworld.tasks.learn import learned_correction, parameters_of
 from betterworld.tasks.parts import Part, codebook_of, parts
 from betterworld.tasks.predictor import SOME_ROWS, PredictorInputs, TrainingRows, predictor_of
 from betterworld.tasks.scores import scores_file
@@ -39,6 +41,7 @@ from betterworld.tasks.scores import scores_file
 
 class FitInputs(PredictorInputs):
     predictor: PredictorStage
+    anchors: AnchorStage | None
     parameters: LearnStage
     samples: GenerateStage
     transformation: TransformationSpec
@@ -52,7 +55,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
     """Correct the real-world predictor, and multicalibrate it against the better-world samples."""
     blind, calibration, seed = given.model.blind, given.calibration, given.seed
     codebook, predictor = codebook_of(work, given.outcomes), predictor_of(work, given.predictor)
-    correction = correction_of(given.transformation, codebook)
+    correction = learned_correction(work, given.parameters, given.transformation, codebook)
     table = parts(work, given.outcomes, given.partition, given.samples)
     real, better = (
         TrainingRows(work, table, given.partition.facts.train_rows, label)
@@ -74,13 +77,12 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         corrected = stored or fit_predictor(better, replace(spec, exact=()))
         fitted = Model(spec.cohorts, Levels.for_alpha(calibration.alpha), predictor, corrected)
         work.progress("Multicalibrating")
-        predicted = parts(work, given.outcomes, given.partition, given.predictor)
+        predicted = parts(work, given.outcomes, given.partition, given.anchors or given.predictor)
         written = work.map_and_put(partial(_unpatched, fitted), predicted)
         unpatched = Stage(files=part_files(UNPATCHED, (digest for digest, _ in written)))
         scored = parts(work, given.outcomes, given.partition, given.samples, unpatched)
-        patches = patches_for(
-            fitted, real, replace(better, table=scored), spec, **calibration.model_dump()
-        )
+        settings = calibration.model_dump() | {"out_of_fold": given.anchors is not None}
+        patches = patches_for(fitted, real, replace(better, table=scored), spec, **settings)
         fitted = replace(fitted, patches=patches)
 
     saved = SavedModel(
@@ -110,7 +112,7 @@ def _keeps_order(stored: StoredCorrection) -> bool:
     """Whether a better real-world score is sure to stay better, which custom code may not do."""
     if isinstance(stored, ChordTable):
         return all(low <= high for low, high in zip(stored.low, stored.high, strict=True))
-    return not isinstance(stored, ChordTrees)
+    return not isinstance(stored, ChordTrees | CurveTrees)
 
 
 def _unpatched(model: Model, part: Part) -> tuple[bytes, None]:

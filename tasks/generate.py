@@ -9,12 +9,19 @@ import polars as pl
 from betterworld.core.sampling.generation import better_outcomes, better_probabilities
 from betterworld.core.transformations.protocol import Correction, Parameters
 from betterworld.schemas.facts import Frozen, GenerateFacts
-from betterworld.schemas.handles import GenerateStage, IngestStage, LearnStage, PartitionStage
+from betterworld.schemas.handles import (
+    AnchorStage,
+    GenerateStage,
+    IngestStage,
+    LearnStage,
+    PartitionStage,
+    ScoresStage,
+)
 from betterworld.schemas.stages import Samples
 from betterworld.schemas.study import Sampling
 from betterworld.store.workspace import Workspace, part_files
-from betterworld.tasks.binding import TransformationSpec, correction_of
-from betterworld.tasks.learn import parameters_of
+from betterworld.tasks.binding import TransformationSpec
+from betterworld.tasks.learn import learned_correction, parameters_of
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 
 
@@ -22,6 +29,8 @@ class GenerateInputs(Frozen):
     outcomes: IngestStage
     partition: PartitionStage
     parameters: LearnStage
+    anchors: AnchorStage | ScoresStage | None = None
+    """The real-world scores, for a correction that is anchored at them."""
     transformation: TransformationSpec
     sampling: Sampling
     seed: int
@@ -29,10 +38,11 @@ class GenerateInputs(Frozen):
 
 def generate(work: Workspace, given: GenerateInputs) -> GenerateStage:
     """Turn each recorded outcome into a better-world one (Algorithm 1, step 2)."""
-    correction = correction_of(given.transformation, codebook_of(work, given.outcomes))
+    codebook = codebook_of(work, given.outcomes)
+    correction = learned_correction(work, given.parameters, given.transformation, codebook)
     learned, labels = parameters_of(work, given.parameters), given.sampling.labels
     samples = partial(_samples, correction, learned, labels == "drawn", given.seed)
-    written = work.map_and_put(samples, parts(work, given.outcomes, given.partition))
+    written = work.map_and_put(samples, parts(work, given.outcomes, given.partition, given.anchors))
     files = part_files("samples.parquet", (digest for digest, _ in written))
     return GenerateStage(files=files, facts=GenerateFacts(labels=labels))
 
@@ -41,7 +51,7 @@ def _samples(
     correction: Correction, learned: Sequence[Parameters], drawn: bool, seed: int, part: Part
 ) -> tuple[bytes, None]:
     people = part.people(correction.columns, coded=not correction.is_custom)
-    members, row = correction.members(people), part.ints("row")
+    members, row = correction.members(people, anchor=part.anchors()), part.ints("row")
     outcome, instantiation = part.floats("outcome"), part.ints("instantiation")
     probability = better_probabilities(
         correction, members, outcome, row, instantiation, learned, drawn=drawn, seed=seed

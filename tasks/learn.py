@@ -2,17 +2,22 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
-from betterworld.core.arrays import Floats, Ints, Mask, largest_by
+from betterworld.core.arrays import Floats, Ints, Mask, largest_by, ratio
+from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.coders import Bands
 from betterworld.core.errors import InputError
 from betterworld.core.findings import Finding
+from betterworld.core.fitting.folds import Folds, out_of_fold
 from betterworld.core.groups import Crossed, Groups
+from betterworld.core.model.membership import GroupPredictor
 from betterworld.core.randomness import uniform
 from betterworld.core.sampling import learning
 from betterworld.core.sampling.concentration import Concentration
@@ -29,15 +34,25 @@ from betterworld.core.transformations.protocol import (
 from betterworld.findings import messages, refusal_of
 from betterworld.schemas import stages
 from betterworld.schemas.facts import Frozen, LearnFacts
-from betterworld.schemas.handles import IngestStage, LearnStage, PartitionStage
+from betterworld.schemas.handles import (
+    AnchorStage,
+    IngestStage,
+    LearnStage,
+    MembershipStage,
+    PartitionStage,
+    PredictorStage,
+)
 from betterworld.schemas.study import Sampling
 from betterworld.schemas.table import parquet
 from betterworld.store.workspace import Workspace
+from betterworld.tasks.anchors import group_predictors
 from betterworld.tasks.binding import TransformationSpec, correction_of
 from betterworld.tasks.parts import Part, codebook_of, parts, sample_of_people
 from betterworld.threads import in_threads
 
 RATES = "rates.parquet"
+GROUP_PREDICTOR = "group-predictor.json"
+_GROUP_PREDICTOR = TypeAdapter(GroupPredictor)
 MOST_PARAMETER_SETS = 1_000_000
 _ERROR_SAMPLE = 2_000
 
@@ -45,6 +60,9 @@ _ERROR_SAMPLE = 2_000
 class LearnInputs(Frozen):
     outcomes: IngestStage
     partition: PartitionStage
+    anchors: PredictorStage | AnchorStage | None = None
+    """The real-world scores, for a correction that is anchored at them."""
+    membership: MembershipStage | None = None
     transformation: TransformationSpec
     sampling: Sampling
     weight: str | None
@@ -55,7 +73,7 @@ class LearnInputs(Frozen):
 def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     """Learn one set of parameters for each instantiation (Algorithm 1, step 1)."""
     correction = correction_of(given.transformation, codebook_of(work, given.outcomes))
-    table = parts(work, given.outcomes, given.partition)
+    table = parts(work, given.outcomes, given.partition, given.anchors)
     count, sampling, seed = given.partition.facts.instantiations, given.sampling, given.seed
     drawn = sampling.labels == "drawn"
     error: float | None = 0.0
@@ -63,22 +81,25 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     small, review = np.zeros(len(names), np.bool_), Review()
     swamping = _concentration(work, table, given)
     findings = [*(each.at("warning") for each in swamping), *_banded(correction.groups)]
-    learned = Learned([], [])
+    learned, predictors = Learned([], []), group_predictors(work, given.membership)
+    if predictors:
+        correction.group_predictor = predictors[0]
+        files[GROUP_PREDICTOR] = work.put(_GROUP_PREDICTOR.dump_json(predictors[0]))
     if correction.learns_from != "nothing":
         sums, rows, heaviest = _sums(work, table, correction.groups, count)
         whole, present = Moments(sums.sum(axis=1)), rows > 0
+        trained = given.partition.facts.train_rows / rows.sum()
         files[RATES] = work.put(_rates(correction.groups, whole, heaviest))
-        training = _Training(
-            table, correction, sums, present, given.partition.facts.train_rows, seed
-        )
+        training = _Training(table, correction, sums, present, rows * trained, predictors, seed)
         review = correction.review(training, given.gamma)
         if review.shortfall:
             raise refusal_of(review.shortfall, key="transformation")
         learned = correction.learn_each(training, count, seed)
         findings += [each for each in review.findings if each.severity != "failure"]
-        some = correction.members(sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed))
-        rate = float(np.average(whole.rate, weights=whole.weight))
-        error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
+        if not correction.anchored:
+            people = sample_of_people(table, correction.columns, _ERROR_SAMPLE, seed)
+            some, rate = correction.members(people), np.average(whole.rate, weights=whole.weight)
+            error = learning.parameter_error(correction, some, rate, learned, drawn, sampling.rho)
         small = present & ~whole.estimable
         findings += _imprecision(error, sampling)
     written = parquet(learning.as_table(learned.used(drawn), learned.own), stages.Parameters)
@@ -94,7 +115,24 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         rough=next(iter(messages(review.findings, "failure")), None),
     )
     failures = [each for each in (*swamping, *review.findings) if each.severity == "failure"]
-    return LearnStage(files=files, facts=facts, findings=findings, failures=failures)
+    return LearnStage(
+        files=files,
+        facts=facts,
+        findings=[*findings, *learned.findings],
+        failures=failures,
+        exact=correction.anchored,
+    )
+
+
+def learned_correction(
+    work: Workspace, parameters: LearnStage, transformation: TransformationSpec, codebook: Codebook
+) -> Correction:
+    """A study's correction, with any prediction of the groups that it was learned for."""
+    correction = correction_of(transformation, codebook)
+    if GROUP_PREDICTOR in parameters.files:
+        content = work.read(parameters, GROUP_PREDICTOR)
+        correction.group_predictor = _GROUP_PREDICTOR.validate_json(content)
+    return correction
 
 
 def parameters_of(
@@ -170,21 +208,36 @@ class _Training:
     correction: Correction
     sums: Floats
     present: Mask
-    size: int
+    size: Floats
+    """About how many rows each group has."""
+    predictors: Sequence[GroupPredictor]
+    """If the groups are predicted: the predictor that ships, and then each fold's."""
     seed: int
 
     def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
-        share = 1.0 if most is None else most / self.size
+        # Small groups are kept whole, and large ones are thinned and weighted to make up for it.
+        share = np.minimum(ratio(np.array(most or np.inf), self.size * self.present.sum()), 1)
+        if most is None or self.size.sum() <= most:
+            share = np.ones(len(share))
         people, *arrays = zip(*in_threads(partial(self._sampled, share), self.table), strict=True)
-        weight, outcome, instantiation = map(np.concatenate, arrays)
-        return self.correction.members(pl.concat(people), weight), outcome, instantiation
+        frame = pl.concat(people)
+        group, weight, anchor, person, outcome, instantiation = map(np.concatenate, arrays)
+        members = Members(frame, group, weight, anchor if self.correction.anchored else None)
+        if self.predictors:
+            fold = Folds(len(self.predictors) - 1, self.seed).of(person)
+            predicted = out_of_fold([one.predict for one in self.predictors], frame, fold)
+            members = replace(members, membership=predicted)
+        return members, outcome, instantiation
 
-    def _sampled(self, share: float, part: Part) -> tuple[pl.DataFrame, Floats, Floats, Ints]:
-        instantiation = part.ints("instantiation")
-        kept = instantiation != HELD_OUT
-        kept &= uniform(part.ints("person"), self.seed, "learning sample") < share
-        numbers = part.floats("weight")[kept], part.floats("outcome")[kept], instantiation[kept]
-        return part.people(self.correction.columns).filter(kept), *numbers
+    def _sampled(self, share: Floats, part: Part) -> tuple[Any, ...]:
+        people, person = part.people(self.correction.columns), part.ints("person")
+        group, instantiation = self.correction.groups.assign(people), part.ints("instantiation")
+        weight, anchor = ratio(part.floats("weight"), share[group]), part.anchors()
+        kept = uniform(person, self.seed, "learning sample") < share[group]
+        kept &= (instantiation != HELD_OUT) & ((weight > 0) | (anchor is None))
+        anchor = np.zeros(len(kept)) if anchor is None else anchor
+        arrays = group, weight, anchor, person, part.floats("outcome"), instantiation
+        return people.filter(kept), *(array[kept] for array in arrays)
 
 
 def _banded(groups: Groups) -> list[Finding]:

@@ -98,6 +98,10 @@ class Part:
         """Each row's better-world and real-world score."""
         return Prediction(self.floats("better_world_score"), self.floats("real_world_score"))
 
+    def anchors(self) -> Floats | None:
+        """Each row's real-world score, if one of this part's tables has it."""
+        return self.floats("real_world_score") if self.has("real_world_score") else None
+
     def has(self, column: str) -> bool:
         """Whether one of this part's tables holds this column of our own."""
         return any(column in _COLUMNS[table] for table in self.sources)
@@ -120,10 +124,12 @@ class Part:
         return [read.column(name) for name in columns]
 
 
-def parts(work: Workspace, outcomes: IngestStage, *later: Stage) -> list[Part]:
+def parts(work: Workspace, outcomes: IngestStage, *later: Stage | None) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
     categories, weighting = codebook_of(work, outcomes).text_categories, outcomes.facts.weighting
-    files = {name: sha for stage in (outcomes, *later) for name, sha in stage.files.items()}
+    files = {
+        name: sha for stage in (outcomes, *later) if stage for name, sha in stage.files.items()
+    }
     paths = {name: found for name in ROW_TABLES if (found := work.part_paths(files, name))}
     lined_up = (
         [StoredFile(p, work.shared) for p in row] for row in zip(*paths.values(), strict=True)

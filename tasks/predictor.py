@@ -14,14 +14,14 @@ from pydantic import TypeAdapter
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from betterworld.core.arrays import distinct
+from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.fitting.examples import Among, Batch, sample
+from betterworld.core.fitting.examples import Among, Batch, Examples, sample
 from betterworld.core.fitting.monotone import Monotone
 from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
 from betterworld.core.model.features import Feature
-from betterworld.core.model.predictor import GivenScore, LearnedScore, Predictor
+from betterworld.core.model.predictor import GivenScore, Predictor
 from betterworld.core.model.typical import filled
 from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import PREDICTIONS, IngestStage, PartitionStage, PredictorStage
@@ -75,34 +75,61 @@ class PredictorInputs(Frozen):
             Monotone(signs) if signs else None,
         )
 
+    def spec_for(self, codebook: Codebook, examples: Examples) -> PredictorSpec:
+        """`spec`, with a sample of these rows."""
+        columns = self.score.columns if self.score else ()
+        return self.spec(codebook, sample(examples, columns, SOME_ROWS, self.seed))
+
+    def fitted(self, codebook: Codebook, examples: Examples) -> "RealWorld":
+        """Fit a predictor of the recorded outcomes to these rows."""
+        spec = self.spec_for(codebook, examples)
+        return RealWorld(fit_predictor(examples, spec), spec.cohorts)
+
+
+@dataclass(frozen=True)
+class RealWorld:
+    """A fitted predictor, with the cohorts that its effects are for."""
+
+    predictor: Predictor
+    cohorts: Cohorts
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.predictor.base.columns, *self.cohorts.columns)
+
+    def predict(self, people: pl.DataFrame) -> Floats:
+        for learner in self.predictor.learners:
+            people = filled(people, learner.typical)
+        atoms = distinct(self.cohorts.encode(people))
+        return np.asarray(expit(self.predictor.logit(people, *atoms)))
+
 
 def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
     """Learn to predict the recorded outcomes, and predict every row's."""
     table = parts(work, given.outcomes, given.partition)
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
-    some = sample(real, given.score.columns if given.score else (), SOME_ROWS, given.seed)
-    spec = given.spec(codebook := codebook_of(work, given.outcomes), some)
     # Sums in a threaded BLAS round differently with the number of threads.
     with threadpool_limits(1, "blas"):
-        fitted = fit_predictor(real, spec)
-        written = work.map_and_put(partial(_predictions, fitted, spec.cohorts), table)
+        spec = given.spec_for(codebook := codebook_of(work, given.outcomes), real)
+        fitted = RealWorld(fit_predictor(real, spec), spec.cohorts)
+        written = work.map_and_put(partial(_predictions, fitted), table)
         files = part_files(PREDICTIONS, (digest for digest, _ in written))
         free = given.model_copy(update={"model": given.model.model_copy(update={"monotone": {}})})
-        found = constraint_findings(work, table, real, fitted, spec, free.spec(codebook, some))
-        files = {_FILE: work.put(_PREDICTOR.dump_json(fitted)), **files}
+        specs = spec, free.spec(codebook, spec.some)
+        found = constraint_findings(work, table, real, fitted.predictor, *specs)
+        files = {_FILE: work.put(_PREDICTOR.dump_json(fitted.predictor)), **files}
         return PredictorStage(files=files, findings=list(found))
 
 
-def _predictions(fitted: Predictor, cohorts: Cohorts, part: Part) -> tuple[bytes, None]:
-    people = part.people([*fitted.base.columns, *cohorts.columns], coded=True)
-    if isinstance(fitted.base, LearnedScore):
-        people = filled(people, fitted.base.typical)
-    columns = {
-        "row": part.numbers("row"),
-        "fold": np.zeros(people.height, np.uint8),
-        "real_world_score": expit(fitted.logit(people, *distinct(cohorts.encode(people)))),
-    }
-    return encoded_part(pl.DataFrame(columns), Predictions), None
+def _predictions(fitted: RealWorld, part: Part) -> tuple[bytes, None]:
+    score = fitted.predict(part.people(fitted.columns, coded=True))
+    return predictions_file(part, np.zeros(len(score), np.int64), score), None
+
+
+def predictions_file(part: Part, fold: Ints, score: Floats) -> bytes:
+    """Validate one part's real-world scores, and encode them as a Parquet file."""
+    columns = {"row": part.numbers("row"), "fold": fold.astype(np.uint8), "real_world_score": score}
+    return encoded_part(pl.DataFrame(columns), Predictions)
 
 
 def predictor_of(work: Workspace, stage: PredictorStage) -> Predictor:

@@ -31,7 +31,7 @@ from betterworld.tables.plan import AsTrained
 from betterworld.tasks.binding import transformation_of
 from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.generate import GenerateInputs, generate
-from betterworld.tasks.learn import RATES
+from betterworld.tasks.learn import GROUP_PREDICTOR, RATES
 from betterworld.tasks.parts import CODEBOOK, Part, codebook_of, parts
 from betterworld.tasks.times import sample_of_times
 
@@ -69,7 +69,9 @@ def coded_as_trained(work: Workspace, later: IngestStage, run: StoredRun) -> Ing
 def stored_parameters(work: Workspace, run: StoredRun) -> LearnStage:
     """The learn stage of a stored run, with its files copied into the workspace."""
     files = _fetched(
-        work, run, (n for n in run.manifest.files if n in ("parameters.parquet", RATES))
+        work,
+        run,
+        (n for n in run.manifest.files if n in ("parameters.parquet", RATES, GROUP_PREDICTOR)),
     )
     return LearnStage(
         files=files, facts=LearnFacts(**run.manifest.stages["learn"].facts), exact=True

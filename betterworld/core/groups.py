@@ -1,5 +1,6 @@
 """Groups: the disjoint sets of people whom a transformation treats alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -8,7 +9,7 @@ from math import prod
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Ints
+from betterworld.core.arrays import Ints, Mask
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.columns.coders import UNSEEN, Categories, Coder, combine, condition
 from betterworld.core.errors import InputError
@@ -39,6 +40,10 @@ class Crossed:
     def names(self) -> tuple[str, ...]:
         crossed = product(*(coder.names for coder in self.coders))
         return tuple(" & ".join(parts) or EVERYONE for parts in crossed)
+
+    def marked(self, marks: Callable[[Coder], list[bool]]) -> Mask:
+        """Which groups have a marked code in some column."""
+        return np.array([any(codes) for codes in product(*map(marks, self.coders))])
 
     def assign(self, people: pl.DataFrame) -> Ints:
         """Each person's place in `names`, or UNSEEN if they have a value that training had not."""

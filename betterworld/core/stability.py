@@ -1,7 +1,7 @@
 """How far one run of a correction falls from the canonical predictor (Definitions 6 to 8)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, sqrt
 
 import numpy as np
@@ -157,4 +157,4 @@ def _thinned(members: Members, each: int, seed: int) -> tuple[Ints, Members]:
     rows = order[np.arange(len(order)) - np.searchsorted(group, group) < max(each, 1)]
     kept = members.take(rows)
     whole, part = (np.bincount(m.group, m.weight)[kept.group] for m in (members, kept))
-    return rows, Members(kept.people, kept.group, kept.weight * whole / part)
+    return rows, replace(kept, weight=kept.weight * whole / part)

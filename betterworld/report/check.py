@@ -4,11 +4,22 @@ from betterworld.core.learnability.finding import Witness
 from betterworld.schemas.check import CheckResult, StabilityVerdict
 
 _SHOWN_COHORTS = 12
+_ANCHORED = """\
+Learnable: yes, because it is anchored. A fixed real-world score sets each person's target, and
+their correction is the straight line through that point.
+The score will be calibrated to that anchored correction. It equals the correction of a person's
+true chance only as far as the anchor is true, which outcomes cannot show.
+Stable: measured by a run, which fits the anchor."""
+_ANCHOR_IT = """\
+To keep its shape, add `anchored = true` to [transformation]. It is then applied to each person's
+real-world score, and is as near to what you declared as that score is to their true chance."""
 
 
 def summary(result: CheckResult) -> str:
     if result.learnable == "no":
         return refusal(result)
+    if result.anchored:
+        return _ANCHORED
     gap = f"{result.gap:.3f}, against a tolerance of {result.tolerance}"
     lines = [f"Learnable: {result.learnable}. The widest gap that probing found is {gap}."]
     return "\n".join(lines + (_stability(result.stability) if result.stability else []))
@@ -22,6 +33,7 @@ def refusal(result: CheckResult) -> str:
         f"Its gap is {result.gap:.3f}, against a tolerance of {result.tolerance}.",
         _two_worlds(result.witness),
         *([_bounds(result)] if result.bounds else []),
+        *([_ANCHOR_IT] if result.anchorable else []),
         f"The nearest correction that can be learned is below.\n{result.nearest.note}",
         result.nearest.toml,
     ]

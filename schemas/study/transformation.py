@@ -1,9 +1,10 @@
 """The `[transformation]` section: one model for each kind."""
 
+from collections.abc import Collection
 from functools import reduce
 from itertools import product
 from math import prod
-from operator import or_
+from operator import not_, or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 import numpy as np
@@ -19,6 +20,9 @@ from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.core.groups import Crossed, Groups, Selection
 from betterworld.core.templates import input_error
 from betterworld.schemas.study.section import Names, Section, Values
+
+if TYPE_CHECKING:
+    from betterworld.schemas.study import Study
 
 Where = dict[str, Values]
 # Strict, or `true` would be read as 1.
@@ -48,13 +52,36 @@ class Kind(Section):
         """The columns that decide a person's group."""
         return ()
 
+    @property
+    def needs_anchors(self) -> bool:
+        """Whether the correction is anchored at each person's real-world score."""
+        return False
+
+    def predicts_groups(self, blind: Collection[str]) -> bool:
+        """Whether a model that is blind to these columns corrects by a prediction of the group."""
+        return False
+
+    def borrowed(self, study: "Study") -> dict[str, Any]:
+        """More `arguments`, from the study's other sections."""
+        return {}
+
     def groups(self, codebook: Codebook) -> Groups:
         """Divide a table's people into the groups that these keys name."""
         return Crossed(codebook.coders(self.columns))
 
     def arguments(self, codebook: Codebook) -> dict[str, Any]:
         """What the kind's `Correction` is built from, besides its groups."""
-        return self.model_dump(exclude={"kind", "by", "where"})
+        return self.model_dump(exclude={"kind", "by", "where", "anchored"})
+
+
+class Anchorable(Kind):
+    """A kind that may bend, and so can be learned only if it is anchored."""
+
+    anchored: Annotated[bool, Field(strict=True, exclude_if=not_)] = False
+
+    @property
+    def needs_anchors(self) -> bool:
+        return self.anchored
 
 
 class _Selective(Kind):
@@ -91,14 +118,12 @@ class Affine(_Selective):
         return self
 
 
-class StatisticalParity(Kind):
-    kind: Literal["statistical_parity"]
+class Parity(Kind):
     by: Annotated[Names, Field(min_length=1)]
     target: Literal["highest", "overall"] | Probability | None = None
     reference: Annotated[Where, Field(min_length=1)] | None = None
     within: Names = ()
     strength: Probability = 1.0
-    learn_from: Literal["outcomes", "predictions"] = "outcomes"
 
     @model_validator(mode="after")
     def _is_unambiguous(self) -> Self:
@@ -122,7 +147,6 @@ class StatisticalParity(Kind):
             "reference": self._reference_groups(codebook),
             "strata": prod(len(coder.names) for coder in codebook.coders(self.within)),
             "strength": self.strength,
-            "learns_from": self.learn_from,
         }
 
     def _reference_groups(self, codebook: Codebook) -> Mask | None:
@@ -140,16 +164,58 @@ class StatisticalParity(Kind):
         return np.array([all(combination) for combination in product(*matches)])
 
 
+class StatisticalParity(Parity):
+    kind: Literal["statistical_parity"]
+    learn_from: Literal["outcomes", "predictions"] = "outcomes"
+
+    def arguments(self, codebook: Codebook) -> dict[str, Any]:
+        return super().arguments(codebook) | {"learns_from": self.learn_from}
+
+
+class DistributionParity(Parity):
+    kind: Literal["distribution_parity"]
+
+    @property
+    def needs_anchors(self) -> bool:
+        return True
+
+
+class SelectionParity(Kind):
+    kind: Literal["selection_parity"]
+    by: Annotated[Names, Field(min_length=1)]
+    ratio: Annotated[Number, Field(gt=0, le=1)]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.by
+
+    @property
+    def needs_anchors(self) -> bool:
+        return True
+
+    def predicts_groups(self, blind: Collection[str]) -> bool:
+        return any(column in blind for column in self.by)
+
+    def borrowed(self, study: "Study") -> dict[str, Any]:
+        if study.decision is None:
+            raise InputError(
+                "selection_parity sets the impact ratio at a cut-off. Add a [decision] section "
+                'with a share or a threshold, or use "distribution_parity", which needs none.',
+                key="decision",
+            )
+        return study.decision.model_dump(exclude_none=True)
+
+
 class RandomAssignment(_Selective):
     kind: Literal["random_assignment"]
 
 
-class CappedBoost(_Selective):
+class CappedBoost(_Selective, Anchorable):
     kind: Literal["capped_boost"]
     amount: Annotated[Number, Field(ge=-1, le=1)]
 
 
-class OddsRatio(_Selective):
+class OddsRatio(_Selective, Anchorable):
     kind: Literal["odds_ratio"]
     ratio: Annotated[Number, Field(gt=0)]
 
@@ -163,7 +229,7 @@ class PositiveClassBalance(Kind):
         return self.by
 
 
-class Custom(Kind):
+class Custom(Anchorable):
     kind: Literal["custom"]
     object: str
     by: Names = ()

@@ -14,8 +14,8 @@ from betterworld.schemas.stability import STABILITY_TABLES
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.binding import correction_of, transformation_of
-from betterworld.tasks.learn import parameters_of
+from betterworld.tasks.binding import transformation_of
+from betterworld.tasks.learn import learned_correction, parameters_of
 from betterworld.tasks.parts import codebook_of
 
 
@@ -42,7 +42,7 @@ def stability_tables(
 
 def runs_of(work: Workspace, outcomes: IngestStage, parameters: LearnStage, study: Study) -> Runs:
     return Runs(
-        correction_of(transformation_of(study), codebook_of(work, outcomes)),
+        learned_correction(work, parameters, transformation_of(study), codebook_of(work, outcomes)),
         Learned(parameters_of(work, parameters, "own_value"), parameters_of(work, parameters)),
         study.sampling.labels == "drawn",
         study.calibration.alpha,

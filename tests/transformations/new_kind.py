@@ -39,9 +39,9 @@ class Stored(StoredCorrection):
     def columns(self):
         return (*self.groups.columns, self.along)
 
-    def ends(self, people):
+    def corrected(self, people, real):
         taper = expit(-people[self.along].to_numpy())
-        return np.array(self.gaps)[self.groups.assign(people)] * taper, np.ones(people.height)
+        return real + np.array(self.gaps)[self.groups.assign(people)] * taper * (1 - real)
 
 
 @dataclass
@@ -67,8 +67,7 @@ class TaperedLift(Correction, kind="tapered_lift"):
         return super().learn_each(training, count, seed)
 
     def apply(self, members, p, parameters, rng):
-        low, high = self.stored([parameters], None).ends(members.people)
-        return low + (high - low) * p
+        return self.stored([parameters], None).corrected(members.people, p)
 
     def stored(self, learned, context):
         gaps = (np.mean([one[name]["gap"] for one in learned]) for name in self.groups.names)

@@ -57,8 +57,12 @@ def kind(case):
     return correction, members, correction.learn(members, P, rng(0))
 
 
-def test_the_suite_has_every_built_in_kind():
-    assert {keys["kind"] for _, keys in CASES} == set(KINDS) - {"custom"}
+def test_the_suite_has_every_built_in_kind_that_needs_no_model():
+    assert {keys["kind"] for _, keys in CASES} == set(KINDS) - {
+        "custom",
+        "distribution_parity",
+        "selection_parity",
+    }
 
 
 def test_it_gives_a_probability_for_every_probability(kind):

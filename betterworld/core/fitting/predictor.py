@@ -101,12 +101,13 @@ def patches_for(
     alpha: float,
     gamma: float,
     beta: float,
+    out_of_fold: bool = False,
 ) -> tuple[Patch, ...]:
     """Find the patches that multicalibrate a model against the better-world labels.
 
     The batches of `better` must hold the model's scores. On its own training rows a well-shrunk
     fit looks too timid, and patches would undo the shrinkage. So any that are found must also help
-    a second fit, on rows that it never saw.
+    a second fit, on rows that it never saw, unless the real-world scores are `out_of_fold`.
     """
     own = model.correction if isinstance(model.correction, Predictor) else None
     first = own or model.real
@@ -115,10 +116,13 @@ def patches_for(
         summed = partial(_better_cells, model, second, grown_on, spec.seed)
         return Cells.merged(better.map(summed, columns))
 
+    limits = alpha, gamma, beta, bool(spec.monotone)
+    if out_of_fold and not own:
+        return find_patches(cells(None, 0, model.cohorts.columns), model.cohorts, *limits)
     blended = isinstance(first.base, LearnedScore) and (first.base.forest or first.base.lookups)
     grown_on = _tree_share(better, first.base) if blended else 0.0
     seen = cells(None, grown_on, model.cohorts.columns)
-    if not (found := find_patches(seen, model.cohorts, alpha, gamma, beta, bool(spec.monotone))):
+    if not (found := find_patches(seen, model.cohorts, *limits)):
         return ()
     unwatched = Unwatched(better if own else real, spec.seed)
     second, _ = _start(unwatched, replace(spec, exact=()) if own else spec)

@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts, Levels
-from betterworld.core.model.chords import ChordTable, ChordTrees, StoredCorrection
+from betterworld.core.model import anchored as anchored  # Importing its kinds lets them be loaded.
+from betterworld.core.model.chords import ByGroup, Learner, StoredCorrection
 from betterworld.core.model.patches import Patch, replay
-from betterworld.core.model.predictor import LearnedScore, Predictor
+from betterworld.core.model.predictor import Predictor
 from betterworld.core.model.typical import Typical, filled
 
 
@@ -43,13 +44,12 @@ class Model:
     @property
     def group_columns(self) -> tuple[str, ...]:
         """The user's columns that define the groups of a correction that is stored by group."""
-        return self.correction.columns if isinstance(self.correction, ChordTable) else ()
+        return self.correction.columns if isinstance(self.correction, ByGroup) else ()
 
     @property
-    def learners(self) -> list[LearnedScore | ChordTrees]:
+    def learners(self) -> list[Learner]:
         """The parts that were learned from features."""
-        own = self.correction.base if isinstance(self.correction, Predictor) else self.correction
-        return [p for p in (self.real.base, own) if isinstance(p, LearnedScore | ChordTrees)]
+        return [*self.real.learners, *self.correction.learners]
 
     @cached_property
     def typical(self) -> Typical:
@@ -78,8 +78,7 @@ class Model:
         """Turn real-world scores into better-world ones, without the patches."""
         if isinstance(self.correction, Predictor):
             return np.asarray(expit(self.correction.logit(people, *self._atoms(people))))
-        low, high = self.correction.ends(filled(people, self.typical))
-        return (low + (high - low) * real).clip(0, 1)
+        return self.correction.corrected(filled(people, self.typical), real).clip(0, 1)
 
     def patched(self, people: pl.DataFrame, corrected: Floats) -> Floats:
         """Apply the patches to better-world scores. `people` needs only the cohorts' columns."""

@@ -1,13 +1,14 @@
 """The canonical correction as data, so that scoring needs neither the user's code nor π.
 
-A learnable τ is its chord: p ↦ low(x) + (high(x) − low(x)) p.
+A learnable τ is its chord: p ↦ low(x) + (high(x) − low(x)) p. `anchored.py` has the other kinds.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, is_dataclass
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,16 @@ from betterworld.core.groups import Groups
 from betterworld.core.model.features import Feature, matrix_of
 from betterworld.core.model.trees import Forest
 from betterworld.core.model.typical import Typical
+
+
+class Learner(Protocol):
+    """A part of a model that was learned from features."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+
+    @property
+    def typical(self) -> Typical: ...
 
 
 class StoredCorrection(ABC):
@@ -30,22 +41,44 @@ class StoredCorrection(ABC):
     @property
     @abstractmethod
     def columns(self) -> tuple[str, ...]:
-        """The user's columns that `ends` reads."""
+        """The user's columns that `corrected` reads."""
+
+    @property
+    def learners(self) -> Sequence[Learner]:
+        """Its parts that were learned from features."""
+        return ()
 
     @abstractmethod
-    def ends(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
-        """Each person's better-world chance after a sure failure, and after a sure success."""
+    def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
+        """Turn people's real-world scores into better-world ones."""
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
         # A model's file may hold any of the subclasses.
         if cls is StoredCorrection:
-            return handler.generate_schema(reduce(or_, cls.__subclasses__()))
+            return handler.generate_schema(reduce(or_, cls._concrete()))
         return handler(source)
+
+    @classmethod
+    def _concrete(cls) -> list[Any]:
+        below = [found for child in cls.__subclasses__() for found in child._concrete()]
+        return [cls] * is_dataclass(cls) + below
+
+
+class ByGroup(StoredCorrection):
+    """A stored correction that reads only a person's group."""
+
+    groups: Groups
+    known: tuple[bool, ...]
+    """Which groups training held."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.groups.columns
 
 
 @dataclass(frozen=True)
-class ChordTable(StoredCorrection):
+class ChordTable(ByGroup):
     """The correction's two ends for each group. An unseen group gets the last, their average."""
 
     groups: Groups
@@ -54,13 +87,10 @@ class ChordTable(StoredCorrection):
     known: tuple[bool, ...]
     kind: Literal["table"] = "table"
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.groups.columns
-
-    def ends(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
+    def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
         group = self.groups.assign(people)
-        return np.array(self.low)[group], np.array(self.high)[group]
+        low, high = np.array(self.low)[group], np.array(self.high)[group]
+        return np.asarray(low + (high - low) * real)
 
 
 @dataclass(frozen=True)
@@ -77,6 +107,11 @@ class ChordTrees(StoredCorrection):
     def columns(self) -> tuple[str, ...]:
         return tuple(feature.column for feature in self.features)
 
-    def ends(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
+    @property
+    def learners(self) -> Sequence[Learner]:
+        return [self]
+
+    def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
         matrix = matrix_of(self.features, people)
-        return np.clip(self.low.predict(matrix), 0, 1), np.clip(self.high.predict(matrix), 0, 1)
+        low, high = (np.clip(end.predict(matrix), 0, 1) for end in (self.low, self.high))
+        return np.asarray(low + (high - low) * real)

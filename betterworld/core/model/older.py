@@ -108,6 +108,7 @@ def _traces(model: Model) -> dict[str, _Traces]:
             _add_trees(learner.low, own)
             _add_trees(learner.high, own)
             continue
+        assert isinstance(learner, LearnedScore)
         for factor in {f: None for product in learner.smooth.products for f in product}:
             own[factor.feature].blanks |= factor.shape == "missing"
             own[factor.feature].ramps += [factor] * (factor.shape == "ramp")

@@ -108,6 +108,11 @@ class Predictor:
         """The user's score, if the predictor reads one."""
         return self.base if isinstance(self.base, GivenScore) else self.base.given
 
+    @property
+    def learners(self) -> list[LearnedScore]:
+        """The start, if it was learned from features."""
+        return [self.base] if isinstance(self.base, LearnedScore) else []
+
     def logit(self, people: pl.DataFrame, atoms: Ints, atom: Ints) -> Floats:
         start, added = self.base.logits(people)
         return self.start_weight * self.effects.apply(start, atoms, atom) + added

@@ -40,7 +40,14 @@ def reasons(predictor: Predictor, people: pl.DataFrame, base: Floats) -> Reasons
     if isinstance(start, GivenScore):
         typical = float(expit(predictor.effects.centre))
         return Reasons(typical, start.columns, (base - typical)[:, None])
-    origin, steps = _on_the_logit(start, predictor.start_weight, people)
+    return shared_out(start, people, base, predictor.start_weight)
+
+
+def shared_out(
+    start: LearnedScore, people: pl.DataFrame, base: Floats, start_weight: float = 1.0
+) -> Reasons:
+    """Share the step from a learned score's typical value to `base` among its features."""
+    origin, steps = contributions(start, people, start_weight)
     typical, total = float(expit(origin)), steps.sum(axis=1)
     scale = np.divide(base - typical, total, out=base * (1 - base), where=abs(total) > 1e-4)
     moved = steps * scale[:, None]
@@ -50,8 +57,8 @@ def reasons(predictor: Predictor, people: pl.DataFrame, base: Floats) -> Reasons
     return Reasons(typical, start.columns, moved)
 
 
-def _on_the_logit(
-    score: LearnedScore, start_weight: float, people: pl.DataFrame
+def contributions(
+    score: LearnedScore, people: pl.DataFrame, start_weight: float = 1.0
 ) -> tuple[float, Floats]:
     """The typical logit, and each feature's step from it in each row."""
     matrix = score.matrix(people)

@@ -16,7 +16,7 @@ from betterworld.core.columns.values import labels
 from betterworld.core.errors import counted, listing
 from betterworld.core.groups import Crossed
 from betterworld.core.model import Model
-from betterworld.core.model.chords import ChordTable
+from betterworld.core.model.chords import ByGroup
 
 _MOST_NAMED = 1_000
 AS_TYPICAL = "A blank is scored as a typical value of the column."
@@ -43,7 +43,7 @@ class UnseenValues:
                 counts = values.value_counts().sort("count", "value", descending=[True, False])
                 found.values[column] = Counter(dict(counts.head(_MOST_NAMED).iter_rows()))
         table = model.correction
-        if isinstance(table, ChordTable) and not all(table.known):
+        if isinstance(table, ByGroup) and not all(table.known):
             group = table.groups.assign(people)
             rows = np.bincount(group[group != UNSEEN], minlength=len(table.known))
             for place in np.flatnonzero(rows * ~np.array(table.known)):
@@ -90,7 +90,7 @@ def coders_of(model: Model) -> dict[str, Coder]:
 
 def _fallback(model: Model, column: str, values: Counter[str | None]) -> str:
     table, others = model.correction, "They are scored from their other columns."
-    if isinstance(table, ChordTable) and column in table.columns:
+    if isinstance(table, ByGroup) and column in table.columns:
         correction = "the average" if isinstance(table.groups, Crossed) else "no"
         others = f"They are scored from their other columns, with {correction} correction."
     if None in values and column in dict(model.typical):

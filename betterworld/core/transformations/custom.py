@@ -12,8 +12,9 @@ from betterworld.core.arrays import Floats
 from betterworld.core.columns.values import as_text
 from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import InputError, counted, listing
-from betterworld.core.fitting.stored_correction import chord_table, chord_trees
+from betterworld.core.fitting.stored_correction import KNOTS, chord_table, chord_trees, curve_trees
 from betterworld.core.groups import Groups, Selection
+from betterworld.core.model.anchored import CurveTrees
 from betterworld.core.model.chords import ChordTable, ChordTrees
 from betterworld.core.model.features import Feature
 from betterworld.core.randomness import generator
@@ -92,27 +93,33 @@ class Custom(Correction):
         self, learned: Sequence[Parameters], context: StoringContext
     ) -> ChordTable | ChordTrees | None:
         """Trees that imitate the two ends. None if the code reads a blind column or the id."""
-        people, read, codebook = (
-            as_text(context.sample.people),
-            context.applied_columns,
-            context.codebook,
-        )
+        people, (low, high) = self._answers((0.0, 1.0), learned, context)
+        if not context.applied_columns:
+            averages = np.full(2, low.mean()), np.full(2, high.mean())
+            return chord_table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))
+        features = _features(context)
+        return None if features is None else chord_trees(features, people, low, high)
+
+    def stored_bend(
+        self, learned: Sequence[Parameters], context: StoringContext
+    ) -> CurveTrees | None:
+        if (features := _features(context)) is None:
+            return None
+        return curve_trees(features, *self._answers(KNOTS, learned, context))
+
+    def _answers(
+        self, points: Sequence[float], learned: Sequence[Parameters], context: StoringContext
+    ) -> tuple[pl.DataFrame, Floats]:
+        """The sample's people, and a line of their canonical answers for each of these p."""
+        people, rng = as_text(context.sample.people), generator(context.seed, "stored coins")
         members = self.members(people)
-        low, high = self.ends(members, learned, generator(context.seed, "stored coins"))
+        answers = [self.canonical(members, np.full(len(members), p), learned, rng) for p in points]
         if self.learns_from != "nothing":
             # What was learned from a few people would tell their outcomes.
             sizes = np.bincount(members.group, 1 / context.sample.person_rows)
             few = sizes[members.group] < FEWEST_SHOWN
-            low, high = (np.where(few, end.mean(), end) for end in (low, high))
-        if not read:
-            averages = np.full(2, low.mean()), np.full(2, high.mean())
-            return chord_table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))
-        columns = (codebook.columns[name] for name in read)
-        if any(name in context.blind for name in read) or any(
-            c.categorical and not c.coder for c in columns
-        ):
-            return None
-        return chord_trees(tuple(Feature.of(name, codebook) for name in read), people, low, high)
+            answers = [np.where(few, line.mean(), line) for line in answers]
+        return people, np.array(answers)
 
     def _probabilities(self, answer: Any, rows: int) -> Floats:
         try:
@@ -152,6 +159,16 @@ class Custom(Correction):
         return InputError(
             f"The transformation {self.name} {complaint}", key="transformation.object"
         )
+
+
+def _features(context: StoringContext) -> tuple[Feature, ...] | None:
+    """The columns that the code reads. None if a model cannot read one of them."""
+    columns = (context.codebook.columns[name] for name in context.applied_columns)
+    if context.hides(context.applied_columns) or any(
+        c.categorical and not c.coder for c in columns
+    ):
+        return None
+    return tuple(Feature.of(name, context.codebook) for name in context.applied_columns)
 
 
 def described(error: BaseException) -> str:

@@ -1,14 +1,16 @@
 """Kinds with nothing to learn. Each moves the selected people and leaves the others alone."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.groups import Selection
+from betterworld.core.model.anchored import Bend
 from betterworld.core.transformations.groupwise import Groupwise
-from betterworld.core.transformations.protocol import Members, Parameters
+from betterworld.core.transformations.protocol import Members, Parameters, StoringContext
 
 
 @dataclass
@@ -50,6 +52,9 @@ class CappedBoost(_Explicit, kind="capped_boost"):
     def moved(self, p: Floats) -> Floats:
         return p + self.amount
 
+    def stored_bend(self, learned: Sequence[Parameters], context: StoringContext) -> Bend | None:
+        return None if context.hides(self.columns) else Bend(self.groups, amount=self.amount)
+
 
 @dataclass
 class OddsRatio(_Explicit, kind="odds_ratio"):
@@ -59,6 +64,9 @@ class OddsRatio(_Explicit, kind="odds_ratio"):
 
     def moved(self, p: Floats) -> Floats:
         return self.ratio * p / (1 - p + self.ratio * p)
+
+    def stored_bend(self, learned: Sequence[Parameters], context: StoringContext) -> Bend | None:
+        return None if context.hides(self.columns) else Bend(self.groups, ratio=self.ratio)
 
 
 @dataclass

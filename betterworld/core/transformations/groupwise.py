@@ -131,12 +131,11 @@ class Groupwise(Correction):
         return np.array([not parameters or name in parameters for name in self.groups.names])
 
     def stored(self, learned: Sequence[Parameters], context: StoringContext) -> ChordTable | None:
-        groups, sample = self.groups, context.sample
-        if any(column in context.blind for column in groups.columns):
+        groups = self.groups
+        if context.hides(groups.columns):
             return None
         low, high = self.ends(self.everyone(), learned, generator(context.seed, "no coins"))
-        mass = sums_by(groups.assign(sample.people), sample.weight, len(groups.names))
-        return chord_table(groups, low, high, mass, self.known_groups(learned[0]))
+        return chord_table(groups, low, high, context.mass(groups), self.known_groups(learned[0]))
 
     def representatives(self, members: Members) -> tuple[Members, Ints]:
         return self.everyone(), members.group

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -185,8 +184,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
 
     def _marked(self, marks: Callable[[Coder], list[bool]], whole: Moments) -> Mask:
         """The groups of a stratum that have a marked code in some `by` column."""
-        by_group = np.array([any(codes) for codes in product(*map(marks, self.groups.coders))])
-        return np.asarray(by_group.reshape(-1, whole.sums.shape[-1]).all(axis=0))
+        return np.asarray(self.groups.marked(marks).reshape(-1, whole.sums.shape[-1]).all(axis=0))
 
     def _line(self, rate: Floats, target: Floats) -> dict[str, Floats]:
         """The parameters that take each rate toward its target."""

@@ -1,19 +1,20 @@
 """The paper's taxonomy of transformations (Definitions 4 and 5) as an interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.arrays import Floats, Ints, Mask, sums_by
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.groups import Groups
 from betterworld.core.model.chords import StoredCorrection
+from betterworld.core.model.membership import GroupPredictor
 from betterworld.core.randomness import generator
 
 LearnsFrom = Literal["nothing", "outcomes", "predictions"]
@@ -51,14 +52,25 @@ class Members:
     people: pl.DataFrame
     group: Ints
     weight: Floats
+    anchor: Floats | None = None
+    """Each person's fixed real-world score. Without it, an anchored τ is anchored at p itself."""
+    membership: Floats | None = None
+    """Each person's predicted chance of each group, if the correction may not read the group."""
 
     def __len__(self) -> int:
         return len(self.group)
 
+    @property
+    def anchors(self) -> Floats:
+        """`anchor`, for a caller that cannot do without it."""
+        assert self.anchor is not None
+        return self.anchor
+
     def take(self, rows: Ints | Mask) -> "Members":
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         people = self.people[places] if self.people.width else pl.DataFrame(height=len(places))
-        return Members(people, self.group[places], self.weight[places])
+        arrays = {name: a[places] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
+        return Members(people, **arrays)
 
 
 @dataclass(frozen=True)
@@ -71,10 +83,13 @@ class Learned:
 
     own: Sequence[Parameters]
     others: Sequence[Parameters]
+    shared: bool = False
+    """Whether `others` repeats one set, which read no outcome and so may make every label."""
+    findings: Sequence[Finding] = ()
 
     def used(self, drawn: bool) -> Sequence[Parameters]:
         """The sets that make the samples, which depends on whether labels are drawn as coins."""
-        return self.own if drawn else self.others
+        return self.own if drawn and not self.shared else self.others
 
 
 class Training(Protocol):
@@ -117,6 +132,14 @@ class StoringContext:
     """The columns that custom code was seen to read."""
     seed: int
 
+    def hides(self, columns: Iterable[str]) -> bool:
+        """Whether scoring must not read one of these columns."""
+        return any(column in self.blind for column in columns)
+
+    def mass(self, groups: Groups) -> Floats:
+        """The sample's weight in each group."""
+        return sums_by(groups.assign(self.sample.people), self.sample.weight, len(groups.names))
+
 
 class Correction(ABC):
     """A transformation bound to one table's columns: what the pipeline works with.
@@ -129,13 +152,17 @@ class Correction(ABC):
     kinds: ClassVar[dict[str, type["Correction"]]] = {}
     by_group: ClassVar[bool] = False
     """Whether it treats everyone in a group alike."""
-    is_custom: ClassVar[bool] = False
+    anchored: ClassVar[bool] = False
+    """Whether it needs each person's real-world score. See `anchored.py`."""
+    is_custom = False
     """Whether it is the user's code, which may be slow, and is given text columns as text."""
     most_learning_rows: ClassVar[int | None] = 200_000
 
     groups: Groups
     learns_from: LearnsFrom = "nothing"
     randomised: bool = False
+    group_predictor: GroupPredictor | None = None
+    """What stands in for the groups, for a correction that works without reading them."""
 
     def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -145,12 +172,21 @@ class Correction(ABC):
     @property
     def columns(self) -> tuple[str, ...]:
         """The user's columns that `members` must be given."""
-        return self.groups.columns
+        predictor = self.group_predictor
+        return (*self.groups.columns, *(predictor.columns if predictor else ()))
 
-    def members(self, people: pl.DataFrame, weight: Floats | None = None) -> Members:
+    @property
+    def probed(self) -> "Correction | None":
+        """What `check` probes for a bend. None if τ is a straight line by construction."""
+        return self
+
+    def members(
+        self, people: pl.DataFrame, weight: Floats | None = None, anchor: Floats | None = None
+    ) -> Members:
         """Assign people to their groups."""
         weight = np.ones(people.height) if weight is None else weight
-        return Members(people, self.groups.assign(people), weight)
+        membership = self.group_predictor.predict(people) if self.group_predictor else None
+        return Members(people, self.groups.assign(people), weight, anchor, membership)
 
     def representatives(self, members: Members) -> tuple[Members, Ints]:
         """The fewest people whose answers give everyone's, and which of them stands for whom."""
@@ -196,6 +232,12 @@ class Correction(ABC):
 
         None means that it cannot, and the model then learns it from the better-world samples.
         """
+        return None
+
+    def stored_bend(
+        self, learned: Sequence[Parameters], context: StoringContext
+    ) -> StoredCorrection | None:
+        """Like `stored`, but with τ's whole curve, which is what `anchored = true` applies."""
         return None
 
     @abstractmethod

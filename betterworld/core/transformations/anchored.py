@@ -1,0 +1,140 @@
+"""Anchored corrections, which can bend and yet be learned from recorded outcomes.
+
+Theorem 11 needs τ to be a straight line in p for each person, and the line may depend on their
+features. So a fixed real-world score r, the anchor, decides the target t that a person should
+have, and τ is the line through (r, t) that stays within [0, 1]. The anchor that a model ships
+defines the better world: outcomes cannot show how near it is to each person's true p.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from betterworld.core.arrays import Floats, Ints, Mask, ratio
+from betterworld.core.findings import Finding
+from betterworld.core.model.chords import StoredCorrection
+from betterworld.core.transformations.groupwise import Moments
+from betterworld.core.transformations.protocol import (
+    Correction,
+    Learned,
+    Members,
+    Parameters,
+    StoringContext,
+    Training,
+)
+
+MOST_SETS = 32
+"""So many instantiations show the spread between them well enough."""
+
+
+def line_through(anchor: Floats, target: Floats, p: Floats) -> Floats:
+    """τ(p): a lift toward 1 if the target is above the anchor, and otherwise a scaling toward 0."""
+    slope = np.where(target > anchor, ratio(1 - target, 1 - anchor), ratio(target, anchor, 1.0))
+    return np.clip(target + (p - anchor) * slope, 0, 1)
+
+
+class Anchored(Correction):
+    """A correction that is defined by each person's target at their anchor."""
+
+    anchored = True
+
+    @abstractmethod
+    def targets(
+        self, members: Members, anchor: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        """The score that each person should have, if their real-world score is the anchor."""
+
+    def apply(
+        self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        anchor = p if members.anchor is None else members.anchor
+        return line_through(anchor, self.targets(members, anchor, parameters, rng), p)
+
+    def known_groups(self, parameters: Parameters) -> Mask:
+        return np.array([name in parameters for name in self.groups.names])
+
+
+class AnchoredParity(Anchored):
+    """An anchored correction that learns from the anchors and groups, and from no outcome."""
+
+    learns_from = "predictions"
+
+    @property
+    def probed(self) -> None:
+        return None
+
+    @abstractmethod
+    def findings(self, members: Members, whole: Moments, learned: Parameters) -> list[Finding]:
+        """Where what was learned from these people falls short of what the study asked for."""
+
+    @abstractmethod
+    def learn_from(self, members: Members, whole: Moments, like: Parameters | None) -> Parameters:
+        """Learn from these people's anchors. `whole` has the sizes of the groups in all the
+        training rows, and `like` is what those rows taught, if these are only some of them."""
+
+    def learn_each(self, training: Training, count: int, seed: int) -> Learned:
+        """Every label uses one set of parameters. Each instantiation's own shows its stability."""
+        members, _, instantiation = training.rows(self.most_learning_rows)
+        whole = Moments(training.sums.sum(axis=1))
+        found = self.learn_from(members, whole, None)
+        parts = (members.take(instantiation == place) for place in range(min(count, MOST_SETS)))
+        own = [self.learn_from(part, whole, found) if len(part) else found for part in parts]
+        findings = self.findings(members, whole, found)
+        return Learned([own[i % len(own)] for i in range(count)], [found] * count, True, findings)
+
+    def distinct_fits(self, others: Sequence[Parameters]) -> Sequence[Parameters]:
+        return others[:1]
+
+
+class Bent(Anchored):
+    """Any correction, applied to the anchor in place of the true probability."""
+
+    def __init__(self, bent: Correction) -> None:
+        self.bent, self.groups, self.learns_from = bent, bent.groups, bent.learns_from
+        self.is_custom = bent.is_custom
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.bent.columns
+
+    @property
+    def probed(self) -> Correction:
+        return self.bent
+
+    def targets(
+        self, members: Members, anchor: Floats, parameters: Parameters, rng: np.random.Generator
+    ) -> Floats:
+        return self.bent.expected(members, anchor, parameters, rng)
+
+    def learn_each(self, training: Training, count: int, seed: int) -> Learned:
+        asks = self.learns_from == "predictions"
+        return self.bent.learn_each(_Anchors(training) if asks else training, count, seed)
+
+    def known_groups(self, parameters: Parameters) -> Mask:
+        return self.bent.known_groups(parameters)
+
+    def stored(
+        self, learned: Sequence[Parameters], context: StoringContext
+    ) -> StoredCorrection | None:
+        return self.bent.stored_bend(learned, context)
+
+
+@dataclass(frozen=True)
+class _Anchors:
+    """The training rows with their anchors in place of their outcomes."""
+
+    training: Training
+
+    @property
+    def sums(self) -> Floats:
+        return self.training.sums
+
+    @property
+    def present(self) -> Mask:
+        return self.training.present
+
+    def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
+        members, _, instantiation = self.training.rows(most)
+        return members, members.anchors, instantiation

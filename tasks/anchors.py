@@ -1,0 +1,106 @@
+"""The stages that an anchored correction starts from: out-of-fold scores, and predicted groups.
+
+Neither depends on how strong the correction is, so studies that differ only in that share them.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from pydantic import TypeAdapter
+from threadpoolctl import threadpool_limits
+
+from betterworld.core.errors import InputError, listing
+from betterworld.core.findings import Finding
+from betterworld.core.fitting.examples import sample
+from betterworld.core.fitting.folds import Folds, out_of_fold
+from betterworld.core.fitting.membership import MOST_ROWS, MembershipSpec, evidence_of
+from betterworld.core.groups import Crossed
+from betterworld.core.model.features import Feature
+from betterworld.core.model.membership import GroupPredictor
+from betterworld.core.transformations.groupwise import Moments
+from betterworld.schemas.facts import Frozen
+from betterworld.schemas.handles import (
+    GROUP_PREDICTORS,
+    PREDICTIONS,
+    AnchorStage,
+    IngestStage,
+    MembershipStage,
+    PartitionStage,
+    PredictorStage,
+)
+from betterworld.store.workspace import Workspace, part_files
+from betterworld.tasks.parts import Part, codebook_of, parts
+from betterworld.tasks.predictor import PredictorInputs, RealWorld, TrainingRows, predictions_file
+
+FOLDS = 3
+_PREDICTORS = TypeAdapter(list[GroupPredictor])
+
+
+class AnchorInputs(PredictorInputs):
+    predictor: PredictorStage
+    folds: int = FOLDS
+
+
+class MembershipInputs(Frozen):
+    outcomes: IngestStage
+    partition: PartitionStage
+    by: tuple[str, ...]
+    blind: tuple[str, ...]
+    score: str | None
+    seed: int
+    folds: int = FOLDS
+
+
+def anchors(work: Workspace, given: AnchorInputs) -> AnchorStage:
+    """Score each training row with a predictor that never saw it. The holdout keeps its scores."""
+    table = parts(work, given.outcomes, given.partition, given.predictor)
+    folds, codebook = Folds(given.folds, given.seed), codebook_of(work, given.outcomes)
+    real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
+    with threadpool_limits(1, "blas"):
+        fitted = folds.fit(partial(given.fitted, codebook), real)
+        written = work.map_and_put(partial(_anchors, fitted, folds), table)
+        return AnchorStage(files=part_files(PREDICTIONS, (digest for digest, _ in written)))
+
+
+def _anchors(fitted: Sequence[RealWorld], folds: Folds, part: Part) -> tuple[bytes, None]:
+    held, score = part.held_out(), part.floats("real_world_score")
+    fold = np.where(held, 0, folds.of(part.ints("person")))
+    people = part.people(fitted[0].columns, coded=True)
+    scores = out_of_fold([lambda _: score[held], *(one.predict for one in fitted)], people, fold)
+    return predictions_file(part, fold, scores), None
+
+
+def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
+    """Predict the groups from the columns that a blind model reads: in whole, and for each fold."""
+    codebook, seed = codebook_of(work, given.outcomes), given.seed
+    groups, folds = Crossed(codebook.coders(given.by)), Folds(given.folds, seed)
+    names = [*codebook.features, *([given.score] if given.score else [])]
+    if not (names := [name for name in dict.fromkeys(names) if name not in given.blind]):
+        raise InputError(
+            f"With {listing(given.blind)} in model.blind, no column is left to correct by. Add "
+            "features, or take the group out of model.blind.",
+            key="model.blind",
+        )
+    table = parts(work, given.outcomes, given.partition)
+    real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
+    some = sample(real, [*given.by, *names], MOST_ROWS, seed)
+    group = groups.assign(some.people)
+    sizes = Moments.of(group, some.label, some.weight, len(groups.names), some.design_effect)
+    predicted = np.argsort(-sizes.weight * sizes.estimable, kind="stable")
+    features = tuple(Feature.of(name, codebook) for name in names)
+    spec = MembershipSpec(groups, predicted[: max(sizes.estimable.sum(), 1)], features, seed)
+    with threadpool_limits(1, "blas"):
+        fitted = [spec.fit(real), *folds.fit(spec.fit, real)]
+        chances = out_of_fold([one.predict for one in fitted], some.people, folds.of(some.person))
+        actual, findings = group[:, None] == spec.predicted, []
+        if fitted[0].others:
+            figures = evidence_of(fitted[0], some, actual, chances)
+            findings.append(Finding.of("group_predicted", by=given.by, **figures))
+    files = {GROUP_PREDICTORS: work.put(_PREDICTORS.dump_json(fitted))}
+    return MembershipStage(files=files, findings=findings)
+
+
+def group_predictors(work: Workspace, stage: MembershipStage | None) -> list[GroupPredictor]:
+    """The predictor that ships, and then each fold's. There are none without the stage."""
+    return _PREDICTORS.validate_json(work.read(stage, GROUP_PREDICTORS)) if stage else []
