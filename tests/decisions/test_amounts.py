@@ -6,8 +6,7 @@ import pytest
 import betterworld
 from betterworld.core.decisions.headline import headline
 from betterworld.core.errors import InputError
-from betterworld.flows.decision_summary import decision_lines
-from betterworld.report.selection import amount
+from betterworld.report.topics.selection import amount
 
 pytestmark = pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
 
@@ -29,8 +28,9 @@ def test_a_score_has_no_change_and_no_interval_against_itself(study, loans):
     decisions = result.tables["decisions"]
     changes = decisions.select("^value_.*$", "^net_.*$", "gained", "lost")
     assert not changes.to_numpy().any()
-    assert "Change in value: 0." in decision_lines(decisions)[1]
-    assert amount(headline(decisions).value_change).text == "0"
+    shown = amount(headline(decisions).value_change)
+    assert shown.text == "0"
+    assert not shown.note
 
 
 def test_a_score_that_differs_in_one_row_keeps_its_interval(study, loans):
