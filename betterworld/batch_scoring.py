@@ -43,6 +43,7 @@ def score_file(
     strict: bool = False,
     on_cluster: Callable[[Storage | None], AbstractContextManager[Workspace]] | None = None,
     allow_changed: Collection[str] = (),
+    reasons: int = 0,
 ) -> tuple[int, list[str]]:
     """Stream a table through the model. Returns the number of rows, and warnings.
 
@@ -51,6 +52,7 @@ def score_file(
     """
     saved, run = open_model(store_or_run)
     scorer, notes = Scorer(saved), list[str]()
+    scorer._require_reasons(reasons)
     inputs, metadata = list_files(str(table), notes.append), {RUN_KEY: run.id} if run else {}
     _require_no_people(out, inputs, saved, run)
     folder = _empty_folder(str(out)) if str(out).endswith("/") else None
@@ -60,7 +62,7 @@ def score_file(
     def scored(work: Workspace, finish: Callable[[pl.DataFrame], R]) -> Iterator[R]:
         nonlocal rows
         readers, workers = work.readers(inputs), work.map if on_cluster else None
-        function = partial(_scored, scorer, explain, finish)
+        function = partial(_scored, scorer, explain, reasons, finish)
         with readable_files(inputs, in_place=readers is not None) as files:
             for height, found, finished in map_model_batches(
                 function,
@@ -88,17 +90,22 @@ def score_file(
             parts = (p if isinstance(p, str) else work.put(p) for p in scored(work, stored))
             _publish(work, list(parts), folder, inputs)
         else:
-            as_json = explain and not str(out).lower().endswith(".parquet")
+            as_json = bool(explain or reasons) and not str(out).lower().endswith(".parquet")
             with local_output(out) as path:
                 write_batches(scored(work, partial(_flat, as_json)), path, inputs, metadata)
     return rows, notes
 
 
 def _scored(
-    scorer: Scorer, explain: bool, finish: Callable[[pl.DataFrame], R], _: int, people: pl.DataFrame
+    scorer: Scorer,
+    explain: bool,
+    reasons: int,
+    finish: Callable[[pl.DataFrame], R],
+    _: int,
+    people: pl.DataFrame,
 ) -> tuple[int, InputChecks, list[R]]:
     """A batch's number of rows, its checks and, unless they rule that out, its finished scores."""
-    checks, scores = scorer._checked_scores(explain, people)
+    checks, scores = scorer._checked_scores(explain, reasons, people)
     return people.height, checks, [finish(pl.concat(scores))] if scores else []
 
 
@@ -106,7 +113,7 @@ def _flat(as_json: bool, scores: pl.DataFrame) -> pl.DataFrame:
     """The scores, with their lists as JSON if a file of text is to hold them."""
     if not as_json:
         return scores
-    entries = pl.col("patches", "reasons").list.eval(pl.element().struct.json_encode())
+    entries = pl.selectors.list().as_expr().list.eval(pl.element().struct.json_encode())
     return scores.with_columns(("[" + entries.list.join(",") + "]").name.keep())
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection
 from functools import cached_property, partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from betterworld.core.columns.profile import FEWEST_ROWS
 from betterworld.core.columns.values import Kind
-from betterworld.core.errors import BetterworldWarning
+from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.core.model.explanation import explain as explanation_of
 from betterworld.core.model.input_checks import InputChecks
 from betterworld.schemas.model import SavedModel
@@ -77,6 +78,7 @@ class Scorer:
         frame: Any,
         *,
         explain: bool = False,
+        reasons: int = 0,
         strict: bool = False,
         allow_changed: Collection[str] = (),
     ) -> pl.DataFrame:
@@ -89,16 +91,22 @@ class Scorer:
         better-world score, and `patches`, which splits `calibration` by cohort; and `reasons`,
         which splits the step from `typical_score` to `base_score` by feature.
 
+        With `reasons`, also `adverse_reasons`, at most that many things that cost the person most
+        against people who just pass the study's `[decision]`; and `protected_reasons`, every
+        cohort or group column that cost them anything.
+
         A column that is plainly not what the model was trained on raises `InputError`, unless it
         is named in `allow_changed`. A lesser change gives a `BetterworldWarning`, or with `strict`
         the error too.
         """
+        self._require_reasons(reasons)
         people = self._reader.read(frame)
         rows = part_rows(len(self._kinds))
         batches = (people.slice(start, rows) for start in range(0, max(people.height, 1), rows))
         checks, scores = InputChecks(), []
         # So few rows can differ from no profile, and one person should not wait for the comparison.
-        checked = partial(self._checked_scores, explain, compared=people.height >= FEWEST_ROWS)
+        compared = people.height >= FEWEST_ROWS
+        checked = partial(self._checked_scores, explain, reasons, compared=compared)
         for found, scored in in_threads(checked, batches):
             checks.merge(found)
             scores += scored
@@ -106,16 +114,29 @@ class Scorer:
             warnings.warn(warning, BetterworldWarning, stacklevel=2)
         return pl.concat(scores)
 
+    def _require_reasons(self, reasons: int) -> None:
+        if isinstance(reasons, bool) or not isinstance(reasons, Integral) or reasons < 0:
+            raise InputError("reasons is how many to list for each person. Give a number, like 4.")
+        if reasons and self._saved.passing is None:
+            raise InputError(
+                "Reasons compare a person with those who just pass, and this model does not know "
+                "who they are. Train it again, with a [decision] and on at least 20 people.",
+                key="decision",
+            )
+
     def _checked_scores(
-        self, explain: bool, people: pl.DataFrame, compared: bool = True
+        self, explain: bool, reasons: int, people: pl.DataFrame, compared: bool = True
     ) -> tuple[InputChecks, list[pl.DataFrame]]:
         """One batch's checks and, unless they rule that out, its scores in one or more frames."""
         checks = InputChecks.of(self._model, self._saved.profiles if compared else {}, people)
         # Explaining holds a number for each row and feature.
-        slices = people.iter_slices(_EXPLAINED_ROWS) if explain and len(people) else [people]
-        return checks, [] if checks.improper else [self._scores(some, explain) for some in slices]
+        sliced = (explain or reasons) and len(people)
+        slices = people.iter_slices(_EXPLAINED_ROWS) if sliced else [people]
+        return checks, [] if checks.improper else [
+            self._scores(s, explain, reasons) for s in slices
+        ]
 
-    def _scores(self, people: pl.DataFrame, explain: bool) -> pl.DataFrame:
+    def _scores(self, people: pl.DataFrame, explain: bool, reasons: int) -> pl.DataFrame:
         prediction, levels = self._model.predict(people), self._model.levels
         columns = [
             pl.Series("better_world_score", prediction.better),
@@ -135,6 +156,8 @@ class Scorer:
                 pl.Series("typical_score", np.full(people.height, parts.reasons.typical)),
                 parts.reasons.ranked().alias("reasons"),
             ]
+        if reasons and self._saved.passing:
+            columns += self._saved.passing.listed(self._model, people, reasons)
         if (name := self._saved.id) is not None:
             taken = name in (column.name for column in columns)
             columns.insert(0, people.get_column(name).alias(f"input_{name}" if taken else name))

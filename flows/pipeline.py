@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from betterworld.core.decisions.rule import Rule
 from betterworld.core.errors import NotLearnableError
 from betterworld.core.model.predictor import GivenScore
 from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.report.check import refusal
+from betterworld.report.evidence import protected_columns
 from betterworld.schemas.handles import (
     AnchorStage,
     AuditStage,
@@ -179,6 +181,7 @@ class Pipeline:
                 partition=inputs.partition,
                 by=study.transformation.columns,
                 blind=study.model.blind,
+                constrained=tuple(study.model.monotone),
                 score=study.data.score,
                 seed=study.seed,
             )
@@ -217,6 +220,7 @@ class Pipeline:
 
     def fit(self) -> FitStage:
         """Put the correction on the predictor, and multicalibrate the result."""
+        decision = self._settings.decision
         given = FitInputs(
             **dict(self._predictor_inputs()),
             predictor=self.stages[PredictorStage],
@@ -227,6 +231,9 @@ class Pipeline:
             applied_columns=self.stages[CheckStage].applied_columns,
             id=self._settings.data.id,
             calibration=self._settings.calibration,
+            rule=Rule(decision.threshold, decision.share, decision.select) if decision else None,
+            reasons=self._settings.reasons,
+            protected=tuple(protected_columns(self.study)),
         )
         return self._run(fit, given)
 

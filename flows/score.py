@@ -18,10 +18,17 @@ def score(
     explain: bool = False,
     strict: bool = False,
     allow_changed: list[str] | None = None,
+    reasons: int = 0,
 ) -> int:
     """Score every row of a table with whichever run is current, and return how many there were."""
     rows, warnings = _score_file(
-        store, table, out, explain, strict=strict, allow_changed=allow_changed or ()
+        store,
+        table,
+        out,
+        explain,
+        strict=strict,
+        allow_changed=allow_changed or (),
+        reasons=reasons,
     )
     log = get_run_logger()
     for warning in warnings:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from betterworld.core.columns.profile import ColumnProfile
 from betterworld.core.columns.values import Kind
 from betterworld.core.model import Model
+from betterworld.core.model.adverse import JustPassing
 from betterworld.core.model.older import completed
 from betterworld.schemas.study.data import Dialect
 
@@ -29,6 +30,8 @@ class SavedModel(BaseModel):
     model: Model
     profiles: dict[str, ColumnProfile] = {}
     """What those columns looked like in training. Without them, scoring compares nothing."""
+    passing: JustPassing | None = None
+    """What adverse reasons are measured against, if the study had a `[decision]`."""
 
     def completed(self) -> Self:
         """This model, with what its format did not record inferred from what it did."""

@@ -47,6 +47,8 @@ class MembershipInputs(Frozen):
     partition: PartitionStage
     by: tuple[str, ...]
     blind: tuple[str, ...]
+    constrained: tuple[str, ...]
+    """The columns of `model.monotone`. A group predicted from one could undo its constraint."""
     score: str | None
     seed: int
     folds: int = FOLDS
@@ -76,10 +78,11 @@ def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
     codebook, seed = codebook_of(work, given.outcomes), given.seed
     groups, folds = Crossed(codebook.coders(given.by)), Folds(given.folds, seed)
     names = [*codebook.features, *([given.score] if given.score else [])]
-    if not (names := [name for name in dict.fromkeys(names) if name not in given.blind]):
+    unread = {*given.blind, *given.constrained}
+    if not (names := [name for name in dict.fromkeys(names) if name not in unread]):
         raise InputError(
             f"With {listing(given.blind)} in model.blind, no column is left to correct by. Add "
-            "features, or take the group out of model.blind.",
+            "a feature that model.monotone does not list, or take the group out of model.blind.",
             key="model.blind",
         )
     table = parts(work, given.outcomes, given.partition)

@@ -1,27 +1,27 @@
 """A study's `model.monotone`: refuse what cannot be guaranteed, and measure what it costs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
-from scipy.special import expit
 
-from betterworld.core.arrays import Floats, distinct
-from betterworld.core.cohorts import Cohorts
+from betterworld.core.arrays import Floats
 from betterworld.core.errors import InputError
 from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import Examples, sample
 from betterworld.core.fitting.monotone import opposed
-from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
-from betterworld.core.model.predictor import LearnedScore, Predictor
-from betterworld.core.model.typical import filled
+from betterworld.core.fitting.predictor import PredictorSpec
+from betterworld.core.model.predictor import logit
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.transformation import Affine
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import Part, codebook_of
+
+if TYPE_CHECKING:
+    from betterworld.tasks.predictor import RealWorld
 
 _TESTED_ROWS = 50_000
 
@@ -63,42 +63,33 @@ def constraint_findings(
     work: Workspace,
     table: Sequence[Part],
     real: Examples,
-    fitted: Predictor,
     spec: PredictorSpec,
-    free: PredictorSpec,
+    fitted: "RealWorld",
+    unconstrained: Callable[[Examples], "RealWorld"],
 ) -> Iterator[Finding]:
-    """Name the columns whose data oppose their constraints, and compare the predictor on held-out
-    rows with one that is fitted to `free`."""
+    """Name the columns whose data oppose their constraints, and give the cost on held-out rows."""
     if not spec.monotone:
         return
-    some = sample(real, [*fitted.base.columns, *spec.cohorts.columns], _TESTED_ROWS, spec.seed)
-    signs = {name: sign for name, sign in spec.monotone.signs.items() if name in some.people}
-    yield from opposed(signs, some, expit(_logits(fitted, spec.cohorts, some.people)))
+    some = sample(real, fitted.columns, _TESTED_ROWS, spec.seed)
+    signs = {name: sign for name, sign in spec.monotone.signs.items() if name in fitted.columns}
+    yield from opposed(signs, some, fitted.predict(some.people))
     if any(part.held_out().any() for part in table):
         work.progress("Fitting without the constraints, to measure their cost")
-        both = (fitted, spec.cohorts), (fit_predictor(real, free), free.cohorts)
-        weight, loss, extra, squares = np.sum(list(work.map(partial(_losses, both), table)), axis=0)
-        figures = {"loss": loss, "cost": extra, "margin": 1.96 * np.sqrt(squares)}
-        yield Finding.of("constraint_cost", **{k: v / weight for k, v in figures.items()}).at(
-            "note"
-        )
+        sums = work.map(partial(_losses, (fitted, unconstrained(real))), table)
+        weight, loss, extra, squares = np.sum(list(sums), axis=0)
+        figures = {
+            "loss": loss / weight,
+            "cost": extra / weight,
+            "margin": 1.96 * squares**0.5 / weight,
+        }
+        yield Finding.of("constraint_cost", **figures).at("note")
 
 
-def _losses(both: Sequence[tuple[Predictor, Cohorts]], part: Part) -> Floats:
-    """Sums over held-out rows: weight, the first's log loss, its excess, and a bound on the
-    excess's variance."""
-    held, losses = part.held_out(), []
-    for predictor, cohorts in both:
-        people = part.people([*predictor.base.columns, *cohorts.columns], coded=True)
-        logits = _logits(predictor, cohorts, people.filter(held))
-        losses.append(np.logaddexp(0, logits) - part.floats("outcome")[held] * logits)
-    weight = part.floats("weight")[held]
-    extra = weight * (losses[0] - losses[1])
-    squares = part.floats("person_rows")[held] * extra**2
-    return np.array([terms.sum() for terms in (weight, weight * losses[0], extra, squares)])
-
-
-def _logits(predictor: Predictor, cohorts: Cohorts, people: pl.DataFrame) -> Floats:
-    if isinstance(predictor.base, LearnedScore):
-        people = filled(people, predictor.base.typical)
-    return predictor.logit(people, *distinct(cohorts.encode(people)))
+def _losses(both: Sequence["RealWorld"], part: Part) -> Floats:
+    """Sums over held-out rows: the weight, the first's log loss, its excess over the second's, and
+    a bound on the variance of that excess."""
+    held = part.held_out()
+    weight, outcome, rows = (part.floats(n)[held] for n in ("weight", "outcome", "person_rows"))
+    logits = (logit(f.predict(part.people(f.columns, coded=True).filter(held))) for f in both)
+    own, other = (weight * (np.logaddexp(0, z) - outcome * z) for z in logits)
+    return np.sum([weight, own, own - other, rows * (own - other) ** 2], axis=1, dtype=np.float64)

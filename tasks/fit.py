@@ -7,11 +7,17 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from betterworld.core.cohorts import Levels
+from betterworld.core.columns.codebook import Codebook
+from betterworld.core.columns.coders import Categories
 from betterworld.core.columns.stored_values import stored_values
+from betterworld.core.decisions.rule import Rule
 from betterworld.core.errors import listing
+from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import sample
+from betterworld.core.fitting.passing import gathered, just_passing
 from betterworld.core.fitting.predictor import fit_predictor, patches_for
 from betterworld.core.model import Model, Prediction
+from betterworld.core.model.adverse import JustPassing
 from betterworld.core.model.anchored import CurveTrees
 from betterworld.core.model.chords import ChordTable, ChordTrees, StoredCorrection
 from betterworld.core.model.predictor import LearnedScore
@@ -38,6 +44,8 @@ from betterworld.tasks.parts import Part, codebook_of, parts
 from betterworld.tasks.predictor import SOME_ROWS, PredictorInputs, TrainingRows, predictor_of
 from betterworld.tasks.scores import scores_file
 
+_SAMPLED_VALUES = 10_000_000
+
 
 class FitInputs(PredictorInputs):
     predictor: PredictorStage
@@ -49,6 +57,9 @@ class FitInputs(PredictorInputs):
     """The columns that custom code reads when it is applied."""
     id: str | None
     calibration: Calibration
+    rule: Rule | None
+    reasons: dict[str, tuple[str, ...]]
+    protected: tuple[str, ...]
 
 
 def fit(work: Workspace, given: FitInputs) -> FitStage:
@@ -84,6 +95,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         settings = calibration.model_dump() | {"out_of_fold": given.anchors is not None}
         patches = patches_for(fitted, real, replace(better, table=scored), spec, **settings)
         fitted = replace(fitted, patches=patches)
+        passing = _passing(fitted, real, codebook, given)
 
     saved = SavedModel(
         id=None if given.id in blind else given.id,
@@ -91,6 +103,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         dialect=Dialect(**given.outcomes.facts.dialect),
         model=fitted,
         profiles=column_profiles(work, table, fitted, codebook, calibration.gamma),
+        passing=passing,
     )
     base = predictor.base
     return FitStage(
@@ -104,8 +117,30 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
             patches=len(fitted.patches),
             columns=fitted.columns,
         ),
+        findings=list(_unused_wordings(fitted, given)),
         warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
     )
+
+
+def _passing(
+    model: Model, real: TrainingRows, codebook: Codebook, given: FitInputs
+) -> JustPassing | None:
+    """What adverse reasons are measured against, if the study has a decision."""
+    if not (given.rule and model.columns):
+        return None
+    rows = min(SOME_ROWS, _SAMPLED_VALUES // len(model.columns))
+    some = sample(real, model.columns, rows, given.seed)
+    reasons = gathered(model.columns, given.reasons, given.protected)
+    listed = frozenset(n for n, c in codebook.columns.items() if isinstance(c.coder, Categories))
+    return just_passing(model, some, given.rule, reasons, listed)
+
+
+def _unused_wordings(model: Model, given: FitInputs) -> Iterator[Finding]:
+    if given.reasons and not given.rule:
+        yield Finding.of("reasons_without_decision")
+    for wording, columns in given.reasons.items():
+        for name in (c for c in columns if c in given.protected and c in model.columns):
+            yield Finding.of("protected_reason", name, wording=wording)
 
 
 def _keeps_order(stored: StoredCorrection) -> bool:

@@ -115,8 +115,8 @@ def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
         written = work.map_and_put(partial(_predictions, fitted), table)
         files = part_files(PREDICTIONS, (digest for digest, _ in written))
         free = given.model_copy(update={"model": given.model.model_copy(update={"monotone": {}})})
-        specs = spec, free.spec(codebook, spec.some)
-        found = constraint_findings(work, table, real, fitted.predictor, *specs)
+        unconstrained = partial(free.fitted, codebook)
+        found = constraint_findings(work, table, real, spec, fitted, unconstrained)
         files = {_FILE: work.put(_PREDICTOR.dump_json(fitted.predictor)), **files}
         return PredictorStage(files=files, findings=list(found))
 

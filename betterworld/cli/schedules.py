@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from betterworld.cli.monitor import Later, Results, StoreOrRun
-from betterworld.cli.scoring import AllowChanged
+from betterworld.cli.scoring import AllowChanged, Reasons
 from betterworld.cli.terminal import show, warn
 from betterworld.cli.training import Dask, Out, StudyFile
 from betterworld.core.errors import counted
@@ -83,6 +83,7 @@ def deploy_score(
     image: Image = None,
     name: Name = None,
     explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
+    reasons: Reasons = 0,
     strict: Annotated[bool, typer.Option("--strict", help="As for `score`.")] = False,
     allow_changed: AllowChanged = None,
 ) -> None:
@@ -98,6 +99,7 @@ def deploy_score(
         parameters = {
             **places,
             "explain": explain,
+            "reasons": reasons,
             "strict": strict,
             "allow_changed": allow_changed,
         }

@@ -14,6 +14,9 @@ AllowChanged = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Accept that it is unlike training's. May be repeated."),
 ]
+Reasons = Annotated[
+    int, typer.Option(metavar="N", min=0, help="Also list the N things that cost each person most.")
+]
 
 
 def score(
@@ -25,6 +28,7 @@ def score(
     explain: Annotated[
         bool, typer.Option("--explain", help="Also split each score into its causes.")
     ] = False,
+    reasons: Reasons = 0,
     strict: Annotated[
         bool, typer.Option("--strict", help="Refuse even small changes in a column.")
     ] = False,
@@ -48,7 +52,7 @@ def score(
 
         on_cluster = partial(workspace_on, dask, warn=warn, has_parts=out.endswith("/"))
     rows, warnings = score_file(
-        store_or_run, table, out, explain, told, strict, on_cluster, allow_changed or ()
+        store_or_run, table, out, explain, told, strict, on_cluster, allow_changed or (), reasons
     )
     for warning in warnings:
         warn(warning)

@@ -22,6 +22,10 @@ CORRECTIONS = {
     "affine": {"intercept": 0.2, "slope": 0.7, **WHERE},
     "statistical_parity": BY,
     "random_assignment": WHERE,
+    "distribution_parity": BY,
+    "selection_parity": {"ratio": 0.95, **BY},
+    "capped_boost": {"amount": 0.3, "anchored": True, **WHERE},
+    "odds_ratio": {"ratio": 3, "anchored": True, **WHERE},
 }
 
 
@@ -73,12 +77,7 @@ def worst_of(run, people, ways):
 
 
 def test_every_built_in_kind_that_can_be_learned_is_tried_below():
-    assert set(KINDS) - set(CORRECTIONS) <= {
-        "custom",
-        "capped_boost",
-        "odds_ratio",
-        "positive_class_balance",
-    }
+    assert set(KINDS) - set(CORRECTIONS) == {"custom", "positive_class_balance"}
 
 
 STARTS = [{}, {"score": "old"}, {"score": "old", "refine": True}]
@@ -101,7 +100,8 @@ def test_without_constraints_the_same_world_breaks_each(tmp_path):
 
 def test_the_estimator_takes_constraints():
     table = world(1)
-    fitted = BetterWorldClassifier(monotone={"income": "up"}).fit(table.drop("y"), table["y"])
+    with pytest.warns(match='against monotone for "income"'):
+        fitted = BetterWorldClassifier(monotone={"income": "up"}).fit(table.drop("y"), table["y"])
     predict = fitted.scorer_._model.predict
     assert worst_move(lambda rows: [predict(rows).better], table[:40], {"income": "up"}) < 1e-12
 

@@ -41,7 +41,7 @@ def gathered(
     """Put each column under its wording, or its own name if it has none or is protected."""
     wording_of = {name: wording for wording, names in wordings.items() for name in names}
     under: dict[tuple[str, bool], list[str]] = {}
-    for name in columns:
+    for name in dict.fromkeys([*(name for name in wording_of if name in columns), *columns]):
         is_protected = name in protected
         wording = name if is_protected else wording_of.get(name, name)
         under.setdefault((wording, is_protected), []).append(name)
