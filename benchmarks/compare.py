@@ -59,7 +59,8 @@ def main():
     found = list(
         cases(options.suites or ["tables", *SUITES], options.work, options.tables, options.draws)
     )
-    command = [options.peers or peers_python(), "-P", HERE / "peers.py", *(c.folder for c in found)]
+    python = options.peers or peers_python("mcgrad==0.1.5", "catboost", "pyarrow")
+    command = [python, "-P", HERE / "peers.py", *(c.folder for c in found)]
     subprocess.run(command, check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     results = pl.DataFrame(
         [row for case in found for row in measured(case)], infer_schema_length=None
@@ -68,11 +69,10 @@ def main():
     print(summary(results))
 
 
-def peers_python():
+def peers_python(*wanted):
     python = HERE / ".peers" / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    wanted = ["mcgrad==0.1.5", "catboost", "pyarrow"]
     subprocess.run([python, "-m", "pip", "install", "-q", *wanted], check=True)
     return python
 

@@ -90,6 +90,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     The others are the study keys of the same name. `favourable` is the class that is good for the
     person, and is required with any transformation but the identity.
 
+    `decision` has the keys of `[decision]`, which selection parity needs. `predict` ignores it.
     `allow_changed` names columns that may be unlike training's when predicting.
 
     Every row is used for training, and nothing is audited. The columns of a plain array are
@@ -99,6 +100,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
 
     # For an estimator that was pickled before it had these arguments.
     refine = False
+    decision: Mapping[str, Any] | None = None
     monotone: Mapping[str, str] | None = None
     score_is: ScoreIs | None = None
     expected_leaks: Sequence[str] = ()
@@ -116,6 +118,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         categorical: Sequence[str] = (),
         blind: Sequence[str] = (),
         refine: bool = False,
+        decision: Mapping[str, Any] | None = None,
         monotone: Mapping[str, str] | None = None,
         favourable: Any = None,
         expected_leaks: Sequence[str] = (),
@@ -134,6 +137,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.categorical = categorical
         self.blind = blind
         self.refine = refine
+        self.decision = decision
         self.monotone = monotone
         self.favourable = favourable
         self.expected_leaks = expected_leaks
@@ -250,6 +254,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                     **({"score_is": self.score_is} if self.score_is else {}),
                 },
                 "transformation": self.transformation or _IDENTITY,
+                "decision": self.decision,
                 "cohorts": {
                     "columns": self.cohorts,
                     "depth": self.depth,

@@ -11,10 +11,11 @@ from betterworld.schemas.study.transformation import (
     CappedBoost,
     Custom,
     Declared,
+    DistributionParity,
     Identity,
     OddsRatio,
+    Parity,
     RandomAssignment,
-    StatisticalParity,
 )
 from betterworld.schemas.study.worldview import Worldview
 
@@ -45,6 +46,9 @@ def contradictions(
     """
     if worldview is None or (isinstance(declared, Custom) and not moves):
         return []
+    if worldview.belief == "all_equal":
+        equalises = isinstance(declared, DistributionParity) and declared.strength == 1
+        return [] if equalises else [Finding.of("distributions_left_unequal")]
     if isinstance(declared, Custom):
         changes = any(abs(move) > _NO_MOVE for move in (moves or {}).values())
     else:
@@ -60,7 +64,7 @@ def contradictions(
 
 def _changes_anything(declared: Declared) -> bool:
     match declared:
-        case Identity() | Affine(intercept=0, slope=1) | StatisticalParity(strength=0):
+        case Identity() | Affine(intercept=0, slope=1) | Parity(strength=0):
             return False
         case CappedBoost(amount=0) | OddsRatio(ratio=1):
             return False

@@ -9,7 +9,7 @@ from betterworld.schemas.study.section import Names, Section
 
 
 class Worldview(Section):
-    belief: Literal["wysiwyg", "structural_bias"]
+    belief: Literal["wysiwyg", "structural_bias", "all_equal"]
     reason: str
     construct_columns: Names = ()
     observed_columns: Names = ()

@@ -14,6 +14,7 @@ from betterworld.core.audit.discovery import discover
 from betterworld.core.audit.groups import group_table, skill_columns
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
+from betterworld.core.decisions.order import order_changed
 from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import listing
 from betterworld.core.holdout import Scored
@@ -97,6 +98,10 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     tables = _calibration_tables(seen, setup, standard, parameters)
     files, warnings = decision_tables(work, setup.decision, seen.candidates, sample, study)
     warnings = fresh.warnings() + warnings
+    if given.model and study.transformation.needs_anchors:
+        warnings += order_changed(
+            setup.groups.assign(sample.people), sample.real_score, sample.score
+        )
     wanted = given.diagnostics
     if "cells" not in wanted:
         del tables["cells"]

@@ -14,7 +14,7 @@ from betterworld.core.worldviews.beliefs import refutations
 from betterworld.core.worldviews.evidence import evidence
 from betterworld.core.worldviews.limits import Limits
 from betterworld.schemas.study import Study
-from betterworld.schemas.study.transformation import StatisticalParity
+from betterworld.schemas.study.transformation import Parity
 from betterworld.schemas.table import parquet
 from betterworld.schemas.worldviews import Worldviews
 
@@ -26,7 +26,7 @@ def worldview_tables(
 ) -> tuple[dict[str, bytes], list[Finding]]:
     """The table as Parquet, by its name, and warnings. A study with no worldview gets one too."""
     stated, declared = study.worldview, study.transformation
-    if isinstance(declared, StatisticalParity):
+    if isinstance(declared, Parity):
         # Its groups are crossed with `within`, whose strata are meant to differ.
         groups = Crossed(codebook.coders(declared.by))
     construct = stated.construct_columns if stated else ()

@@ -7,9 +7,10 @@ import pytest
 import betterworld
 from betterworld.core.transformations.anchored import line_through
 from betterworld.report.check import summary
+from betterworld.sklearn import BetterWorldClassifier
 from tests.operations import lending
 from tests.operations.retraining import retrain
-from tests.transformations.anchored_world import applicants, fitted, study
+from tests.transformations.anchored_world import applicants, fitted, rates, study
 from tests.transformations.test_contract import bound
 
 TRAIN, NEW = applicants(6_000), applicants(5_000, seed=1)
@@ -122,3 +123,15 @@ def test_monitoring_passes_the_same_world_and_fails_a_changed_one(tmp_path, blin
         table(6_000, seed=1, shift=shift).write_parquet(tmp_path / "later.parquet")
         result = betterworld.monitor(tmp_path / "store", tmp_path / "later.parquet")
         assert result.passed == (shift == 0)
+
+
+def test_the_estimator_takes_a_decision_and_weights():
+    transformation = {"kind": "selection_parity", "by": ["group"], "ratio": 0.8}
+    model = BetterWorldClassifier(transformation, decision={"share": 0.4}, favourable=1)
+    # The weights undo a sample that kept a third of group b's skilled people.
+    thinned = ((TRAIN["group"] == "b") & (TRAIN["skill"] > 0)).to_numpy()
+    kept = ~thinned | (np.arange(len(TRAIN)) % 3 == 0)
+    table = TRAIN.filter(kept)
+    model.fit(table.drop("y", "truth"), table["y"], sample_weight=1 + 2 * thinned[kept])
+    a, b = rates(NEW, model.predict_proba(NEW.drop("y", "truth"))[:, 1], 0.4)
+    assert b / a == pytest.approx(0.8, abs=0.1)

@@ -175,6 +175,14 @@ def test_a_blind_model_neither_needs_nor_reads_the_group(blind):
     assert score[7] == better(blind, some.row(7, named=True))[0]
 
 
+def test_it_says_how_well_the_group_is_predicted_by_what_and_who_changes_order(blind):
+    found = findings(blind)
+    # Means that are √(2² + 0.8²) apart give an AUC of 0.936.
+    assert found["group_predicted"].figures["auc"] == pytest.approx(0.936, abs=0.01)
+    assert found["group_predicted"].figures["columns"][:2] == ["area", "skill"]
+    assert found["order_changed"].figures["far"] > 0.1
+
+
 def test_training_rows_are_anchored_out_of_fold_and_the_holdout_at_the_model(blind):
     scores, shipped = blind.table("scores"), blind.score(TRAIN)["better_world_score"]
     assert (scores["audited"] == (scores["fold"] == 0)).all()

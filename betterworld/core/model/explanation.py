@@ -8,9 +8,10 @@ from scipy.special import expit
 
 from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.model import Model
+from betterworld.core.model.anchored import PredictedShifts
 from betterworld.core.model.patches import replay
 from betterworld.core.model.predictor import GivenScore
-from betterworld.core.model.reasons import Reasons, reasons
+from betterworld.core.model.reasons import Reasons, reasons, shared_out
 from betterworld.core.model.terms import Term, membership, name_of
 from betterworld.core.model.typical import filled
 
@@ -24,6 +25,8 @@ class Explanation:
     correction: Floats
     moves: pl.DataFrame
     """`row`, `cohort` and `moved`: once for each cohort that moved the row, largest first."""
+    correction_reasons: Reasons | None
+    """The correction by feature, if it is built from a prediction of the group."""
 
 
 def explain(model: Model, people: pl.DataFrame) -> Explanation:
@@ -80,4 +83,20 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
         reasons(model.real, people, base),
         unpatched.better - unpatched.real,
         pl.DataFrame(moves),
+        _by_feature(model.correction, people, unpatched.better - unpatched.real)
+        if isinstance(model.correction, PredictedShifts)
+        else None,
     )
+
+
+def _by_feature(stored: PredictedShifts, people: pl.DataFrame, correction: Floats) -> Reasons:
+    """Each group's shift, times what each feature adds to the chance of being in that group."""
+    (typical, *shifts), chances = stored.shifts, stored.predictor.predict(people).T[1:]
+    moved = np.zeros((people.height, len(stored.columns)))
+    for score, chance, shift in zip(stored.learners, chances, shifts, strict=True):
+        split, step = shared_out(score, people, chance), shift - stored.shifts[0]
+        typical, moved = typical + step * split.typical, moved + step * split.moved
+    # Near 0 or 1 only part of a shift is applied. The features share the rest by their sizes.
+    size = np.abs(moved) + 1e-12
+    moved += size * ((correction - typical - moved.sum(axis=1)) / size.sum(axis=1))[:, None]
+    return Reasons(typical, stored.columns, moved)

@@ -13,6 +13,8 @@ def refutations(belief: str, entries: Sequence[Entry]) -> list[Finding]:
         return {e.target for e in entries if (e.measure, e.finding) == (measure, conclusion)}
 
     biased, unbiased = (targets("structural_bias", each) for each in ("supported", "refuted"))
+    if belief == "all_equal":
+        return [Finding.of("groups_not_equal")] if targets("all_equal", "refuted") else []
     if belief == "structural_bias":
         where = {target: target in unbiased for target in ("observed", "outcome")}
         refuted = unbiased and not biased

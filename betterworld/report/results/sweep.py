@@ -196,7 +196,7 @@ class _Sweep:
 
     def _done(self) -> str:
         declared, tested = self.study.transformation, self._decisions
-        if self._varies("transformation.strength") and declared.kind == "statistical_parity":
+        if self._varies("transformation.strength") and hasattr(declared, "strength"):
             declared, how = declared.model_copy(update={"strength": 1}), "At full strength"
         else:
             how = "Unless a variant changes the correction"

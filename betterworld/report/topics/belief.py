@@ -14,6 +14,7 @@ from betterworld.report.evidence import Evidence, Record
 _BELIEFS = {
     "wysiwyg": "the records measure what matters equally well in every group",
     "structural_bias": "the records misstate what matters more for some groups than for others",
+    "all_equal": "the groups are alike in what matters, whatever the records say",
 }
 _SPACES = {
     "observed": "the other columns",
@@ -44,12 +45,13 @@ def _support(e: Evidence) -> str:
         Entry(one["measure"], one["source"], one["target"], finding=one["finding"])
         for one in _claims(e)
     ]
-    biased = {claim.finding for claim in claims if claim.measure == "structural_bias"}
-    if not ((stated := e.study.worldview) and biased):
+    tested = "all_equal" if (stated := e.study.worldview) and stated.belief == "all_equal" else ""
+    found = {claim.finding for claim in claims if claim.measure == (tested or "structural_bias")}
+    if not (stated and found):
         return ""
     if refutations(stated.belief, claims):
         return "contradicts"
-    agrees = "supported" in biased if stated.belief == "structural_bias" else biased == {"refuted"}
+    agrees = found == {"refuted"} if stated.belief == "wysiwyg" else "supported" in found
     return "supports" if agrees else "cannot settle"
 
 

@@ -12,11 +12,13 @@ from betterworld.report.evidence import Evidence, Record
 from betterworld.schemas.manifest import MonitorManifest
 from betterworld.schemas.study import Study
 from betterworld.schemas.study import transformation as kinds
-from betterworld.schemas.study.transformation import Declared, StatisticalParity
+from betterworld.schemas.study.transformation import Declared, Parity
 
 CORRECTED = "Corrected outcomes are the team's choice, and did not happen"
 NOT_A_FORECAST = "Never forecast or price risk with a corrected score"
 _MOST_GROUPS = 24
+_FOUR_FIFTHS = 0.8
+_ON_ANCHORING = ["group_predicted", "order_changed", "ratio_already_met"]
 
 
 def outcome(study: Study) -> str:
@@ -62,6 +64,11 @@ def declaration(declared: Declared, target_set_by: str | None = None) -> str:
             return f"for {whom}, a chance p of the outcome becomes {line}"
         case kinds.StatisticalParity():
             return _parity(declared, target_set_by)
+        case kinds.DistributionParity():
+            return _parity(declared, target_set_by, "distribution of scores")
+        case kinds.SelectionParity():
+            least = f"at least {declared.ratio:g} times as often as any other"
+            return f"chances shift until each group by {w.names(declared.by)} is selected {least}"
         case kinds.RandomAssignment():
             return f"for {whom}, a coin decides the outcome"
         case kinds.CappedBoost():
@@ -77,17 +84,18 @@ def declaration(declared: Declared, target_set_by: str | None = None) -> str:
     return f"the correction {w.quoted(declared.kind)} sets each chance"
 
 
-def _parity(declared: StatisticalParity, target_set_by: str | None) -> str:
+def _parity(declared: Parity, target_set_by: str | None, rate: str = "rate") -> str:
     if declared.reference:
-        target = f"at least the rate of {w.quoted(_matching(declared.reference))}"
+        least = "at least " * isinstance(declared, kinds.StatisticalParity)
+        target = f"{least}the {rate} of {w.quoted(_matching(declared.reference))}"
     elif declared.target == "overall":
-        target = "the overall rate"
+        target = f"the overall {rate}"
     elif isinstance(declared.target, float):
         target = f"a rate of {100 * declared.target:g}%"
     elif target_set_by and not declared.within:
-        target = f"the rate of {w.quoted(target_set_by)}"
+        target = f"the {rate} of {w.quoted(target_set_by)}"
     else:
-        target = "the highest group's rate"
+        target = f"the highest group's {rate}"
     way = "" if declared.strength == 1 else f" {100 * declared.strength:g}% of the way"
     among = f", among people alike in {w.names(declared.within)}" if declared.within else ""
     return f"each group by {w.names(declared.by)} is brought{way} to {target}{among}"
@@ -108,13 +116,38 @@ def concerns(e: Evidence) -> Iterator[str]:
     """How much of the correction a blind model keeps, and any doubt that it can be learned."""
     if not e.corrects or e.groups.is_empty():
         return
-    if (blind := e.study.model.blind) and (group := _most_corrected(e))["survived"] is not None:
+    if e.study.transformation.predicts_groups(blind := e.study.model.blind):
+        yield f"It is blind to {w.series(blind)}, yet corrects by a prediction of the group."
+    elif blind and (group := _most_corrected(e))["survived"] is not None:
         yield (
             f"With {w.series(blind)} hidden from it, {w.percent(group['survived'], 0)} of the "
             f"correction for {w.quoted(group['group'])} reaches the score."
         )
     if e.manifest.check["learnable"] != "yes":
         yield _learnable(e)
+
+
+def further(e: Evidence) -> str:
+    """The kind that would close a gap which the correction leaves wide."""
+    impact, declared = e.decision and e.decision.impact, e.study.transformation
+    if not (e.corrects and impact and impact.ratio.upper < _FOUR_FIFTHS):
+        return ""
+    blind = any(column in e.study.model.blind for column in declared.columns)
+    kind = "selection_parity" if blind or e.study.decision else "distribution_parity"
+    wanted = declared.kind != kind and (blind or declared.kind != "distribution_parity")
+    return f"To even out selection, use kind = {w.quoted(kind)}." * wanted
+
+
+def _anchoring(e: Evidence) -> list[Block]:
+    """What is and is not claimed of an anchored correction, and whose order it changes."""
+    found = e.tables["findings"].filter(pl.col("code").is_in(_ON_ANCHORING))
+    return [
+        Conclusion("The correction is anchored at the uncorrected score."),
+        "That score sets each person's target, and so defines the corrected outcomes. The tests "
+        "here are against those. They match a correction of each person's true chance only as far "
+        "as the uncorrected score is true, which recorded outcomes cannot show.",
+        *found["message"],
+    ]
 
 
 def _learnable(e: Evidence) -> str:
@@ -167,7 +200,7 @@ def section(e: Evidence) -> Section | None:
         _curve(e, most["group"]),
         "The uncorrected score is the same model without the correction." * bool(e.fit),
     )
-    blocks = [key, table, *_steadiness(e)]
+    blocks = [key, table, *(_anchoring if e.study.transformation.needs_anchors else _steadiness)(e)]
     return Section("correction", "What the correction does", conclusion, blocks)
 
 
