@@ -92,4 +92,6 @@ def _losses(both: Sequence["RealWorld"], part: Part) -> Floats:
     weight, outcome, rows = (part.floats(n)[held] for n in ("weight", "outcome", "person_rows"))
     logits = (logit(f.predict(part.people(f.columns, coded=True).filter(held))) for f in both)
     own, other = (weight * (np.logaddexp(0, z) - outcome * z) for z in logits)
-    return np.sum([weight, own, own - other, rows * (own - other) ** 2], axis=1, dtype=np.float64)
+    return np.array(
+        [terms.sum() for terms in (weight, own, own - other, rows * (own - other) ** 2)]
+    )

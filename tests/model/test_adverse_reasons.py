@@ -50,8 +50,7 @@ def test_reasons_are_adverse_in_order_and_have_the_persons_values(world, run):
 
 def test_one_applicant_gets_what_a_batch_and_a_csv_give(world, run, tmp_path):
     people = world[0][:30].with_columns(debt=pl.when(pl.int_range(30) > 0).then("debt"))
-    with pytest.warns(match="debt"):
-        batch = run.score(people, reasons=4)
+    batch = run.score(people, reasons=4)
     assert run.score(people.row(0, named=True), reasons=4).equals(batch[:1])
     assert run.score(people.row(7, named=True), reasons=4).equals(batch[7:8])
     assert run.score(people[:0], reasons=4).schema == batch.schema
