@@ -46,7 +46,8 @@ def main(folders):
         random = np.random.default_rng(0)
         postcodes = pl.Series("postcode", [f"P{n}" for n in random.zipf(1.3, len(table))])
         people, held = table.select(features).hstack([postcodes]), random.random(len(table)) < 0.2
-        estimator = BetterWorldClassifier(cohorts=cohorts)
+        codes = keys["data"].get("categorical", ())
+        estimator = BetterWorldClassifier(cohorts=cohorts, categorical=codes)
         model = estimator.fit(people.filter(~held), table["outcome"].filter(~held)).scorer_
         tried, refused = 0, []
         for tried, (name, some) in enumerate(batches(people.filter(held)), 1):  # noqa: B007
