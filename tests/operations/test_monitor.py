@@ -165,4 +165,4 @@ def test_a_run_of_the_first_release_can_be_monitored(request, tmp_path, monitor)
     frozen = request.config.rootpath / "tests/fixtures/format-1/store"
     ended = monitor(shutil.copytree(frozen, tmp_path / "store"), applicants(2_000, seed=5))
     assert ended.code == 0
-    assert re.search(r"in its own run: 0\.\d{3}", ended.out)
+    assert re.search(r"in its own run 0\.\d{3}", ended.out)

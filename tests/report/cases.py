@@ -99,9 +99,10 @@ def outside_score(folder):
     return audit(folder, study(folder, applicants()), "old")
 
 
-def swept(folder, rows=8_000, **vary):
+def swept(folder, rows=8_000, kind=None, **vary):
     vary = vary or {"transformation.strength": [0, 0.5, 1], "model.blind": [[], ["sex"]]}
-    plan = SweepPlan.of(study(folder, applicants(rows)), vary, folder / "sweep")
+    keys = study(folder, applicants(rows), **({"transformation": kind} if kind else {}))
+    plan = SweepPlan.of(keys, vary, folder / "sweep")
     (folder / "work").mkdir()
     run_variants(Runner(Workspace(folder / "work")), plan)
     return folder / "sweep"

@@ -27,7 +27,7 @@ def test_the_groups_are_compared_as_wholes_and_the_tiers_never_with_each_other(h
     assert now > 1.5 * before
     assert f"group = B {before:.1%} {now:.1%}" in words(health, "header")
     for part in "header", "selection":
-        ratios = re.findall(r"lowest impact ratio by (\w+) is (\S+)", words(health, part))
+        ratios = re.findall(r"lowest impact ratio by (\w+) is (\d\.\d+)", words(health, part))
         assert ratios == [("group", f"{rates['impact_ratio'][1]:.2f}")]
     assert "screening_tier =" not in words(health, "header")
     assert "The data supports the study's belief" in words(health, "header")

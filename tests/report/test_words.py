@@ -171,7 +171,7 @@ def test_an_outside_score_gets_a_gap_between_groups_and_no_finding(results):
 
 def test_subgroups_that_were_found_are_at_the_top(results):
     found = tables_of(results["monitored"])["discovered"]
-    assert f"for “{found['rule'][0]}” it is" in words(results["monitored"], "header")
+    assert f"for “{found['rule'][0]}” by" in words(results["monitored"], "header")
 
 
 def test_a_failed_month_names_the_cohort_and_sets_the_models_own_run_beside_it(results):
@@ -202,7 +202,7 @@ def test_a_sweep_names_its_best_variant_and_the_cost(results):
         f"variant 5 (100% strength, no column hidden) has the best lowest ratio by sex: {ratio:.2f}"
         in top
     )
-    assert f"lost) changes by {cost:+,.0f}".replace("-", "−") in top
+    assert f"loss 250) changes by {cost:+,.0f}".replace("-", "−") in top
 
 
 def test_a_sweep_reports_a_variant_that_cannot_be_learned(tmp_path):

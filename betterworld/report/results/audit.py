@@ -39,7 +39,7 @@ class Audit(Result):
 
     def done(self) -> str:
         e, rows = self.e, counted(self.e.summary()["rows"], "row")
-        turn = f"Tables turn it round, into the chance of {correction.outcome(e.study)}."
+        turn = f"Below it is turned round, so that high means {correction.outcome(e.study)}."
         return w.sentences(
             f"{e.score_name} was tested on {rows}, as the chance of {errors.predicted(e)}.",
             turn if e.is_turned else "",
@@ -66,7 +66,10 @@ class Audit(Result):
         if skill.is_lacking(self.e):
             return f"Do not decide with {name}. Check that it is the right column."
         if erring:
-            return f"Have {name} recalibrated for {w.names(erring)}, and audit it again."
+            mend = f"Have {name} recalibrated for {w.names(erring)}"
+            if self.e.corrects and not (self.e.failed or errors.clearest(self.e, "better")):
+                return f"{mend}, unless it is meant for corrected outcomes, which it fits."
+            return f"{mend}, and audit it again."
         if self.e.failed and self.e.corrects:
             return f"If you accept the correction, train a corrected score from {name}."
         more = "with more rows" if self.e.certificate.undecided else "on later outcomes"

@@ -22,6 +22,7 @@ from betterworld.report.account import (
     Terms,
 )
 from betterworld.report.evidence import Evidence, Record
+from betterworld.report.topics import errors
 
 _MOST_COHORTS = 50
 _MOST_LISTED = 250
@@ -58,7 +59,7 @@ def answer(e: Evidence) -> Answer:
     # Large cohorts are certified first, and a correction is often for a small one.
     own = [
         f"For {w.quoted(one['cohort'])} the error is at most {w.at_most(one['error_at_most'])}."
-        for one in ranked(e).filter(pl.col("cohort").is_in(e.focus), off=False).to_dicts()
+        for one in ranked(e).filter(pl.col("cohort").is_in(e.focus), "judged", off=False).to_dicts()
     ]
     many = f"Another {small:,} are too small to count." * (small > counting)
     return Answer(label, [right, *(own if e.fit else []), many], brief=2)
@@ -67,7 +68,7 @@ def answer(e: Evidence) -> Answer:
 def _furthest(e: Evidence, cohorts: pl.DataFrame) -> str:
     """A sentence on the first of these cohorts, which are all beyond the tolerance."""
     first = cohorts.row(0, named=True)
-    means = f": it scores {w.percent(first['mean_score'])} for {w.percent(first['mean_label'])}"
+    means = f": it scores {w.percent(first['mean_score'])} against {w.percent(first['mean_label'])}"
     size = f"by at least {w.at_least(first['off_by'])} points{means if e.fit else ''}"
     return f"The furthest is {w.quoted(first['cohort'])}, {size}."
 
@@ -76,17 +77,19 @@ def concerns(e: Evidence) -> Iterator[str]:
     """Where the score is shown to err, and a tolerance that is too wide to mean much."""
     c, beyond = e.certificate, ranked(e).filter(pl.col("off_by") > e.certificate.alpha)
     if c.off:
-        off = f"It is off {e.standard} outcomes for {counted(len(c.off), 'cohort')}."
+        off = f"Against {e.standard} outcomes it is off for {counted(len(c.off), 'cohort')}."
         yield f"{off} {_furthest(e, beyond)}"
     elif beyond.height:
         small = f"{counted(beyond.height, 'cohort')} too small to count"
         yield f"It misses {e.standard} outcomes for {small}. {_furthest(e, beyond)}"
     if (found := e.tables["discovered"]).height:
         first = found.row(0, named=True)
+        subgroups = counted(found.height, "unlisted subgroup")
+        way = "overstates" if (first["bias"] > 0) != e.is_turned else "understates"
         yield (
-            f"It misses {e.standard} outcomes for {counted(found.height, 'unlisted subgroup')}: "
-            f"for {w.quoted(first['rule'])} it is {w.points(abs(first['bias']), '')} points too "
-            f"{'high' if (first['bias'] > 0) != e.is_turned else 'low'}."
+            f"Against {e.standard} outcomes it errs for {subgroups}: "
+            f"it {way} {errors.predicted(e)} for {w.quoted(first['rule'])} by "
+            f"{w.points(abs(first['bias']), '')} points."
         )
     if periods := _periods_off(e):
         yield f"It is shown to be off in {counted(len(periods), 'period')}, first in {periods[0]}."

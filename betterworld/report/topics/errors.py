@@ -14,6 +14,7 @@ from betterworld.report.evidence import Evidence, Record
 from betterworld.report.topics import correction
 
 _MOST_COHORTS = 40
+_CLEARLY_LARGER = 1.5
 
 
 def predicted(e: Evidence) -> str:
@@ -22,13 +23,19 @@ def predicted(e: Evidence) -> str:
 
 
 def _flagged(e: Evidence, world: str) -> list[Record]:
-    """The flagged cohorts, in the score's own direction, with the strongest evidence first."""
+    """The flagged cohorts, in the score's own direction, with the strongest evidence first.
+
+    An error that is `one_way` shows in the cohort's mean. Any other cancels along the scores.
+    """
     found = e.tables["cohorts"].filter(world=world, flagged=True)
     if e.is_turned:
         means = (pl.col("mean_score", "mean_label") - 1).neg()
         found = found.with_columns(means, -pl.col("bias"))
-    evidence = pl.col("bias").abs() * pl.col("rows").sqrt()
-    return found.sort(evidence, descending=True, maintain_order=True).to_dicts()
+    one_way = pl.col("bias").abs() >= pl.col("calibration_error") / 2
+    size = pl.when(one_way).then(pl.col("bias").abs()).otherwise("calibration_error")
+    order = "one_way", size * pl.col("rows").sqrt()
+    found = found.with_columns(one_way=one_way, size=size)
+    return found.sort(order, descending=True, maintain_order=True).to_dicts()
 
 
 def clearest(e: Evidence, world: str) -> list[Record]:
@@ -40,38 +47,26 @@ def clearest(e: Evidence, world: str) -> list[Record]:
         one
         for one in found
         if not conditions <= set(one["cohort"].split(" & "))
-        and (one["bias"] * first["bias"] < 0 or abs(one["bias"]) > 1.5 * abs(first["bias"]))
+        and (one["bias"] * first["bias"] < 0 or one["size"] > _CLEARLY_LARGER * first["size"])
     )
     return [first, *list(others)[:1]]
-
-
-def _has_one_sign(cohort: Record) -> bool:
-    return bool(abs(cohort["bias"]) >= cohort["calibration_error"] / 2)
 
 
 def finding(e: Evidence, cohort: Record) -> str:
     """One cohort's error, as a sentence without its full stop."""
     what = f"{predicted(e)} for {w.quoted(cohort['cohort'])}"
-    if _has_one_sign(cohort):
-        way = "overstates" if cohort["bias"] > 0 else "understates"
-        return f"{e.score_name} {way} {what} by {w.points(abs(cohort['bias']), '')} points"
-    size = w.points(cohort["calibration_error"], "")
-    return (
-        f"{e.score_name} misses {what} by {size} points, too high at some scores and low at others"
-    )
-
-
-def _figures(cohort: Record, standard: str) -> str:
-    score, rate = w.percent(cohort["mean_score"]), w.percent(cohort["mean_label"])
-    return f"it predicts {score}, and the {standard} rate is {rate}"
+    size = f"by {w.points(cohort['size'], '')} points"
+    if not cohort["one_way"]:
+        return f"{e.score_name} misses {what} {size}, too high at some scores and low at others"
+    return f"{e.score_name} {'overstates' if cohort['bias'] > 0 else 'understates'} {what} {size}"
 
 
 def answer(e: Evidence) -> Answer:
     """How a score from elsewhere stands to recorded outcomes."""
     lines = [
-        f"For {w.quoted(one['cohort'])} {_figures(one, 'recorded')}"
-        + f": too {'high' if one['bias'] > 0 else 'low'}" * _has_one_sign(one)
-        + "."
+        f"For {w.quoted(one['cohort'])} it predicts {w.percent(one['mean_score'])}, and "
+        f"{w.percent(one['mean_label'])} was recorded"
+        + (f": too {'high' if one['bias'] > 0 else 'low'}." if one["one_way"] else ".")
         for one in clearest(e, "real")
     ]
     if count := len(_flagged(e, "real")):
@@ -83,7 +78,7 @@ def concerns(e: Evidence) -> Iterator[str]:
     """A model's clearest errors, where no cohort is off. An audit has them in its `answer`."""
     if e.fit and not e.certificate.off:
         for one in clearest(e, "better"):
-            yield f"{w.capital(finding(e, one))}, beyond chance: {_figures(one, e.standard)}."
+            yield f"{w.capital(finding(e, one))}, against {e.standard} outcomes and beyond chance."
 
 
 def section(e: Evidence) -> Section | None:
@@ -105,9 +100,11 @@ def section(e: Evidence) -> Section | None:
     table = Grid(
         ["Cohort, clearest first", "Predicted", "Recorded", "Gap in points"],
         rows,
-        [Axis.around("● predicted and ○ recorded, %", rates, factor=100)],
+        [Axis.around("● predicted, ○ recorded", rates, factor=100)],
         w.omitted(len(found) - len(shown), "cohort", "audit/cohorts.parquet"),
     )
-    key = f"Chance cannot explain these errors. Here alone, every rate is of {predicted(e)}."
-    key = key if e.is_turned else "Chance cannot explain these errors."
+    key = w.sentences(
+        "Chance cannot explain these errors.",
+        f"In this table alone, every rate is of {predicted(e)}." if e.is_turned else "",
+    )
     return Section("records", "Errors in the records", f"{finding(e, found[0])}.", [key, table])

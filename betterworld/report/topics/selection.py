@@ -58,10 +58,10 @@ def cost_name(study: Study, amounts: bool) -> str:
     """What `cost` counts, in the study's own words."""
     if not amounts:
         return f"the number selected with {correction.other_outcome(study)}"
-    prices = {"gained": study.decision.gain, "lost": study.decision.loss} if study.decision else {}
+    prices = study.decision.model_dump(include={"gain", "loss"}) if study.decision else {}
     named = [
-        f"{w.quoted(price) if isinstance(price, str) else f'{price:,.10g} per row'} {way}"
-        for way, price in prices.items()
+        f"{key} {w.quoted(price) if isinstance(price, str) else f'{price:,.10g}'}"
+        for key, price in prices.items()
         if price
     ]
     return f"value ({', '.join(named)})" if named else "value"
@@ -111,10 +111,11 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
     if not (decision.baseline and (change := cost(decision, amounts))):
         yield "No scores are compared while their data is in doubt." * bool(e.suspect_columns)
     elif decision.gained or decision.lost:
-        yield (
-            f"Against {e.baselines[decision.baseline]}, {w.number(decision.gained)} rows gain a "
-            f"place and {w.number(decision.lost)} lose one."
+        gained, lost = w.number(decision.gained), w.number(decision.lost)
+        moved = (
+            "places change hands" if gained == lost else f"rows gain a place and {lost} lose one"
         )
+        yield f"Against {e.baselines[decision.baseline]}, {gained} {moved}."
         yield cost_sentence(e.decisions, change, cost_name(e.study, amounts), amounts)
     else:
         yield f"They are the same rows as with {e.baselines[decision.baseline]}."
@@ -123,7 +124,7 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
         _, uncorrected, audited = totals["value" if amounts else "unfavourable"]
         if change and (price := audited - uncorrected):
             alone = _with_decimals(price, change, "+")
-            yield f"Against the uncorrected score, the change is {alone}."
+            yield f"Against the uncorrected score, that is {alone}."
 
 
 def picture(decisions: pl.DataFrame, named: Sequence[str] = ()) -> Grid:
@@ -159,7 +160,7 @@ def _ratio_sentence(group: Record) -> str:
     low = f", under the customary 0.80{' perhaps by chance' * unsure}" * (ratio < w.FOUR_FIFTHS)
     return (
         f"This score's lowest impact ratio by {w.short(group['attribute'], 60)} is "
-        f"{w.ratio(ratio)}{before}, for {w.quoted(group['group'])}{low}."
+        f"{w.ratio(ratio)}, for {w.quoted(group['group'])}{before}{low}."
     )
 
 

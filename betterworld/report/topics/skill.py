@@ -24,11 +24,14 @@ def _others(e: Evidence) -> dict[str, str]:
 def answer(e: Evidence) -> Answer:
     if (auc := e.everyone.get("auc_real")) is None:
         return Answer("Skill", [])
-    others = [f"{name}: {w.auc(e.everyone[column])}" for name, column in _others(e).items()]
+    others = [
+        f"{name.removeprefix('the ')} {w.auc(e.everyone[column])}"
+        for name, column in _others(e).items()
+    ]
     if "own_groups" in e.tables:
         own = e.tables["own_groups"].filter(score="audited", group=EVERYONE)["auc_real"]
-        others[:0] = [f"in its own run: {w.auc(value)}" for value in own.head(1)]
-    figures = f"{w.auc(auc)} ({'; '.join([*others, 'a guess: 0.5'])})"
+        others[:0] = [f"in its own run {w.auc(value)}" for value in own.head(1)]
+    figures = f"{w.auc(auc)} ({', '.join([*others, 'a guess 0.5'])})"
     lacking = " That shows no skill." * is_lacking(e)
     return Answer("Skill", [f"On recorded outcomes, {e.score_name} has AUC {figures}.{lacking}"])
 
