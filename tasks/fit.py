@@ -7,19 +7,14 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from betterworld.core.cohorts import Levels
-from betterworld.core.columns.codebook import Codebook
-from betterworld.core.columns.coders import Categories
 from betterworld.core.columns.stored_values import stored_values
 from betterworld.core.decisions.rule import Rule
 from betterworld.core.errors import listing
 from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import sample
-from betterworld.core.fitting.passing import gathered, just_passing
+from betterworld.core.fitting.passing import just_passing
 from betterworld.core.fitting.predictor import fit_predictor, patches_for
 from betterworld.core.model import Model, Prediction
-from betterworld.core.model.adverse import JustPassing
-from betterworld.core.model.anchored import CurveTrees
-from betterworld.core.model.chords import ChordTable, ChordTrees, StoredCorrection
 from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.transformations.protocol import StoringContext
 from betterworld.schemas.facts import FitFacts
@@ -43,8 +38,6 @@ from betterworld.tasks.learn import learned_correction, parameters_of
 from betterworld.tasks.parts import Part, codebook_of, parts
 from betterworld.tasks.predictor import SOME_ROWS, PredictorInputs, TrainingRows, predictor_of
 from betterworld.tasks.scores import scores_file
-
-_SAMPLED_VALUES = 10_000_000
 
 
 class FitInputs(PredictorInputs):
@@ -80,9 +73,10 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         read = [*correction.columns, *(given.score.columns if given.score else ())]
         spec = given.spec(codebook, sample(real, read, SOME_ROWS, seed))
         context = StoringContext(spec.some, codebook, blind, given.applied_columns, seed)
-        stored = correction.stored(learned, context)
-        if spec.monotone and stored and not _keeps_order(stored):
-            stored = None
+        # Custom code may go against a constraint, which a predictor of its labels cannot.
+        stored = (
+            None if spec.monotone and correction.is_custom else correction.stored(learned, context)
+        )
         if stored is None:
             work.progress("Fitting the better-world predictor")
         corrected = stored or fit_predictor(better, replace(spec, exact=()))
@@ -95,7 +89,8 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         settings = calibration.model_dump() | {"out_of_fold": given.anchors is not None}
         patches = patches_for(fitted, real, replace(better, table=scored), spec, **settings)
         fitted = replace(fitted, patches=patches)
-        passing = _passing(fitted, real, codebook, given)
+        rule, wordings = given.rule, given.reasons
+        passing = rule and just_passing(fitted, real, rule, wordings, given.protected, seed)
 
     saved = SavedModel(
         id=None if given.id in blind else given.id,
@@ -105,7 +100,8 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         profiles=column_profiles(work, table, fitted, codebook, calibration.gamma),
         passing=passing,
     )
-    base = predictor.base
+    base, worded = predictor.base, {name for names in wordings.values() for name in names}
+    hidden = [name for name in given.protected if name in worded and name in fitted.columns]
     return FitStage(
         files={name: work.put(content) for name, content in write_model(saved).items()}
         | unpatched.files,
@@ -117,37 +113,9 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
             patches=len(fitted.patches),
             columns=fitted.columns,
         ),
-        findings=list(_unused_wordings(fitted, given)),
+        findings=[Finding.of("protected_reason", columns=hidden)] if hidden else [],
         warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
     )
-
-
-def _passing(
-    model: Model, real: TrainingRows, codebook: Codebook, given: FitInputs
-) -> JustPassing | None:
-    """What adverse reasons are measured against, if the study has a decision."""
-    if not (given.rule and model.columns):
-        return None
-    rows = min(SOME_ROWS, _SAMPLED_VALUES // len(model.columns))
-    some = sample(real, model.columns, rows, given.seed)
-    reasons = gathered(model.columns, given.reasons, given.protected)
-    listed = frozenset(n for n, c in codebook.columns.items() if isinstance(c.coder, Categories))
-    return just_passing(model, some, given.rule, reasons, listed)
-
-
-def _unused_wordings(model: Model, given: FitInputs) -> Iterator[Finding]:
-    if given.reasons and not given.rule:
-        yield Finding.of("reasons_without_decision")
-    for wording, columns in given.reasons.items():
-        for name in (c for c in columns if c in given.protected and c in model.columns):
-            yield Finding.of("protected_reason", name, wording=wording)
-
-
-def _keeps_order(stored: StoredCorrection) -> bool:
-    """Whether a better real-world score is sure to stay better, which custom code may not do."""
-    if isinstance(stored, ChordTable):
-        return all(low <= high for low, high in zip(stored.low, stored.high, strict=True))
-    return not isinstance(stored, ChordTrees | CurveTrees)
 
 
 def _unpatched(model: Model, part: Part) -> tuple[bytes, None]:

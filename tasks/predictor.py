@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import Among, Batch, Examples, sample
-from betterworld.core.fitting.monotone import Monotone
+from betterworld.core.fitting.monotone import cost, opposed
 from betterworld.core.fitting.predictor import PredictorSpec, fit_predictor
 from betterworld.core.model.features import Feature
 from betterworld.core.model.predictor import GivenScore, Predictor
@@ -29,7 +30,6 @@ from betterworld.schemas.stages import Predictions
 from betterworld.schemas.study import CohortSettings, ModelSettings
 from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, correction_of
-from betterworld.tasks.constraints import constraint_findings
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
 from betterworld.threads import lightgbm_threads
 
@@ -51,11 +51,14 @@ class PredictorInputs(Frozen):
     model: ModelSettings
     seed: int
 
+    @property
+    def signs(self) -> dict[str, int]:
+        return {name: 1 if way == "up" else -1 for name, way in self.model.monotone.items()}
+
     def spec(self, codebook: Codebook, some: Batch) -> PredictorSpec:
         """These settings, bound to the table."""
-        settings, blind = self.cohorts, self.model.blind
+        settings, blind, signs = self.cohorts, self.model.blind, self.signs
         cohorts = Cohorts(codebook.coders(settings.columns), settings.depth, settings.named)
-        signs = {name: 1 if way == "up" else -1 for name, way in self.model.monotone.items()}
         # A cohort that a constrained column defines is audited, and not fitted.
         visible = cohorts.without([*blind, *signs])
         names = (name for name in codebook.features if name not in blind)
@@ -72,7 +75,7 @@ class PredictorInputs(Frozen):
             exact,
             self.model.refine,
             lightgbm_threads(),
-            Monotone(signs) if signs else None,
+            signs,
         )
 
     def spec_for(self, codebook: Codebook, examples: Examples) -> PredictorSpec:
@@ -110,15 +113,25 @@ def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
     # Sums in a threaded BLAS round differently with the number of threads.
     with threadpool_limits(1, "blas"):
-        spec = given.spec_for(codebook := codebook_of(work, given.outcomes), real)
-        fitted = RealWorld(fit_predictor(real, spec), spec.cohorts)
+        fitted = given.fitted(codebook := codebook_of(work, given.outcomes), real)
         written = work.map_and_put(partial(_predictions, fitted), table)
         files = part_files(PREDICTIONS, (digest for digest, _ in written))
-        free = given.model_copy(update={"model": given.model.model_copy(update={"monotone": {}})})
-        unconstrained = partial(free.fitted, codebook)
-        found = constraint_findings(work, table, real, spec, fitted, unconstrained)
-        files = {_FILE: work.put(_PREDICTOR.dump_json(fitted.predictor)), **files}
-        return PredictorStage(files=files, findings=list(found))
+        found = list(_constraints(given, codebook, real, fitted)) if given.model.monotone else []
+    files = {_FILE: work.put(_PREDICTOR.dump_json(fitted.predictor)), **files}
+    return PredictorStage(files=files, findings=found)
+
+
+def _constraints(
+    given: PredictorInputs, codebook: Codebook, real: "TrainingRows", fitted: RealWorld
+) -> Iterator[Finding]:
+    """Name the columns whose data oppose their constraints, and refit without any to price them."""
+    some = sample(real, fitted.columns, SOME_ROWS, given.seed)
+    yield from opposed(given.signs, some, fitted.predict(some.people))
+    if rows := given.partition.facts.holdout_rows:
+        model = given.model.model_copy(update={"monotone": {}})
+        free = given.model_copy(update={"model": model}).fitted(codebook, real)
+        held = sample(replace(real, rows=rows, held_out=True), free.columns, SOME_ROWS, given.seed)
+        yield cost(held, fitted.predict(held.people), free.predict(held.people))
 
 
 def _predictions(fitted: RealWorld, part: Part) -> tuple[bytes, None]:
@@ -151,17 +164,21 @@ class TrainingRows:
     table: Sequence[Part]
     rows: int
     label: str
+    held_out: bool = False
+    """Whether to give the holdout's rows instead."""
 
     def map(
         self, function: Callable[[Batch], R], columns: Sequence[str], among: Among | None = None
     ) -> Iterator[R]:
-        return self.work.map(partial(_on_batch, function, columns, self.label, among), self.table)
+        on_batch = partial(_on_batch, function, columns, self.label, self.held_out, among)
+        return self.work.map(on_batch, self.table)
 
 
 def _on_batch(
     function: Callable[[Batch], R],
     columns: Sequence[str],
     label: str,
+    held_out: bool,
     among: Among | None,
     part: Part,
 ) -> R:
@@ -172,5 +189,5 @@ def _on_batch(
     if part.has("better_world_score"):
         scores = part.scores()
         batch = replace(batch, real_score=scores.real, better_score=scores.better)
-    kept = ~part.held_out() & (batch.weight > 0)
+    kept = (part.held_out() == held_out) & (batch.weight > 0)
     return function(batch.filter(kept & among(batch.person) if among else kept))

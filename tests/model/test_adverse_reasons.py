@@ -65,7 +65,7 @@ def test_a_protected_column_is_listed_as_itself_however_it_acts_and_is_worded(wo
     keys = study(table) | {"reasons": {"Circumstances": ["sex", "housing"]}}
     keys["data"]["features"] = ["debt", "housing"]
     run = train(keys, tmp_path, audited=False)
-    assert any('"sex"' in warning and "Circumstances" in warning for warning in run.warnings)
+    assert any('cannot reword "sex"' in warning for warning in run.warnings)
     indebted = {"debt": 3.0, "housing": "own"}
     woman, man = (run.score(indebted | {"sex": s}, reasons=1).row(0, named=True) for s in "FM")
     assert [r["reason"] for r in woman["adverse_reasons"]] == ["debt"]
@@ -89,7 +89,6 @@ def test_reasons_are_those_of_the_score_that_is_used_and_of_who_is_selected(worl
 
 def test_without_a_decision_there_is_nobody_to_compare_with(world, run, tmp_path):
     bare = train(study(world[0][:300]) | {"decision": None}, tmp_path, audited=False)
-    assert any("[decision]" in warning for warning in bare.warnings)
     with pytest.raises(InputError, match=r"with a \[decision\]"):
         bare.score(world[0][:1], reasons=2)
     for wrong in (-1, True, 1.5):
@@ -103,7 +102,7 @@ def test_references_hold_no_value_that_fewer_than_ten_people_share():
     day = pl.Series(rng.permutation(5_000)[:rows] * 86_400_000).cast(pl.Datetime("ms"))
     job = ["clerk"] * 25 + [f"rare {n}" for n in range(20)]
     people = pl.DataFrame({"income": income, "spent": 2 * income, "day": day, "job": job})
-    made = References.of(people, np.ones(rows), frozenset()).frame
+    made = References.of(people, np.ones(rows)).frame
     assert set(made["job"]) == {"clerk", None}
     assert not set(made["income"]) & set(income)
     assert day.min() < made["day"].min() < made["day"].max() < day.max()

@@ -5,8 +5,8 @@ that keep the order of the logits, and constrained trees. It has no products and
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import compress, pairwise
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -18,57 +18,40 @@ from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.fitting.smooth import fit_curves
 from betterworld.core.model.effects import Effects
-from betterworld.core.model.features import Feature, Matrix
+from betterworld.core.model.predictor import LearnedScore, logit
 from betterworld.core.model.smooth import Factor, Smooth
 from betterworld.core.model.terms import Family, family_of
 
 _LEAST_GRADIENT = 0.01
 _SURPRISING = 3.5
 """In standard errors. The largest of twenty passes it by chance under once in 200 times."""
+Signs = Mapping[str, int]
+"""1 for a column that must not lower the score as it grows, and −1 if it must not raise it."""
 
 
-@dataclass(frozen=True)
-class Monotone:
-    """Constraints on a predictor. `signs` has 1 where a column must not lower the score as it
-    grows, and −1 where it must not raise it."""
+def feature_signs(base: LearnedScore, signs: Signs) -> list[int]:
+    """Each feature's sign, or 0 if it is free. The list is empty without constraints."""
+    each = [signs.get(column, 0) for column in base.columns] if signs else []
+    # A given score comes first, and has been turned to rise with the favourable outcome.
+    return [abs(each[0]), *each[1:]] if each and base.given else each
 
-    signs: dict[str, int]
 
-    def fit_smooth(
-        self,
-        features: tuple[Feature, ...],
-        matrix: Matrix,
-        label: Floats,
-        weight: Floats,
-        scored: bool,
-    ) -> tuple[Smooth, float]:
-        """The likeliest additive fit that keeps to the constraints, and its degrees of freedom."""
-        products, _, _, fit = fit_curves(features, matrix, label, weight, scored)
-        signs, old = self.by_feature(features, scored), [factor for (factor,) in products[1:]]
-        # A constrained curve is rewritten as ramps that do not overlap, so each has one sign.
-        bound = [f.shape == "ramp" and signs[f.feature] != 0 for f in old]
-        ends = sorted({(f.feature, end) for f in compress(old, bound) for end in (f.low, f.high)})
-        ramps = [Factor(a, "ramp", low, high) for (a, low), (b, high) in pairwise(ends) if a == b]
-        rises = np.zeros((len(ramps), len(products)))
-        for line, ramp in zip(rises, ramps, strict=True):
-            line[1:] = [signs[ramp.feature] * _share(ramp, whole) for whole in old]
-        best = _nearest(fit.coefficients, fit.covariance, rises)
-        slopes = {f: c for f, c, is_bound in zip(old, best[1:], bound, strict=True) if not is_bound}
-        slopes |= {
-            f: signs[f.feature] * max(c, 0) for f, c in zip(ramps, rises @ best, strict=True)
-        }
-        kept = {
-            (replace(f, mean=float(np.average(f.of(matrix), weights=weight))),): float(slope)
-            for f, slope in slopes.items()
-            if abs(slope) > 1e-3
-        }
-        return Smooth(float(best[0]), tuple(kept), tuple(kept.values())), fit.freedom
-
-    def by_feature(self, features: tuple[Feature, ...], scored: bool) -> list[int]:
-        """Each feature's sign, or 0 if it is free."""
-        signs = [self.signs.get(feature.column, 0) for feature in features]
-        # A given score comes first, and has been turned to rise with the favourable outcome.
-        return [abs(signs[0]), *signs[1:]] if scored else signs
+def fit_monotone_curves(base: LearnedScore, some: Batch, signs: list[int]) -> tuple[Smooth, float]:
+    """The likeliest additive fit that keeps to the constraints, and its degrees of freedom."""
+    matrix, weight = base.matrix(some.people), some.evidence
+    products, _, _, fit = fit_curves(base.features, matrix, some.label, weight, bool(base.given))
+    old = [factor for (factor,) in products[1:]]
+    # A constrained curve is rewritten as ramps that do not overlap, so each has one sign.
+    bound = {f for f in old if f.shape == "ramp" and signs[f.feature]}
+    ends = sorted({(f.feature, end) for f in bound for end in (f.low, f.high)})
+    ramps = [Factor(a, "ramp", low, high) for (a, low), (b, high) in pairwise(ends) if a == b]
+    rises = np.array([[0, *(signs[r.feature] * _share(r, whole) for whole in old)] for r in ramps])
+    best = _nearest(fit.coefficients, fit.covariance, rises) if ramps else fit.coefficients
+    slopes = {f: slope for f, slope in zip(old, best[1:], strict=True) if f not in bound}
+    slopes |= {r: signs[r.feature] * max(x @ best, 0) for r, x in zip(ramps, rises, strict=True)}
+    kept = {f: float(slope) for f, slope in slopes.items() if abs(slope) > 1e-3}
+    terms = (replace(f, mean=float(np.average(f.of(matrix), weights=weight))) for f in kept)
+    return Smooth(float(best[0]), tuple(zip(terms)), tuple(kept.values())), fit.freedom
 
 
 def rising(effects: Effects) -> Effects:
@@ -84,14 +67,14 @@ def rising(effects: Effects) -> Effects:
     return replace(effects, curve=(float(constant[0]), *bends))
 
 
-def opposed(signs: Mapping[str, int], some: Batch, score: Floats) -> Iterator[Finding]:
+def opposed(signs: Signs, some: Batch, score: Floats) -> Iterator[Finding]:
     """Find the columns whose data run against their constraints.
 
     It is a score test, on the fit's residuals, of a forbidden step at each of twenty quantiles.
     """
     weight = some.evidence
-    for column, sign in signs.items():
-        values = sign * numbers(some.people.get_column(column))
+    for column in (column for column in some.people if column.name in signs):
+        values = signs[column.name] * numbers(column)
         known = np.flatnonzero(~np.isnan(values))
         cuts = np.unique(np.sort(values[known])[:: len(known) // 20 + 1])
         band = np.searchsorted(cuts, values[known])
@@ -102,7 +85,17 @@ def opposed(signs: Mapping[str, int], some: Batch, score: Floats) -> Iterator[Fi
         below = ratio(variance, variance[-1:])
         excess = ratio(residual - below * residual[-1], np.sqrt(variance * (1 - below)))
         if excess.max() > _SURPRISING:
-            yield Finding.of("against_constraint", column, up=sign > 0, errors=excess.max())
+            up = signs[column.name] > 0
+            yield Finding.of("against_constraint", column.name, up=up, errors=excess.max())
+
+
+def cost(held_out: Batch, constrained: Floats, free: Floats) -> Finding:
+    """A note of the log loss that the constraints cost, with the margin of a 95% interval."""
+    own, other = (np.logaddexp(0, z) - held_out.label * z for z in map(logit, (constrained, free)))
+    weight = held_out.evidence
+    loss, extra, square = np.average([own, own - other, (own - other) ** 2], 1, weight)
+    margin = 1.96 * np.sqrt(square / weight.sum())
+    return Finding.of("constraint_cost", loss=loss, cost=extra, margin=margin).at("note")
 
 
 def _share(part: Factor, whole: Factor) -> float:
@@ -114,8 +107,6 @@ def _share(part: Factor, whole: Factor) -> float:
 
 def _nearest(mean: Floats, covariance: Floats, rows: Floats) -> Floats:
     """The mode of a normal distribution among the points x with rows @ x ≥ 0, by the dual."""
-    if not len(rows):
-        return mean
     root = np.linalg.cholesky(covariance)
     duals, _ = nnls((rows @ root).T, -solve_triangular(root, mean, lower=True), maxiter=10_000)
     return np.asarray(mean + covariance @ rows.T @ duals)

@@ -1,23 +1,30 @@
 """Find the people who just pass a decision, and store what adverse reasons need of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from betterworld.core.decisions.rule import Rule
-from betterworld.core.fitting.examples import Batch
+from betterworld.core.fitting.examples import Examples, sample
 from betterworld.core.model import Model
-from betterworld.core.model.adverse import JustPassing, Reason
+from betterworld.core.model.adverse import JustPassing
 from betterworld.core.model.references import FEWEST_PEOPLE, References
 
 _MARGIN = 0.1
 """The share of everyone that counts as just passing."""
+_SAMPLED_VALUES = 1_000_000
 
 
 def just_passing(
-    model: Model, some: Batch, rule: Rule, reasons: tuple[Reason, ...], exact: frozenset[str]
+    model: Model,
+    real: Examples,
+    rule: Rule,
+    wordings: Mapping[str, Sequence[str]],
+    protected: tuple[str, ...],
+    seed: int,
 ) -> JustPassing | None:
-    """Summarise the last people in the sample whom the rule selects. None if it is too small."""
+    """Summarise the last people whom the rule selects. None if there are too few people in all."""
+    some = sample(real, model.columns, 5_000 + _SAMPLED_VALUES // (len(model.columns) + 1), seed)
     position = rule.positions(model.predict(some.people).better)
     queue = np.argsort(position, kind="stable")
     if rule.threshold is not None:
@@ -27,22 +34,14 @@ def just_passing(
     # Each person counts once, by whichever of their rows comes first in the table.
     once = np.isin(queue, np.unique(some.person, return_index=True)[1])
     queue, passing = queue[once], int(selected[once].sum())
-    if len(queue) < FEWEST_PEOPLE:
+    if len(queue) < FEWEST_PEOPLE or not model.columns:
         return None
     count = max(round(_MARGIN * min(len(queue), 3 * passing)), FEWEST_PEOPLE)
     rows = queue[max(passing - count, 0) :][:count]
-    references = References.of(some.people[rows], some.weight[rows], exact)
-    return JustPassing(reasons, references, rule.select)
-
-
-def gathered(
-    columns: Sequence[str], wordings: Mapping[str, Sequence[str]], protected: Collection[str]
-) -> tuple[Reason, ...]:
-    """Put each column under its wording, or its own name if it has none or is protected."""
-    wording_of = {name: wording for wording, names in wordings.items() for name in names}
-    under: dict[tuple[str, bool], list[str]] = {}
-    for name in dict.fromkeys([*(name for name in wording_of if name in columns), *columns]):
-        is_protected = name in protected
-        wording = name if is_protected else wording_of.get(name, name)
-        under.setdefault((wording, is_protected), []).append(name)
-    return tuple(Reason(wording, tuple(names), mark) for (wording, mark), names in under.items())
+    wording_of = {n: w for w, names in wordings.items() for n in names if n not in protected}
+    reasons: dict[str, tuple[str, ...]] = {}
+    for name in dict.fromkeys([*(n for n in wording_of if n in model.columns), *model.columns]):
+        wording = wording_of.get(name, name)
+        reasons[wording] = (*reasons.get(wording, ()), name)
+    references = References.of(some.people[rows], some.weight[rows])
+    return JustPassing(reasons, protected, references, rule.select)

@@ -1,7 +1,7 @@
 """Fit a predictor, and patch a model, from batches of training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,7 @@ from betterworld.core.fitting.examples import (
     sampling_draw,
 )
 from betterworld.core.fitting.given_score import with_knots
-from betterworld.core.fitting.monotone import Monotone, rising
+from betterworld.core.fitting.monotone import Signs, feature_signs, fit_monotone_curves, rising
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
 from betterworld.core.model import Model
@@ -57,7 +57,7 @@ class PredictorSpec:
     """Whether to learn from `features` as well as from `score`."""
     threads: int = 1
     """How many the trees may use. It changes no result."""
-    monotone: Monotone | None = None
+    monotone: Signs = field(default_factory=dict)
     """Constraints, for the second recipe. `cohorts` must not read their columns."""
 
 
@@ -83,9 +83,8 @@ def _blended(
     watched, weight = is_watched(held, spec.seed), held.evidence
     # A fit gains one unit of log likelihood on its own rows for each coefficient (Akaike).
     optimism = freedom * watched.sum() / examples.rows
-    signs = spec.monotone.by_feature(base.features, base.given is not None) if spec.monotone else ()
     rows = matrix, held.label, weight, watched, smooth, moves
-    mix = blend(base, *rows, optimism, spec.threads, signs)
+    mix = blend(base, *rows, optimism, spec.threads, feature_signs(base, spec.monotone))
     goal = smooth + moves
     effects = shifted_to(start.effects, spec.exact, np.hstack(groups), mix.logits, goal, weight)
     return _weighted(
@@ -149,9 +148,11 @@ def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
     some = sample(examples, blank.columns, rows, spec.seed)
     measured = features[1:] if score else features
     blank = replace(blank, typical=typical_values(measured, some.people, spec.cohorts.columns))
-    smooth, freedom = (spec.monotone.fit_smooth if spec.monotone else fit_smooth)(
-        features, blank.matrix(some.people), some.label, some.evidence, spec.score is not None
-    )
+    if signs := feature_signs(blank, spec.monotone):
+        smooth, freedom = fit_monotone_curves(blank, some, signs)
+    else:
+        matrix = blank.matrix(some.people)
+        smooth, freedom = fit_smooth(features, matrix, some.label, some.evidence, bool(score))
     return _with_effects(examples, spec, replace(blank, smooth=smooth), some), freedom
 
 

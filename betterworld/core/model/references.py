@@ -26,8 +26,8 @@ class References:
     columns: tuple[tuple[str, Kind, tuple[Cell, ...]], ...]
 
     @classmethod
-    def of(cls, people: pl.DataFrame, weight: Floats, exact: frozenset[str]) -> Self:
-        """Summarise people, who have a row each. The columns in `exact` are never averaged.
+    def of(cls, people: pl.DataFrame, weight: Floats) -> Self:
+        """Summarise people, who have a row each.
 
         Each column gets evenly spaced quantiles. They are dealt out to the rows in the order of
         normal draws that have the columns' rank correlations (Iman and Conover 1982).
@@ -40,9 +40,7 @@ class References:
             plain = plain if kind == "text" else plain.cast(pl.Float64).fill_nan(None)
             ranks = plain.rank().fill_null(0).to_numpy()
             dealt = (noise @ (ranks - ranks.mean())).argsort().argsort()
-            values = _quantiles(
-                plain, weight, kind in ("number", "date") and column.name not in exact
-            )
+            values = _quantiles(plain, weight, kind in ("number", "date"))
             columns.append((column.name, kind, tuple(values[place] for place in dealt)))
         return cls(tuple(columns))
 

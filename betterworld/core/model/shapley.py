@@ -26,8 +26,6 @@ def shapley_values(
     The values are exact for a score that is a sum over the players, and otherwise an estimate.
     """
     values, count = np.zeros((people.height, len(players))), len(players)
-    if not values.size:
-        return values
     player_of = {column: place for place, columns in enumerate(players) for column in columns}
     both = [_joined(people.get_column(name), references.get_column(name)) for name in player_of]
     size = max(_CELLS_AT_ONCE // (count * len(both)), 1)
