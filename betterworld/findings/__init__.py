@@ -1,4 +1,4 @@
-"""The wording of findings. The TOML files here hold two templates for each code."""
+"""The wording of findings. The TOML files here hold the templates of each code."""
 
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ from betterworld.core.templates import filled, input_error
 
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
-    """For each code, the templates `found` and `cure`."""
+    """For each code, `found` and either `cure` or, to keep it out of the message, `cure_aside`."""
     files = sorted(Path(__file__).parent.glob("*.toml"))
     return {k: v for file in files for k, v in tomllib.loads(file.read_text("utf-8")).items()}
 
@@ -25,9 +25,10 @@ def worded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def in_terms(finding: Finding, terms: Mapping[str, str] | None = None) -> Finding:
     """Word one finding. `terms` has the caller's own words for the study file's keys."""
-    templates, values = catalogue()[finding.code], finding.figures | {"subject": finding.subject}
-    found, cure = (filled(templates[part], values, terms) for part in ("found", "cure"))
-    return replace(finding, message=f"{found} {cure}".strip(), cure=cure)
+    values = finding.figures | {"subject": finding.subject}
+    text = {part: filled(t, values, terms) for part, t in catalogue()[finding.code].items()}
+    aside = text.pop("cure_aside", "")
+    return replace(finding, message=" ".join(text.values()), cure=text.get("cure", aside))
 
 
 def refusal_of(finding: Finding, key: str | None = None, column: str | None = None) -> InputError:
