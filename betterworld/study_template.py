@@ -7,6 +7,7 @@ from pathlib import Path
 
 from betterworld.core.columns.roles import ColumnOverview, Roles, suggest_roles
 from betterworld.core.errors import counted, listing
+from betterworld.findings import messages
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.scratch import scratch_folder
 from betterworld.tables.hive import partition_columns
@@ -41,7 +42,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
         *_correction(roles, look),
         *_decision(),
     ]
-    return "\n".join(lines) + "\n", [*notes, *table.warnings(), *look.notes]
+    return "\n".join(lines) + "\n", [*notes, *messages([*table.findings(), *look.notes])]
 
 
 def _saving(table: Table, look: Overview) -> Iterator[str]:
@@ -58,9 +59,10 @@ def _saving(table: Table, look: Overview) -> Iterator[str]:
     for key, value in keys.items():
         yield _setting(key, value)
     # A counter or codes are settled by the keys that follow.
-    unsettled = (c for c in look.columns if not (c.shows("counter") or c.shows("codes")))
-    doubts = {c.name: c.doubt.warning for c in unsettled if c.doubt} | look.mixed
-    for problem in (doubts | look.problems).values():
+    unsettled = (c for c in look.columns if not (c.shows("row_counter") or c.shows("banded_codes")))
+    doubts = {c.name: c.doubt for c in unsettled if c.doubt} | look.mixed
+    worded = dict(zip(doubts, messages(doubts.values()), strict=True))
+    for problem in (worded | look.problems).values():
         yield from _comment(f"DECIDE: {problem}")
 
 

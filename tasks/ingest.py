@@ -18,8 +18,10 @@ from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.totals import Sum, refuse_totals
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.core.sampling.weighting import Weighting, weight_histogram
 from betterworld.core.score_direction import as_favourable
+from betterworld.findings import refusal_of
 from betterworld.schemas.facts import Frozen, IngestFacts
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.stages import PREFIX, Outcomes
@@ -65,24 +67,24 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
             total.merge(seen)
             check_variety(data.outcome, len(total.outcomes))
             work.progress(f"Read {counted(total.survey.rows, 'row')}")
-    warnings = [*source.notes, *plan.table.warnings(), *plan.converter.finish()]
+    warnings = [*source.notes, *plan.table.findings(), *plan.converter.finish()]
     warnings += _check(total, data, keys_proven=given.trained is not None)
 
     grouped = {n for n, key in mentioned.items() if key in ("cohorts.columns", "[transformation]")}
     # A row counter is a feature only if the study names it as one.
     doubts = total.survey.doubts(plan.features if data.features is None else (), grouped)
-    counters = {name for name, doubt in doubts.items() if doubt.sign == "counter"}
+    counters = {name for name, doubt in doubts.items() if doubt.code == "row_counter"}
     features = [name for name in plan.features if name not in counters]
     codebook, left_out = total.survey.codebook(features, grouped)
     # Later rows are read by the trained model's codebook, and not by this one.
     if not given.trained:
         corrected = {name for name in grouped if mentioned[name] == "[transformation]"}
-        total.survey.refuse_misread(set(features), grouped, corrected)
+        for misread in total.survey.misread(set(features), grouped, corrected):
+            raise refusal_of(misread, "data.categorical", misread.subject)
         for name, doubt in doubts.items():
-            if doubt.sign == "century" and "%y" in (data.date_format or ""):
-                raise InputError(doubt.warning, key="data.date_format", column=name)
-        by_column = {name: doubt.warning for name, doubt in doubts.items()} | plan.warnings
-        warnings += [*by_column.values(), *left_out]
+            if doubt.figures.get("century") and "%y" in (data.date_format or ""):
+                raise refusal_of(doubt, "data.date_format", name)
+        warnings += [*(doubts | plan.warnings).values(), *left_out]
     files = part_files("outcomes.parquet", digests)
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
     facts = IngestFacts(
@@ -94,7 +96,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
         weighting=Weighting.of(total.weights) if total.weights else None,
     )
-    return IngestStage(files=files, facts=facts, warnings=tuple(warnings))
+    return IngestStage(files=files, facts=facts, findings=warnings)
 
 
 @dataclass
@@ -179,7 +181,7 @@ def _persons(features: Hashes, outcome: pl.Series, ids: pl.DataFrame) -> Hashes:
     return np.where(ids.to_series().alias("").is_null().to_numpy(), by_values, row_hashes(ids))
 
 
-def _check(total: _Totals, data: Data, keys_proven: bool) -> list[str]:
+def _check(total: _Totals, data: Data, keys_proven: bool) -> list[Finding]:
     counts = total.counts
     if not total.survey.rows:
         raise InputError("The table has 0 rows. Check data.path.", key="data.path")
@@ -187,30 +189,13 @@ def _check(total: _Totals, data: Data, keys_proven: bool) -> list[str]:
     warnings = check_outcomes(
         data.outcome, total.outcomes, data.favourable, data.unfavourable or (), keys_proven
     )
-    faults = {
-        "bad_weight": (
-            f'Weight column "{data.weight}" is negative or missing',
-            "Give each row a weight of 0 or more, or remove those rows.",
-        ),
-        "extreme_weight": (
-            f'Weight column "{data.weight}" is above 1e50, or between 0 and 1e-50',
-            "Their squares cannot be computed. Rescale the weights, or round tiny ones to 0.",
-        ),
-        "no_score": (
-            f'Score column "{data.score}" is missing or NaN',
-            "Score those rows with your model, or remove them.",
-        ),
-        "wide_score": (
-            f'Score column "{data.score}" is outside 0 to 1',
-            "It must be a probability: divide a percentage by 100, "
-            "or list it in data.features instead.",
-        ),
-    }
-    for fault, (problem, cure) in faults.items():
-        if counts[fault]:
-            raise InputError(f"{problem} in {counted(counts[fault], 'row')}. {cure}")
+    for fault in "bad_weight", "extreme_weight", "no_score", "wide_score":
+        if rows := counts[fault]:
+            role = fault.partition("_")[2]
+            column = getattr(data, role)
+            raise refusal_of(Finding.of(fault, column, rows=rows), f"data.{role}", column)
     if not counts["weighted"]:
-        raise InputError(f'Weight column "{data.weight}" is 0 in every row. Remove data.weight.')
+        raise refusal_of(Finding.of("no_weight", data.weight), "data.weight", data.weight)
     return warnings
 
 

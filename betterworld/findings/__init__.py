@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from string import Template
 
 from betterworld.core.errors import InputError
 from betterworld.core.findings import Finding, Severity
@@ -14,8 +15,13 @@ from betterworld.core.templates import filled, input_error
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
     """For each code, `found` and either `cure` or, to keep it out of the message, `cure_aside`."""
-    files = sorted(Path(__file__).parent.glob("*.toml"))
-    return {k: v for file in files for k, v in tomllib.loads(file.read_text("utf-8")).items()}
+    found = {}
+    for file in sorted(Path(__file__).parent.glob("*.toml")):
+        entries = tomllib.loads(file.read_text("utf-8"))
+        shared = entries.pop("shared", {})  # text that a file's templates take in as $name
+        for code, parts in entries.items():
+            found[code] = {part: Template(t).safe_substitute(shared) for part, t in parts.items()}
+    return found
 
 
 def worded(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -9,6 +9,7 @@ from typing import TypeVar
 import polars as pl
 
 from betterworld.core.columns.values import Kind, labels
+from betterworld.findings import messages
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.files import AnyPath
 from betterworld.store.scratch import scratch_folder
@@ -103,7 +104,7 @@ def map_model_batches(
         }
         on_batch = partial(_with_types, function, given)
         yield from map_batches(on_batch, table, converter, part_rows(len(kinds)), readers, workers)
-        for warning in (*converter.finish(), *table.warnings()):
+        for warning in messages([*converter.finish(), *table.findings()]):
             warn(warning)
 
 

@@ -7,6 +7,7 @@ from typing import Self
 import polars as pl
 
 from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 from betterworld.tables.cell_counts import ANSWERS, CellCounts, Question
 from betterworld.tables.sheet import Request
 
@@ -26,7 +27,8 @@ class Conventions:
         self, request: Request, cell_counts: Callable[[], Mapping[str, CellCounts]], plain: bool
     ):
         self._request, self._tally, self._plain = request, cache(cell_counts), plain
-        self.warnings: set[str] = set()
+        self.findings: dict[str, Finding] = {}
+        """By column."""
 
     @classmethod
     def of(cls, cells: Mapping[str, pl.Series], request: Request) -> Self:
@@ -51,10 +53,8 @@ class Conventions:
         if question == "decimal" and self._plain and not own and "," not in example:
             return 0
         if stated is not None and not own:
-            self.warnings.add(
-                f'Column "{name}" can be read in two ways, and was read as in training, with '
-                f'"{ANSWERS[question][stated]}". If that is wrong, set {key}.'
-            )
+            how = ANSWERS[question][stated]
+            self.findings[name] = Finding.of("read_as_in_training", name, reading=how, key=key)
             return stated
         first, second = ANSWERS[question]
         raise InputError(

@@ -9,7 +9,8 @@ import polars as pl
 
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.values import SECONDS_A_DAY, Kind, kind_of, labels
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import counted
+from betterworld.core.findings import Finding
 from betterworld.core.templates import input_error
 from betterworld.tables.cell_counts import Question
 from betterworld.tables.cells import (
@@ -96,25 +97,22 @@ class Converter:
             columns.append(pl.concat(stretches).alias(name))
         return pl.DataFrame(columns or None, height=sum(rows for _, rows in piece))
 
-    def finish(self) -> list[str]:
+    def finish(self) -> list[Finding]:
         """Give the warnings, or raise the error, now that the counts cover the whole table."""
         found = self.oddities
-        if faults := [self._fault(name) for name in self._types if name in found.strays]:
-            raise InputError("\n".join(faults[:8]))
-        marked = [f'"{n}" ({found.markers[n]:,})' for n in self._types if found.markers[n]]
-        note = f"Markers such as NA or ? were read as missing values in {listing(marked)}."
-        notes = [*sorted(self._conventions.warnings), *([note] if marked else [])]
+        if faulty := [name for name in self._types if name in found.strays][:8]:
+            template = "\n".join(map(self._fault, faulty, range(8)))
+            quoted = (dict.fromkeys(quotable(found.examples[name]).values()) for name in faulty)
+            examples = [", ".join(map(repr, list(cells)[:3])) for cells in quoted]
+            raise input_error(template, names=faulty, examples=examples, column=faulty[0])
+        notes = [note for _, note in sorted(self._conventions.findings.items())]
+        counts = {"missing_markers": found.markers}
         # A list that was meant for one column also blanks the others. A table by column cannot.
-        blanked = [f'"{n}" ({found.blanked[n]:,})' for n in self._types if found.blanked[n]]
-        if (
-            blanked
-            and not self._request.scoring
-            and isinstance(self._request.dialect.missing, tuple)
-        ):
-            notes.append(
-                f"data.missing blanked values in {listing(blanked, 30)}. To say which columns it "
-                "is for, write it like missing = { age = [99] }."
-            )
+        if not self._request.scoring and isinstance(self._request.dialect.missing, tuple):
+            counts["values_blanked"] = found.blanked
+        for code, by_column in counts.items():
+            if cells := {name: by_column[name] for name in self._types if by_column[name]}:
+                notes.append(Finding.of(code, next(iter(cells)), cells=cells))
         return notes
 
     def _column(self, name: str, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -187,21 +185,19 @@ class Converter:
                     Oddities(strays=Counter({name: len(strays)}), examples=examples)
                 )
 
-    def _fault(self, name: str) -> str:
+    def _fault(self, name: str, place: int) -> str:
+        """The template of one line of the error, for the column at this place in it."""
         kind, key = kind_of(self._types[name] or pl.String()), self._request.key
         wanted = {"number": "a finite number", "date": "a date"}.get(kind, "true or false")
-        examples = ", ".join(
-            map(repr, list(dict.fromkeys(quotable(self.oddities.examples[name]).values()))[:3])
-        )
-        cures = ["Correct them", f"list them in {key('missing')} if they stand for no value"]
+        rows = counted(self.oddities.strays[name], "row")
+        cures = f"Correct them, or <list them in {key('missing')}> if they stand for no value"
         if kind == "date":
-            cures.append(f"set {key('date_format')}")
+            cures += f"<, or set {key('date_format')}>"
         if not (self._request.scoring or self._request.flags):
-            cures.append("list the column in data.categorical if it holds codes")
+            cures += ", or list the column in <data.categorical> if it holds codes"
         return (
-            f'Column "{name}" needs {wanted}, but has something else in '
-            f"{counted(self.oddities.strays[name], 'row')}, such as {examples}. "
-            f"{', or '.join(cures)}."
+            f'Column "{{names[{place}]}}" needs {wanted}, but has something else in {rows}, such '
+            f"as {{examples[{place}]}}. {cures}."
         )
 
 

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from betterworld.core.errors import InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.tables.header import TOP_ROWS, Header, column_names, find_header, remarks
 from betterworld.tables.sheet import EMPTY, Request, Sheet
 
@@ -157,7 +158,8 @@ def _read(
                 f"Row {ragged[0].number + skipped:,} of {sheet.title} has "
                 f"{counted(ragged[0].actual_columns, 'field')}, where the table has {len(names)}. "
                 f"Remove any note or total, and put quotes around text that holds {separator!r}. "
-                f"If that is not the separator, set {request.key('separator')}."
+                f"If that is not the separator, set {request.key('separator')}.",
+                key="data.separator",
             ) from None
         if "straddl" in str(error):
             raise _too_long(sheet.title) from None
@@ -179,15 +181,14 @@ def _check_fields(batch: Any, sheet: Sheet, separator: str) -> None:
         breaks = text.str.count_matches("\n", literal=True)
         separators = text.str.count_matches(separator, literal=True)
         swallowed = breaks.filter(separators >= breaks * (batch.num_columns - 1))
-        problem = (
-            f'A quoted field in column "{name}" of {sheet.title} holds lines that look like rows.'
-        )
-        # Two stray quotes in one column enclose whole rows exactly, as free text seldom does.
-        exact = (separators == breaks * (batch.num_columns - 1)).filter(breaks > 0)
-        if (swallowed >= 3).any() or (swallowed.sum() and batch.num_columns > 3 and exact.all()):
-            raise InputError(f"{problem} Close or remove the stray quote.")
+        if (swallowed >= 3).any():
+            raise InputError(
+                f'A quoted field in column "{name}" of {sheet.title} holds lines that look like '
+                "rows. Close or remove the stray quote.",
+                column=name,
+            )
         if swallowed.sum():
-            sheet.notes.append(f"{problem} They were read as one value: look for a stray quote.")
+            sheet.notes.append(Finding.of("stray_quote", name, file=sheet.title))
 
 
 def _without_empty_rows(batch: Any) -> Any:
@@ -211,7 +212,8 @@ def _unquoted(column: Any) -> pl.Series:
 def _undecodable(title: str, request: Request) -> InputError:
     return InputError(
         f"{title} is not Parquet, Excel or text in {request.dialect.encoding}. Save it as UTF-8, "
-        f'or set {request.key("encoding")}: Excel on Windows often writes "cp1252" or "utf-16".'
+        f'or set {request.key("encoding")}: Excel on Windows often writes "cp1252" or "utf-16".',
+        key="data.encoding",
     )
 
 

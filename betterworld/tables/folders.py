@@ -9,7 +9,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, listing
+from betterworld.core.findings import Finding
+from betterworld.findings import messages
 from betterworld.store.bucket import Bucket, is_remote
 from betterworld.store.runs import MANIFEST, results_in
 from betterworld.store.storage import storage_at
@@ -32,7 +34,7 @@ class Listing(NamedTuple):
     """A table's files in reading order, and a warning for whatever was passed over."""
 
     files: list[str]
-    notes: list[str]
+    notes: list[Finding]
 
 
 def find_files(location: str) -> Listing:
@@ -58,13 +60,12 @@ def find_files(location: str) -> Listing:
                 skipped.add(odd)
     files, notes = logged_files(root, [inside + name for name in present], files, is_wanted)
     if skipped:
-        notes.append(
-            f"Skipped {listing(sorted(skipped))} in {root}, since such a name marks what is no "
-            "part of a table. Rename any that holds its rows."
-        )
+        notes.append(Finding.of("files_skipped", root, names=sorted(skipped)))
     if not files:
         raise InputError(
-            " ".join([f"There is no file of data at {location}. Check the path.", *notes]),
+            " ".join(
+                [f"There is no file of data at {location}. Check the path.", *messages(notes)]
+            ),
             key="data.path",
         )
     return Listing(files, notes) if remote else _once_each(files, notes)
@@ -162,7 +163,7 @@ def _passed_over(name: str) -> str | None:
     return None
 
 
-def _once_each(files: list[str], notes: list[str]) -> Listing:
+def _once_each(files: list[str], notes: list[Finding]) -> Listing:
     """Keep one name for each file that links lead to, and its own where that is among them."""
     names: dict[tuple[int, int] | str, list[str]] = {}
     for file in files:
@@ -178,10 +179,7 @@ def _once_each(files: list[str], notes: list[str]) -> Listing:
         names.setdefault(identity, []).append(file)
     kept = {min(same, key=_links_in) for same in names.values()}
     if repeats := [file for file in files if file not in kept]:
-        notes.append(
-            f"Skipped {counted(len(repeats), 'link')} to what is read under another name: "
-            f"{listing(repeats, 3)}."
-        )
+        notes.append(Finding.of("links_skipped", count=len(repeats), links=repeats))
     return Listing([str(Path(file)) for file in files if file in kept], notes)
 
 

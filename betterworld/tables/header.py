@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from betterworld.core.errors import InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.tables.sheet import MOST_COLUMNS, PADDING, Request, loose_name
 
 TOP_ROWS = 100
@@ -95,14 +96,14 @@ def column_names(header: Header, request: Request, title: str) -> list[str]:
 
 def remarks(
     header: Header, names: list[str], body: Sequence[Sequence[str]], title: str
-) -> list[str]:
+) -> list[Finding]:
     """Warnings that count the rows skipped above the table, and the unnamed columns beside it."""
     notes = []
     if header.above:
-        notes.append(f"Skipped {counted(header.above, 'row')} above the table in {title}.")
+        notes.append(Finding.of("rows_above_skipped", title, rows=header.above))
     cells = (pair for row in body for pair in enumerate(row[: len(names)]))
     if unnamed := {place for place, cell in cells if cell.strip(PADDING) and not names[place]}:
-        notes.append(f"Skipped {counted(len(unnamed), 'column')} with no name in {title}.")
+        notes.append(Finding.of("unnamed_columns_skipped", title, columns=len(unnamed)))
     return notes
 
 

@@ -7,6 +7,8 @@ import polars as pl
 from betterworld.core.columns.survey import FEW_NUMBERS
 from betterworld.core.columns.values import Kind, kind_of, loosely
 from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
+from betterworld.core.templates import input_error
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.cells import MOMENT
 
@@ -25,7 +27,7 @@ def decide_type(
     declared: Sequence[pl.DataType],
     codes: Collection[str] = (),
     named: Collection[str] = (),
-) -> tuple[pl.DataType, str | None]:
+) -> tuple[pl.DataType, Finding | None]:
     """Choose a column's type, and give a warning if numbers or dates must become categories.
 
     `declared` has the types that Parquet files give it. `codes` are the columns in
@@ -38,9 +40,12 @@ def decide_type(
     filled = sum(counts.values())
     kind = max(counts, key=lambda kind: counts[kind])
     if cells["short year"] > filled / 2 and not is_code:
-        raise InputError(
-            f'Column "{name}" seems to hold dates with two-digit years. Save it with four, or set '
-            'data.date_format, like "%d/%m/%y". If these are codes, list it in data.categorical.'
+        raise input_error(
+            'Column "{column}" seems to hold dates with two-digit years. Save it with four'
+            '<, or set data.date_format, like "%d/%m/%y">. If these are codes, list it in '
+            "<data.categorical>.",
+            key="data.date_format",
+            column=name,
         )
     few_texts = len(cell_counts.texts) <= _MOST_STRAYS
     # Words and amounts with a unit are strays, however many. Codes such as V57 are not.
@@ -58,17 +63,12 @@ def decide_type(
         return pl.String(), None
     # Strays among dates or many measurements are slips, which conversion will report.
     slips = (kind == "date" or (kind == "number" and many_numbers and strays)) and not is_code
-    why = None
     if kind == "number" and cells["code"]:
-        why = "numbers with leading zeros or too many digits"
-    elif counts[kind] < filled and not slips:
-        why = f"{kind}s in {counts[kind]:,} rows and other values in {filled - counts[kind]:,}"
-    if why is None:
+        warning = Finding.of("numbers_as_codes", name)
+    elif (rows := counts[kind]) < filled and not slips:
+        warning = Finding.of("mixed_column", name, kind=kind, rows=rows, others=filled - rows)
+    else:
         return (pl.Int64() if kind == "number" and not cells["fraction"] else TYPES[kind]), None
-    warning = (
-        f'Column "{name}" has {why}, so its values are read as categories, with no order. If '
-        "that is right, list it in data.categorical."
-    )
     return pl.String(), None if is_code else warning
 
 
@@ -77,7 +77,8 @@ def _declared(name: str, types: list[pl.DataType], fractions: bool, is_code: boo
     if len(kinds) > 1 and not is_code:
         raise InputError(
             f'Column "{name}" holds {" in some files and ".join(sorted(kinds))} in others. Save it '
-            "the same way in all, or list it in data.categorical if it holds codes."
+            "the same way in all, or list it in data.categorical if it holds codes.",
+            column=name,
         )
     if kinds != {"number"}:
         return TYPES[kinds.pop()] if len(kinds) == 1 else pl.String()

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.findings import Finding
 from betterworld.store.files import path_at
 from betterworld.store.storage import Storage, storage_at
 from betterworld.tables.delta import delta_names
@@ -51,7 +52,7 @@ class _Replay(NamedTuple):
 
 def logged_files(
     root: str, present: list[str], files: list[str], is_wanted: Callable[[str], bool]
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Finding]]:
     """`files` less those that a Delta log has removed, and a note of how many those were.
 
     `present` is all that was seen under `root`. Any other format with a log is refused. A table
@@ -75,10 +76,7 @@ def logged_files(
             )
         files = sorted({*files} - inside | current | commit)
         if removed := inside - current:
-            notes.append(
-                f"{folder} is a Delta table, and was read by its log, which leaves out "
-                f"{counted(len(removed), 'file')}."
-            )
+            notes.append(Finding.of("delta_files_skipped", folder, files=len(removed)))
     return files, notes
 
 

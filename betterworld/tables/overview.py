@@ -7,6 +7,7 @@ from betterworld.core.columns.roles import ColumnOverview
 from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.values import kind_of, labels
 from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter, is_readable
 from betterworld.tables.kinds import decide_type
@@ -22,10 +23,10 @@ class Overview:
         names = sorted([*table.request.needed, *table.other_columns()])
         declared = table.declared(names)
         self.unreadable = [name for name in names if not all(map(is_readable, declared[name]))]
-        self.mixed: dict[str, str] = {}
+        self.mixed: dict[str, Finding] = {}
         """The warning for each column that is read as categories, though it is mostly not text."""
         self.problems: dict[str, str] = {}
-        self.notes: list[str] = []
+        self.notes: list[Finding] = []
         """What was read as missing in each column."""
         self.rows = 0
         names = [name for name in names if name not in self.unreadable]

@@ -8,6 +8,7 @@ import polars as pl
 
 from betterworld.core.columns.values import Kind, kind_of
 from betterworld.core.errors import suggestion
+from betterworld.core.findings import Finding
 from betterworld.core.templates import input_error
 from betterworld.schemas.study.data import Data, Dialect
 from betterworld.store.files import AnyPath
@@ -42,7 +43,7 @@ class ReadingPlan:
     converter: Converter
     dialect: Dialect
     """The study's keys, with those that the table settled."""
-    warnings: dict[str, str]
+    warnings: dict[str, Finding]
     """By column."""
 
 
@@ -80,7 +81,7 @@ def plan_reading(
     declared = table.declared(names)
     all_counts = table.cell_counts(names)
     types: dict[str, pl.DataType] = {}
-    warnings: dict[str, str] = {}
+    warnings: dict[str, Finding] = {}
     for name in names:
         if name in (data.weight, data.score):
             types[name] = pl.Float64()

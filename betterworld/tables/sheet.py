@@ -9,6 +9,7 @@ import polars as pl
 
 from betterworld.core.columns.values import Value
 from betterworld.core.errors import InputError, suggestion
+from betterworld.core.findings import Finding
 from betterworld.core.templates import input_error
 from betterworld.schemas.study.data import Dialect
 
@@ -72,7 +73,7 @@ class Sheet:
     index: Sequence[str] = ()
     """The names of a pandas index whose values the file does not hold."""
     empty_rows: int = 0
-    notes: list[str] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
 
 
 def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> dict[str, int]:

@@ -9,6 +9,8 @@ from pathlib import Path, PurePath
 from pydantic import BaseModel, ConfigDict, Field
 
 from betterworld.core.errors import BetterworldError, InputError
+from betterworld.core.findings import Finding
+from betterworld.findings import messages
 from betterworld.store.bucket import Bucket, is_remote
 from betterworld.store.files import AnyPath, Stamp, copy_file, path_at, sha256_of, stamp_of
 from betterworld.store.scratch import scratch_folder
@@ -27,7 +29,7 @@ class Source(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     files: dict[str, str]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
     """Warnings of what lay beside the files, and was not read."""
     stamps: dict[str, Stamp] = Field({}, exclude=True)
     """A file that still has its stamp need not be hashed again. They are in no cache key."""
@@ -46,7 +48,7 @@ class InputChangedError(BetterworldError):
 def list_files(location: str, warn: Callable[[str], None] = lambda _: None) -> list[str]:
     """The files behind a path, a folder, a glob or an `s3://` address, in reading order."""
     files, notes = find_files(location)
-    for note in notes:
+    for note in messages(notes):
         warn(note)
     return files
 

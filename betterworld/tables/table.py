@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, listing
+from betterworld.core.findings import Finding
 from betterworld.store.files import AnyPath
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conversion import Piece
@@ -121,12 +122,13 @@ class Table:
     def empty_rows(self) -> int:
         return sum(sheet.empty_rows for sheet in self.sheets)
 
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
+        """What was skipped or looked odd in the files, once they have been read."""
         notes = list(dict.fromkeys(note for sheet in self.sheets for note in sheet.notes))
         if len(notes) > 8:
-            notes[7:] = [f"There are {len(notes) - 7:,} more such notes about other files."]
-        empty = [f"Skipped {counted(self.empty_rows, 'empty row')}."] if self.empty_rows else []
-        return notes + empty
+            notes[7:] = [Finding.of("more_notes", notes=len(notes) - 7)]
+        rows = self.empty_rows
+        return notes + ([Finding.of("empty_rows_skipped", rows=rows)] if rows else [])
 
     def _pieces(self, sheets: Sequence[Sheet], names: Sequence[str], rows: int) -> Iterator[Piece]:
         piece: list[tuple[Mapping[str, pl.Series], int]] = []

@@ -19,7 +19,9 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, listing
+from betterworld.core.findings import Finding
+from betterworld.findings import refusal_of
 from betterworld.tables.cells import IN_DOUBT
 from betterworld.tables.header import TOP_ROWS, column_names, find_header, remarks
 from betterworld.tables.sheet import EMPTY, Request, Sheet, loose_name, matched
@@ -108,13 +110,11 @@ def _merges(
     names: list[str],
     title: str,
     needed: Collection[str],
-) -> list[str]:
+) -> list[Finding]:
     """A warning if merged cells leave gaps in the table, or a refusal if in a needed column."""
-    cure = "Only the first cell of each holds the value. Unmerge them, and fill every row."
     ranges = page.merged_cell_ranges
     if ranges is None:
-        merged = _spans_rows(path)
-        return [f"{title} has cells merged over several rows. {cure}"] if merged else []
+        return [Finding.of("merged_cells", title, gaps={})] if _spans_rows(path) else []
     # The library skips the empty columns before a sheet's cells, but not the rows above them.
     left = page.start[1] if page.start else 0
     gaps: Counter[str] = Counter()
@@ -122,11 +122,12 @@ def _merges(
         for column in range(max(first, left), min(last + 1, left + len(names))):
             rows = range(max(top + (column == first), start), bottom + 1)
             gaps[names[column - left]] += len(rows)
-    emptied = [f'"{name}" ({counted(rows, "row")})' for name, rows in gaps.items() if name and rows]
-    message = f"Merged cells in {title} leave gaps in {listing(emptied)}. {cure}"
-    if set(map(loose_name, +gaps)) & set(map(loose_name, needed)):
-        raise InputError(message)
-    return [message] if emptied else []
+    emptied = {name: rows for name, rows in gaps.items() if name and rows}
+    merged = Finding.of("merged_cells", title, gaps=emptied)
+    for name in emptied:
+        if loose_name(name) in map(loose_name, needed):
+            raise refusal_of(merged, column=name)
+    return [merged] if emptied else []
 
 
 def _spans_rows(path: Path) -> bool:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from betterworld.core.errors import InputError
+from betterworld.findings import messages
 from betterworld.tables.folders import find_files
 from tests.reading.tables import Ingested, applicants, scored
 from tests.reading.test_init import printed
@@ -21,7 +22,7 @@ def make(folder, *names):
 
 def found(folder, pattern=""):
     files, notes = find_files(str(folder / pattern))
-    return [Path(file).relative_to(folder).as_posix() for file in files], " ".join(notes)
+    return [Path(file).relative_to(folder).as_posix() for file in files], " ".join(messages(notes))
 
 
 @pytest.mark.parametrize("target", ["june", "june/a.csv", "."])

@@ -44,7 +44,8 @@ class Codebook:
         if coder is None:
             raise InputError(
                 f'Column "{name}" has more than {MOST_CATEGORIES:,} different values, too many to '
-                "group people by. Merge its values, or use a coarser column."
+                "group people by. Merge its values, or use a coarser column.",
+                column=name,
             )
         return coder
 

@@ -1,22 +1,18 @@
 """Signs that a column means something other than what training reads it as.
 
-Each has a message, with the key that settles it. Ingest refuses those that would spoil a result.
+Each is a finding. Ingest refuses those that would spoil a result.
 """
 
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from betterworld.core.arrays import Floats
 from betterworld.core.columns.names import DATE, ID, MOST_CODES, is_called, is_called_codes
 from betterworld.core.columns.values import SECONDS_A_DAY
-from betterworld.core.errors import counted
-
-Sign = Literal["dates", "amounts", "codes", "counter", "future", "century"]
+from betterworld.core.findings import Finding
 
 _MONTH = (
     "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -24,8 +20,8 @@ _MONTH = (
 )
 _YEAR = "(?:19|20)[0-9]{2}"
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|INR|JPY|CHF|CAD|AUD|CNY|Rs|kr)\.?)"
-_LOOKS: dict[Sign, re.Pattern[str]] = {
-    "dates": re.compile(
+_LOOKS: dict[str, re.Pattern[str]] = {
+    "text_like_dates": re.compile(
         rf".*(?:[0-9][\W_]*(?:st|nd|rd|th)?[\W_]*{_MONTH}|\b{_MONTH}\W*[0-9]).*"
         rf"|{_YEAR}(?:[-/. 年][0-9]{{1,2}}|\W?[QWMH][0-9]{{1,2}}|[0-9]{{4}}[T _][0-9]+)(?:\D.*)?"
         rf"|(?:[QWH]?[0-9]{{1,2}}[-/. ]+){{1,2}}{_YEAR}(?:\D.*)?"
@@ -33,7 +29,7 @@ _LOOKS: dict[Sign, re.Pattern[str]] = {
         rf"|[0-9]{{1,2}}\.? [^\W\d]{{3,10}}\.? {_YEAR}(?: .*)?",
         re.IGNORECASE,
     ),
-    "amounts": re.compile(
+    "text_like_amounts": re.compile(
         rf"[-+−(<>~ ]*{CURRENCY}?[-−( ]*(?!0[0-9])[0-9][0-9.,'’ ]*(?: ?[^\W\d]{{1,8}}\.?)?"
         r"[-+)%/$€£¥₹* ]*"
     ),
@@ -52,27 +48,11 @@ _MOSTLY = 0.6
 _FIRST_ROWS = 1_000
 
 
-@dataclass(frozen=True)
-class Doubt:
-    """One sign in one column, and the warning that says so."""
-
-    sign: Sign
-    warning: str
-
-
-def text_doubt(name: str, cells: Sequence[str]) -> Doubt | None:
+def text_doubt(name: str, cells: Sequence[str], refused: bool = False) -> Finding | None:
     """A doubt if most of a sample of a column's categories look like dates, or like amounts."""
-    cures: dict[Sign, str] = {
-        "dates": "Save them as dates, like 2024-02-01, or set data.date_format",
-        "amounts": "Save them as plain numbers, with no unit",
-    }
-    for sign, look in _LOOKS.items():
+    for code, look in _LOOKS.items():
         if sum(len(c) < 50 and bool(look.fullmatch(c)) for c in cells) > _MOSTLY * len(cells):
-            return Doubt(
-                sign,
-                f'Column "{name}" is text that looks like {sign}. As categories they have no '
-                f"order. {cures[sign]}. If they are codes, list it in data.categorical.",
-            )
+            return Finding.of(code, name, refused=refused)
     return None
 
 
@@ -91,23 +71,15 @@ def are_addresses(cells: Sequence[str]) -> bool:
     return sum(bool(_ADDRESS.search(cell[:200])) for cell in cells) > len(cells) / 2
 
 
-def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Doubt | None:
+def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Finding | None:
     """A doubt if whole numbers seem to be a spreadsheet's days, or codes that get banded."""
     if not _are_whole(sample):
         return None
     earliest = 1_000 if is_called(name, DATE) else _SERIAL_2000
     if earliest <= sample.min() and _SERIAL_1970 < sample.max() < _SERIAL_1970 + _today() + 366:
-        return Doubt(
-            "dates",
-            f'Column "{name}" has numbers that may be dates, as a spreadsheet counts days, and is '
-            "read as numbers. If they are dates, format them as dates and save the table again.",
-        )
+        return Finding.of("numbers_like_dates", name)
     if is_grouped and _may_be_codes(name, sample):
-        return Doubt(
-            "codes",
-            f'Column "{name}" has whole numbers that may be codes, but its groups are bands of '
-            "them, as for a measurement. If they are codes, list it in data.categorical.",
-        )
+        return Finding.of("banded_codes", name)
     return None
 
 
@@ -127,31 +99,17 @@ def numbers_rows(values: Floats, ordered: Floats, distinct: int) -> bool:
     return bool(counts_on or (distinct == len(ordered) and repeats_by_chance > 9))
 
 
-def counter_doubt(name: str) -> Doubt:
-    """The doubt for a feature of which `numbers_rows` holds."""
-    return Doubt(
-        "counter",
-        f'Column "{name}" only numbers the rows, so the model leaves it out. If it is a '
-        "measurement, such as a rank, name it in data.features.",
-    )
-
-
 def days_to_come(ordered: Floats) -> int:
     """How many of these sorted days are in the future, in any time zone."""
     return len(ordered) - int(np.searchsorted(ordered, _today() + 2))
 
 
-def future_doubt(name: str, rows: int, earliest: float) -> Doubt:
+def future_doubt(name: str, rows: int, earliest: float) -> Finding:
     """The doubt for a column with this many `days_to_come`.
 
     If it has dates in the 1970s too, those of the 1960s may have been read a century late.
     """
-    return Doubt(
-        "century" if earliest < _DAY_1980 else "future",
-        f'Column "{name}" has dates in the future in {counted(rows, "row")}. A two-digit year is '
-        "read as 1970 to 2069, so save earlier ones with four digits. List a date that stands for "
-        "no value in data.missing.",
-    )
+    return Finding.of("future_dates", name, rows=rows, century=earliest < _DAY_1980)
 
 
 def _may_be_codes(name: str, sample: Floats) -> bool:

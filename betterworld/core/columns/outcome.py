@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.values import Value, label, loosely
 from betterworld.core.errors import InputError, counted, listing, suggestion
+from betterworld.core.findings import Finding
 
 MOST_OUTCOME_VALUES = 1_000
 
@@ -39,7 +40,7 @@ def check_outcomes(
     favourable: Sequence[Value] | None,
     unfavourable: Sequence[Value] = (),
     keys_proven: bool = False,
-) -> list[str]:
+) -> list[Finding]:
     """Refuse outcomes that would be miscounted, and say how any other values were counted.
 
     If `keys_proven`, an earlier table held the favourable values, so one that is absent is no typo.
@@ -78,7 +79,7 @@ def check_outcomes(
         raise refusal(f"{found} All count as favourable. Take some out of data.favourable.")
     if len(meanings - good - bad) > 1:
         others = {value: rows for value, rows in known.items() if _meaning(value) not in good}
-        return [f'These values of "{name}" all count as unfavourable: {_listed(others)}.']
+        return [Finding.of("several_unfavourable", name, values=_tallies(others))]
     return []
 
 
@@ -87,7 +88,9 @@ def check_variety(name: str, values: int) -> None:
     if values > MOST_OUTCOME_VALUES:
         raise InputError(
             f'Outcome column "{name}" has over {MOST_OUTCOME_VALUES:,} different values. '
-            f"{_YES_OR_NO} Set data.outcome to such a column, or {_MAKE_ONE}"
+            f"{_YES_OR_NO} Set data.outcome to such a column, or {_MAKE_ONE}",
+            key="data.outcome",
+            column=name,
         )
 
 
@@ -112,5 +115,9 @@ def _meanings(favourable: Sequence[Value] | None) -> set[str]:
 
 
 def _listed(counts: Mapping[str, int]) -> str:
+    return listing(_tallies(counts), 6)
+
+
+def _tallies(counts: Mapping[str, int]) -> list[str]:
     shown = quotable(counts)
-    return listing((f"{shown[value] or 'blank'} ({rows:,})" for value, rows in counts.items()), 6)
+    return [f"{shown[value] or 'blank'} ({rows:,})" for value, rows in counts.items()]

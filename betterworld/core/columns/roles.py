@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from betterworld.core.columns import names
-from betterworld.core.columns.doubts import Doubt, Sign
 from betterworld.core.columns.values import Kind, loosely
+from betterworld.core.findings import Finding
 
 _YES, _NO = ["1", "yes", "y", "true", "t"], ["0", "no", "n", "false", "f"]
 
@@ -24,7 +24,7 @@ class ColumnOverview:
     """Different values per row, in the first rows."""
     values: Counter[str] | None = field(default_factory=Counter)
     """None if there are more than MOST_CODES."""
-    doubt: Doubt | None = None
+    doubt: Finding | None = None
     rows: int = 0
 
     def called(self, words: str) -> bool:
@@ -33,8 +33,8 @@ class ColumnOverview:
     def has(self, fewest: int, most: int) -> bool:
         return self.values is not None and fewest <= len(self.values) <= most
 
-    def shows(self, sign: Sign) -> bool:
-        return self.doubt is not None and self.doubt.sign == sign
+    def shows(self, code: str) -> bool:
+        return self.doubt is not None and self.doubt.code == code
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _protected_rank(column: ColumnOverview) -> int:
 def _is_identifier(column: ColumnOverview) -> bool:
     if column.has(0, 12) or not (column.whole or column.kind == "text"):
         return False
-    if column.shows("counter"):
+    if column.shows("row_counter"):
         return True
     if column.called(names.ID) or column.name.lower() in names.PERSON.split():
         return column.variety > (0.01 if column.called(names.PERSON) else 0.5)
@@ -130,7 +130,9 @@ def _is_identifier(column: ColumnOverview) -> bool:
 
 def _holds_codes(column: ColumnOverview) -> bool:
     few = column.whole and column.has(3, names.MOST_CODES)
-    return column.shows("codes") or (few and names.is_called_codes(column.name, names.MOST_CODES))
+    return column.shows("banded_codes") or (
+        few and names.is_called_codes(column.name, names.MOST_CODES)
+    )
 
 
 def _favourable(outcome: ColumnOverview) -> str | None:

@@ -1,7 +1,7 @@
 """The survey that makes a codebook: each column's values or quantiles, a batch at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf, log10
 
@@ -13,13 +13,12 @@ from betterworld.core.columns import doubts
 from betterworld.core.columns.bands import QuantileSample
 from betterworld.core.columns.codebook import MOST_CATEGORIES, Codebook, Column
 from betterworld.core.columns.coders import Bands, Categories, Coder
-from betterworld.core.columns.doubts import Doubt
 from betterworld.core.columns.holders import FEWEST_HOLDERS, Holders, add_holders, holders_of
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.repeats import Hashes
 from betterworld.core.columns.totals import Sum
 from betterworld.core.columns.values import Kind, folded, kind_of, labels, numbers
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.findings import Finding
 
 FEW_NUMBERS = 12
 """A numeric column with no more values than this is grouped by value, not cut into bands."""
@@ -71,7 +70,7 @@ class Survey:
 
     def codebook(
         self, features: Iterable[str], grouped: Collection[str] = ()
-    ) -> tuple[Codebook, list[str]]:
+    ) -> tuple[Codebook, list[Finding]]:
         """The codebook, with warnings of features left out or pooled, and of respellings.
 
         It lists a rare value only for the `grouped` columns, whose values the study asks about.
@@ -81,30 +80,26 @@ class Survey:
         kept, warnings = [], []
         for name in features:
             seen = self._columns[name]
-            if flaw := seen.flaw(self.rows, rare[name]):
-                warnings.append(f'Column "{name}" {flaw}, so the model leaves it out.')
+            if flaw := seen.flaw(name, self.rows, rare[name]):
+                warnings.append(flaw)
                 continue
             kept.append(name)
             rows = sum(rare[name].values())
             if seen.categorical and rows > max(self.rows / 20, _MANY_CATEGORIES):
-                warnings.append(
-                    f'Column "{name}" has values that fewer than {FEWEST_HOLDERS} people hold, in '
-                    f"{counted(rows, 'row')}. The model treats them all as one value."
-                )
+                pooled = Finding.of("rare_values_pooled", name, fewest=FEWEST_HOLDERS, rows=rows)
+                warnings.append(pooled)
         for name, seen in self._columns.items():
             respelled = {a: b for a, b in seen.respelled().items() if b not in rare[name]}
-            if respelled and not seen.flaw(self.rows, rare[name]):
+            if respelled and not seen.flaw(name, self.rows, rare[name]):
                 shown = quotable(seen.values or {})
                 # Another spelling of a code is no more private than the code.
                 shown |= {odd: odd for odd, usual in respelled.items() if shown[usual] == usual}
-                pairs = listing((f"{shown[a]!r} as {shown[b]!r}" for a, b in respelled.items()), 3)
-                warnings.append(
-                    f'Column "{name}" spells some values in several ways, so it is read with '
-                    f"{pairs}. To keep them apart, list it in data.categorical."
-                )
+                pairs = {shown[odd]: shown[usual] for odd, usual in list(respelled.items())[:3]}
+                more = max(len(respelled) - 3, 0)
+                warnings.append(Finding.of("several_spellings", name, spellings=pairs, more=more))
         return Codebook(columns, tuple(kept)), warnings
 
-    def doubts(self, features: Collection[str], grouped: Collection[str]) -> dict[str, Doubt]:
+    def doubts(self, features: Collection[str], grouped: Collection[str]) -> dict[str, Finding]:
         """The columns that may be misread, given which are features and which define groups."""
         found = (
             (name, seen.doubt(name, name in features, name in grouped))
@@ -112,33 +107,22 @@ class Survey:
         )
         return {name: doubt for name, doubt in found if doubt}
 
-    def refuse_misread(
+    def misread(
         self, features: Collection[str], grouped: Collection[str], corrected: Collection[str]
-    ) -> None:
-        """Refuse features whose order would be lost, and groups that are addresses or unclear.
+    ) -> Iterator[Finding]:
+        """Features whose order would be lost, and groups that are addresses or unclear.
 
         `corrected` are those of the `grouped` columns that the correction names.
         """
         for name, seen in self._columns.items():
             if name in corrected and seen.is_listed(True) and not seen.is_listed(False):
-                raise InputError(
-                    f'Column "{name}" has {len(seen.values or ())} different whole numbers, which '
-                    "may be codes or a measurement. List it in data.categorical to make each a "
-                    "group of the correction, or correct by a column that holds bands of them.",
-                    key="data.categorical",
-                    column=name,
-                )
+                yield Finding.of("codes_or_measurement", name, values=len(seen.values or ()))
             if name in grouped and doubts.are_addresses(seen.cells):
-                raise InputError(
-                    f'Column "{name}" holds addresses, which the model would list as its groups. '
-                    "Group people by a coarser column.",
-                    column=name,
-                )
+                yield Finding.of("address_groups", name)
             many = seen.values is None or len(seen.values) > _MANY_CATEGORIES
-            doubt = name in features and many and doubts.text_doubt(name, seen.cells)
+            doubt = name in features and many and doubts.text_doubt(name, seen.cells, refused=True)
             if doubt and not (seen.exact or doubts.are_codes(name, seen.cells)):
-                message = f"{doubt.warning} To do without it, list it in data.ignore."
-                raise InputError(message, key="data.categorical", column=name)
+                yield doubt
 
     def _rare_values(self) -> dict[str, dict[str, int]]:
         """By column, the values that too few people hold, each with its rows.
@@ -219,11 +203,11 @@ class _ColumnSurvey:
         if later.values is None or len(self.values or ()) > most:
             self.values, self.holders = None, {}
 
-    def doubt(self, name: str, is_feature: bool, is_grouped: bool) -> Doubt | None:
+    def doubt(self, name: str, is_feature: bool, is_grouped: bool) -> Finding | None:
         if self.future:
             return doubts.future_doubt(name, self.future, float(self.sample.values.min()))
         if self.numbers_rows and is_feature:
-            return doubts.counter_doubt(name)
+            return Finding.of("row_counter", name)
         if self.kind == "number" and not (self.categorical or self.is_listed(False)):
             return doubts.number_doubt(name, self.sample.values, is_grouped)
         return None if self.exact else doubts.text_doubt(name, self.cells)
@@ -241,19 +225,19 @@ class _ColumnSurvey:
         few = (value for value, people in holders.items() if len(people) < FEWEST_HOLDERS)
         return {value: rows[value] for value in few if rows[value] < enough_rows}
 
-    def flaw(self, rows: int, rare: Collection[str]) -> str | None:
+    def flaw(self, name: str, rows: int, rare: Collection[str]) -> Finding | None:
         """Why a model must not learn from the column, if there is a reason."""
         if self.values is not None and not self.values:
-            return "has no values"
+            return Finding.of("empty_column", name)
         if not self.categorical:
             return None
         if doubts.are_addresses(self.cells):
-            return "holds addresses"
+            return Finding.of("address_column", name)
         if self.values is None or len(self.values) > max(rows / 2, _MANY_CATEGORIES):
-            count = f"over {MOST_CATEGORIES:,}" if self.values is None else len(self.values)
-            return f"has {count} different values in {rows:,} rows, like a name or an id"
+            count, over = len(self.values or ()) or MOST_CATEGORIES, self.values is None
+            return Finding.of("identifying_column", name, values=count, over=over, rows=rows)
         if len(rare) + len(self.respelled()) == len(self.values):
-            return f"has no value that {FEWEST_HOLDERS} people share"
+            return Finding.of("only_rare_values", name, fewest=FEWEST_HOLDERS)
         return None
 
     def respelled(self) -> dict[str, str]:
