@@ -10,6 +10,7 @@ import polars as pl
 
 from betterworld.core.errors import InputError
 from betterworld.core.model.input_checks import InputChecks
+from betterworld.findings.changed_columns import scoring_warnings
 from betterworld.schemas.model import SavedModel
 from betterworld.schemas.study.data import Dialect
 from betterworld.scoring import Scorer
@@ -77,7 +78,8 @@ def score_file(
                 rows += height
                 checks.merge(found)
                 yield from finished
-        notes.extend(checks.warnings(saved.model, saved.profiles, allow_changed, strict))
+        changes = checks.changes_in(saved.model, saved.profiles, allow_changed, strict)
+        notes.extend(scoring_warnings(changes, strict))
         if not (rows or folder) and _holds_scores(out):
             raise InputError(
                 f"{table} has no rows, so the scores in {out} would be replaced by none. Check the "

@@ -15,6 +15,7 @@ from betterworld.core.columns.values import Kind
 from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.core.model.explanation import explain as explanation_of
 from betterworld.core.model.input_checks import InputChecks
+from betterworld.findings.changed_columns import scoring_warnings
 from betterworld.schemas.model import SavedModel
 from betterworld.store.model_files import open_model, read_model, write_model
 from betterworld.tables.kinds import TYPES
@@ -110,7 +111,8 @@ class Scorer:
         for found, scored in in_threads(checked, batches):
             checks.merge(found)
             scores += scored
-        for warning in checks.warnings(self._model, self._saved.profiles, allow_changed, strict):
+        changes = checks.changes_in(self._model, self._saved.profiles, allow_changed, strict)
+        for warning in scoring_warnings(changes, strict):
             warnings.warn(warning, BetterworldWarning, stacklevel=2)
         return pl.concat(scores)
 

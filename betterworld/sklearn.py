@@ -1,10 +1,11 @@
 """A scikit-learn estimator. It needs the `sklearn` extra, and never starts Prefect."""
 
-import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from inspect import signature
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +13,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betterworld.core.errors import BetterworldWarning, InputError, counted, listing
+from betterworld.core.errors import BetterworldWarning, InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.core.score_direction import ScoreIs
+from betterworld.core.templates import filled
+from betterworld.findings import refusal_of, template_of
 from betterworld.flows.pipeline import Pipeline, train
 from betterworld.flows.runner import Runner
 from betterworld.schemas.handles import LearnStage
@@ -38,48 +42,32 @@ _OUTCOME, _WEIGHT, _ID = "y (the target)", "sample_weight (the argument)", "grou
 _TOY_ROWS = 300
 """A table this small only gets warnings: scikit-learn's own checks fit separable classes."""
 _IDENTITY = {"kind": "identity"}
-_ARGUMENTS = {
-    f'Weight column "{_WEIGHT}" is 0 in every row. Remove data.weight': (
-        "sample_weight is zero in every row. Leave it out"
-    ),
-    f'Weight column "{_WEIGHT}"': "sample_weight",
-    f'Outcome column "{_OUTCOME}"': "y",
-    f'Column "{_WEIGHT}"': "sample_weight",
-    f'"{_ID}"': "groups",
-    f"{_OUTCOME}, ": "",
-    f", {_OUTCOME}": "",
-    f", {_WEIGHT}": "",
-    f", {_ID}": "",
-    "X.parquet": "X",
-    "The table has no column": "X has no column",
-    "List it in data.ignore": "Drop it from X",
+_OWN_COLUMNS = {_OUTCOME: "y", _WEIGHT: "sample_weight", _ID: "groups"}
+_TERMS = {
+    'Weight column "{subject}"': "sample_weight",
+    "0 in every row": "zero in every row",
+    "Remove data.weight": "Leave it out",
+    "The outcome": "y",
+    "Leave out": "Drop from X",
+    "{title}": "X",
+    "the table": "X",
     "list it in data.ignore": "drop it from X",
-    "Add it to data.ignore": "Drop it from X",
     "list it in data.features instead": "leave score_column unset",
+    "name it in data.features": "shuffle the rows and rescale it",
     "list them in data.missing": "make them NaN",
     "List a date that stands for no value in data.missing": "Blank any that stands for no value",
+    " or list it in data.missing": "",
     ", or set data.date_format": "",
-    "data.features or ": "X or ",
-    "data.categorical": "categorical",
-    "data.score_is": "score_is",
-    "data.favourable": "favourable",
-    "gate.expected_leaks": "expected_leaks",
+    ', or set data.date_format, like "%d/%m/%y"': "",
+    "data.features": "X",
     "data.score": "score_column",
     "data.weight": "sample_weight",
     "data.id": "groups",
     "cohorts.columns": "cohorts",
-    "cohorts.depth": "depth",
-    "cohorts.named": "named",
-    "calibration.alpha": "alpha",
-    "calibration.beta": "beta",
-    "calibration.gamma": "gamma",
-    "model.blind": "blind",
-    "model.refine": "refine",
-    "model.monotone": "monotone",
     "[transformation]": "transformation",
-    "seed: ": "random_state: ",
+    "seed": "random_state",
 }
-"""How the pipeline's messages read for someone who has arguments, and no study file."""
+"""The estimator's words for the terms in messages, besides arguments that have their key's name."""
 
 
 class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -176,7 +164,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         with _own_errors(), index_named(X):
             self.scorer_, cautions = self._trained(people.hstack(ours))
         for warning in cautions:
-            warnings.warn(_in_own_words(warning), BetterworldWarning, stacklevel=2)
+            warnings.warn(warning, BetterworldWarning, stacklevel=2)
         self.classes_, self.favourable_, self.n_features_in_ = classes, good, people.width
         if hasattr(X, "columns"):
             self.feature_names_in_ = np.array(people.columns, object)
@@ -227,11 +215,14 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
             read = [name for name in saved.kinds if name not in pipeline.study.gate.expected_leaks]
             leaks = restating_columns(work, outcomes, read, pipeline.study.seed)
         # What a run is held back for is refused here, where no gate follows.
-        learned = pipeline.stages[LearnStage].facts
-        faults = list(filter(None, (learned.swamped, learned.rough, _leak_message(leaks))))
+        faults = [*pipeline.stages[LearnStage].failures]
+        faults += [Finding.of("outcome_leaks", leaks[0], columns=leaks)] if leaks else []
         if faults and table.height > _TOY_ROWS:
-            raise InputError(" ".join(faults))
-        cautions = list(dict.fromkeys([*pipeline.stages.warnings, *faults]))
+            raise refusal_of(
+                faults[0], column=next(iter(faults[0].figures.get("columns", ())), None)
+            )
+        found = (f for f in (*pipeline.stages.findings, *faults) if f.severity != "note")
+        cautions = list(dict.fromkeys(_in_own_terms(*template_of(f)) for f in found))
         # Only `fit` is told who each row is, so scoring must not ask.
         return Scorer(saved.model_copy(update={"id": None})), cautions
 
@@ -269,15 +260,6 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
                 "gate": {"expected_leaks": self.expected_leaks},
             }
         )
-
-
-def _leak_message(leaks: Sequence[str]) -> str:
-    """The fault and its cure, if any columns restate the outcome."""
-    names = listing(f'"{name}"' for name in leaks)
-    return names and (
-        f"y can be read almost exactly from {names}. Drop from X what is not known when people "
-        "are scored or, if this is expected, list it in expected_leaks."
-    )
 
 
 def _frame(X: Any) -> Any:
@@ -344,8 +326,19 @@ def _own_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(_in_own_words(str(error))) from error.__cause__
+        message = _in_own_terms(*error.template) if error.template else error.args[0]
+        column = None if error.column in _OWN_COLUMNS else error.column
+        raise InputError(message, key=error.key, column=column) from error.__cause__
 
 
-def _in_own_words(message: str) -> str:
-    return re.sub("|".join(map(re.escape, _ARGUMENTS)), lambda key: _ARGUMENTS[key[0]], message)
+def _in_own_terms(template: str, values: Mapping[str, Any]) -> str:
+    """A message for someone who has arguments and no study file."""
+
+    def own(value: Any) -> Any:
+        if isinstance(value, list):
+            return [each for each in value if str(each) not in _OWN_COLUMNS]
+        return _OWN_COLUMNS.get(value, value) if isinstance(value, str) else value
+
+    sections = product(Study.model_fields, signature(BetterWorldClassifier).parameters)
+    terms = {f"{section}.{name}": name for section, name in sections} | _TERMS
+    return filled(template, {name: own(value) for name, value in values.items()}, terms)

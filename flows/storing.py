@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 from betterworld.core.errors import BetterworldError
-from betterworld.core.findings import Finding
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.versions import versions
 from betterworld.schemas.manifest import Manifest
@@ -28,12 +27,10 @@ def store_run(pipeline: Pipeline, store: Storage) -> Report[Manifest]:
                 described,
                 run=new_id(datetime.now(UTC)),
                 gate=decision,
-                warnings=(*described.warnings, *drift.warnings),
                 stages={name: stages.records[name] for name in described.stages},
                 files=described.files | drift.files,
             )
-            reasons = (Finding("other", severity="failure", message=r) for r in decision.reasons)
-            reported = report(work, manifest, (*reasons, *stages.findings, *drift.findings))
+            reported = report(work, manifest, (*drift.findings, *stages.findings))
             # The cache may also have swapped in its own copies of equal files, with older modes.
             stages.keep_private(reported.manifest.files)
             if publish(work, store, reported.manifest, pointer):

@@ -9,6 +9,8 @@ from typing import Any
 import polars as pl
 
 from betterworld.core.errors import NotLearnableError
+from betterworld.core.findings import Finding
+from betterworld.findings import messages, worded
 from betterworld.flows.pipeline import Pipeline, train
 from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner, SharingRunner
@@ -64,6 +66,8 @@ class SweepResult(Accounted):
     """The report."""
     warnings: tuple[str, ...]
     """Each once. One that only some variants have says which."""
+    findings: tuple[Finding, ...] = ()
+    """The warnings as data, each with a code and a cure."""
 
 
 def run_variants(
@@ -92,7 +96,8 @@ def run_variants(
         pipeline.scores()
         audited = pipeline.audit(diagnostics=())
         audit = {Path(name).stem: work.table(audited, name) for name in audited.files}
-        found = audited.facts.verdict, certificate_of(audit), pipeline.stages.warnings
+        findings = pipeline.stages.findings
+        found = audited.facts.verdict, certificate_of(audit), messages(findings), findings
         results.append(VariantResult(variant.name, variant.changes, None, *found))
         tables.append(audit["decisions"].select(pl.lit(variant.name).alias("variant"), pl.all()))
 
@@ -108,7 +113,7 @@ def run_variants(
     account = sweep_account(manifest, table)
     html = page_html(account)
     refused = (
-        f"Variant {place}, {result.name}, cannot be learned. The report says why."
+        Finding.of("variant_not_learnable", result.name, place=place)
         for place, result in enumerate(results, 1)
         if result.refusal
     )
@@ -117,6 +122,7 @@ def run_variants(
         manifest.files.update({name: work.put(content) for name, content in files.items()})
         described = f"{manifest.model_dump_json(indent=2)}\n".encode()
         write_audit(plan.folder, {**files, MANIFEST: described}, "sweep", manifest.inputs)
+    findings = worded([*manifest.findings, *refused])
     return SweepResult(
-        table, manifest.variants, html, (*manifest.warnings, *refused), account=account
+        table, manifest.variants, html, messages(findings), findings, account=account
     )

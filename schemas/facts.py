@@ -124,5 +124,3 @@ class AuditFacts(Frozen):
     """The columns behind the score that restate the outcome."""
     copied_share: float = 0.0
     """About what share of the audited rows have a copy, if any is shown."""
-    swamped: str | None = None
-    rough: str | None = None

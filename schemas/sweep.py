@@ -1,12 +1,14 @@
 """What a sweep writes: sweep.parquet, and a manifest that describes each variant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import pandera.polars as pa
 import polars as pl
 
 from betterworld.core.errors import listing
+from betterworld.core.findings import Finding
+from betterworld.findings import messages
 from betterworld.schemas.certificate import Certificate
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.facts import Frozen
@@ -36,6 +38,7 @@ class VariantResult:
     verdict: str | None = None
     certificate: Certificate | None = None
     warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 class SweepManifest(Frozen):
@@ -52,12 +55,18 @@ class SweepManifest(Frozen):
     files: dict[RelativePath, Digest]
 
     @property
-    def warnings(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         """Each once. One that only some of the learned variants have says which."""
         learned = {n: variant for n, variant in enumerate(self.variants, 1) if not variant.refusal}
-        said = []
-        for warning in dict.fromkeys(w for variant in learned.values() for w in variant.warnings):
-            places = [str(n) for n, variant in learned.items() if warning in variant.warnings]
-            which = f"Variant{'s' * (len(places) > 1)} {listing(places, 20)}: "
-            said.append(warning if len(places) == len(learned) else which + warning)
-        return said
+        merged = []
+        for text, finding in {f.message: f for v in learned.values() for f in v.findings}.items():
+            places = [n for n, v in learned.items() if any(f.message == text for f in v.findings)]
+            which = f"Variant{'s' * (len(places) > 1)} {listing(map(str, places), 20)}: "
+            message = text if len(places) == len(learned) else which + text
+            figures = finding.figures | {"variants": places}
+            merged.append(replace(finding, message=message, figures=figures))
+        return merged
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return messages(self.findings)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.changes import Change
 from betterworld.core.columns.codebook import Codebook
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, listing
+from betterworld.core.findings import Finding
 from betterworld.core.model.input_checks import InputChecks
 from betterworld.core.periods import parsed
 from betterworld.custom_code import edited_modules
@@ -126,26 +126,23 @@ def _require_same_answers(work: Workspace, run: StoredRun, declared: Custom) -> 
         )
 
 
-def familiar_rows(run: StoredRun, stages: FinishedStages) -> list[str]:
+def familiar_rows(run: StoredRun, stages: FinishedStages) -> list[Finding]:
     """A warning if the later rows are known to include some that the model was trained on."""
-    time, cure = run.manifest.settings.data.time, "so it looks better here than it is"
+    time = run.manifest.settings.data.time
     if set(stages.source.files.values()) & set(run.manifest.inputs.values()):
-        return [f"The model was trained on this very file, {cure}. Give it only later rows."]
+        return [Finding.of("trained_on_this_file")]
     if time and (start := _partition_facts(run).holdout_from):
         work, later = stages.work, stages[IngestStage]
         times = sample_of_times(work, parts(work, later, stages[ScoresStage]), time)
         dates = codebook_of(work, later).columns[time].kind == "date"
         if earlier := int(times.counts[times.times < parsed(start, dates)].sum()):
-            return [
-                f'"{time}" is before {start} in about {counted(earlier, "row")}. The model may '
-                f"have been trained on them, {cure}. Give it only later rows."
-            ]
+            return [Finding.of("rows_before_holdout", time, start=start, rows=earlier)]
     return []
 
 
 def changed_columns(
     work: Workspace, later: IngestStage, model: FitStage, allowed: Collection[str]
-) -> list[Change]:
+) -> list[Finding]:
     """The changes in the columns that scoring these rows would warn of, or refuse."""
     saved, checks = read_model(partial(work.read, model)), InputChecks()
     for found in work.map(partial(_input_checks, saved), parts(work, later)):

@@ -1,6 +1,7 @@
 """Refuse a table that was read without fault, but whose rows do not suit the study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from betterworld.core.audit.leaks import leaking_columns
 from betterworld.core.columns.values import numbers
 from betterworld.core.errors import InputError, counted
 from betterworld.core.score_direction import reversal_hints
+from betterworld.findings import refusal_of
 from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.study import Study
 from betterworld.store.workspace import Workspace
@@ -48,11 +50,7 @@ def require_direction(
         # A baseline that is no probability in some rows is never compared with.
         if np.all((score >= 0) & (score <= 1)):
             for hint in reversal_hints({column: score}, rows.outcome, rows.weight, data.score_is):
-                raise InputError(
-                    f'{hint} If it is meant as it stands, set data.score_is = "favourable".',
-                    key="data.score_is",
-                    column=column,
-                )
+                raise refusal_of(replace(hint, code="unstated_direction"), "data.score_is", column)
 
 
 def restating_columns(

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Mask
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, listing
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Groups
 from betterworld.core.model import Model, Prediction
 from betterworld.schemas.facts import Frozen, ScoresFacts
@@ -78,14 +79,11 @@ def stored_scores(work: Workspace, given: StoredScoreInputs) -> ScoresStage:
             f"No row is in a group that the model was trained on. Check {listing(groups.columns)}."
         )
     left_out = given.outcomes.facts.rows - audited
-    warning = (
-        f"The audit leaves out {counted(left_out, 'row')} in groups that the model was not trained "
-        f"on, by {listing(groups.columns)}: no correction was learned for them."
-    )
+    unknown = Finding.of("unknown_groups_left_out", rows=left_out, columns=groups.columns)
     return ScoresStage(
         files=part_files(SCORES, digests),
         facts=ScoresFacts(audited_rows=audited, columns=model.columns, unknown_rows=left_out),
-        warnings=(warning,) if left_out else (),
+        findings=[unknown] if left_out else [],
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.findings import Finding
 
 ScoreIs = Literal["favourable", "unfavourable"]
 """The outcome whose probability a score is."""
@@ -29,20 +30,14 @@ def as_favourable(score: Floats, score_is: ScoreIs) -> Floats:
 
 def reversal_hints(
     scores: Mapping[str, Floats], outcome: Floats, weight: Floats, score_is: ScoreIs
-) -> list[str]:
+) -> list[Finding]:
     """A hint for each of the user's scores, by column, that ranks people the wrong way round."""
     sides = weight * outcome, weight * (1 - outcome)
     if not all(side.any() for side in sides):
         return []
     noise = np.sqrt(sum(np.square(side).sum() / side.sum() ** 2 for side in sides) / 12)
-    cure = (
-        'If it is the probability of the unfavourable outcome, set data.score_is = "unfavourable"'
-        if score_is == "favourable"
-        else "If it is the probability of the favourable outcome, remove data.score_is"
-    )
     return [
-        f'"{column}" ranks people the wrong way round: its AUC is {auc:.2f}, where chance gives '
-        f"0.5. {cure}. Otherwise check data.favourable."
+        Finding.of("reversed_score", column, auc=auc, turned=score_is == "unfavourable")
         for column, score in scores.items()
         if (auc := _auc(score, *sides)) < min(_REVERSED_AUC, 0.5 - _STANDARD_ERRORS * noise)
     ]

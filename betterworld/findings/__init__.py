@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from string import Template
+from typing import Any
 
 from betterworld.core.errors import InputError
 from betterworld.core.findings import Finding, Severity
@@ -26,21 +27,26 @@ def catalogue() -> dict[str, dict[str, str]]:
 
 def worded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The findings with their messages and cures, in order and without repeats."""
-    return tuple(dict.fromkeys(f if f.message else in_terms(f) for f in findings))
+    return tuple(dict.fromkeys(f if f.message else _worded(f) for f in findings))
 
 
-def in_terms(finding: Finding, terms: Mapping[str, str] | None = None) -> Finding:
-    """Word one finding. `terms` has the caller's own words for the study file's keys."""
-    values = finding.figures | {"subject": finding.subject}
-    text = {part: filled(t, values, terms) for part, t in catalogue()[finding.code].items()}
-    aside = text.pop("cure_aside", "")
-    return replace(finding, message=" ".join(text.values()), cure=text.get("cure", aside))
+def template_of(finding: Finding) -> tuple[str, dict[str, Any]]:
+    """The template of a finding's message, and the values that fill it."""
+    parts = catalogue()[finding.code]
+    template = f"{parts['found']} {parts.get('cure', '')}".strip()
+    return template, finding.figures | {"subject": finding.subject}
 
 
 def refusal_of(finding: Finding, key: str | None = None, column: str | None = None) -> InputError:
     """The error to raise for a finding that leaves no way to go on."""
-    values = finding.figures | {"subject": finding.subject, "key": key, "column": column}
-    return input_error(" ".join(catalogue()[finding.code].values()), **values)
+    template, values = template_of(finding)
+    return input_error(template, **values | {"key": key, "column": column})
+
+
+def _worded(finding: Finding) -> Finding:
+    (template, values), parts = template_of(finding), catalogue()[finding.code]
+    cure = filled(parts.get("cure") or parts["cure_aside"], values)
+    return replace(finding, message=filled(template, values).strip(), cure=cure)
 
 
 def messages(findings: Iterable[Finding], severity: Severity = "warning") -> tuple[str, ...]:

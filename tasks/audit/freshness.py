@@ -50,9 +50,6 @@ class Freshness:
             return f"{names} {verb} the outcome away"
         return "the table has copies of its rows" if self.copied_share else None
 
-    def warnings(self) -> list[Finding]:
-        return list(self.findings())
-
     def findings(self) -> Iterator[Finding]:
         """Each reason why the rows are stale."""
         if self.score_column in self.leaks:

@@ -17,6 +17,7 @@ from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.decisions.order import order_changed
 from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import listing
+from betterworld.core.findings import Finding
 from betterworld.core.holdout import Scored
 from betterworld.core.randomness import uniform
 from betterworld.schemas.audit import AUDIT_TABLES
@@ -97,7 +98,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     standard = Standard(**study.calibration.model_dump(), withheld=withheld)
     tables = _calibration_tables(seen, setup, standard, parameters)
     files, warnings = decision_tables(work, setup.decision, seen.candidates, sample, study)
-    warnings = fresh.warnings() + warnings
+    warnings = [*fresh.findings(), *warnings]
     if given.model and study.transformation.needs_anchors:
         warnings += order_changed(
             setup.groups.assign(sample.people), sample.real_score, sample.score
@@ -126,23 +127,15 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         largest_uncertified=_largest_uncertified(tables["cohorts"]),
         leaks=fresh.leaks,
         copied_share=round(fresh.copied_share, 3),
-        swamped=parameters.facts.swamped,
-        rough=parameters.facts.rough,
     )
     if not facts.rows:
-        warnings.append(
-            "The holdout has no rows, so nothing was audited. Add rows, or raise data.holdout."
-        )
+        warnings.append(Finding.of("empty_holdout"))
     if facts.discovered and given.model and study.data.score and not study.model.refine:
-        warnings.append(
-            "The audit found subgroups that no cohort lists, on which the score is off. Set "
-            "model.refine = true to learn from the features what data.score missed; scoring will "
-            "then need those columns too."
-        )
+        warnings.append(Finding.of("unlisted_subgroups", subgroups=facts.discovered))
     return AuditStage(
         files={f"audit/{name}.parquet": work.put(content) for name, content in files.items()},
         facts=facts,
-        warnings=tuple(warnings),
+        findings=warnings,
     )
 
 

@@ -108,7 +108,7 @@ def saved_profile(stored: StoredRun) -> bytes:
 
 def _impossible(subject: str, limits: Gate) -> Change:
     """A comparison that cannot be made. It counts as a change of 1, so a limit of 1 waives it."""
-    limit = min(getattr(limits, key) for key in IMPOSSIBLE[subject][1])
+    limit = min(getattr(limits, key) for key in IMPOSSIBLE[subject])
     return Change("not_compared", subject, None, None, 1, 0, limit)
 
 

@@ -8,8 +8,10 @@ import polars as pl
 from betterworld.core.drift.changes import Change
 from betterworld.core.drift.reasons import reasons, slow_drift_reasons
 from betterworld.core.errors import DamageError
+from betterworld.core.findings import Finding
+from betterworld.findings import messages
 from betterworld.schemas.drift import Drift
-from betterworld.schemas.handles import AuditStage, IngestStage, Stage
+from betterworld.schemas.handles import AuditStage, IngestStage, LearnStage, Stage
 from betterworld.schemas.manifest import GateDecision
 from betterworld.schemas.study import Study
 from betterworld.schemas.table import parquet
@@ -30,9 +32,9 @@ def gate(
     work: Workspace, stages: FinishedStages, study: Study, store: Storage, pointer: bytes | None
 ) -> tuple[GateDecision, Stage]:
     """Judge a run against the one that `pointer` names and the milestone. The stage that is
-    returned holds the drift table."""
+    returned holds the drift table and the reasons."""
     require_whole_record(store)
-    against = list(audit_reasons(stages[AuditStage].facts, study.gate))
+    against = [*stages[LearnStage].failures, *audit_reasons(stages[AuditStage].facts, study.gate)]
     table = stages[IngestStage].facts
     new = Side(work, stages.files, table.rows, table.weighting)
     current, milestone = id_in(store, pointer), None
@@ -51,16 +53,17 @@ def gate(
                 slow = compare_models(new, study, stages.source, open_milestone(store, milestone))
                 against += slow_drift_reasons(slow, recent, milestone)
         except DamageError as error:
-            against.append(f"It could not be compared with the {role}. {error}")
+            damaged = Finding.of("earlier_run_damaged", role=role, damage=str(error))
+            against.append(damaged.at("failure"))
     decision = GateDecision(
         passed=not against,
-        reasons=tuple(against),
+        reasons=messages(against, "failure"),
         compared_with=current,
         anchor=milestone,
         current_columns=in_use,
     )
     files = drift_table(work, {"current": recent, "anchor": slow})
-    return decision, Stage(files=files)
+    return decision, Stage(files=files, findings=against)
 
 
 def drift_table(work: Workspace, compared: Mapping[str, Sequence[Change]]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from betterworld.core.drift import changes
 from betterworld.core.drift.changes import Parameter
 from betterworld.core.drift.reasons import reasons
 from betterworld.core.drift.weighted_sums import WeightedSums
+from betterworld.findings import messages
 
 
 def tally(codes, size, values=None, weight=None, repeats=1):
@@ -58,7 +59,9 @@ def test_a_small_group_that_vanishes_is_caught_though_the_mix_hardly_moves():
     (mix,) = changes.mix_changes({"group": (before, after)}, 0.15)
     assert mix.change == pytest.approx(0.03)
     assert not mix.exceeded
-    (reason,) = reasons(changes.share_changes(before, after, ["large"], 0.3))
+    (reason,) = list(
+        messages(reasons(changes.share_changes(before, after, ["large"], 0.3)), "failure")
+    )
     assert "no longer present fell from 3.0% to 0.0% (gate.max_rows_lost)" in reason
 
 
@@ -77,6 +80,6 @@ def test_a_parameter_may_move_as_far_as_its_instantiations_disagree():
     ("rows", "key"), [(690, "lost"), (3_010, "gained"), (710, ""), (2_990, "")]
 )
 def test_a_table_may_shrink_by_three_tenths_or_triple(rows, key):
-    said = reasons([changes.row_change(1_000, rows, 0.3, 2.0)])
+    said = list(messages(reasons([changes.row_change(1_000, rows, 0.3, 2.0)]), "failure"))
     expected = f"The table went from 1,000 rows to {rows:,} (gate.max_rows_{key})."
     assert said == ([expected] if key else [])

@@ -66,8 +66,8 @@ CASES = {
 @pytest.mark.parametrize("subject", IMPOSSIBLE)
 def test_an_impossible_comparison_holds_the_run_back_unless_it_is_waived(store, subject):
     table, keys, ignored = CASES[subject]
-    every = {key for _, keys in IMPOSSIBLE.values() for key in keys}
-    needed = IMPOSSIBLE[subject][1][0]
+    every = {key for keys in IMPOSSIBLE.values() for key in keys}
+    needed = IMPOSSIBLE[subject][0]
     # Every other limit is lifted, so that nothing else can be what holds the run back.
     first, lenient = current(store), "[calibration]\nalpha = 0.5\n"
     held = retrain(store, table, **keys, more=lenient + limits(every - {needed}, ignored))
@@ -130,7 +130,7 @@ def test_groups_that_are_cut_from_a_measurement_are_matched_from_run_to_run(tmp_
 
 def test_a_pruned_milestone_is_still_compared_when_its_groups_cannot_be(store, cli):
     first, (table, _, ignored) = current(store), CASES["groups"]
-    waived = limits({key for _, keys in IMPOSSIBLE.values() for key in keys}, ignored)
+    waived = limits({key for keys in IMPOSSIBLE.values() for key in keys}, ignored)
     for _ in range(2):
         assert retrain(store, table, more=waived).gate.passed
     assert first in cli("prune", store, "--keep", 0).out

@@ -8,33 +8,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.profile import ColumnProfile, Rate, compare
+from betterworld.core.columns.profile import ColumnProfile, compare
 from betterworld.core.columns.totals import Sum
 from betterworld.core.columns.values import numbers
+from betterworld.core.findings import Finding
 
 _FEWEST_ALIKE = 10
 """A few rows may be copies of one applicant, made to try a change."""
-_UNITS = "Check its units, such as a percentage for a fraction, and convert it as in training."
-_DATES = "Check how its dates were written, and above all their century."
-_WORDS = {
-    "missing": ("is missing", "Check the export or the join that fills it."),
-    "zero": ("is 0", "Check whether gaps were filled with 0, and leave them empty."),
-    "negative": ("is negative", "Check its sign, and list any code for no value as missing."),
-    "under": ("is smaller than {:,.12g} in size", _UNITS),
-    "over": ("is larger than {:,.12g} in size", _UNITS),
-    "before": ("has dates over ten years before training's", _DATES),
-    "after": ("has dates over ten years after training's", _DATES),
-}
-
-
-@dataclass(frozen=True)
-class Change:
-    """A way in which a column differs from training's."""
-
-    column: str
-    message: str
-    broken: bool
-    """Whether the column is at fault, so that scores from it would be wrong."""
 
 
 @dataclass
@@ -60,8 +40,8 @@ class ColumnChanges:
         for name, part in later.sums.items():
             self.sums[name] = self.sums.get(name, Sum()) + part
 
-    def found(self, profiles: Mapping[str, ColumnProfile]) -> Iterator[tuple[Rate, Change]]:
-        """The most telling change of each column that has any, with its rate in training."""
+    def found(self, profiles: Mapping[str, ColumnProfile]) -> Iterator[Finding]:
+        """The most telling change of each column that has any. A failure spoils the scores."""
         for name, profile in sorted(profiles.items()):
             counts = {rate: self.counts[name, place] for place, rate in enumerate(profile.rates)}
             exceeded = [r for r, n in counts.items() if profile.is_exceeded(r, n, self.rows)]
@@ -74,7 +54,11 @@ class ColumnChanges:
                 if profile.is_broken(r, counts[r], self.rows, eligible.get(r.event) or self.rows)
             ]
             for rate in (broken or exceeded)[:1]:
-                yield rate, Change(name, self._message(name, rate, counts[rate]), bool(broken))
+                percent = 100 * rate.share
+                figures = {"count": counts[rate], "rows": self.rows, "percent": percent}
+                code = f"column_{rate.event}"
+                change = Finding.of(code, name, **figures, edge=rate.edge, typical=False)
+                yield change.at("failure" if broken else "warning")
 
     def _count(self, name: str, column: pl.Series, profile: ColumnProfile) -> None:
         comparisons = {}
@@ -91,18 +75,6 @@ class ColumnChanges:
                 self.counts[name, place] = int(np.count_nonzero(rows))
             if column.dtype.is_numeric():
                 self.sums[name] = Sum.of(values)
-
-    def _message(self, name: str, rate: Rate, count: int) -> str:
-        rows = f"{count:,} of {self.rows:,} rows"
-        if rate.event == "repeated":
-            return (
-                f'Column "{name}" holds one and the same value in {rows}, but varied in training. '
-                "Unless the rows were chosen by it, check the export or the join that fills it."
-            )
-        what, cure = _WORDS[rate.event]
-        before = f"{100 * rate.share:.3g}%" if rate.share else "none"
-        what = what.format(rate.edge)
-        return f'Column "{name}" {what} in {rows}, against {before} in training. {cure}'
 
 
 def _is_constant(column: pl.Series) -> bool:

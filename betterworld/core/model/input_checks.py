@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.changes import Change, ColumnChanges
+from betterworld.core.columns.changes import ColumnChanges
 from betterworld.core.columns.profile import ColumnProfile
 from betterworld.core.columns.totals import refuse_totals
 from betterworld.core.columns.values import numbers
-from betterworld.core.errors import InputError, counted, listing
+from betterworld.core.errors import InputError, counted
+from betterworld.core.findings import Finding
 from betterworld.core.model import Model
-from betterworld.core.model.unseen_values import AS_TYPICAL, UnseenValues
+from betterworld.core.model.unseen_values import UnseenValues
 
 _MOST_MESSAGES = 8
 _ROUNDING = 1e-6
@@ -21,7 +22,7 @@ _ROUNDING = 1e-6
 
 @dataclass
 class InputChecks:
-    """The findings of one batch, or of all so far."""
+    """The counts of one batch, or of all so far."""
 
     unseen: UnseenValues = field(default_factory=UnseenValues)
     changes: ColumnChanges = field(default_factory=ColumnChanges)
@@ -51,10 +52,10 @@ class InputChecks:
         profiles: Mapping[str, ColumnProfile],
         allowed: Collection[str],
         strict: bool = False,
-    ) -> list[Change]:
+    ) -> list[Finding]:
         """How the columns differ from training's, now that the counts cover the whole table.
 
-        If `strict` every change counts as broken, but none does in an `allowed` column. Raises
+        If `strict` every change is a failure, but none is in an `allowed` column. Raises
         InputError if some rows cannot be scored at all.
         """
         allowed = [allowed] if isinstance(allowed, str) else allowed
@@ -67,47 +68,30 @@ class InputChecks:
                 column=score.column,
             )
         found = list(self.unseen.found(model, profiles, self.changes.rows))
-        recoded = {change.column for change in found if change.broken}
-        for rate, change in self.changes.found(profiles):
-            if rate.event == "missing" and not change.broken:
-                if None in self.unseen.values.get(change.column, ()):
+        recoded = {change.subject for change in found if change.severity == "failure"}
+        for change in self.changes.found(profiles):
+            if change.code == "column_missing" and change.severity != "failure":
+                if None in self.unseen.values.get(str(change.subject), ()):
                     continue
-                if change.column in dict(model.typical):
-                    change = replace(change, message=f"{change.message} {AS_TYPICAL}")
-            if change.column not in recoded:
+                change.figures["typical"] = change.subject in dict(model.typical)
+            if change.subject not in recoded:
                 found.append(change)
-        return [replace(c, broken=(c.broken or strict) and c.column not in allowed) for c in found]
-
-    def warnings(
-        self,
-        model: Model,
-        profiles: Mapping[str, ColumnProfile],
-        allowed: Collection[str],
-        strict: bool,
-    ) -> list[str]:
-        """The warnings for scores that may be handed out, or else an InputError."""
-        found = self.changes_in(model, profiles, allowed, strict)
-        if refused := [change for change in found if change.broken]:
-            lines = [
-                f"{'Strict scoring' if strict else 'Scoring'} refuses columns unlike training's.",
-                *messages(refused),
-                allowing(refused),
-            ]
-            raise InputError("\n".join(lines), column=refused[0].column)
-        return messages(found)
+        return [
+            c.at("warning") if c.subject in allowed else c.at("failure") if strict else c
+            for c in found
+        ]
 
 
-def messages(changes: list[Change]) -> list[str]:
-    """The changes in words, of which only the first few are given in full."""
-    others = [f'"{change.column}"' for change in changes[_MOST_MESSAGES:]]
-    rest = [f"These columns differ from training too: {listing(others, 30)}."] if others else []
-    return [change.message for change in changes[:_MOST_MESSAGES]] + rest
+def first_few(changes: list[Finding]) -> list[Finding]:
+    """The first few changes as warnings, and one more that names the other columns."""
+    others = [change.subject for change in changes[_MOST_MESSAGES:]]
+    rest = [Finding.of("more_changed_columns", columns=others)] if others else []
+    return [change.at("warning") for change in changes[:_MOST_MESSAGES]] + rest
 
 
-def allowing(changes: list[Change]) -> str:
-    """The sentence that says how to accept these changes."""
-    name = json.dumps(changes[0].column, ensure_ascii=False)
-    return (
-        f"If a change is real, retrain, or accept it with --allow-changed {name} (in Python, "
-        f"allow_changed=[{name}])."
-    )
+def refused_columns(changes: list[Finding]) -> list[Finding]:
+    """One failure that names the columns whose changes are failures, if there are any."""
+    if not (names := [change.subject for change in changes if change.severity == "failure"]):
+        return []
+    literal = json.dumps(names[0], ensure_ascii=False)
+    return [Finding.of("columns_refused", names[0], columns=names, literal=literal).at("failure")]

@@ -8,18 +8,16 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.changes import Change
 from betterworld.core.columns.coders import UNSEEN, Coder
 from betterworld.core.columns.profile import ColumnProfile
 from betterworld.core.columns.quoting import quotable
 from betterworld.core.columns.values import labels
-from betterworld.core.errors import counted, listing
+from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed
 from betterworld.core.model import Model
 from betterworld.core.model.chords import ByGroup
 
 _MOST_NAMED = 1_000
-AS_TYPICAL = "A blank is scored as a typical value of the column."
 
 
 @dataclass
@@ -59,26 +57,20 @@ class UnseenValues:
 
     def found(
         self, model: Model, profiles: Mapping[str, ColumnProfile], rows: int
-    ) -> Iterator[Change]:
+    ) -> Iterator[Finding]:
         """A change for each column with unseen values among `rows` rows, and one for the groups."""
         for column, values in self.values.items():
             count, profile = self.rows[column], profiles.get(column)
-            rare = " or held too rarely" if profile and profile.unseen else ""
-            message = (
-                f'Column "{column}" has values that training did not{rare}, in '
-                f"{counted(count, 'row')}: {_named(values)}."
-            )
+            rare = bool(profile and profile.unseen)
+            figures = {"rows": count, "values": _named(values), "rare": rare}
             if profile and profile.is_recoded(count, max(values.values()), rows):
-                cure = "Write them as in training, and check the export or the join that fills it."
-                yield Change(column, f"{message} {cure}", broken=True)
+                yield Finding.of("column_recoded", column, **figures).at("failure")
             else:
-                yield Change(column, f"{message} {_fallback(model, column, values)}", broken=False)
+                fallback = _fallback(model, column, values)
+                yield Finding.of("unseen_values", column, **figures, **fallback)
         if self.groups:
-            message = (
-                f"Training had nobody in the groups of {counted(self.groups.total(), 'row')}: "
-                f"{_tallied(self.groups)}. They get the average correction."
-            )
-            yield Change(model.group_columns[0], message, broken=False)
+            figures = {"rows": self.groups.total(), "groups": _tallied(self.groups)}
+            yield Finding.of("unseen_groups", model.group_columns[0], **figures)
 
 
 def coders_of(model: Model) -> dict[str, Coder]:
@@ -88,17 +80,19 @@ def coders_of(model: Model) -> dict[str, Coder]:
     return {coder.column: coder for coder in coders}
 
 
-def _fallback(model: Model, column: str, values: Counter[str | None]) -> str:
-    table, others = model.correction, "They are scored from their other columns."
-    if isinstance(table, ByGroup) and column in table.columns:
-        correction = "the average" if isinstance(table.groups, Crossed) else "no"
-        others = f"They are scored from their other columns, with {correction} correction."
-    if None in values and column in dict(model.typical):
-        return AS_TYPICAL if len(values) == 1 else f"{others} {AS_TYPICAL}"
-    return others
+def _fallback(model: Model, column: str, values: Counter[str | None]) -> dict[str, bool]:
+    """How the model scores these values of a column."""
+    table, typical = model.correction, None in values and column in dict(model.typical)
+    groups = table.groups if isinstance(table, ChordTable) and column in table.columns else None
+    return {
+        "typical": typical,
+        "only_typical": typical and len(values) == 1,
+        "averaged": isinstance(groups, Crossed),
+        "uncorrected": groups is not None and not isinstance(groups, Crossed),
+    }
 
 
-def _named(values: Counter[str | None]) -> str:
+def _named(values: Counter[str | None]) -> list[str]:
     shown = quotable({value: rows for value, rows in values.items() if value is not None})
     named: Counter[str] = Counter()
     for value, rows in values.items():
@@ -109,5 +103,5 @@ def _named(values: Counter[str | None]) -> str:
     return _tallied(named)
 
 
-def _tallied(counts: Counter[str]) -> str:
-    return listing(f"{name} ({rows:,})" for name, rows in counts.most_common())
+def _tallied(counts: Counter[str]) -> list[str]:
+    return [f"{name} ({rows:,})" for name, rows in counts.most_common()]

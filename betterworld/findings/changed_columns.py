@@ -1,0 +1,15 @@
+"""What scoring says of columns that are unlike training's."""
+
+from betterworld.core.errors import InputError
+from betterworld.core.findings import Finding
+from betterworld.core.model.input_checks import first_few, refused_columns
+from betterworld.findings import messages, worded
+
+
+def scoring_warnings(changes: list[Finding], strict: bool) -> tuple[str, ...]:
+    """The warnings for scores that may be handed out, or else an InputError."""
+    for refusal in worded(refused_columns(changes)):
+        opening = f"{'Strict scoring' if strict else 'Scoring'} refuses columns unlike training's."
+        lines = messages(first_few([c for c in changes if c.severity == "failure"]))
+        raise InputError("\n".join([opening, *lines, refusal.cure]), column=refusal.subject)
+    return messages(first_few(changes))
