@@ -26,7 +26,7 @@ from betterworld.store.workspace import Workspace, put
 from betterworld.tables.batches import map_model_batches, read_batches
 from betterworld.tables.sheet import Request
 from betterworld.tables.sources import list_files, local_output, readable_files
-from betterworld.tables.table import Table
+from betterworld.tables.table import TableReader
 from betterworld.tables.writing import parquet_bytes, write_batches
 
 R = TypeVar("R")
@@ -170,5 +170,5 @@ def _holds_people(path: Path, saved: SavedModel) -> bool:
     keys = frozenset(Dialect.model_fields)
     request = Request(saved.dialect, dict.fromkeys(saved.kinds, "the model"), keys, scoring=True)
     with scratch_folder() as folder, suppress(InputError, OSError):
-        return "better_world_score" not in Table([path], request, folder).sheets[0].columns
+        return "better_world_score" not in TableReader([path], request, folder).sheets[0].columns
     return False

@@ -14,7 +14,7 @@ from betterworld.tables.hive import partition_columns
 from betterworld.tables.overview import Overview
 from betterworld.tables.sheet import Request
 from betterworld.tables.sources import local_files
-from betterworld.tables.table import Table
+from betterworld.tables.table import TableReader
 
 
 def study_template(location: str, dialect: Dialect, outcome: str | None) -> tuple[str, list[str]]:
@@ -25,7 +25,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
         scratch_folder() as folder,
     ):
         request = Request(dialect, needed, flags=True, listed=partition_columns(files))
-        table = Table(files, request, folder)
+        table = TableReader(files, request, folder)
         look = Overview(table)
     roles = suggest_roles(look.columns, outcome)
     path = location if "://" in location else str(Path(location).absolute())
@@ -45,7 +45,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
     return "\n".join(lines) + "\n", [*notes, *messages([*table.findings(), *look.notes])]
 
 
-def _saving(table: Table, look: Overview) -> Iterator[str]:
+def _saving(table: TableReader, look: Overview) -> Iterator[str]:
     first = table.sheets[0]
     keys = table.request.dialect.model_dump(exclude_defaults=True)
     if first.tab:

@@ -8,9 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from betterworld.core.drift.reasons import reasons
-from betterworld.core.errors import BetterworldWarning, listing
+from betterworld.core.errors import BetterworldWarning
 from betterworld.core.findings import Finding
-from betterworld.core.model.input_checks import allowing, messages
+from betterworld.core.model.input_checks import first_few, refused_columns
+from betterworld.findings import messages
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner
@@ -23,15 +24,13 @@ from betterworld.schemas.handles import (
     ScoresStage,
 )
 from betterworld.schemas.manifest import MonitorManifest
-from betterworld.schemas.study import Study
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.audit_folder import require_room
 from betterworld.store.runs import StoredRun, open_run
 from betterworld.store.scratch import local_workspace
 from betterworld.store.storage import absolute
 from betterworld.tasks import published
-from betterworld.tasks.describe import describe, report, write_results
-from betterworld.tasks.finished import FinishedStages
+from betterworld.tasks.describe import Report, describe, report, write_results
 from betterworld.tasks.gate.audit_reasons import off_reasons
 from betterworld.tasks.gate.comparison import compare_later
 from betterworld.tasks.gate.profile import Side
@@ -107,13 +106,7 @@ def monitor_quietly(
         pipeline.stored_scores()
         pipeline.generate()
         pipeline.audit()
-        made = _manifest(pipeline, run, allow_changed)
-        findings = (
-            *(Finding("other", severity="failure", message=text) for text in made.reasons),
-            *(Finding("other", message=text) for text in made.warnings),
-            *(Finding("other", severity="note", message=text) for text in made.drift),
-        )
-        reported = report(work, made, findings)
+        reported = _reported(pipeline, run, allow_changed)
         manifest, tables = reported.manifest, reported.tables
         if out is not None:
             write_results(work, manifest, out)
@@ -132,7 +125,9 @@ def monitor_quietly(
     )
 
 
-def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> MonitorManifest:
+def _reported(
+    pipeline: Pipeline, run: StoredRun, allowed: Collection[str]
+) -> Report[MonitorManifest]:
     """Compare the finished stages with the model's own run, and describe both."""
     stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
     audited, later = stages[AuditStage], stages[IngestStage]
@@ -145,31 +140,27 @@ def _manifest(pipeline: Pipeline, run: StoredRun, allowed: Collection[str]) -> M
         if (file := f"audit/{name}.parquet") in run.manifest.files
     }
     changed = published.changed_columns(work, later, stages[FitStage], allowed)
-    broken = [change for change in changed if change.broken]
-    names = listing(f'"{change.column}"' for change in broken)
-    refusals = (
-        [f"Scoring refuses {names} as unlike training's. {allowing(broken)}"] if broken else []
-    )
-    failures = (*refusals, *off_reasons(audited.facts), *_left_out(stages, study))
-    return MonitorManifest.extending(
+    failures = [*refused_columns(changed), *off_reasons(audited.facts)]
+    if stages[ScoresStage].facts.unknown_share > study.calibration.gamma:
+        failures += [left_out.at("failure") for left_out in stages[ScoresStage].findings]
+    drift = [moved.at("note") for moved in reasons(changes, causes=False)]
+    findings = [
+        *failures,
+        *published.familiar_rows(run, stages),
+        *first_few(sorted(changed, key=lambda change: change.severity != "failure")),
+        *stages.findings,
+        *drift,
+    ]
+    manifest = MonitorManifest.extending(
         described,
         command="betterworld monitor",
         run=run.id,
         passed=not failures,
-        reasons=failures,
-        drift=tuple(reasons(changes, causes=False)),
+        reasons=messages(failures, "failure"),
+        drift=messages(drift, "note"),
         check=run.manifest.check,
-        warnings=(
-            *published.familiar_rows(run, stages),
-            *messages(sorted(changed, key=lambda change: not change.broken)),
-            *described.warnings,
-        ),
+        warnings=messages(findings),
         files=audited.files | drift_table(work, {"current": changes}) | own,
         own_run=run.manifest,
     )
-
-
-def _left_out(stages: FinishedStages, study: Study) -> tuple[str, ...]:
-    """A reason to fail, if more than γ of the rows are in groups that the model does not know."""
-    scores = stages[ScoresStage]
-    return scores.warnings if scores.facts.unknown_share > study.calibration.gamma else ()
+    return report(work, manifest, findings)

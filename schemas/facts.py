@@ -53,8 +53,6 @@ class LearnFacts(Frozen):
     """The groups whose rate is the target of a parity correction."""
     swamped: str | None = None
     """What a few weights do to the table, if too little is left to learn from."""
-    rough: str | None = None
-    """Why the correction falls well short for some groups, if it does."""
 
 
 class GenerateFacts(Frozen):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, Field
 
 from betterworld.core.findings import Finding
-from betterworld.findings import worded
+from betterworld.findings import messages, worded
 from betterworld.schemas.check import CheckResult
 from betterworld.schemas.facts import (
     AuditFacts,
@@ -42,7 +42,10 @@ class Stage(Frozen):
     facts: Frozen | CheckResult = Frozen()
     """Counts and settings, never people's rows."""
     findings: Annotated[Sequence[Finding], AfterValidator(worded)] = ()
-    warnings: tuple[str | Finding, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return messages(self.findings)
 
     @property
     def kept_files(self) -> dict[str, str]:

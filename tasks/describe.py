@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import polars as pl
 
 from betterworld.core.findings import Finding
-from betterworld.findings import worded
+from betterworld.findings import messages, worded
 from betterworld.report.account import Account
 from betterworld.report.renderers.page import page_html
 from betterworld.report.results import account_of
@@ -55,7 +55,7 @@ def describe(
         inputs={name.removeprefix(private): sha for name, sha in stages.source.files.items()},
         custom_code=transformation.code,
         check=checked.for_manifest() if checked else {},
-        warnings=stages.warnings,
+        warnings=messages(stages.findings),
         stages={
             name: StageFacts(facts=record.facts)
             for name, record in stages.records.items()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from betterworld.core.findings import Finding
-from betterworld.findings import messages, worded
+from betterworld.findings import worded
 from betterworld.schemas.handles import Stage, table_of
 from betterworld.schemas.manifest import StageRecord
 from betterworld.store.file_modes import restrict
@@ -51,18 +51,7 @@ class FinishedStages:
     @property
     def findings(self) -> tuple[Finding, ...]:
         """The stages' findings in order, once each."""
-        return worded(
-            finding
-            for stage in self.handles.values()
-            for finding in (
-                *stage.findings,
-                *(Finding("other", message=w) if isinstance(w, str) else w for w in stage.warnings),
-            )
-        )
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return messages(self.findings)
+        return worded(finding for stage in self.handles.values() for finding in stage.findings)
 
     def keep_private(self, files: Mapping[str, str]) -> None:
         """Make these files, but for the model's, no more open than the input's files."""

@@ -112,7 +112,6 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         small_groups=tuple(names[small]),
         target_set_by=tuple(review.target_setters),
         swamped=next(iter(messages(swamping, "failure")), None),
-        rough=next(iter(messages(review.findings, "failure")), None),
     )
     failures = [each for each in (*swamping, *review.findings) if each.severity == "failure"]
     return LearnStage(

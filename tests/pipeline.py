@@ -12,7 +12,7 @@ from betterworld.schemas.handles import Stage
 from betterworld.schemas.study.loading import load_study
 from betterworld.scoring import load
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.finished import FinishedStages, files_of
+from betterworld.tasks.finished import files_of
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Trained:
 
     @property
     def warnings(self):
-        return list(FinishedStages(None, self.stages).warnings)
+        return [warning for stage in self.stages.values() for warning in stage.warnings]
 
     def table(self, name):
         return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)

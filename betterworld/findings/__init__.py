@@ -1,7 +1,7 @@
 """The wording of findings. The TOML files here hold the templates of each code."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -45,7 +45,7 @@ def refusal_of(finding: Finding, key: str | None = None, column: str | None = No
 
 def _worded(finding: Finding) -> Finding:
     (template, values), parts = template_of(finding), catalogue()[finding.code]
-    cure = filled(parts.get("cure") or parts["cure_aside"], values)
+    cure = filled(parts.get("cure") or parts.get("cure_aside", ""), values)
     return replace(finding, message=filled(template, values).strip(), cure=cure)
 
 

@@ -17,7 +17,7 @@ from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter, Oddities, Piece
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.sheet import Request
-from betterworld.tables.table import Table
+from betterworld.tables.table import TableReader
 from betterworld.threads import Mapper, in_threads
 
 R = TypeVar("R")
@@ -29,7 +29,7 @@ _BATCHES_A_TASK = 4
 
 def map_batches(
     function: OnBatch[R],
-    table: Table,
+    table: TableReader,
     converter: Converter,
     rows: int,
     readers: Mapper | None = None,
@@ -92,7 +92,7 @@ def map_model_batches(
         dialect, dict.fromkeys(kinds, "the model"), remembered, scoring=True, flags=True
     )
     with scratch_folder() as folder:
-        table = Table(files, request, folder)
+        table = TableReader(files, request, folder)
         # Only an ambiguous number or date costs a second pass over the files.
         spelled = [name for name, kind in kinds.items() if kind in ("number", "date")]
         conventions = Conventions(request, lambda: table.cell_counts(spelled), table.plain)
@@ -108,7 +108,7 @@ def map_model_batches(
             warn(warning)
 
 
-def _spans(table: Table, rows: int) -> list[range]:
+def _spans(table: TableReader, rows: int) -> list[range]:
     """Stretches of whole batches for workers to read, or none if the files have no row groups.
 
     Each starts just inside a row group, since the group's earlier rows must be read and dropped.
@@ -129,7 +129,7 @@ def _on_batch(function: OnBatch[R], numbered: tuple[int, pl.DataFrame]) -> R:
 
 
 def _on_span(
-    function: OnBatch[R], converter: Converter, rows: int, task: tuple[int, Table]
+    function: OnBatch[R], converter: Converter, rows: int, task: tuple[int, TableReader]
 ) -> tuple[list[R], Oddities]:
     start, table = task
     pieces = enumerate(table.pieces(converter.columns, rows))

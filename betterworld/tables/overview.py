@@ -13,13 +13,13 @@ from betterworld.tables.conversion import Converter, is_readable
 from betterworld.tables.kinds import decide_type
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.sheet import Request
-from betterworld.tables.table import Table
+from betterworld.tables.table import TableReader
 
 
 class Overview:
     """What each column holds, in the order of their names, and what a run would object to."""
 
-    def __init__(self, table: Table):
+    def __init__(self, table: TableReader):
         names = sorted([*table.request.needed, *table.other_columns()])
         declared = table.declared(names)
         self.unreadable = [name for name in names if not all(map(is_readable, declared[name]))]

@@ -17,7 +17,7 @@ from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter
 from betterworld.tables.kinds import TYPES, decide_type
 from betterworld.tables.sheet import Request, loose_name
-from betterworld.tables.table import Table
+from betterworld.tables.table import TableReader
 from betterworld.tables.times import are_dates
 
 
@@ -34,7 +34,7 @@ class AsTrained:
 class ReadingPlan:
     """The columns to read for a study, and all that is needed to convert them."""
 
-    table: Table
+    table: TableReader
     features: list[str]
     kept: list[str]
     """The features, the mentioned columns, the id, the score and the time."""
@@ -61,7 +61,7 @@ def plan_reading(
     request = Request(data, needed, listed=(*data.categorical, *data.ignore))
     if trained:
         request = replace(request, remembered=frozenset(trained.remembered), flags=True)
-    table = Table(files, request, folder)
+    table = TableReader(files, request, folder)
     ignored, categorical = (_listed(table, data, key) for key in ("ignore", "categorical"))
     if isinstance(data.missing, dict) and not trained:
         _listed(table, data, "missing")
@@ -133,7 +133,7 @@ def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
     return roles
 
 
-def _listed(table: Table, data: Data, key: str) -> set[str]:
+def _listed(table: TableReader, data: Data, key: str) -> set[str]:
     """The loose names that a key lists. A misspelled one is refused, since it would do nothing."""
     columns = [name for sheet in table.sheets for name in sheet.columns]
     known = set(map(loose_name, columns))
@@ -145,7 +145,7 @@ def _listed(table: Table, data: Data, key: str) -> set[str]:
     return set(map(loose_name, getattr(data, key)))
 
 
-def _is_in_order(table: Table, time: str, dtype: pl.DataType, form: str | None) -> bool:
+def _is_in_order(table: TableReader, time: str, dtype: pl.DataType, form: str | None) -> bool:
     """Whether times of this type sort rightly. Others are read as dates, or refused."""
     if kind_of(dtype) == "number":
         return not are_dates(table.cell_counts([time], typed=True)[time].numbers, form)

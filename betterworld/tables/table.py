@@ -31,7 +31,7 @@ from betterworld.threads import in_threads
 _DELTA = ' A Delta table that gained a column needs the extra "delta", and is read whole.'
 
 
-class Table:
+class TableReader:
     """The files of one table, opened, and checked for the columns that a request needs."""
 
     def __init__(self, files: Sequence[AnyPath], request: Request, folder: Path):
@@ -107,7 +107,7 @@ class Table:
         """The cells, `rows` at a time whatever the files' own chunks. There is at least one."""
         return self._pieces(self.sheets, names, rows)
 
-    def only(self, span: range) -> "Table":
+    def only(self, span: range) -> "TableReader":
         """These rows alone, of a table whose sheets all have row groups."""
         table, start = copy(self), 0
         table.sheets = []

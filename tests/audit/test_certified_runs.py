@@ -68,7 +68,7 @@ def test_the_gate_holds_back_a_run_whose_large_cohorts_are_not_all_certified(dem
     facts = demo.stages["audit"].facts
     assert not list(audit_reasons(facts, Gate(certify_share=facts.certified_share)))
     (reason,) = audit_reasons(facts, Gate(certify_share=0.05))
-    assert certificate(demo).undecided[0] in reason
+    assert certificate(demo).undecided[0] == reason.subject
 
 
 @pytest.mark.parametrize("way", ["parity", "drawn", "custom", "frozen"])

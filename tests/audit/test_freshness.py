@@ -68,7 +68,7 @@ def test_a_score_that_saw_the_outcomes_certifies_nothing_and_is_held_back(tmp_pa
     assert trained.table("audit/groups")["error_at_most"].min() == 1
     assert 'The score "old"' in trained.warnings[0]
     (reason,) = audit_reasons(facts, Gate())
-    assert '"old"' in reason
+    assert (reason.code, reason.subject) == ("outcome_leaks", "old")
     assert not list(audit_reasons(facts, Gate(expected_leaks=("old",))))
 
 
@@ -147,6 +147,6 @@ def test_a_placeholder_id_is_refused_or_warned_of_by_what_it_leaves(tmp_path):
 @pytest.mark.parametrize(("spread", "held"), [(1, False), (5, True)])
 def test_weights_that_swamp_the_table_hold_the_run_back(spread, held, tmp_path):
     table = borrowers(2_000).with_columns(w=np.random.default_rng(4).lognormal(0, spread, 2_000))
-    trained, facts = run(table, tmp_path, score="old", weight="w")
-    assert ['"w"' in reason for reason in audit_reasons(facts, Gate())] == [True] * held
+    trained, _ = run(table, tmp_path, score="old", weight="w")
+    assert [failure.subject for failure in trained.stages["learn"].failures] == ["w"] * held
     assert any('"w"' in warning for warning in trained.warnings) == held

@@ -83,7 +83,7 @@ def coders_of(model: Model) -> dict[str, Coder]:
 def _fallback(model: Model, column: str, values: Counter[str | None]) -> dict[str, bool]:
     """How the model scores these values of a column."""
     table, typical = model.correction, None in values and column in dict(model.typical)
-    groups = table.groups if isinstance(table, ChordTable) and column in table.columns else None
+    groups = table.groups if isinstance(table, ByGroup) and column in table.columns else None
     return {
         "typical": typical,
         "only_typical": typical and len(values) == 1,
