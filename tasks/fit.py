@@ -1,6 +1,5 @@
 """The fit stage: the correction on top of the real-world predictor, and multicalibration."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from betterworld.core.cohorts import Levels
 from betterworld.core.columns.stored_values import stored_values
 from betterworld.core.decisions.rule import Rule
-from betterworld.core.errors import listing
 from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import sample
 from betterworld.core.fitting.passing import just_passing
@@ -113,8 +111,11 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
             patches=len(fitted.patches),
             columns=fitted.columns,
         ),
-        findings=[Finding.of("protected_reason", columns=hidden)] if hidden else [],
-        warnings=(*_cautions(stored is None, blind), *stored_values(codebook, fitted.columns)),
+        findings=[
+            *([Finding.of("protected_reason", columns=hidden)] if hidden else []),
+            *([] if stored else [Finding.of("correction_imitated", blind=list(blind))]),
+            *stored_values(codebook, fitted.columns),
+        ],
     )
 
 
@@ -125,12 +126,3 @@ def _unpatched(model: Model, part: Part) -> tuple[bytes, None]:
         part.floats("real_world_score"),
     )
     return scores_file(part, Prediction(model.corrected(people, real), real), part.held_out()), None
-
-
-def _cautions(from_labels: bool, blind: Sequence[str]) -> Iterator[str]:
-    if from_labels:
-        why = f"Without {listing(blind)}, scoring" if blind else "Scoring runs no custom code, and"
-        yield (
-            f"{why} cannot apply the correction itself, so the model learns it from the "
-            "better-world samples. The audit's `groups` table shows how much of it survived."
-        )

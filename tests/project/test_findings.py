@@ -32,7 +32,7 @@ def study(**data):
     return {"data": data, "transformation": {"kind": "identity"}}
 
 
-def test_every_code_in_the_source_has_one_wording_with_a_cure():
+def test_every_code_in_the_source_has_exactly_one_wording():
     folders = [ROOT, *(ROOT / name for name in ("tasks", "flows", "schemas"))]
     source = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
     assert set(re.findall(r'Finding\.of\(\s*"(\w+)"', source)) <= set(catalogue())
@@ -40,8 +40,7 @@ def test_every_code_in_the_source_has_one_wording_with_a_cure():
     codes = [code for code in re.findall(r"(?m)^\[(\w+)\]$", wordings) if code != "shared"]
     assert sorted(codes) == sorted(catalogue())
     for code, parts in catalogue().items():
-        assert parts["found"], code
-        assert parts.get("cure") or parts["cure_aside"], code
+        assert set(parts) in ({"found", "cure"}, {"found", "cure_aside"}), code
 
 
 def test_an_audit_stores_its_findings_and_its_warnings_are_their_messages(tmp_path):

@@ -4,15 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.holders import FEWEST_HOLDERS
+from betterworld.core.findings import Finding
 
 MANY_VALUES = 20
 
 
-def stored_values(codebook: Codebook, columns: Iterable[str]) -> Iterator[str]:
+def stored_values(codebook: Codebook, columns: Iterable[str]) -> Iterator[Finding]:
     """A warning for each of a model's columns that defines many very small groups."""
     for name in columns:
         if (rare := len(codebook.columns[name].rare)) >= MANY_VALUES:
-            yield (
-                f'The model\'s files name the groups of "{name}", {rare:,} of which have under '
-                f"{FEWEST_HOLDERS} people. If that could identify anyone, use a coarser column."
-            )
+            yield Finding.of("small_groups_stored", name, groups=rare, fewest=FEWEST_HOLDERS)
