@@ -142,6 +142,13 @@ def test_codes_held_as_text_are_not_refused(name, cells, path):
     assert "like a name or an id" in Ingested(path).warnings
 
 
+@pytest.mark.parametrize("save", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet])
+def test_many_numeric_codes_with_a_few_lettered_ones_stay_categories(save, path):
+    codes = [f"{250 + n}.01" for n in range(80)] * 30 + [f"V{n}" for n in range(50, 58)]
+    save(applicants(len(codes)).with_columns(cell=pl.Series(codes)), path)
+    assert "cell" in Ingested(path).codebook.features
+
+
 def test_a_sorted_amount_is_no_counter(path):
     amounts = np.sort(np.random.default_rng(0).integers(0, 10**6, ROWS))
     assert not Ingested(with_column(path, amounts)).warnings

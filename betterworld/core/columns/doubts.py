@@ -5,7 +5,7 @@ Each is a finding. Ingest refuses those that would spoil a result.
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -41,6 +41,9 @@ _ADDRESS = re.compile(
     r"|(?:stra(?:ss|ß)e|str\.|straat|weg|\b(?:calle|rua|via) \D+) ?\d",
     re.IGNORECASE,
 )
+_CODE = re.compile(r"[A-Z][0-9][0-9.]*|0[0-9]+")
+"""Like V57 or 0389, which no amount is."""
+_MOST_SLIPS = 5
 _DAY_1980 = 3_652
 _SERIAL_1970, _SERIAL_2000 = 25_569, 36_526
 """How a spreadsheet numbers the first days of these years."""
@@ -56,9 +59,11 @@ def text_doubt(name: str, cells: Sequence[str], refused: bool = False) -> Findin
     return None
 
 
-def are_codes(name: str, cells: Sequence[str]) -> bool:
+def are_codes(name: str, cells: Collection[str]) -> bool:
     """Whether text that looks like amounts is rather ids or postcodes, by its name or its form."""
     if is_called(name, f"{ID} phone") or is_called_codes(name, MOST_CODES + 1):
+        return True
+    if sum(bool(_CODE.fullmatch(cell)) for cell in cells) > _MOST_SLIPS:
         return True
     if all(cell.isdigit() for cell in cells):
         return len(set(map(len, cells))) == 1

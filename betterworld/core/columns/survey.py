@@ -121,7 +121,7 @@ class Survey:
                 yield Finding.of("address_groups", name)
             many = seen.values is None or len(seen.values) > _MANY_CATEGORIES
             doubt = name in features and many and doubts.text_doubt(name, seen.cells, refused=True)
-            if doubt and not (seen.exact or doubts.are_codes(name, seen.cells)):
+            if doubt and not (seen.exact or doubts.are_codes(name, seen.values or seen.cells)):
                 yield doubt
 
     def _rare_values(self) -> dict[str, dict[str, int]]:
