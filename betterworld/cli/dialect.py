@@ -20,7 +20,7 @@ Missing = Annotated[
 SheetName = Annotated[str | None, typer.Option(help="The workbook's sheet to read.")]
 
 
-def told(
+def from_options(
     encoding: Encoding,
     separator: Separator,
     decimal: Decimal,

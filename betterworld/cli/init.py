@@ -22,8 +22,10 @@ def init(
     """Print a commented study file for a table."""
     from betterworld.study_template import study_template
 
-    told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
-    study, warnings = study_template(data, told, outcome)
+    stated = dialect.from_options(
+        encoding, separator, decimal, date_format, column_names, missing, sheet
+    )
+    study, warnings = study_template(data, stated, outcome)
     for warning in warnings:
         warn(warning)
     # TOML is UTF-8, whatever the terminal's encoding.

@@ -31,8 +31,10 @@ def monitor(
     """Audit the current model on later outcomes. Exits 4 if a cohort is off or a column changed."""
     from betterworld.flows.monitoring import monitor_quietly
 
-    told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
-    result = monitor_quietly(store, table, out, told, allow_changed or ())
+    stated = dialect.from_options(
+        encoding, separator, decimal, date_format, column_names, missing, sheet
+    )
+    result = monitor_quietly(store, table, out, stated, allow_changed or ())
     for warning in result.warnings:
         warn(warning)
     show(f"Model: {result.run}")

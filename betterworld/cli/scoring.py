@@ -45,14 +45,16 @@ def score(
     """Score new rows with a store's current model, or with the given run's."""
     from betterworld.batch_scoring import score_file
 
-    told = dialect.told(encoding, separator, decimal, date_format, column_names, missing, sheet)
+    stated = dialect.from_options(
+        encoding, separator, decimal, date_format, column_names, missing, sheet
+    )
     on_cluster = None
     if dask is not None:
         from betterworld.flows.runtime.workspaces import workspace_on
 
         on_cluster = partial(workspace_on, dask, warn=warn, has_parts=out.endswith("/"))
     rows, warnings = score_file(
-        store_or_run, table, out, explain, told, strict, on_cluster, allow_changed or (), reasons
+        store_or_run, table, out, explain, stated, strict, on_cluster, allow_changed or (), reasons
     )
     for warning in warnings:
         warn(warning)

@@ -42,7 +42,7 @@ class Lookalikes:
         vector, person = (np.asarray(rows[name], np.int64) for name in ("vector", "person"))
         kept = np.flatnonzero((uniform(vector, seed, "copies") < share) & (rows["weight"] > 0))
         sample = pl.DataFrame({name: values[kept] for name, values in rows.items()})
-        return cls(_thinned(sample.with_columns(luck=uniform(person[kept], seed, "copies"))))
+        return cls(_thinned(sample.with_columns(draw=uniform(person[kept], seed, "copies"))))
 
     def __add__(self, other: "Lookalikes") -> "Lookalikes":
         return Lookalikes(_thinned(pl.concat([self.rows, other.rows])))
@@ -89,10 +89,10 @@ def is_coarse(people: pl.DataFrame, columns: Sequence[str], vectors: float) -> b
 
 
 def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
-    """For each vector, two audited people and two others at most, picked by luck alone."""
+    """For each vector, two audited people and two others at most, picked at random."""
     vector, person = rows["vector"].to_numpy(), rows["person"].to_numpy()
     audited = rows["error"].is_not_nan().to_numpy()
-    order = np.lexsort((rows["luck"].to_numpy(), audited, vector))
+    order = np.lexsort((rows["draw"].to_numpy(), audited, vector))
     order = order[~_repeats([vector[order], person[order]], 1)]
     return rows[order[~_repeats([vector[order], audited[order]], 2)]]
 

@@ -40,7 +40,7 @@ def leaking_columns(
 def _shuffled_sample(outcome: Floats, person: Ints, seed: int) -> Ints:
     """One row for each of a bounded number of people, with enough of a rare outcome."""
     people, rows = np.unique(person, return_index=True)
-    luck, kind = uniform(people, seed, "leak sample"), outcome[rows].astype(np.int64)
+    draw, kind = uniform(people, seed, "leak sample"), outcome[rows].astype(np.int64)
     enough = _RARE_ROWS / np.bincount(kind, minlength=2)[kind]
-    kept = luck < np.maximum(_MOST_ROWS / max(len(rows), 1), enough)
+    kept = draw < np.maximum(_MOST_ROWS / max(len(rows), 1), enough)
     return rows[kept][np.argsort(uniform(people[kept], seed, "leak order"))]

@@ -75,7 +75,7 @@ class Booster:
         )
         before = self._weight @ (np.logaddexp(0, start[watched]) - self._label * start[watched])
         after = booster.best_score["valid_0"]["cross_entropy"] * self._weight.sum()
-        # One unit of log likelihood is what a single parameter's worth of luck can give.
+        # One unit of log likelihood is what one parameter can gain by chance.
         if before - after <= 1:
             return None, start
         while booster.current_iteration() > booster.best_iteration:

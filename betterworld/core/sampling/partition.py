@@ -45,16 +45,16 @@ def deal(
     a `seating`, these are one block of many, and the deal goes on where the last block left it.
     """
     seating = seating or Seating(0, np.zeros(group.max(initial=0) + 1, np.int64))
-    # One plain sort of (group, luck, person), packed into 64 bits, is several times faster than
+    # One plain sort of (group, draw, person), packed into 64 bits, is several times faster than
     # sorting indices, and working a stretch at a time keeps the memory to that one array.
     stretches = [slice(at, min(at + _STRETCH, len(group))) for at in range(0, len(group), _STRETCH)]
     person_bits = np.uint64((1 << len(group).bit_length()) - 1)
     pack = np.empty(len(group), np.uint64)
     for stretch in stretches:
         person = np.arange(stretch.start, stretch.stop)
-        luck = scramble(seating.first_person + person, seed, "shuffle") >> np.uint64(_GROUP_BITS)
+        draw = scramble(seating.first_person + person, seed, "shuffle") >> np.uint64(_GROUP_BITS)
         first = group[stretch].astype(np.uint64) << np.uint64(64 - _GROUP_BITS)
-        pack[stretch] = first | luck & ~person_bits | person.view(np.uint64)
+        pack[stretch] = first | draw & ~person_bits | person.view(np.uint64)
     pack.sort()
     cut, dealt = uniform(np.arange(1), seed, "cut")[0], np.empty(len(group), np.int16)
     for stretch in stretches:

@@ -1,4 +1,4 @@
-"""Which group has the highest rate, allowing for luck. Arrays are strata by groups."""
+"""Which group has the highest rate, allowing for chance. Arrays are strata by groups."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,9 @@ LARGE_GROUP = 400
 """Rows that hold a rate's standard error to 0.025."""
 _SMALL_GROUP_ERRORS = 2.5
 _RIVAL_ERRORS = 4.0
-"""Standard errors of a difference: about the widest gap that luck opens among many equal groups."""
+"""Standard errors of a difference: about the widest chance gap among many equal groups."""
 _FEWEST_TIED = 4
-"""Among fewer equal groups, luck adds less than one standard error to the highest rate."""
+"""Among fewer equal groups, chance adds less than one standard error to the highest rate."""
 _FALSE_STANDOUT = 0.005
 
 
@@ -38,7 +38,7 @@ class Ranking:
         return cls(contenders, tied, _Pool(whole.rate, tied).shrinkage())
 
     def highest(self, rate: Floats) -> Floats:
-        """Each stratum's highest rate with the luck taken out, or 0 if no group may set it."""
+        """Each stratum's highest rate less its selection bias, or 0 if no group may set it."""
         return np.asarray(self._claims(rate).max(axis=1, keepdims=True))
 
     def leaders(self, rate: Floats) -> Mask:
@@ -69,7 +69,7 @@ class _Pool:
         return ratio(self.rows * (self.rates - self.rate) ** 2, self.rate * (1 - self.rate))
 
     def standouts(self) -> Mask:
-        """Groups that differ from the rest by more than the luckiest of so many would."""
+        """Groups that differ from the rest by more than chance explains among so many."""
         limit = ndtri(_FALSE_STANDOUT / np.maximum(_total(self.rows > 0), 1)) ** 2
         return np.asarray(self.squared_errors > limit * (1 - ratio(self.rows, _total(self.rows))))
 
@@ -96,7 +96,7 @@ def _contenders(whole: Moments) -> Mask:
 
 
 def _rivals(whole: Moments, contenders: Mask) -> Mask:
-    """The groups within luck of the leader. Small ones count only against a small leader."""
+    """The groups within chance of the leader. Small ones count only against a small leader."""
     rows, rate = np.maximum(whole.effective_rows, 1), whole.rate
     leader = _first_highest(rate, contenders)
     best, best_rows = _total(leader * rate), np.maximum(_total(leader * rows), 1)

@@ -15,7 +15,7 @@ from betterworld.core.worldviews.skew import ROUNDING
 from betterworld.core.worldviews.swapped import ScoreChanges
 
 _CHANCE = 0.05
-"""Of passing a floor by luck, shared among the groups that a claim looks at."""
+"""The risk of passing a floor by chance, shared among the groups that a claim looks at."""
 _ONLY_ADJUSTED = "an adjusted gap, which cannot show whether the score reads the group"
 _OPPOSITE: dict[Conclusion, Conclusion] = {"supported": "refuted", "refuted": "supported"}
 
