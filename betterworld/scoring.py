@@ -90,7 +90,8 @@ class Scorer:
 
         With `explain`, also `base_score`, `correction` and `calibration`, which add up to the
         better-world score, and `patches`, which splits `calibration` by cohort; and `reasons`,
-        which splits the step from `typical_score` to `base_score` by feature.
+        which splits the step from `typical_score` to `base_score` by feature. A blind
+        selection parity adds `correction_reasons`, from `typical_correction` to `correction`.
 
         With `reasons`, also `adverse_reasons`, at most that many things that cost the person most
         against people who just pass the study's `[decision]`; and `protected_reasons`, every
@@ -158,6 +159,9 @@ class Scorer:
                 pl.Series("typical_score", np.full(people.height, parts.reasons.typical)),
                 parts.reasons.ranked().alias("reasons"),
             ]
+            if split := parts.correction_reasons:
+                typical = pl.Series("typical_correction", np.full(people.height, split.typical))
+                columns += [typical, split.ranked().alias("correction_reasons")]
         if reasons and self._saved.passing:
             columns += self._saved.passing.listed(self._model, people, reasons)
         if (name := self._saved.id) is not None:

@@ -17,9 +17,11 @@ from betterworld.flows.result import Accounted
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import Certificate, certificate_of
+from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.manifest import AuditManifest
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.store.audit_folder import folder_to_write
+from betterworld.tasks.audit.decisions import is_probability
 from betterworld.tasks.describe import describe, report, write_results
 
 
@@ -66,7 +68,7 @@ def audit(
         pipeline.check(baseline)
         pipeline.require_learnable()
         pipeline.partition(holdout=settings.data.holdout)
-        pipeline.anchors(declared)
+        pipeline.anchors(_anchoring(declared, pipeline))
         pipeline.learn()
         pipeline.generate()
         pipeline.given_scores()
@@ -81,6 +83,15 @@ def audit(
         warnings.warn(warning, BetterworldWarning, stacklevel=2)
     found = manifest.verdict, tables, reported.html, manifest.warnings, certificate_of(tables)
     return AuditResult(*found, reported.findings, account=reported.account)
+
+
+def _anchoring(study: Study, pipeline: Pipeline) -> Study:
+    """The study whose real-world score anchors a correction. That starts from `data.score` as a
+    run would, or from the features if that column holds no probabilities."""
+    stages, given = pipeline.stages, study.transformation.needs_anchors and study.data.score
+    if given and not is_probability(stages.work, stages[IngestStage], given):
+        return study.model_copy(update={"data": study.data.model_copy(update={"score": None})})
+    return study
 
 
 def _auditing(study: Study, score: str, baseline: str | None) -> Study:

@@ -33,13 +33,13 @@ from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.parts import Part, codebook_of, parts
 from betterworld.tasks.predictor import PredictorInputs, RealWorld, TrainingRows, predictions_file
 
-FOLDS = 3
 _PREDICTORS = TypeAdapter(list[GroupPredictor])
 
 
 class AnchorInputs(PredictorInputs):
     predictor: PredictorStage
-    folds: int = FOLDS
+    folds: int = 2
+    """Anchors only label the training rows, for which the cheapest cross-fit is enough."""
 
 
 class MembershipInputs(Frozen):
@@ -51,7 +51,8 @@ class MembershipInputs(Frozen):
     """The columns of `model.monotone`. A group predicted from one could undo its constraint."""
     score: str | None
     seed: int
-    folds: int = FOLDS
+    folds: int = 3
+    """The shifts are aimed with these predictions, so they should be nearly the shipped ones."""
 
 
 def anchors(work: Workspace, given: AnchorInputs) -> AnchorStage:

@@ -68,7 +68,7 @@ class DecisionSetup:
         codebook = codebook_of(work, outcomes)
         # Ingest has checked data.score already.
         other = None if baseline == study.data.score else baseline
-        unusable = other if other and not _is_probability(work, outcomes, other) else None
+        unusable = other if other and not is_probability(work, outcomes, other) else None
         existing = None if unusable else baseline
         settings, within = study.decision, getattr(study.transformation, "within", ())
         rule = Rule(settings.threshold, settings.share, settings.select) if settings else Rule()
@@ -172,7 +172,7 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
             )
 
 
-def _is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool:
+def is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool:
     """Whether a column holds a number from 0 to 1 in every row."""
     is_number = codebook_of(work, outcomes).columns[column].kind == "number"
     return is_number and all(work.map(partial(_within_unit, column), parts(work, outcomes)))

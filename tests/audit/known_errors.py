@@ -18,6 +18,7 @@ from betterworld.core.audit.verdict import passing_alpha
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.coders import Categories
 from betterworld.core.groups import Crossed
+from betterworld.core.transformations.anchored import line_through
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.parity import StatisticalParity
 from betterworld.schemas.stages import Rates
@@ -139,6 +140,15 @@ def learned_correction(rng, keys, rates, *, spread=False, weighted=False, allowe
     return replace(batch, label_range=ranges), np.maximum(p, target)
 
 
+def anchored(rng):
+    """An odds ratio of 3, anchored at a score that leaves the result just past α from the truth."""
+    anchor = rng.uniform(0.1, 0.5, 3 * ROWS)
+    score, p = 3 * anchor / (1 + 2 * anchor), anchor + 0.055 * (1 + 2 * anchor)
+    outcome = coins(rng, p)
+    label, truth = (line_through(anchor, score, each) for each in (outcome, p))
+    return scored(people(rng, len(p)), score, label, real=outcome, real_score=anchor), truth
+
+
 SMALL_REFERENCE = {"keys": {"reference": np.arange(5) == 3}, "rates": [0.2, 0.3, 0.2, 0.5, 0.2]}
 WORLDS = {
     "a perfect score": perfect,
@@ -150,6 +160,7 @@ WORLDS = {
     "sure and wrong": sure_and_wrong,
     "heavy weights": heavy_weights,
     "repeated people": repeated_people,
+    "anchored": anchored,
     "learned from a small reference": partial(learned_correction, **SMALL_REFERENCE),
     "learned with weights": partial(learned_correction, **SMALL_REFERENCE, weighted=True),
     "learned, with near ties": partial(

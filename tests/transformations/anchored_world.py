@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from betterworld.tasks.finished import FinishedStages
 from tests.pipeline import train
 
 
@@ -48,4 +49,4 @@ def rates(people, score, share=None, threshold=None, select="highest"):
 
 
 def findings(trained):
-    return {f.code: f for stage in trained.stages.values() for f in stage.findings}
+    return {f.code: f for f in FinishedStages(None, trained.stages).findings}

@@ -8,6 +8,7 @@ import betterworld
 from betterworld.core.transformations.anchored import line_through
 from betterworld.report.check import summary
 from betterworld.sklearn import BetterWorldClassifier
+from betterworld.tables import part_size
 from tests.operations import lending
 from tests.operations.retraining import retrain
 from tests.transformations.anchored_world import applicants, fitted, rates, study
@@ -135,3 +136,19 @@ def test_the_estimator_takes_a_decision_and_weights():
     model.fit(table.drop("y", "truth"), table["y"], sample_weight=1 + 2 * thinned[kept])
     a, b = rates(NEW, model.predict_proba(NEW.drop("y", "truth"))[:, 1], 0.4)
     assert b / a == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_table_in_parts_gives_the_same_blind_model(tmp_path, monkeypatch):
+    row = pl.int_range(pl.len())
+    # One part weighs nothing, and the last has a single row.
+    table = TRAIN.head(1_201).with_columns(weight=(row // 300 != 1) * 1.0, person=row // 2)
+    keys = {"kind": "selection_parity", "by": "group", "ratio": 0.9}
+    data, more = {"weight": "weight", "id": "person"}, {"decision": {"share": 0.4}}
+
+    def scores(name):
+        trained = fitted(tmp_path / name, table, keys, data, model={"blind": ["group"]}, **more)
+        return trained.table("samples")["better_probability"]
+
+    whole = scores("whole")
+    monkeypatch.setattr(part_size, "MOST_PART_ROWS", 300)
+    np.testing.assert_allclose(scores("cut"), whole, atol=1e-4)

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import betterworld
 from betterworld.core.errors import InputError
-from tests.transformations.anchored_world import applicants, findings, fitted, rates
+from tests.transformations.anchored_world import applicants, findings, fitted, rates, study
 
 TRAIN, NEW = applicants(12_000), applicants(40_000, seed=1)
 FROM_TRUTH = {"score": "truth"}
@@ -146,15 +147,34 @@ def test_a_score_that_meets_the_ratio_is_left_alone(tmp_path):
 
 
 def test_a_ratio_out_of_reach_is_reported_with_how_far_it_got(tmp_path):
-    # Nothing but a score of two values is known, so no rule can select both groups alike.
-    table = TRAIN.select("group", "y", truth=0.3 + 0.4 * (pl.col("skill") > 0))
-    keys, rule = AT_LEAST | {"ratio": 0.95}, {"threshold": 0.5}
+    # Many people share each score, so a shift moves whole blocks across the cut-off.
+    table = TRAIN.with_columns((pl.col("truth") * 8).floor() / 8 + 0.05)
+    keys, rule = AT_LEAST | {"ratio": 0.99}, {"threshold": 0.75}
     trained = fitted(tmp_path, table, keys, FROM_TRUTH, decision=rule)
-    found = rates(table, better(trained, table), **rule)
-    if (short := findings(trained).get("ratio_not_reached")) is None:
-        assert found.min() / found.max() >= 0.95
-    else:
-        assert short.figures["reached"] == pytest.approx(found.min() / found.max(), abs=0.03)
+    found, short = rates(table, better(trained, table), **rule), findings(trained)
+    reached = short["ratio_not_reached"].figures["reached"]
+    assert reached == pytest.approx(found.min() / found.max(), abs=0.03)
+    assert reached > short["ratio_not_reached"].figures["before"]
+
+
+def test_a_threshold_that_selects_nobody_is_not_said_to_meet_the_ratio(tmp_path):
+    trained = fitted(tmp_path, TRAIN, AT_LEAST, FROM_TRUTH, decision={"threshold": 1})
+    assert list(findings(trained)) == ["no_ratio_to_set"]
+
+
+def test_the_belief_that_all_are_equal_asks_for_distribution_parity():
+    def codes(keys):
+        worldview = {"belief": "all_equal", "reason": "Talent is spread evenly."}
+        return [f.code for f in betterworld.check(study(TRAIN, keys, worldview=worldview)).findings]
+
+    assert codes(SAME) == []
+    assert codes(SAME | {"kind": "statistical_parity"}) == ["distributions_left_unequal"]
+
+
+def test_a_construct_that_differs_by_group_refutes_that_belief(tmp_path):
+    worldview = {"belief": "all_equal", "reason": "We assume so.", "construct_columns": ["skill"]}
+    trained = fitted(tmp_path, TRAIN.head(3_000), SAME, FROM_TRUTH, True, worldview=worldview)
+    assert "groups_not_equal" in findings(trained)
 
 
 def test_selection_parity_needs_a_decision(tmp_path):
@@ -181,6 +201,16 @@ def test_it_says_how_well_the_group_is_predicted_by_what_and_who_changes_order(b
     assert found["group_predicted"].figures["auc"] == pytest.approx(0.936, abs=0.01)
     assert found["group_predicted"].figures["columns"][:2] == ["area", "skill"]
     assert found["order_changed"].figures["far"] > 0.1
+
+
+def test_the_reasons_of_a_blind_correction_add_up_to_the_score_that_is_used(blind):
+    scores = blind.score(NEW.head(500), explain=True)
+    moved = pl.col("reasons", "correction_reasons").list.eval(pl.element().struct["moved"])
+    parts = moved.list.sum(), "typical_score", "typical_correction", "calibration"
+    total = scores.select(pl.sum_horizontal(*parts)).to_series()
+    np.testing.assert_allclose(total, scores["better_world_score"], atol=1e-9)
+    first = scores["correction_reasons"].list.first().struct["feature"]
+    assert (first == "area").mean() > 0.7
 
 
 def test_training_rows_are_anchored_out_of_fold_and_the_holdout_at_the_model(blind):

@@ -62,14 +62,20 @@ class Programme:
         return np.asarray(above + tied * left / weight[tied].sum())
 
     def impact_ratio(self, shifts: Floats) -> float:
-        """The lowest selection rate over the highest. It is 1 if nobody is selected."""
+        """The lowest selection rate over the highest. It is 0 if there is none to compare with."""
         rates = self.selected(shifts) @ self.people.counted
-        return float(ratio(rates.min(initial=1), rates[self.comparable].max(initial=0), 1.0))
+        return float(ratio(rates.min(initial=1), rates[self.comparable].max(initial=0)))
+
+    @property
+    def has_highest_rate(self) -> bool:
+        """Whether the uncorrected score selects anybody from a comparable group."""
+        rates = self.selected(np.zeros(len(self.comparable))) @ self.people.counted
+        return bool(rates[self.comparable].any())
 
     def solve(self) -> Floats:
         """Each group's shift. All are 0 if the goal is met already, or nothing brings it nearer."""
         shifts = np.zeros(len(self.comparable))
-        if self.impact_ratio(shifts) >= self.goal:
+        if self.impact_ratio(shifts) >= self.goal or not self.has_highest_rate:
             return shifts
         rows, weight = self._sample()
         rate_of = self.people.membership[rows].T * weight

@@ -72,7 +72,9 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         shifts, found = self._sign * self._shifts(learned)[compared], []
         before, reached = programme.impact_ratio(0 * shifts), programme.impact_ratio(shifts)
         figures = {"ratio": self.ratio, "before": before, "reached": reached}
-        if before >= self.ratio:
+        if not programme.has_highest_rate:
+            found.append(Finding.of("no_ratio_to_set"))
+        elif before >= self.ratio:
             found.append(Finding.of("ratio_already_met", **figures).at("note"))
         elif reached < self.ratio - _NEAR_ENOUGH:
             code = "ratio_not_reached_blind" if self.group_predictor else "ratio_not_reached"
