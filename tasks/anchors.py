@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
-from betterworld.core.errors import InputError, listing
 from betterworld.core.findings import Finding
 from betterworld.core.fitting.examples import sample
 from betterworld.core.fitting.folds import Folds, out_of_fold
@@ -18,6 +17,7 @@ from betterworld.core.fitting.membership import MOST_ROWS, MembershipSpec, evide
 from betterworld.core.groups import Crossed
 from betterworld.core.model.features import Feature
 from betterworld.core.model.membership import GroupPredictor
+from betterworld.core.templates import input_error
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import (
@@ -81,9 +81,10 @@ def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
     names = [*codebook.features, *([given.score] if given.score else [])]
     unread = {*given.blind, *given.constrained}
     if not (names := [name for name in dict.fromkeys(names) if name not in unread]):
-        raise InputError(
-            f"With {listing(given.blind)} in model.blind, no column is left to correct by. Add "
-            "a feature that model.monotone does not list, or take the group out of model.blind.",
+        raise input_error(
+            "With {blind:list} in <model.blind>, no column is left to correct by. Add a feature "
+            "that <model.monotone> does not list, or take the group out of <model.blind>.",
+            blind=given.blind,
             key="model.blind",
         )
     table = parts(work, given.outcomes, given.partition)

@@ -7,8 +7,9 @@ import numpy as np
 
 from betterworld.core.audit.leaks import leaking_columns
 from betterworld.core.columns.values import numbers
-from betterworld.core.errors import InputError, counted
+from betterworld.core.errors import InputError
 from betterworld.core.score_direction import reversal_hints
+from betterworld.core.templates import input_error
 from betterworld.findings import refusal_of
 from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.study import Study
@@ -25,11 +26,8 @@ _SAMPLED_ROWS = 50_000
 def require_usable_columns(work: Workspace, outcomes: IngestStage, study: Study) -> None:
     """Refuse gaps in the columns of amounts and of times, and a score that is kept blind."""
     if (score := study.data.score) in study.model.blind:
-        raise InputError(
-            f'model.blind names "{score}", which is data.score. Remove one.',
-            key="model.blind",
-            column=score,
-        )
+        template = '<model.blind> names "{column}", which is <data.score>. Remove one.'
+        raise input_error(template, key="model.blind", column=score)
     if study.decision:
         require_amounts(work, outcomes, study.decision)
     if study.data.time:
@@ -66,9 +64,11 @@ def require_training_rows(outcomes: IngestStage, partition: PartitionStage) -> N
     split = partition.facts
     # The estimator holds nothing out, and like its peers takes a table of any size.
     if split.holdout and outcomes.facts.rows < FEWEST_ROWS:
-        raise InputError(
-            f"The table has {counted(outcomes.facts.rows, 'row')}, and learning needs at least "
-            f"{FEWEST_ROWS}. Check data.path.",
+        template = "The table has {rows:count row}, and learning needs at least {fewest}. "
+        raise input_error(
+            template + "Check {key:term}.",
+            rows=outcomes.facts.rows,
+            fewest=FEWEST_ROWS,
             key="data.path",
         )
     if (favourable := outcomes.facts.favourable_rows) in (0, outcomes.facts.rows):
