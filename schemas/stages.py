@@ -12,7 +12,7 @@ PREFIX = "x:"
 """Stands before each of the user's columns, so that their names can never clash with ours."""
 
 _ROW = "Position in the input, from 0."
-_FOLD = "Which model gave the scores. 0 is the one that is published."
+_FOLD = "Which model gave the scores. 0 is the one that is published; others never saw the row."
 _REAL = "The probability of the favourable outcome as things are."
 _FINITE = sys.float_info.max
 
@@ -56,7 +56,10 @@ class Parameters(Table):
 
     instantiation: pl.UInt16 = pa.Field(description="From 0 to ℓ − 1.")
     group: pl.String = pa.Field(description="The group's name.")
-    parameter: pl.String = pa.Field(description="For parity: `rate`, `target`, `lift`, `slope`.")
+    parameter: pl.String = pa.Field(
+        description="For statistical parity, `rate`, `target`, `lift` and `slope`; for selection "
+        "parity, `shift`; for distribution parity, the points `score_N` and `target_N` of a curve."
+    )
     value: pl.Float64 = pa.Field(
         ge=-_FINITE,
         le=_FINITE,
