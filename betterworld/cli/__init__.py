@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when called, so that all start quickly."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -33,6 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command, and turn each failure that a user can act on into a line and a code."""
     # Every frame is one part at most, and for so little the streaming engine is slow to start.
     os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
+    # Importing makes many objects and no garbage. Looking for some took a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     previous = signal.signal(signal.SIGTERM, terminate)
     try:
         with warnings.catch_warnings():

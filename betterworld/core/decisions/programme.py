@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
+import scipy  # which imports scipy.optimize only when that is first used
 from scipy import sparse
-from scipy.optimize import linprog
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio
 from betterworld.core.model.anchored import shifted
@@ -163,7 +163,7 @@ class Programme:
         ones, slack = np.ones((len(size), 1)), -sparse.eye_array(len(size))
         limits: Any = [[-rate_of, self.goal * ones, slack], [rate_of[top], -ones[top], None]]
         share: Any = np.r_[weight, np.zeros(len(size) + 1)][None], [self.share]
-        found: Any = linprog(
+        found: Any = scipy.optimize.linprog(
             np.r_[-weight * worth, 0, _LARGEST_SHIFT * size] * len(rows),
             cast("Any", sparse.block_array(limits)),
             np.r_[missed, -missed[top]],

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # which imports scipy.optimize only when that is first used
 
 from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.fitting.examples import Batch
@@ -42,6 +42,6 @@ def _centred_isotonic(x: Floats, label: Floats, weight: Floats) -> tuple[Floats,
     _, bins = np.unique(2 * np.searchsorted(edges, x, "right") - shared, return_inverse=True)
     mass, good = sums_by(bins, weight, 0), sums_by(bins, weight * label, 0)
     # Half an outcome of each kind keeps a pure bin's logit finite.
-    fit = isotonic_regression((good + 0.5) / (mass + 1), weights=mass)
+    fit = scipy.optimize.isotonic_regression((good + 0.5) / (mass + 1), weights=mass)
     starts = fit.blocks[:-1]
     return np.add.reduceat(sums_by(bins, weight * x, 0), starts) / fit.weights, fit.x[starts]

@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import scipy  # which imports scipy.optimize only when that is first used
 from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
 
 from betterworld.core.arrays import Floats, ratio, sums_by
 from betterworld.core.columns.values import numbers
@@ -108,5 +108,7 @@ def _share(part: Factor, whole: Factor) -> float:
 def _nearest(mean: Floats, covariance: Floats, rows: Floats) -> Floats:
     """The mode of a normal distribution among the points x with rows @ x ≥ 0, by the dual."""
     root = np.linalg.cholesky(covariance)
-    duals, _ = nnls((rows @ root).T, -solve_triangular(root, mean, lower=True), maxiter=10_000)
+    duals, _ = scipy.optimize.nnls(
+        (rows @ root).T, -solve_triangular(root, mean, lower=True), maxiter=10_000
+    )
     return np.asarray(mean + covariance @ rows.T @ duals)
