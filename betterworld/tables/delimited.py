@@ -181,7 +181,9 @@ def _check_fields(batch: Any, sheet: Sheet, separator: str) -> None:
         breaks = text.str.count_matches("\n", literal=True)
         separators = text.str.count_matches(separator, literal=True)
         swallowed = breaks.filter(separators >= breaks * (batch.num_columns - 1))
-        if (swallowed >= 3).any():
+        # Two stray quotes in one column enclose whole rows exactly, as free text seldom does.
+        exact = (separators == breaks * (batch.num_columns - 1)).filter(breaks > 0)
+        if (swallowed >= 3).any() or (swallowed.sum() and batch.num_columns > 3 and exact.all()):
             raise InputError(
                 f'A quoted field in column "{name}" of {sheet.title} holds lines that look like '
                 "rows. Close or remove the stray quote.",

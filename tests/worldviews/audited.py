@@ -6,6 +6,7 @@ import polars as pl
 from betterworld.core.columns.survey import Survey
 from betterworld.core.groups import Crossed
 from betterworld.core.holdout import Scored
+from betterworld.findings import messages
 from betterworld.schemas.study.loading import load_study
 from betterworld.tasks.audit.worldviews import worldview_tables
 
@@ -33,7 +34,7 @@ def arguments(columns, real, better, outcome=None, weight=None, person=None, **w
 
 def audited(*columns_and_scores, model=None, **keys):
     tables, warnings = worldview_tables(*arguments(*columns_and_scores, **keys), model)
-    return pl.read_parquet(tables["worldviews"]), warnings
+    return pl.read_parquet(tables["worldviews"]), messages(warnings)
 
 
 def row(table, measure, **keys):
