@@ -58,7 +58,7 @@ class Parameters(Table):
     group: pl.String = pa.Field(description="The group's name.")
     parameter: pl.String = pa.Field(
         description="For statistical parity, `rate`, `target`, `lift` and `slope`; for selection "
-        "parity, `shift`; for distribution parity, the points `score_N` and `target_N` of a curve."
+        "parity, `shift`; for distribution parity, `mean_move` and its curve's `knot_` points."
     )
     value: pl.Float64 = pa.Field(
         ge=-_FINITE,

@@ -20,6 +20,7 @@ from betterworld.core.groups import Crossed, Groups
 from betterworld.core.model import Model, Prediction
 from betterworld.core.randomness import uniform
 from betterworld.core.sampling.weighting import Weighting
+from betterworld.core.transformations.protocol import KNOT
 from betterworld.schemas.handles import SCORES
 from betterworld.schemas.model import SavedModel
 from betterworld.store.files import AnyPath
@@ -183,6 +184,7 @@ class Side:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
         sizes = dict(zip(groups.names, training.sizes, strict=False))
         table = pl.read_parquet(self._read("parameters.parquet")).drop_nulls("value")
+        table = table.filter(~pl.col("parameter").str.starts_with(KNOT))
         table = table.with_columns(pl.col("group").replace(self._matching_names(groups)))
         each = table.group_by("group", "parameter", maintain_order=True)
         return {

@@ -10,7 +10,8 @@ from betterworld.report.check import summary
 from betterworld.sklearn import BetterWorldClassifier
 from betterworld.tables import part_size
 from tests.operations import lending
-from tests.operations.retraining import retrain
+from tests.operations.retraining import FROM_SCORE as OLD_SCORE
+from tests.operations.retraining import retrain, scored
 from tests.transformations.anchored_world import applicants, fitted, rates, study
 from tests.transformations.test_contract import bound
 
@@ -124,6 +125,13 @@ def test_monitoring_passes_the_same_world_and_fails_a_changed_one(tmp_path, blin
         table(6_000, seed=1, shift=shift).write_parquet(tmp_path / "later.parquet")
         result = betterworld.monitor(tmp_path / "store", tmp_path / "later.parquet")
         assert result.passed == (shift == 0)
+
+
+def test_retraining_on_more_of_the_same_people_passes_the_gate(tmp_path):
+    kind = 'kind = "distribution_parity"\nby = ["group"]'
+    for rows in (2_000, 2_800):
+        table = scored(lending.applicants(rows, seed=rows))
+        assert retrain(tmp_path / "store", table, kind=kind, data=OLD_SCORE).gate.reasons == ()
 
 
 def test_the_estimator_takes_a_decision_and_weights():

@@ -15,6 +15,7 @@ from betterworld.core.transformations.anchored import AnchoredParity, line_throu
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Moments
 from betterworld.core.transformations.parity import StatisticalParity
 from betterworld.core.transformations.protocol import (
+    KNOT,
     Members,
     Parameters,
     Review,
@@ -32,20 +33,25 @@ _SHARED_FINDINGS = ("frail_target", "rough_correction")
 
 @dataclass(frozen=True)
 class _Quantiles:
-    """A distribution of scores, as the integral of its quantile function up to each rank."""
+    """A distribution of scores, as bins in rising order. Each holds at least ten people."""
 
-    ranks: Floats
-    integral: Floats
+    shares: Floats
+    scores: Floats
+    """Each bin's mean."""
 
     @classmethod
-    def of(cls, members: Members) -> "_Quantiles":
-        order = np.argsort(members.anchors, kind="stable")
-        share = members.weight[order] / members.weight.sum()
-        return cls(np.r_[0, np.cumsum(share)], np.r_[0, np.cumsum(share * members.anchors[order])])
+    def of(cls, members: Members, people: float) -> "_Quantiles":
+        """`people` is the effective number that these rows are drawn from."""
+        bins = int(np.clip(min(people, len(members)) // FEWEST_SHOWN, 1, _MOST_KNOTS))
+        order, place = np.argsort(members.anchors), np.arange(len(members)) * bins // len(members)
+        weight = members.weight[order]
+        mass = sums_by(place, weight, bins)
+        return cls(mass / mass.sum(), sums_by(place, weight * members.anchors[order], bins) / mass)
 
-    def means(self, edges: Floats) -> Floats:
-        """The mean score between each two ranks."""
-        return np.diff(np.interp(edges, self.ranks, self.integral)) / np.diff(edges)
+    @property
+    def ranks(self) -> Floats:
+        """The middle of each bin, from 0 to 1."""
+        return np.cumsum(self.shares) - self.shares / 2
 
 
 @dataclass
@@ -76,37 +82,41 @@ class DistributionParity(AnchoredParity, kind="distribution_parity"):
     def learn_from(self, members: Members, whole: Moments, like: Parameters | None) -> Parameters:
         size, learned = len(self.groups.names) // self.strata, {}
         setters = self._rates.target_setters(whole)
+
+        def people(some: Members) -> float:
+            return float(whole.effective_rows[np.unique(some.group)].sum())
+
         for stratum in np.unique(members.group // size):
             everyone = members.take(members.group // size == stratum)
-            people = {g: everyone.take(everyone.group == g) for g in np.unique(everyone.group)}
+            groups = np.unique(everyone.group)
+            if min(people(everyone), len(everyone)) < FEWEST_SHOWN:
+                learned |= {self.groups.names[group]: {"mean_move": 0.0} for group in groups}
+                continue
             # A small group's own ranks would be noise, and would tell its people's scores.
-            ranked = {g: people[g] if whole.estimable[g] else everyone for g in people}
-            sources = [(_Quantiles.of(ranked[g]), people[g].weight.sum()) for g in people]
-            if isinstance(self.target, str) and setters[everyone.group].any():
-                sources = [(_Quantiles.of(everyone.take(setters[everyone.group])), 1.0)]
-            for group, some in ranked.items():
-                rows = min(whole.effective_rows[np.unique(some.group)].sum(), len(some))
-                learned[self.groups.names[group]] = self._knots(some, sources, rows)
+            own = dict.fromkeys(groups, _Quantiles.of(everyone, people(everyone)))
+            for group in groups[whole.estimable[groups]]:
+                some = everyone.take(everyone.group == group)
+                own[group] = _Quantiles.of(some, people(some))
+            sources = [(own[group], whole.weight[group]) for group in groups]
+            if len(leaders := everyone.take(setters[everyone.group])):
+                sources = [(_Quantiles.of(leaders, people(leaders)), 1.0)]
+            learned |= {self.groups.names[g]: self._knots(own[g], sources) for g in groups}
         return learned
 
-    def _knots(
-        self, some: Members, sources: list[tuple[_Quantiles, float]], rows: float
-    ) -> dict[str, float]:
-        """Points of one group's curve. Each is the mean of at least ten people's scores."""
-        if not (bins := min(int(rows // FEWEST_SHOWN), _MOST_KNOTS)):
-            return {"score_0": 0.5, "target_0": 0.5}
-        own = _Quantiles.of(some)
-        edges = np.unique(own.ranks[np.linspace(0, len(some), bins + 1).astype(np.int64)])
-        quantiles, mass = zip(*sources, strict=True)
-        target = np.average([source.means(edges) for source in quantiles], axis=0, weights=mass)
+    def _knots(self, own: _Quantiles, sources: list[tuple[_Quantiles, float]]) -> dict[str, float]:
+        """The points of one group's curve, toward the weighted mean of the sources' quantiles."""
+        each = [np.interp(own.ranks, source.ranks, source.scores) for source, _ in sources]
+        target = np.average(each, axis=0, weights=[mass for _, mass in sources])
         if not isinstance(self.target, str):
-            target = line_through(target @ np.diff(edges), np.array(self.target), target)
+            target = line_through(target @ own.shares, np.array(self.target), target)
         # People with one score stay together, at the mean of the targets of their ranks.
-        score, knot = np.unique(own.means(edges).round(12).clip(0, 1), return_inverse=True)
-        target = sums_by(knot, target * np.diff(edges), 0) / sums_by(knot, np.diff(edges), 0)
-        target = score + self.strength * (1 - _TIE_BREAK) * (target.clip(0, 1) - score)
-        points = {"score": score, "target": np.maximum.accumulate(target)}
-        return {f"{n}_{k}": float(v) for n, line in points.items() for k, v in enumerate(line)}
+        score, knot = np.unique(own.scores.round(12).clip(0, 1), return_inverse=True)
+        shares = sums_by(knot, own.shares, 0)
+        target = np.clip(sums_by(knot, target * own.shares, 0) / shares, 0, 1)
+        move = self.strength * (1 - _TIE_BREAK) * (target - score)
+        points = {"score": score, "target": np.maximum.accumulate(score + move)}
+        knots = {f"{KNOT}{k}_{n}": v for n, line in points.items() for k, v in enumerate(line)}
+        return {"mean_move": float(move @ shares), **knots}
 
     def findings(self, members: Members, whole: Moments, learned: Parameters) -> list[Finding]:
         names, found = np.array(self.groups.names, object), []
@@ -135,7 +145,7 @@ class DistributionParity(AnchoredParity, kind="distribution_parity"):
         """Each group's curve, from (0, 0) to (1, 1)."""
 
         def line(knots: dict[str, float], name: str) -> tuple[float, ...]:
-            return (0.0, *(knots[f"{name}_{k}"] for k in range(len(knots) // 2)), 1.0)
+            return (0.0, *(knots[f"{KNOT}{k}_{name}"] for k in range(len(knots) // 2)), 1.0)
 
         each = (dict(parameters.get(name, {})) for name in self.groups.names)
         return [(line(knots, "score"), line(knots, "target")) for knots in each]

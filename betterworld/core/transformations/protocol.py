@@ -21,6 +21,8 @@ LearnsFrom = Literal["nothing", "outcomes", "predictions"]
 Parameters = Mapping[str, Mapping[str, float]]
 """π: for each group's name, its parameters by name."""
 
+KNOT = "knot_"
+"""Starts the name of a parameter that is one point of a curve. Two runs' points do not pair up."""
 COIN_DRAWS = 32
 MOST_FOLDS = 20
 """Leaving out each of ℓ parts would read a learner's rows ℓ times. Past this many, instantiation i
