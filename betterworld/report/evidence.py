@@ -12,7 +12,7 @@ import polars as pl
 
 from betterworld.core.cohorts import rule_columns
 from betterworld.core.decisions.headline import Headline, corrected_groups, headline
-from betterworld.core.disclosure import FEWEST_SHOWN, shown
+from betterworld.core.disclosure import shown
 from betterworld.report import wording as w
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.facts import FitFacts, LearnFacts
@@ -136,15 +136,8 @@ class Evidence:
         """The first row of `groups`. It is empty if too few people were tested."""
         return self.groups.row(0, named=True) if self.groups.height else {}
 
-    def largest_groups(self, most: int) -> tuple[list[Record], str]:
-        """Everyone and the largest of `groups`, and a sentence on those that are left out."""
-        kept = self.groups.filter(pl.col("rows").rank("ordinal", descending=True) <= most + 1)
-        left = self.count("groups", "group") - kept.height
-        which = f", the smallest; under {FEWEST_SHOWN} people none is ever shown"
-        return kept.to_dicts(), w.omitted(left, "group", "audit/groups.parquet", which)
-
-    def summary(self, world: str = "better") -> Record:
-        return self.tables["summary"].filter(world=world).row(0, named=True)
+    def summary(self) -> Record:
+        return self.tables["summary"].filter(world="better").row(0, named=True)
 
     @property
     def corrects(self) -> bool:

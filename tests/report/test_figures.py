@@ -115,14 +115,15 @@ def of_score(tables, warnings):
 
 def of_sweep(table, variants):
     lowest, right = [], [len(variant.certificate.certified) for variant in variants]
-    for _, rows in table.group_by("variant"):
+    for variant, certified in zip(variants, right, strict=True):
+        rows = table.filter(variant=variant.name)
         yield from of_decisions(rows)
         by_sex = rows.filter(attribute="sex").sort("impact_ratio")
         was, now = (by_sex.filter(score=s).row(0, named=True) for s in ("existing", "audited"))
         ratio = "{:.2f} ({:.2f} to {:.2f})".format(*(now[f"impact_{k}"] for k in ENDS))
         cost = rows.filter(score="audited").select("value_change", "value_lower", "value_upper")
         cost = "{} ({} to {})".format(*map(signed, cost.row(0)))
-        yield f"{now['group']}) {was['impact_ratio']:.2f} {ratio} {cost}"
+        yield f"{now['group']}) {was['impact_ratio']:.2f} {ratio} {cost} {certified}"
         lowest.append(now["impact_ratio"])
     yield f"of {len(variants)} variants"
     yield f"lowest impact ratios of {min(lowest):.2f} to {max(lowest):.2f}"
@@ -166,7 +167,7 @@ def test_every_figure_of_every_renderer_is_its_tables(results, name):
 def test_each_row_of_prefects_tables_is_a_row_of_the_page(results, name):
     account, page, _ = opened(results, name)
     tables = markdown_tables(account)
-    assert {"cohorts", "selection"} <= tables.keys()
+    assert "selection" in tables
     for section, rows in tables.items():
         text = re.sub(r"[()]", "", plain(words(page, section)))
         assert all(re.sub(r"[()]", "", plain(" ".join(row.values()))) in text for row in rows)

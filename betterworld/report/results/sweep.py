@@ -1,6 +1,6 @@
 """The account of a sweep: each variant's impact ratio against its cost, with its certificate."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,17 +11,7 @@ from betterworld.core.decisions.headline import Estimate, Headline, corrected_gr
 from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.account import (
-    Account,
-    Answer,
-    Axis,
-    Cell,
-    Grid,
-    Mark,
-    Row,
-    Section,
-    Terms,
-)
+from betterworld.report.account import Account, Answer, Axis, Cell, Grid, Mark, Row, Section, Terms
 from betterworld.report.evidence import protected_columns
 from betterworld.report.topics import correction, record, selection
 from betterworld.schemas.study import Study
@@ -82,13 +72,6 @@ class TradeOff:
         return [concern for concern, holds in applies.items() if holds]
 
 
-def trade_offs(variants: Iterable[VariantResult], table: pl.DataFrame) -> list[TradeOff]:
-    """One for each variant, in the order given."""
-    table = shown_rows(table)
-    own = ((variant, table.filter(variant=variant.name)) for variant in variants)
-    return [TradeOff(n, variant, rows, headline(rows)) for n, (variant, rows) in enumerate(own, 1)]
-
-
 def _change(key: str, value: Any) -> str:
     """The keys that are most often varied are put in words."""
     match key:
@@ -108,18 +91,15 @@ def _change(key: str, value: Any) -> str:
 
 def sweep_account(manifest: SweepManifest, table: pl.DataFrame) -> Account:
     """The account of a sweep, made from its manifest and its table alone."""
-    sweep = _Sweep(
-        manifest, Study.model_validate(manifest.study), trade_offs(manifest.variants, table)
-    )
+    table, study = shown_rows(table), Study.model_validate(manifest.study)
+    own = ((variant, table.filter(variant=variant.name)) for variant in manifest.variants)
+    found = [TradeOff(n, variant, rows, headline(rows)) for n, (variant, rows) in enumerate(own, 1)]
+    sweep = _Sweep(manifest, study, found)
     ratios = [each.ratio for each in sweep.found if each.ratio is not None]
     reach = f", with lowest impact ratios of {_span(ratios, w.ratio)}" if ratios else ""
-    sections = [
-        trade_off := sweep.trade_off(),
-        sweep.groups(),
-        sweep.certificates(),
-        sweep.messages(),
-        sweep.record(),
-    ]
+    refusals = [f"Variant {each.number}: {why}" for each in found if (why := each.variant.refusal)]
+    messages = record.messages(refusals, manifest.warnings)
+    sections = [trade_off := sweep.trade_off(), sweep.groups(), messages, sweep.record()]
     return Account(
         kind="Comparison of variants",
         subject=correction.outcome(sweep.study),
@@ -224,10 +204,8 @@ class _Sweep:
 
     def _baseline(self) -> str:
         existing = all(decision.baseline == "existing" for decision in self._decisions)
-        own = (
-            "the variant's own uncorrected score" if self._corrects else "the variant's base model"
-        )
-        return "the existing score" if existing else own
+        own = "own uncorrected score" if self._corrects else "base model"
+        return "the existing score" if existing else f"the variant's {own}"
 
     def _best(self) -> tuple[str, Grid]:
         """The variant whose lowest ratio is highest, and a picture of whom it selects."""
@@ -256,30 +234,27 @@ class _Sweep:
     def trade_off(self) -> Section | None:
         rows, ends = [], list[float]()
         for each in self.found:
-            decision, change = each.headline, self._cost(each)
-            if not (decision and change):
+            decision, change, c = each.headline, self._cost(each), each.variant.certificate
+            if not (decision and change and c):
                 why = "cannot be learned" if each.variant.refusal else "no rows to test"
                 rows.append(Row(Cell(_name(each).text, why)))
                 continue
             ratio, mark = Cell(w.ABSENT), Mark()
             if impact := decision.impact:
                 ratio, mark = selection.impact(**vars(impact.ratio), before=each.ratio_before)
-            note = w.sentences(
-                f"lowest: {impact.group}" if impact else "", "with cohorts off" * each.is_off
-            )
-            cells = [Cell(w.ratio(each.ratio_before)), ratio, selection.amount(change)]
+            note = f"lowest: {impact.group}" if impact else ""
+            right = Cell(w.number(len(c.certified)), f"{len(c.off):,} off" if c.off else "")
+            cells = [Cell(w.ratio(each.ratio_before)), ratio, selection.amount(change), right]
             rows.append(Row(Cell(_name(each).text, note), cells, [mark, Mark(**vars(change))]))
             ends += [change.lower, change.upper]
         if not ends:
             return None
         name = f"Change in {selection.cost_name(self.study, self._amounts)}"
-        axes = [
-            selection.ratio_axis(True),
-            Axis.around("That change", ends, 0),
-        ]
-        table = Grid(["Variant", "Lowest ratio before", "Lowest ratio after", name], rows, axes)
-        key = f"Before is {self._baseline()}, on the same rows. {selection.ONLY_RECORDED}"
-        return Section("trade-off", "Impact against cost", self._cheapest(), [key, table])
+        axes = [selection.ratio_axis(True), Axis.around("That change", ends, 0)]
+        heads = "Variant", "Lowest ratio before", "Lowest ratio after", name, "Cohorts right"
+        key = f"Before is {self._baseline()}. {selection.ONLY_RECORDED}"
+        blocks = key, Grid(heads, rows, axes), "The cohorts are named in manifest.json."
+        return Section("trade-off", "Impact against cost", self._cheapest(), blocks)
 
     def _cheapest(self) -> str:
         reaching = [
@@ -309,58 +284,14 @@ class _Sweep:
         if not rows:
             return None
         gained = _span([decision.gained or 0 for decision in self._decisions])
-        table = Grid(
-            ["Group", *selection.MOVES],
-            rows,
-            omitted=w.omitted(left, "further line", "sweep.parquet", ", for other groups"),
-        )
+        omitted = w.omitted(left, "further line", "sweep.parquet", ", for other groups")
+        table = Grid(["Group", *selection.MOVES], rows, omitted=omitted)
         conclusion = f"By variant, {gained} rows gain a place against {self._baseline()}."
         return Section("selection", "Who gains and who loses", conclusion, [table])
 
-    def certificates(self) -> Section:
-        rows = []
-        for each in self.found:
-            if c := each.variant.certificate:
-                off = w.series(c.off, 2, "manifest.json")
-                cells = [
-                    Cell(w.number(len(c.certified))),
-                    Cell(w.number(len(c.off)), tone="off" if c.off else "plain"),
-                    Cell(w.number(len(c.undecided))),
-                ]
-                rows.append(Row(Cell(_name(each).text, f"off: {off}" if off else ""), cells))
-        failing = [each for each in self.found if each.is_off]
-        conclusion = (
-            f"Some cohort is shown to be off in {_numbers(failing)}."
-            if failing
-            else "No cohort is shown to be off in any variant."
-        )
-        heads = "Variant", "Cohorts right", "Off", "Not known"
-        return Section(
-            "cohorts",
-            "For whom each score is right",
-            conclusion,
-            [Grid(heads, rows), "The cohorts are named in manifest.json."],
-        )
-
-    def messages(self) -> Section | None:
-        refusals = [
-            f"Variant {each.number}: {why}" for each in self.found if (why := each.variant.refusal)
-        ]
-        return record.messages(refusals, self.manifest.warnings)
-
     def record(self) -> Section:
-        entries = {
-            "Settings varied": w.series(
-                list(self.found[0].variant.changes), _MOST_NUMBERS, "manifest.json"
-            )
-        }
-        blocks = [
-            Terms(record.provenance(self.manifest) | entries),
-            *record.method(self.study.calibration.beta),
-        ]
-        return Section(
-            "record",
-            "The record",
-            "No model was kept. These are the settings before any was varied.",
-            blocks,
-        )
+        varied = w.series(list(self.found[0].variant.changes), _MOST_NUMBERS, "manifest.json")
+        entries = record.provenance(self.manifest) | {"Settings varied": varied}
+        blocks = [Terms(entries), *record.method(self.study.calibration.beta)]
+        conclusion = "No model was kept. These are the settings before any was varied."
+        return Section("record", "The record", conclusion, blocks)

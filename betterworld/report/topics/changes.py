@@ -142,11 +142,7 @@ def _compared_with(e: Evidence) -> str:
 
 def _then_and_now(e: Evidence) -> list[Block]:
     """A monitored model's headline figures, beside those of its own run."""
-    own = {
-        name.removeprefix("own_"): table
-        for name, table in e.tables.items()
-        if name.startswith("own_")
-    }
+    own = {k.removeprefix("own_"): table for k, table in e.tables.items() if k.startswith("own_")}
     if not own:
         return []
     then, now = _headlines(own), _headlines(e.tables)
@@ -161,12 +157,9 @@ def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
         counting = tables["summary"]["cohorts_judged"][0]
         figures["Cohorts shown right"] = f"{len(certificate.certified):,} of {counting:,}"
         figures["Cohorts shown off"] = w.number(len(certificate.off))
-    if tables["groups"].height:
-        figures["This score's AUC, for everyone"] = w.auc(tables["groups"]["auc_real"][0])
     if "decisions" in tables and (decision := headline(tables["decisions"])):
         figures["Selected"] = w.percent(decision.selection_rate)
         if impact := decision.impact:
-            figures[f"This score's lowest impact ratio by {impact.attribute}"] = w.ratio(
-                impact.ratio.value
-            )
+            name = f"This score's lowest impact ratio by {impact.attribute}"
+            figures[name] = w.ratio(impact.ratio.value)
     return figures

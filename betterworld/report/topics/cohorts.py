@@ -19,7 +19,6 @@ from betterworld.report.account import (
     Mark,
     Row,
     Section,
-    Terms,
 )
 from betterworld.report.evidence import Evidence, Record
 from betterworld.report.topics import errors
@@ -27,7 +26,6 @@ from betterworld.report.topics import errors
 _MOST_COHORTS = 50
 _MOST_LISTED = 250
 _MOST_SMALL = 20
-_MOST_NAMED_GROUPS = 3
 _BANDS = 6
 _VERDICTS = {"pass": "is passed", "fail": "is failed", "inconclusive": "needs more rows"}
 
@@ -91,7 +89,7 @@ def concerns(e: Evidence) -> Iterator[str]:
             f"it {way} {errors.predicted(e)} for {w.quoted(first['rule'])} by "
             f"{w.points(abs(first['bias']), '')} points."
         )
-    if periods := _periods_off(e):
+    if "periods" in e.tables and (periods := _by_period(e).filter("off")["period"].to_list()):
         yield f"It is shown to be off in {counted(len(periods), 'period')}, first in {periods[0]}."
     rate = e.everyone.get("better_rate", 0.5)
     if c.certified and (rarer := min(rate, 1 - rate)) < c.alpha:
@@ -141,16 +139,15 @@ def _listed(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
     rows = [_error_row(e, one["cohort"], one) for one in first.vstack(small).to_dicts()]
     if small.height:
         rows.insert(first.height, Row(Cell("Too small to count")))
-    others = {
-        one["cohort"]: f"{_finding(e, one).text}; error {_error(one)}"
+    others = [
+        f"{w.short(one['cohort'])}: {_finding(e, one).text}, error {_error(one)}"
         for one in more.head(_MOST_LISTED).to_dicts()
-    }
+    ]
     hidden = e.count("cohorts", "cohort") - first.height - small.height - len(others)
     return [
         # The small cohorts' bounds would squeeze all the others against 0.
         _error_table(e, "Cohort", rows, first["error_at_most"], ""),
-        "The other cohorts that count, largest first:" if others else "",
-        Terms(others) if others else "",
+        f"The other cohorts that count, largest first. {'; '.join(others)}." if others else "",
         w.omitted(hidden, "cohort", "audit/cohorts.parquet", ", the smallest"),
     ]
 
@@ -182,95 +179,50 @@ def _error_table(e: Evidence, head: str, rows: list[Row], reach: pl.Series, left
 
 
 def _subgroups(e: Evidence) -> list[Block]:
-    found = e.tables["discovered"].to_dicts()
-    if not found:
-        return [
-            "A search for other subgroups with errors found none, though small ones can escape it."
-        ]
-    rows = [
-        Row(
-            Cell(one["rule"]),
-            [
-                Cell(w.percent(one["share"])),
-                Cell(w.percent(one["mean_score"])),
-                Cell(w.percent(one["mean_label"])),
-                Cell(
-                    w.points(one["bias"]), f"{w.points(one['lower'])} to {w.points(one['upper'])}"
-                ),
-            ],
-        )
-        for one in found
-    ]
-    heads = "Subgroup", "Share of people", "Mean score", f"{e.standard.title()} rate", "Gap"
+    if not (found := e.tables["discovered"].to_dicts()):
+        return ["A search for other subgroups with errors found none. Small ones can escape it."]
     return [
         Conclusion(f"It errs for {counted(len(found), 'subgroup')} that the study does not list."),
-        "Each was found in half of the rows, and confirmed in the other half. None counts toward "
-        "the result until the study names it as a cohort.",
-        Grid(heads, rows),
+        "Each was found in half of the rows. These figures are from the other half, which "
+        "confirmed it. None counts toward the result until the study names it as a cohort.",
+        errors.gaps("Subgroup", "rule", found, e.standard),
     ]
 
 
 def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
     """Scores against outcomes, from low to high: for the cohort that is furthest off, if any."""
-    name = cohorts["cohort"][0] if cohorts["off"][0] else EVERYONE
-    cells, share = e.tables["cells"].filter(cohort=name), pl.col("share")
-    recorded = cells.filter(world="real").select("level", recorded="mean_label")
-    cells = cells.filter(world="better").join(recorded, "level").sort("level")
-    means = (pl.col("mean_score", "mean_label", "recorded") * share).sum() / share.sum()
+    name, share = cohorts["cohort"][0] if cohorts["off"][0] else EVERYONE, pl.col("share")
+    cells = e.tables["cells"].filter(cohort=name, world="better").sort("level")
+    means = (pl.col("mean_score", "mean_label") * share).sum() / share.sum()
     band = ((share.cum_sum() - share / 2) * _BANDS).floor().alias("band")
-    ends = {"low": pl.col("level").min(), "high": pl.col("level").max()}
-    bands = cells.group_by(band, maintain_order=True).agg(pl.col("rows").sum(), means, **ends)
+    half = 0.5 / Levels.for_alpha(e.certificate.alpha).count
+    ends = pl.col("level").min() - half, pl.col("level").max() + half
+    span = pl.format("{}% to {}%", *((100 * end).round(1).abs() for end in ends))
+    bands = cells.group_by(band, maintain_order=True).agg(pl.col("rows").sum(), means, span=span)
     if bands.height < 2:
         return []
-    half = 0.5 / Levels.for_alpha(e.certificate.alpha).count
-    rates = ["mean_score", "mean_label", *(["recorded"] if e.corrects else [])]
-    rows = [
-        Row(
-            Cell(f"{100 * (one['low'] - half):z.3g}% to {100 * (one['high'] + half):.3g}%"),
-            [Cell(w.number(one["rows"])), *(Cell(w.percent(one[rate])) for rate in rates)],
-            [Mark(one["mean_score"], before=one["mean_label"])],
-        )
-        for one in bands.to_dicts()
-    ]
-    heads = "Scores", "Rows", "Mean score", f"{e.standard.title()} rate", "Recorded rate"
-    widest = max(bands["mean_score"] - bands["mean_label"], key=abs)
-    axis = Axis.around(
-        "● score and ○ rate, %", [*bands["mean_score"], *bands["mean_label"]], factor=100
-    )
+    widest = w.points(max(bands["mean_score"] - bands["mean_label"], key=abs))
     rest = cohorts.filter(cohort=name)["rows"][0] - int(bands["rows"].sum())
     left = f"Scores that under {FEWEST_SHOWN} people have are left out." if rest else ""
     return [
-        Conclusion(
-            f"For {w.quoted(name)}, from low scores to high, the widest gap seen is "
-            f"{w.points(widest)} points."
-        ),
-        Grid(heads[: 2 + len(rates)], rows, [axis], left),
+        Conclusion(f"For {w.quoted(name)}, along the scores, the widest gap is {widest} points."),
+        errors.gaps("Scores", "span", bands.to_dicts(), e.standard, left),
     ]
 
 
-def _by_period(e: Evidence) -> pl.DataFrame | None:
-    return e.tables["periods"].filter(world="better") if "periods" in e.tables else None
-
-
-def _periods_off(e: Evidence) -> list[str]:
-    if (periods := _by_period(e)) is None:
-        return []
-    return periods.filter(pl.col("error_at_least") > e.certificate.alpha)["period"].to_list()
+def _by_period(e: Evidence) -> pl.DataFrame:
+    """The periods, with the columns that a cohort's row is drawn from."""
+    periods, alpha = e.tables["periods"].filter(world="better"), e.certificate.alpha
+    off, right = pl.col("error_at_least") > alpha, pl.col("error_at_most") <= alpha
+    return periods.with_columns(off_by="error_at_least", off=off, certified=right)
 
 
 def _periods(e: Evidence) -> list[Block]:
-    if (periods := _by_period(e)) is None or periods.is_empty():
+    if "periods" not in e.tables or (periods := _by_period(e)).is_empty():
         return []
-    every, off = e.count("periods", "period"), _periods_off(e)
-    judged = periods.with_columns(
-        off_by="error_at_least",
-        off=pl.col("period").is_in(off),
-        certified=pl.col("error_at_most") <= e.certificate.alpha,
-    )
-    rows = [_error_row(e, one["period"], one) for one in judged.to_dicts()]
-    few = f" with under {FEWEST_SHOWN} people"
+    every, few = e.count("periods", "period"), f" with under {FEWEST_SHOWN} people"
+    rows = [_error_row(e, one["period"], one) for one in periods.to_dicts()]
     left = w.omitted(every - periods.height, "period", "audit/periods.parquet", few)
-    return [
-        Conclusion(f"It is shown to be off in {len(off)} of {counted(every, 'period')}."),
-        _error_table(e, "Period", rows, periods["error_at_most"], left),
-    ]
+    off = f"{periods['off'].sum()} of {counted(every, 'period')}"
+    table = _error_table(e, "Period", rows, periods["error_at_most"], left)
+    return [Conclusion(f"It is shown to be off in {off}."), table]

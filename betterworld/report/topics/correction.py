@@ -163,7 +163,8 @@ def _learnable(e: Evidence) -> str:
 def section(e: Evidence) -> Section | None:
     if e.groups.is_empty():
         return None
-    shown, left = e.largest_groups(_MOST_GROUPS)
+    shown = e.groups.filter(pl.col("rows").rank("ordinal", descending=True) <= _MOST_GROUPS + 1)
+    left = w.omitted(e.count("groups", "group") - shown.height, "group", "audit/groups.parquet")
     columns = {
         "Recorded rate": "real_rate",
         **({"Corrected rate": "better_rate"} if e.corrects else {}),
@@ -179,13 +180,11 @@ def section(e: Evidence) -> Section | None:
                 Cell(w.at_most(group["error_at_most"])),
             ],
         )
-        for group in shown
+        for group in shown.to_dicts()
     ]
     table = Grid(["Group", *columns, "Error at most"], rows, omitted=left)
     if not e.corrects:
-        conclusion = (
-            "Nothing is corrected: the score is held against outcomes as they were recorded."
-        )
+        conclusion = "Nothing is corrected: the score is held against recorded outcomes."
         return Section("correction", "Rates by group", conclusion, [table])
     most = _most_corrected(e)
     conclusion = (
@@ -234,18 +233,9 @@ def _steadiness(e: Evidence) -> list[Block]:
         )
     lists = {"Too small to learn it well": list(learned.small_groups)}
     if table is not None:
-        lists |= {
-            f"It could differ by over {e.tolerance} points on other data for": table.filter(
-                large_set_stable=False
-            )["group"].to_list(),
-            "Scores keep only the average of its coin tosses for": table.filter("washed_out")[
-                "group"
-            ].to_list(),
-        }
-    files = ["manifest.json", "audit/stability.parquet", "audit/stability.parquet"]
-    notes = [
-        f"{title}: {w.names(names, 4, file)}."
-        for (title, names), file in zip(lists.items(), files, strict=False)
-        if names
-    ]
+        unstable = f"It could differ by over {e.tolerance} points on other data for"
+        averaged = "Scores keep only the average of its coin tosses for"
+        lists[unstable] = table.filter(large_set_stable=False)["group"].to_list()
+        lists[averaged] = table.filter("washed_out")["group"].to_list()
+    notes = [f"{title}: {w.names(names, 4)}." for title, names in lists.items() if names]
     return [Conclusion(conclusion), w.sentences(_learnable(e), *notes)]

@@ -81,28 +81,24 @@ def concerns(e: Evidence) -> Iterator[str]:
             yield f"{w.capital(finding(e, one))}, against {e.standard} outcomes and beyond chance."
 
 
+def gaps(head: str, column: str, sets: list[Record], standard: str, omitted: str = "") -> Grid:
+    """The mean score beside the rate of the outcome, for sets of people that `column` names."""
+    rows, rates = [], list[float]()
+    for one in sets:
+        score, rate = one["mean_score"], one["mean_label"]
+        cells = [Cell(w.percent(score)), Cell(w.percent(rate)), Cell(w.points(score - rate))]
+        name = Cell(one[column], counted(one["rows"], "row"))
+        rows.append(Row(name, cells, [Mark(score, before=rate)]))
+        rates += [score, rate]
+    heads = head, "Mean score", f"{standard.title()} rate", "Gap in points"
+    return Grid(heads, rows, [Axis.around("● score and ○ rate, %", rates, factor=100)], omitted)
+
+
 def section(e: Evidence) -> Section | None:
     if not (found := _flagged(e, "real")):
         return None
-    shown = found[:_MOST_COHORTS]
-    rows = [
-        Row(
-            Cell(one["cohort"], counted(one["rows"], "row")),
-            [
-                *(Cell(w.percent(one[rate])) for rate in ("mean_score", "mean_label")),
-                Cell(w.points(one["bias"])),
-            ],
-            [Mark(one["mean_score"], before=one["mean_label"])],
-        )
-        for one in shown
-    ]
-    rates = [one[rate] for one in shown for rate in ("mean_score", "mean_label")]
-    table = Grid(
-        ["Cohort, clearest first", "Predicted", "Recorded", "Gap in points"],
-        rows,
-        [Axis.around("● predicted, ○ recorded", rates, factor=100)],
-        w.omitted(len(found) - len(shown), "cohort", "audit/cohorts.parquet"),
-    )
+    left = w.omitted(len(found[_MOST_COHORTS:]), "cohort", "audit/cohorts.parquet")
+    table = gaps("Cohort, clearest first", "cohort", found[:_MOST_COHORTS], "recorded", left)
     key = w.sentences(
         "Chance cannot explain these errors.",
         f"In this table alone, every rate is of {predicted(e)}." if e.is_turned else "",

@@ -91,7 +91,7 @@ def amount(change: Estimate) -> Cell:
 def compared(decisions: pl.DataFrame) -> pl.DataFrame:
     """The audited score's rows, with the baseline's figures as `..._before`."""
     first = decisions.filter(pl.col("score") == pl.col("score").first())
-    before = first.select(pl.col("selection_rate", "impact_ratio", "value").name.suffix("_before"))
+    before = first.select(pl.col("selection_rate", "impact_ratio").name.suffix("_before"))
     return decisions.filter(score="audited").hstack(before)
 
 
@@ -181,10 +181,8 @@ def concerns(e: Evidence) -> Iterator[str]:
     )
     low = [_ratio_sentence(one) for one in own.to_dicts() if one["impact_ratio"] < w.FOUR_FIFTHS]
     for one in others.sort("impact_ratio", maintain_order=True).head(1).to_dicts():
-        brief = (
-            f"In other columns it is {w.ratio(one['impact_ratio'])}, for {w.quoted(one['group'])}."
-        )
-        low.append(brief if low else _ratio_sentence(one))
+        brief = f"it is {w.ratio(one['impact_ratio'])}, for {w.quoted(one['group'])}"
+        low.append(f"In other columns {brief}." if low else _ratio_sentence(one))
     if low:
         yield w.sentences(*low)
     if names := setbacks(e.decisions)["group"].to_list():
@@ -205,9 +203,7 @@ def section(e: Evidence) -> Section | None:
         rule(decision),
         f"The last score selected is {w.percent(decision.cutoff)}."
         * (decision.rule != "threshold"),
-        f"Before is {e.baselines[decision.baseline]}, on the same rows."
-        if decision.baseline
-        else "",
+        f"Before is {e.baselines[decision.baseline]}." if decision.baseline else "",
         IMPACT_RATIO,
         f"The lowest is sought among whole groups of {FEW_PEOPLE} rows or more.",
         "Inside a stratum where few are selected, a handful of rows can make a ratio extreme."
@@ -239,11 +235,7 @@ def _table(e: Evidence, decision: Headline) -> Grid:
     for place, ((name,), groups) in enumerate(shown.group_by("attribute", maintain_order=True)):
         rows += [Row(Cell(f"By {name}"))] if place else []
         rows += [_row(group, bool(decision.baseline)) for group in groups.to_dicts()]
-    heads = (
-        [*MOVES, "Ratio before", "Ratio after"]
-        if decision.baseline
-        else ["Selected", "Impact ratio"]
-    )
+    heads = [*MOVES, "Ratio before", "Ratio after"] if decision.baseline else ["Selected", "Ratio"]
     left = e.count("decisions", "attribute", "group") - shown.height
     omitted = w.omitted(left, "group", "audit/decisions.parquet")
     return Grid(["Group", *heads], rows, [ratio_axis(bool(decision.baseline))], omitted)
