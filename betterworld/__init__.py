@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from betterworld.core.worldviews.skew import group_skew as group_skew
     from betterworld.flows.audit import AuditResult as AuditResult
     from betterworld.flows.audit import audit as audit
+    from betterworld.flows.check import CheckResult as CheckResult
     from betterworld.flows.check import check as check
+    from betterworld.flows.fit import FitResult as FitResult
+    from betterworld.flows.fit import fit as fit
     from betterworld.flows.launch import run as run
     from betterworld.flows.launch import sweep as sweep
     from betterworld.flows.monitoring import MonitorResult as MonitorResult
@@ -27,7 +30,6 @@ if TYPE_CHECKING:
     from betterworld.flows.result import RunResult as RunResult
     from betterworld.flows.variants import SweepResult as SweepResult
     from betterworld.schemas.certificate import Certificate as Certificate
-    from betterworld.schemas.check import CheckResult as CheckResult
     from betterworld.scoring import Scorer as Scorer
     from betterworld.scoring import load as load
 
@@ -42,7 +44,9 @@ _HOMES = {
     "AuditResult": "flows.audit",
     "Certificate": "schemas.certificate",
     "check": "flows.check",
-    "CheckResult": "schemas.check",
+    "CheckResult": "flows.check",
+    "fit": "flows.fit",
+    "FitResult": "flows.fit",
     "Transformation": "core.transformations.protocol",
     "distortion": "core.worldviews.distortion",
     "group_skew": "core.worldviews.skew",

@@ -7,13 +7,14 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
+from uuid import uuid4
 
 import cloudpickle
 
@@ -22,6 +23,7 @@ from betterworld.core.transformations.custom import Custom, described
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _FROM_A_FILE = "betterworld_custom"
+_IN_MEMORY = "in memory"
 _importing = threading.Lock()
 
 
@@ -57,14 +59,21 @@ def load_object(reference: str) -> Loaded:
     )
     modules = (module, *imported, *filter(_is_users, homes))
     files = sorted({m.__name__: m.__file__ for m in modules if m.__file__}.items())
-    return Loaded(getattr(module, name), {name: _sha256(file) for name, file in files})
+    code, digests = getattr(module, name), {name: _sha256(file) for name, file in files}
+    if source == "__main__":
+        # What a notebook defines is in no file, and can change between two runs.
+        digests[_IN_MEMORY] = uuid4().hex
+        with suppress(Exception):
+            digests[_IN_MEMORY] = hashlib.sha256(cloudpickle.dumps(code)).hexdigest()
+    return Loaded(code, digests)
 
 
 def edited_modules(reference: str, digests: Mapping[str, str]) -> list[str]:
     """The modules that are missing, or no longer have these hashes. None of them is executed."""
     source = reference.rpartition(":")[0]
     with _importing, _afresh(source):
-        files = {name: source if name == _FROM_A_FILE else _file_of(name) for name in digests}
+        named = (name for name in digests if name != _IN_MEMORY)
+        files = {name: source if name == _FROM_A_FILE else _file_of(name) for name in named}
     return [
         file or name
         for name, file in files.items()

@@ -1,22 +1,24 @@
 """`check`: the first stages in a temporary folder, with no model and no Prefect."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from html import escape
 
 import polars as pl
 
 from betterworld.core.stability import stability
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.findings import messages, worded
-from betterworld.flows.frame_input import study_and_runner
+from betterworld.flows.frame_input import StudySource, plain_study
 from betterworld.flows.pipeline import Pipeline
-from betterworld.schemas.check import CheckResult, StabilityVerdict
+from betterworld.flows.runner import Runner
+from betterworld.report.check import summary
+from betterworld.schemas import check as answers
+from betterworld.schemas.check import StabilityVerdict
 from betterworld.schemas.handles import (
     IngestStage,
     LearnStage,
 )
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.loading import load_study
 from betterworld.store.scratch import local_workspace
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.stability import runs_of, washed_out_groups
@@ -26,16 +28,27 @@ from betterworld.tasks.parts import parts
 _STABILITY_ROWS = 50_000
 
 
-def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
+class CheckResult(answers.CheckResult):
+    """Can the correction be learned from recorded outcomes, and is it stable?"""
+
+    def __repr__(self) -> str:
+        return f"<CheckResult: Learnable: {self.learnable}.>"
+
+    def _repr_html_(self) -> str:
+        text = escape("\n\n".join([summary(self), *self.warnings]))
+        return f'<pre style="white-space: pre-wrap">{text}</pre>'
+
+
+def check(study: StudySource) -> CheckResult:
     """Say whether a study's correction can be learned from recorded outcomes, and is stable.
 
     `study` is a study file, or its keys, in which `data.path` may be a polars or pandas frame.
     A "no" is returned and not raised; bad input raises InputError. No model is trained, and
     nothing is kept.
     """
-    with local_workspace(None) as work:
-        settings, runner = study_and_runner(study, work)
-        pipeline = Pipeline(runner, settings)
+    with plain_study(study) as keys, local_workspace(None) as work:
+        settings = load_study(keys)
+        pipeline = Pipeline(Runner(work), settings)
         outcomes = pipeline.ingest()
         result, verdict, unstable = pipeline.check().facts, None, []
         if result.learnable != "no":
@@ -48,7 +61,7 @@ def check(study: str | Path | Mapping[str, Any]) -> CheckResult:
             unstable = washed_out_groups(table)
     findings = worded([*pipeline.stages.findings, *unstable])
     more = {"stability": verdict, "warnings": messages(findings), "findings": findings}
-    return result.model_copy(update=more)
+    return CheckResult(**dict(result) | more)
 
 
 def _stability(

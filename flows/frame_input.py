@@ -1,48 +1,64 @@
-"""Run the pipeline on a frame in memory, which a study's keys hold in place of `data.path`."""
+"""A frame in memory, wherever a table's path can be given.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+A study and a flow's parameters must be JSON. So the frame waits here, and its path is `FRAME`.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from betterworld.flows.runner import Runner
-from betterworld.schemas.handles import IngestStage
-from betterworld.schemas.study import Study
-from betterworld.schemas.study.loading import load_study
+from betterworld.core.errors import InputError
+from betterworld.schemas.study.data import FRAME
 from betterworld.store.workspace import Workspace
 from betterworld.tables.frames import index_named, storable
-from betterworld.tables.sources import Source
+from betterworld.tables.sources import list_files
 
-FRAME = "the frame"
-"""What messages and manifests call it."""
+StudySource = str | Path | Mapping[str, Any]
+"""A study file, or its keys. In those, `data.path` may be a polars or pandas frame."""
 
-
-def study_and_runner(
-    source: str | Path | Mapping[str, Any], work: Workspace
-) -> tuple[Study, Runner]:
-    """Load a study, with the plain runner that can read its table."""
-    keys = source if isinstance(source, Mapping) else {}
-    data = keys.get("data")
-    if not (isinstance(data, Mapping) and _is_frame(data.get("path"))):
-        return load_study(source), Runner(work)
-    study = load_study({**keys, "data": {**data, "path": FRAME}})
-    in_memory = study.data.model_copy(update={"path": FRAME})
-    return study.model_copy(update={"data": in_memory}), FrameRunner(work, data["path"])
+_HELD: ContextVar[Any] = ContextVar("frame", default=None)
 
 
-@dataclass
-class FrameRunner(Runner):
-    """The plain runner, which passes a frame to the reader through the private workspace."""
-
-    frame: Any
-
-    def read(self, path: str, ingested: Callable[[Source], IngestStage]) -> IngestStage:
-        file = self.work.folder / FRAME
-        storable(self.frame).write_parquet(file, compression="lz4")
-        with index_named(self.frame):
-            return super().read(str(file), ingested)
-
-
-def _is_frame(value: Any) -> bool:
+@contextmanager
+def table_path(table: Any) -> Iterator[Any]:
+    """A path as it is, or `FRAME` for a frame, which a pipeline can read within this block."""
     # Asking a lazy frame for its columns would make it warn.
-    return hasattr(type(value), "columns")
+    is_frame = hasattr(type(table), "columns")
+    token = _HELD.set(table if is_frame else None)
+    try:
+        yield FRAME if is_frame else table
+    finally:
+        _HELD.reset(token)
+
+
+@contextmanager
+def plain_study(source: StudySource) -> Iterator[StudySource]:
+    """A study's keys, with `table_path` applied to its `data.path`."""
+    if isinstance(source, Mapping) and isinstance(data := source.get("data"), Mapping):
+        with table_path(data.get("path")) as path:
+            yield {**source, "data": {**data, "path": path}} if path is FRAME else source
+    else:
+        yield source
+
+
+def require_table(path: str) -> None:
+    """Refuse a path at which there is no table."""
+    if path != FRAME:
+        list_files(path)
+    elif _HELD.get() is None:
+        raise InputError("This study was run on a frame. Give it a table.", key="data.path")
+
+
+@contextmanager
+def readable(path: str, work: Workspace) -> Iterator[str]:
+    """Where to read a table. A frame is written once to the private workspace."""
+    if path != FRAME:
+        yield path
+        return
+    require_table(path)
+    if not (file := work.folder / FRAME).exists():
+        storable(_HELD.get()).write_parquet(file, compression="lz4")
+    with index_named(_HELD.get()):
+        yield str(file)

@@ -1,11 +1,13 @@
 """Run a study, or a sweep of its variants, here and now."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from betterworld.core.errors import BetterworldError
+from betterworld.flows.frame_input import StudySource, plain_study, require_table
 from betterworld.flows.result import HeldBackError, RunResult
 from betterworld.flows.runtime.cluster import check_cluster
 from betterworld.flows.runtime.prefect_internals import result_or_error
@@ -18,15 +20,16 @@ from betterworld.store.bucket import is_remote
 from betterworld.store.folder import is_disk_full
 from betterworld.store.guards import require_safe_out, store_to_write
 from betterworld.store.storage import absolute
-from betterworld.tables.sources import list_files
 from betterworld.tasks.binding import transformation_of
 
 if TYPE_CHECKING:
     from betterworld.flows.variants import SweepResult
 
+Swept = TypeVar("Swept", bound="SweepResult")
+
 
 def run(
-    study: str | Path | Mapping[str, Any],
+    study: StudySource,
     out: str | Path,
     *,
     dask: str | int | None = None,
@@ -34,11 +37,13 @@ def run(
 ) -> RunResult:
     """Learn and audit a model, keep it in the store `out`, and publish it if the gate allows.
 
-    `study` is a study file, or its keys as a mapping. `dask` is a scheduler's address or a number
-    of local workers. Progress and warnings go to standard error unless `progress` is false.
+    `study` is a study file, or its keys, in which `data.path` may be a polars or pandas frame.
+    `dask` is a scheduler's address or a number of local workers. Progress and warnings go to
+    standard error unless `progress` is false.
     """
-    parameters = checked_parameters(study, out, None if dask is None else str(dask))
-    outcome = _outcome_of("train", parameters, progress)
+    with plain_study(study) as keys:
+        parameters = checked_parameters(keys, out, None if dask is None else str(dask))
+        outcome = _outcome_of("train", parameters, progress)
     if isinstance(outcome, RunResult):
         return outcome
     if isinstance(outcome, HeldBackError):
@@ -53,7 +58,7 @@ def run(
 
 
 def sweep(
-    study: str | Path | Mapping[str, Any],
+    study: StudySource,
     vary: Mapping[str, Iterable[Any]],
     out: str | Path | None = None,
     *,
@@ -63,32 +68,29 @@ def sweep(
     """Train and audit a variant of a study for each combination of values, and publish nothing.
 
     `vary` gives values by dotted study key, as in `{"transformation.strength": [0, 0.5, 1]}`. If
-    `out` is given, that folder gets `sweep.parquet`, `report.html` and `manifest.json`. The other
-    arguments are as in `run`.
+    `out` is given, that folder gets `sweep.parquet`, `report.html` and `manifest.json`. Without it
+    no server starts, and stages are shared with `fit`. The other arguments are as in `run`.
     """
-    from betterworld.flows.variants import SweepPlan, SweepResult
+    from betterworld.flows.variants import SweepPlan, SweepResult, run_variants
 
-    plan, cluster = SweepPlan.of(study, vary, out), None if dask is None else str(dask)
-    check_cluster(cluster)
-    parameters = {
-        "study": plan.study.model_dump(mode="json", exclude_unset=True),
-        "vary": plan.vary,
-        "out": plan.folder and str(plan.folder),
-        "dask": cluster,
-    }
-    if isinstance(outcome := _outcome_of("sweep", parameters, progress), SweepResult):
-        return outcome
+    with plain_study(study) as keys:
+        plan, cluster = SweepPlan.of(keys, vary, out), None if dask is None else str(dask)
+        check_cluster(cluster)
+        if plan.folder is None:
+            return _without_prefect(partial(run_variants, plan=plan), cluster, progress)
+        written = plan.study.model_dump(mode="json", exclude_unset=True)
+        parameters = {"study": written, "vary": plan.vary, "out": str(plan.folder), "dask": cluster}
+        if isinstance(outcome := _outcome_of("sweep", parameters, progress), SweepResult):
+            return outcome
     assert isinstance(outcome, BaseException)
     raise outcome
 
 
-def checked_parameters(
-    source: str | Path | Mapping[str, Any], out: str | Path, dask: str | None
-) -> dict[str, Any]:
+def checked_parameters(source: StudySource, out: str | Path, dask: str | None) -> dict[str, Any]:
     """Refuse whatever can be refused without Prefect, before the wait for it."""
     study = load_study(source)
     parameters = flow_parameters(study, out, dask)
-    list_files(study.data.path)
+    require_table(study.data.path)
     transformation_of(study)
     require_ignored_unread(study)
     store_to_write(out)
@@ -104,6 +106,18 @@ def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str
     unstated = {"data": {"score_is"} - study.data.model_fields_set}
     keys = study.model_dump(mode="json", exclude_none=True, exclude=unstated)
     return {"study": keys, "store": store, "dask": dask}
+
+
+def _without_prefect(job: Callable[..., Swept], dask: str | None, progress: bool) -> Swept:
+    """Call `job(runner, say=...)` with the runner that `fit` uses, and show its warnings."""
+    from betterworld.flows.runner import RememberingRunner
+    from betterworld.flows.runtime.workspaces import workspace_on
+
+    with shown_progress(progress) as shown, workspace_on(dask, None, shown.say) as work:
+        result = job(RememberingRunner(work), say=shown.say)
+        for warning in result.warnings:
+            shown.say(f"Warning: {warning}")
+        return result
 
 
 def _outcome_of(flow: str, parameters: dict[str, Any], progress: bool) -> object:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from betterworld.core.decisions.rule import Rule
 from betterworld.core.errors import NotLearnableError
 from betterworld.core.model.predictor import GivenScore
+from betterworld.flows.frame_input import readable
 from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.report.check import refusal
 from betterworld.report.evidence import protected_columns
@@ -107,7 +108,8 @@ class Pipeline:
             )
             return self._run(ingest, given)
 
-        outcomes = self.runner.read(study.data.path, ingested)
+        with readable(study.data.path, self.runner.work) as path:
+            outcomes = self.runner.read(path, ingested)
         require_usable_columns(self.runner.work, outcomes, study)
         # A later table may lack a cohort that the model's own table had.
         if study.cohorts.named and not trained:

@@ -1,4 +1,4 @@
-"""The result of a run."""
+"""What results have in common, and the result of a run."""
 
 from dataclasses import dataclass, field
 
@@ -6,6 +6,7 @@ from betterworld.core.errors import BetterworldError
 from betterworld.core.findings import Finding
 from betterworld.core.text import printable
 from betterworld.report.account import Account
+from betterworld.report.renderers.page import first_screen_html
 from betterworld.schemas.certificate import Certificate
 
 
@@ -14,6 +15,16 @@ class Accounted:
     """The base of every result that has an account, which the commands and Prefect render."""
 
     account: Account = field(repr=False, compare=False, kw_only=True, metadata={"private": True})
+
+    def __init_subclass__(cls) -> None:
+        # A dataclass writes its own, unless the class already has one.
+        cls.__repr__ = Accounted.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {printable(self.account.heading)}>"
+
+    def _repr_html_(self) -> str:
+        return first_screen_html(self.account)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ from betterworld.tables.sources import Source, fingerprint
 Inputs = TypeVar("Inputs", bound=Frozen)
 Handle = TypeVar("Handle", bound=Stage)
 
+REMEMBERED_BYTES = 1 << 30
+_remembered: dict[tuple[object, str], tuple[Any, list[bytes]]] = {}
+"""Each stage's handle and the content of its files, from the least recently used."""
+
 
 @dataclass
 class Runner:
@@ -28,6 +32,35 @@ class Runner:
     def read(self, path: str, ingested: Callable[[Source], IngestStage]) -> IngestStage:
         """Hash the files of the table at `path`, and pass them to the ingest stage."""
         return ingested(fingerprint(path, self.work.readers))
+
+    def key(self, given: Frozen) -> str:
+        """A stage's inputs as text, less the name of the workspace, in which a frame is read."""
+        return given.model_dump_json().replace(self.work.folder.name, "")
+
+
+class RememberingRunner(Runner):
+    """The plain runner, with a cache that the whole process shares.
+
+    It is in memory, so that no rows are left on disk however the process ends.
+    """
+
+    def run(
+        self, stage: Callable[[Workspace, Inputs], Handle], given: Inputs
+    ) -> tuple[Handle, bool]:
+        if found := _remembered.pop(key := (stage, self.key(given)), None):
+            _remembered[key] = found
+            for content in found[1]:
+                self.work.put(content)
+            return found[0], True
+        handle = stage(self.work, given)
+        paths = [self.work.folder / digest for digest in handle.files.values()]
+        if sum(path.stat().st_size for path in paths) <= REMEMBERED_BYTES:
+            _remembered[key] = handle, [path.read_bytes() for path in paths]
+        room = REMEMBERED_BYTES
+        for older, (_, contents) in reversed(_remembered.copy().items()):
+            if (room := room - sum(map(len, contents))) < 0:
+                _remembered.pop(older, None)
+        return handle, False
 
 
 @dataclass

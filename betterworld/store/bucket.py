@@ -12,6 +12,9 @@ from typing import IO, Any
 
 from betterworld.core.errors import InputError, counted
 
+FROM_A_DATABASE = (
+    "Query a database into a frame, or export it as Parquet: see docs/guides/your-stack.md."
+)
 _ADDRESS = re.compile(r"s3://(?P<bucket>[\w.-]+)(/(?P<prefix>.*))?")
 _QUERY = re.compile(r"\?[\w.-]+=")
 """The start of a URL's query, which may hold a key. Any other "?" is part of a glob."""
@@ -32,12 +35,13 @@ class _ConflictError(OSError):
 
 def is_remote(location: str) -> bool:
     """Whether this is an S3 address. Any other address is refused unquoted: it may hold a key."""
-    if not re.match(r"\w{2,}://", location):
+    if not re.match(r"\w[\w+:]+://", location):
         return False
     if not _ADDRESS.fullmatch(location) or _QUERY.search(location):
         raise InputError(
             "An address must look like s3://bucket/path. Give keys and the endpoint through "
             "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL, or an AWS profile."
+            + ("" if location.startswith("s3://") else f" {FROM_A_DATABASE}")
         )
     return True
 

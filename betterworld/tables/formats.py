@@ -1,11 +1,13 @@
 """Open a file by what it holds, whatever its name says."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 from uuid import uuid4
 
 from betterworld.core.errors import InputError
+from betterworld.store.bucket import FROM_A_DATABASE
 from betterworld.store.files import AnyPath, S3Path
 from betterworld.tables.delta import COMMIT, open_delta
 from betterworld.tables.parquet import open_parquet
@@ -15,6 +17,7 @@ PARQUET = b"PAR1"
 FREELY_UNPACKED = 256 << 20
 MOST_EXPANSION = 200
 """Past FREELY_UNPACKED bytes, a gzipped file may grow to this many times its size."""
+_DATABASE_FILE = re.compile(rb"SQLite format 3\0|.{8}DUCK.\0|\0\x01\0\0Standard (Jet|ACE)", re.S)
 
 
 def open_sheet(path: AnyPath, request: Request, folder: Path) -> Sheet:
@@ -26,6 +29,8 @@ def open_sheet(path: AnyPath, request: Request, folder: Path) -> Sheet:
         return open_parquet(path, title)
     if leading_bytes(path).startswith(b"\x1f\x8b"):
         path = _unpacked(path, folder / uuid4().hex)
+    if _DATABASE_FILE.match(leading_bytes(path, 20)):
+        raise InputError(f"{title} is a database. {FROM_A_DATABASE}", key="data.path")
     start = leading_bytes(path)
     if start == PARQUET:
         return open_parquet(path, title)
@@ -39,11 +44,11 @@ def open_sheet(path: AnyPath, request: Request, folder: Path) -> Sheet:
     return open_delimited(path, title, request, folder)
 
 
-def leading_bytes(path: AnyPath) -> bytes:
-    """The four bytes that tell a file's format."""
+def leading_bytes(path: AnyPath, count: int = 4) -> bytes:
+    """The first bytes, which tell a file's format."""
     try:
         with path.open("rb") as file:
-            return file.read(4)
+            return file.read(count)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror or 'it is gone'}.") from None
 

@@ -42,7 +42,7 @@ class PrefectRunner(Runner):
     ) -> tuple[Handle, bool]:
         kind: type[Handle] = get_type_hints(stage)["return"]
         name, started = kind.name, time.perf_counter()
-        key = hashlib.sha256(to_json([name, versions(), given])).hexdigest()
+        key = hashlib.sha256(to_json([name, versions(), self.key(given)])).hexdigest()
 
         @task(
             name=name,

@@ -8,6 +8,9 @@ from pydantic import Discriminator, Field, Tag, field_validator
 from betterworld.core.score_direction import ScoreIs
 from betterworld.schemas.study.section import Names, Section, Share, Values
 
+FRAME = "the frame"
+"""The `data.path` of a table that was given in memory."""
+
 Missing = Annotated[
     Annotated[Values, Tag("list")] | Annotated[dict[str, Values], Tag("table")],
     Discriminator(lambda value: "table" if isinstance(value, dict) else "list"),

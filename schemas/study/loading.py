@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 from betterworld.core.errors import InputError, listing, suggestion
 from betterworld.core.templates import input_error
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.data import FRAME
 from betterworld.schemas.study.limits import LARGEST_STUDY, check_text, check_values
 from betterworld.schemas.study.transformation import KINDS, Custom, Identity
 
@@ -158,7 +159,7 @@ def _with_absolute_paths(study: Study, folder: Path) -> Study:
         if "\0" in path:
             raise InputError(f"{key} holds a null character. Take it out.", key=key)
         try:
-            return path if "://" in path else str(folder / Path(path).expanduser())
+            return path if path == FRAME or "://" in path else str(folder / Path(path).expanduser())
         except RuntimeError:
             raise InputError(
                 f"{key} starts with the home folder of a user that this machine does not have. "
