@@ -1,25 +1,25 @@
 """Audit a score that came from elsewhere: the stages without `fit`, and without Prefect."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from betterworld.core.errors import BetterworldWarning, InputError
 from betterworld.core.findings import Finding
-from betterworld.flows.frame_input import study_and_runner
+from betterworld.flows.frame_input import StudySource, plain_study
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.result import Accounted
+from betterworld.flows.runner import Runner
 from betterworld.flows.runtime.workspaces import workspace_on
 from betterworld.flows.versions import versions
 from betterworld.schemas.certificate import Certificate, certificate_of
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.manifest import AuditManifest
 from betterworld.schemas.study import ModelSettings, Study
+from betterworld.schemas.study.loading import load_study
 from betterworld.store.audit_folder import folder_to_write
 from betterworld.tasks.audit.decisions import is_probability
 from betterworld.tasks.describe import describe, report, write_results
@@ -43,7 +43,7 @@ class AuditResult(Accounted):
 
 
 def audit(
-    study: str | Path | Mapping[str, Any],
+    study: StudySource,
     score: str,
     out: str | Path | None = None,
     *,
@@ -57,13 +57,14 @@ def audit(
     scheduler's address or a number of local workers.
     """
     dask = None if dask is None else str(dask)
-    with workspace_on(dask, None, partial(warnings.warn, category=BetterworldWarning)) as work:
-        declared, runner = study_and_runner(study, work)
+    warn = partial(warnings.warn, category=BetterworldWarning)
+    with plain_study(study) as keys, workspace_on(dask, None, warn) as work:
+        declared = load_study(keys)
         baseline = None if declared.data.score == score else declared.data.score
         settings = _auditing(declared, score, baseline)
         columns = ({baseline: "data.score"} if baseline else {}) | settings.mentioned_columns
         folder = None if out is None else folder_to_write(out, settings.data.path)
-        pipeline = Pipeline(runner, settings)
+        pipeline = Pipeline(Runner(work), settings)
         pipeline.ingest(columns)
         pipeline.check(baseline)
         pipeline.require_learnable()

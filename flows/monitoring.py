@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from betterworld.core.errors import BetterworldWarning
 from betterworld.core.findings import Finding
 from betterworld.core.model.input_checks import first_few, refused_columns
 from betterworld.findings import messages
+from betterworld.flows.frame_input import table_path
 from betterworld.flows.pipeline import Pipeline
 from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner
@@ -24,7 +26,7 @@ from betterworld.schemas.handles import (
     ScoresStage,
 )
 from betterworld.schemas.manifest import MonitorManifest
-from betterworld.schemas.study.data import Dialect
+from betterworld.schemas.study.data import FRAME, Dialect
 from betterworld.store.audit_folder import require_room
 from betterworld.store.runs import StoredRun, open_run
 from betterworld.store.scratch import local_workspace
@@ -66,18 +68,19 @@ class MonitorResult(Accounted):
 
 def monitor(
     store: str | Path,
-    table: str | Path,
+    table: Any,
     out: str | Path | None = None,
     *,
     allow_changed: Collection[str] = (),
 ) -> MonitorResult:
-    """Audit a store's current model, or one run's, on a table of later outcomes.
+    """Audit a store's current model, or one run's, on a table or frame of later outcomes.
 
     The outcomes are corrected as they were when the model was published; nothing is learned. If
     `out` is given, that folder gets `audit/`, `report.html` and `manifest.json`. A column that
     scoring would refuse is a reason to fail, unless it is named in `allow_changed`.
     """
-    result = monitor_quietly(store, table, out, Dialect(), allow_changed)
+    with table_path(table) as path:
+        result = monitor_quietly(store, path, out, Dialect(), allow_changed)
     for warning in result.warnings:
         warnings.warn(warning, BetterworldWarning, stacklevel=2)
     return result
@@ -92,7 +95,8 @@ def monitor_quietly(
 ) -> MonitorResult:
     """Run `monitor` on a table that is saved in this dialect. It issues no warnings."""
     run = open_run(store)
-    study, trained = published.study_for(run, absolute(table), dialect)
+    path = FRAME if table == FRAME else absolute(table)
+    study, trained = published.study_for(run, path, dialect)
     if out is not None:
         require_room(out, study.data.path, "monitor", run)
     with local_workspace(None) as work:

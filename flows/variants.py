@@ -11,6 +11,7 @@ import polars as pl
 from betterworld.core.errors import NotLearnableError
 from betterworld.core.findings import Finding
 from betterworld.findings import messages, worded
+from betterworld.flows.frame_input import require_table
 from betterworld.flows.pipeline import Pipeline, train
 from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner, SharingRunner
@@ -25,7 +26,6 @@ from betterworld.schemas.study.variants import Variant, Vary, checked_vary, vari
 from betterworld.schemas.sweep import Sweep, SweepManifest, VariantResult
 from betterworld.schemas.table import parquet
 from betterworld.store.audit_folder import MANIFEST, REPORT, SWEEP, folder_to_write, write_audit
-from betterworld.tables.sources import list_files
 from betterworld.tasks.binding import transformation_of
 
 
@@ -50,7 +50,7 @@ class SweepPlan:
         for variant in variants:
             transformation_of(variant.study)
         for path in dict.fromkeys(variant.study.data.path for variant in variants):
-            list_files(path)
+            require_table(path)
             folder = None if out is None else folder_to_write(out, path, "sweep").absolute()
         return cls(study, values, variants, folder)
 
@@ -106,7 +106,7 @@ def run_variants(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         study=plan.study.model_dump(mode="json"),
         versions=versions(),
-        inputs={name: sha for each in pipelines for name, sha in each.stages.source.files.items()},
+        inputs={name: sha for each in pipelines for name, sha in each.stages.inputs.items()},
         variants=tuple(results),
         files={},
     )

@@ -1,6 +1,5 @@
 """Describe finished stages: their manifest, their tables and their page. It needs no store."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -45,14 +44,13 @@ def describe(
     versions: dict[str, str],
 ) -> Description:
     """Make the part of a manifest that every command shares: what went in, and what came out."""
-    private = f"{stages.work.folder}{os.sep}"  # where a frame is kept while it is read
     checked = stages.get(CheckStage)
     return Description(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         verdict=stages[AuditStage].facts.verdict,
         study=study.model_dump(mode="json"),
         versions=versions,
-        inputs={name.removeprefix(private): sha for name, sha in stages.source.files.items()},
+        inputs=stages.inputs,
         custom_code=transformation.code,
         check=checked.for_manifest() if checked else {},
         warnings=messages(stages.findings),

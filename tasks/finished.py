@@ -1,5 +1,6 @@
 """The stages that have run so far, with their files and their findings."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,6 +43,12 @@ class FinishedStages:
             facts=facts, cached=cached, seconds=round(seconds, 3)
         )
         self.keep_private(handle.files)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The SHA-256 of each file that was read. A frame's is named without its private folder."""
+        private = f"{self.work.folder}{os.sep}"
+        return {name.removeprefix(private): sha for name, sha in self.source.files.items()}
 
     @property
     def files(self) -> dict[str, str]:

@@ -36,6 +36,12 @@ def test_each_kind_of_result_shows_itself_and_only_run_needs_prefect(prefect_ser
         page = shown["text/html"]
         assert ("Learnable: yes" if kind == "CheckResult" else "<h1>") in page
         assert not re.search(r"<(script|link|html|body)\b", page)
-        # That these rules reach nothing outside is also shown in a browser, in tests/report.
-        styles = "".join(re.findall(r"<style>(.*?)</style>", page, re.S))
-        assert not re.search(r"^(html|body|:root|\*|[a-z]\w*)\b[^;{}]*\{", styles, re.M)
+        for style in re.findall(r"<style>(.*?)</style>", page, re.S):
+            assert outermost_selectors(style) == [".betterworld"]
+
+
+def outermost_selectors(style):
+    style, nested = re.sub(r"/\*.*?\*/", "", style, flags=re.S), True
+    while nested:
+        style, nested = re.subn(r"\{[^{}]*\}", "|", style)
+    return [selector.strip() for selector in style.split("|") if selector.strip()]
