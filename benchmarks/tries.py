@@ -1,4 +1,4 @@
-"""Tries of a study in one process, on Adult as a frame: `python -m benchmarks.tries [--processor]`."""
+"""Tries of one study on Adult as a frame: `python -m benchmarks.tries [--processor]`."""
 
 import sys
 import time
