@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 import pytest
 
+# Set before numpy or LightGBM is loaded. On small tables their idle threads only spin, and take
+# the processor from the other worker. polars and our own pool keep their threads.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_settings(tmp_path_factory):
