@@ -3,13 +3,17 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/ready
 
-.PHONY: demo test lint floors pins
+.PHONY: demo test accuracy lint floors pins
 
 demo: $(READY)
 	@$(BIN)/betterworld demo
 
 test: $(READY)
 	$(BIN)/pytest -n 2
+
+# The checks of accuracy that are too long for the tests.
+accuracy: $(READY)
+	$(BIN)/python -m benchmarks.gains
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,19 +1,11 @@
 """The fit against known truth."""
 
-import warnings
-from functools import cache
-from pathlib import Path
-
-import lightgbm
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit, logit
 
-from benchmarks import families, worlds
-from benchmarks.cases import table_cases
-from benchmarks.measures import log_loss
-from betterworld.sklearn import BetterWorldClassifier
+from benchmarks import gains, worlds
 from tests.pipeline import train
 
 
@@ -28,94 +20,9 @@ def better(run, people):
     return run.score(people)["better_world_score"].to_numpy()
 
 
-def lightgbm_scores(train_rows, test_rows):
-    """The benchmarks' LightGBM: its default trees at half its default rate, stopped early."""
-    both = pl.concat([train_rows, test_rows]).drop("outcome", "truth", strict=False)
-    text = [place for place, kind in enumerate(both.dtypes) if kind == pl.String]
-    x = both.with_columns(pl.col(pl.String).rank("dense")).to_numpy()
-    x, new, y = x[: len(train_rows)], x[len(train_rows) :], train_rows["outcome"].to_numpy()
-    watched = np.arange(len(y)) % 5 == 0
-    grown = lightgbm.Dataset(x[~watched], y[~watched], categorical_feature=text)
-    booster = lightgbm.train(
-        {"objective": "binary", "learning_rate": 0.05, "verbose": -1, "num_threads": 1},
-        grown,
-        5_000,
-        [lightgbm.Dataset(x[watched], y[watched], reference=grown)],
-        callbacks=[lightgbm.early_stopping(50, verbose=False)],
-    )
-    return booster.predict(new, num_threads=1)
-
-
-def our_scores(train_rows, test_rows, cohorts):
-    columns = train_rows.drop("outcome", "truth", strict=False).columns
-    with warnings.catch_warnings(action="ignore"):  # about categories that training lacked
-        estimator = BetterWorldClassifier(cohorts=list(cohorts))
-        estimator.fit(train_rows[columns], train_rows["outcome"])
-        return estimator.predict_proba(test_rows[columns])[:, 1]
-
-
-@cache
-def ratios_to_lightgbm(name):
-    """RMSE and the worst cohort's error, in the first draw of one of the small worlds."""
-    if name in families.FAMILIES:
-        people, cohorts = families.population(name, 60_000, 0), families.COHORTS
-    else:
-        people, cohorts = worlds.population(name, 60_000).drop("old_score"), worlds.TRAITS
-    trained, test = people[10_000:30_000], people[30_000:]
-    ours, theirs = (
-        worlds.errors(test, score, test["truth"].to_numpy(), cohorts)
-        for score in (our_scores(trained, test, cohorts), lightgbm_scores(trained, test))
-    )
-    return [ours[measure] / theirs[measure] for measure in ("rmse", "worst_cohort")]
-
-
-def documented(heading, name, column):
-    """A figure of docs/benchmarks.md, by the heading above its table, its line and its column."""
-    section = Path("docs/benchmarks.md").read_text("utf-8").partition(f"# {heading}\n")[2]
-    line = next(line for line in section.splitlines() if line.startswith(f"| {name} |"))
-    return float(line.split("|")[1 + column].split()[0].replace("−", "-"))
-
-
-GAINING = (
-    "sets",
-    "network",
-    "switch",
-    "categories",
-    "skewed",
-    "useless",
-    "bumps",
-    "pairwise",
-    "pockets",
-)
-
-
-@pytest.mark.parametrize("name", GAINING)
-def test_from_features_it_keeps_over_half_of_its_documented_gain_on_lightgbm(name):
-    assert ratios_to_lightgbm(name)[0] < (1 + documented("Worlds, from features", name, 1)) / 2
-
-
-def test_the_worst_cohort_keeps_over_half_of_its_documented_gain():
-    # The worst of a hundred cohorts is mostly luck in any one draw, so it is judged on average.
-    ours = np.mean([ratios_to_lightgbm(name)[1] for name in GAINING])
-    stated = np.mean([documented("Worlds, from features", name, 2) for name in GAINING])
-    assert ours < (1 + stated) / 2
-
-
-def test_on_adult_it_keeps_over_half_of_its_documented_gain_on_lightgbm(tmp_path):
-    # One draw's spread is half of the gain, so this takes the five that the figure is the mean of.
-    changes = []
-    for case in table_cases(tmp_path, None, draws=5):
-        people = pl.read_parquet(case.folder / "people.parquet").drop("person", "fifth", "^band.*$")
-        trained, test = (people.filter(split=name).drop("split") for name in ("train", "test"))
-        ours, theirs = (
-            log_loss(score, test["outcome"].to_numpy())
-            for score in (
-                our_scores(trained, test, ["sex", "race", "age"]),
-                lightgbm_scores(trained, test),
-            )
-        )
-        changes.append(1_000 * (ours - theirs))
-    assert np.mean(changes) < documented("Real tables, from features", "adult", 2) / 2
+def test_from_features_it_keeps_over_half_of_its_gain_on_lightgbm():
+    # `make accuracy` asks the same in eight more worlds, and on Adult.
+    assert gains.ratios_to_lightgbm("pairwise")[0] < (1 + gains.RATIOS["pairwise"][0]) / 2
 
 
 def test_from_a_score_it_keeps_over_half_of_its_gain_on_the_cohorts(tmp_path):
