@@ -14,7 +14,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import betterworld
-from betterworld.findings import messages
+from betterworld.findings import worded
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.runner import Runner
 from betterworld.flows.versions import versions
@@ -130,7 +130,7 @@ def test_a_cohort_that_is_off_fails_everywhere_though_the_verdict_is_inconclusiv
     assert (facts.verdict, facts.furthest_off, ended.code) == ("inconclusive", "everyone", 4)
     (reason,) = audit_reasons(facts, Gate())
     assert [reason] == list(off_reasons(facts))  # which are also monitor's
-    size = re.search(r"by at least [\d.]+ points", messages([reason])[0])[0]
+    size = re.search(r"by at least [\d.]+ points", worded([reason])[0].message)[0]
     for text in ended.out, words(out, "header"):
         assert "Failed. " in text
         assert size in text
