@@ -51,7 +51,7 @@ def test_a_later_try_computes_only_what_changed_and_leaves_no_file(
     stages_run, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    table = applicants(2_000).to_pandas()
+    table = applicants().to_pandas()
     first = betterworld.fit(keys(table))
     assert {"ingest", "predictor"} < stages_run()
     assert betterworld.fit(keys(table.copy())).html == first.html
@@ -65,15 +65,15 @@ def test_a_later_try_computes_only_what_changed_and_leaves_no_file(
 
 
 def test_the_oldest_stages_are_forgotten_first(stages_run, monkeypatch):
-    monkeypatch.setattr(runner, "REMEMBERED_BYTES", 60_000)
-    betterworld.fit(keys(applicants(2_000)))
+    monkeypatch.setattr(runner, "REMEMBERED_BYTES", 120_000)
+    betterworld.fit(keys(applicants()))
     assert "ingest" not in (kept := stages_run())
     assert "audit" in kept
-    assert sum(len(c) for _, files in runner._remembered.values() for c in files) <= 60_000
+    assert sum(len(c) for _, files in runner._remembered.values() for c in files) <= 120_000
 
 
 def test_a_function_that_a_notebook_defines_anew_is_not_taken_from_the_cache(monkeypatch):
-    study = keys(applicants(2_000))
+    study = keys(applicants())
     study["transformation"] = {"kind": "custom", "object": "__main__:lifted"}
     means = []
     for lift in 0.1, 0.5:
@@ -87,7 +87,7 @@ def test_a_function_that_a_notebook_defines_anew_is_not_taken_from_the_cache(mon
 
 
 def test_a_saved_model_is_never_replaced_by_another(tmp_path):
-    table = applicants(2_000)
+    table = applicants()
     whole, half = (betterworld.fit(keys(table, strength=strength)) for strength in (1, 0.5))
     whole.save(tmp_path / "model")
     whole.save(tmp_path / "model")
