@@ -272,7 +272,9 @@ def _profile(request: ProfileRequest, model: Model, share: float, part: Part) ->
         own = Prediction(stored.better[scored], stored.real[scored])
     else:  # Earlier releases stored no scores.
         own = _predictions(model, part, scored)
-    rival = _predictions(request.rival, part, scored) if request.rival else None
+    rival = own if request.rival == model else None
+    if request.rival and not rival:
+        rival = _predictions(request.rival, part, scored)
     scores = [own.better, *([rival.better, np.abs(rival.better - own.better)] if rival else [])]
 
     def judged(rows: Mask, score: Floats) -> Predictions:
