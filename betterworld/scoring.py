@@ -135,9 +135,8 @@ class Scorer:
         # Explaining holds a number for each row and feature.
         sliced = (explain or reasons) and len(people)
         slices = people.iter_slices(_EXPLAINED_ROWS) if sliced else [people]
-        return checks, [] if checks.improper else [
-            self._scores(s, explain, reasons) for s in slices
-        ]
+        scores = (self._scores(some, explain, reasons) for some in slices)
+        return checks, [] if checks.improper else list(scores)
 
     def _scores(self, people: pl.DataFrame, explain: bool, reasons: int) -> pl.DataFrame:
         prediction, levels = self._model.predict(people), self._model.levels

@@ -125,6 +125,9 @@ def _correction(roles: Roles, look: Overview) -> Iterator[str]:
     yield "# Scores are calibrated on each value of these columns, and on each pair of values."
     yield _setting("columns", _names(roles.groups[:4]))
     yield "\n[model]"
+    yield "# DECIDE: scoring reads the cohort and group columns, which may be unlawful, unless they"
+    yield "# are blind. A blind model may lose much of the correction."
+    yield f"# blind = {_toml(_names(roles.groups[:4]))}"
     yield "# With data.score, also learn what it missed. Scoring then needs the features too."
     yield "refine = true"
 

@@ -212,10 +212,24 @@ class Discovered(Table):
     upper: pl.Float64 = _signed(_UPPER)
 
 
+class Features(Table):
+    """One row per value or band of each column that a model reads, the most important column first.
+    Up to 2,000 audited people are given another's value, in one column at a time. Of more than 60
+    columns, those that tell most of the score by themselves are measured."""
+
+    feature: pl.String = pa.Field(description="The column.")
+    importance: pl.Float64 = _share("Mean distance that the swap moves a better-world score.")
+    accuracy: pl.Float64 = _signed("How much it raises the Brier score, in the better world.")
+    value: pl.String = pa.Field(description="A value or band, as a condition.")
+    rows: pl.Int64 = pa.Field(ge=1, description="People of the sample who have it.")
+    moved: pl.Float64 = _signed("Their mean score, less their mean score after the swap.")
+
+
 AUDIT_TABLES: dict[str, type[Table]] = {
     "summary": Summary,
     "cohorts": CohortAudit,
     "cells": CellAudit,
     "groups": GroupAudit,
     "discovered": Discovered,
+    "features": Features,
 }

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from betterworld.core.errors import InputError
+from betterworld.core.templates import input_error
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.transformation import Affine
@@ -21,23 +22,14 @@ def require_constraints(work: Workspace, outcomes: IngestStage, study: Study) ->
     rises = "up" if data.score_is == "favourable" else "down"
     for name, way in study.model.monotone.items():
         if name in declared.columns:
-            fault = (
-                "which the correction's groups read, so the score jumps between them. Take it out "
-                "of model.monotone, or group by another column"
-            )
+            fault = "but the correction's groups read it. Group by another column"
         elif columns[name].categorical and columns[name].kind != "boolean":
-            fault = (
-                "which holds categories, and they have no order. Take it out of model.monotone, or "
-                "write it as numbers and leave it out of data.categorical"
-            )
+            fault = "but categories have no order. Write it as numbers, not in <data.categorical>"
         elif name == data.score and way != rises:
             fault = f'but it is the chance of the {data.score_is} outcome. Write "{rises}"'
         elif isinstance(declared, Affine) and declared.slope < 0:
-            fault = (
-                "but a negative transformation.slope reverses the order of scores. Use a slope of "
-                "at least 0, or remove model.monotone"
-            )
+            fault = "but the correction's slope reverses the scores. Make it at least 0"
         else:
             continue
-        message = f'model.monotone has "{name}" going {way}, {fault}.'
-        raise InputError(message, key="model.monotone", column=name)
+        message = f'<model.monotone> has "{{column}}" going {way}, {fault}, or drop the constraint.'
+        raise input_error(message, key="model.monotone", column=name)

@@ -12,6 +12,7 @@ from betterworld.core.audit.calibration import Standard, calibration_tables, gro
 from betterworld.core.audit.copies import SAMPLED_ROWS
 from betterworld.core.audit.discovery import discover
 from betterworld.core.audit.groups import group_table, skill_columns
+from betterworld.core.audit.importance import feature_table
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
 from betterworld.core.decisions.order import order_changed
@@ -54,7 +55,7 @@ from betterworld.tasks.binding import (
 )
 from betterworld.tasks.parts import codebook_of, parts
 
-Diagnostic = Literal["cells", "discovered", "periods", "stability", "worldviews"]
+Diagnostic = Literal["cells", "discovered", "features", "periods", "stability", "worldviews"]
 DIAGNOSTICS: tuple[Diagnostic, ...] = get_args(Diagnostic)
 
 MOST_SAMPLED_ROWS = 200_000
@@ -114,8 +115,10 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     if "stability" in wanted:
         more, cautions = stability_tables(work, outcomes, parameters, sample, study)
         files, warnings = files | more, warnings + cautions
+    model = read_model(partial(work.read, given.model)).model if given.model else None
+    if "features" in wanted and model and model.columns and len(sample):
+        tables["features"] = feature_table(model, sample, codebook, study.seed)
     if "worldviews" in wanted:
-        model = read_model(partial(work.read, given.model)).model if given.model else None
         more, cautions = worldview_tables(sample, setup.groups, codebook, study, model)
         files, warnings = files | more, warnings + cautions
     files |= {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}

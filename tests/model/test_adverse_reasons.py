@@ -1,6 +1,7 @@
 """Adverse reasons, in a world whose log odds are a known sum."""
 
 import json
+from datetime import date
 from itertools import permutations
 
 import numpy as np
@@ -126,3 +127,28 @@ def test_shapley_values_add_up_and_are_near_those_from_every_order():
     assert found.sum() == pytest.approx(sum(exact.values()))
     # An order changes a step by about 0.1, which 200 of them bring to under 0.01.
     assert found == pytest.approx(list(exact.values()), abs=0.025)
+
+
+def test_every_kind_of_column_can_be_a_reason(tmp_path):
+    rng, rows = np.random.default_rng(0), 3_000
+    days, rate, owner = rng.integers(0, 900, rows), rng.integers(1, 4, rows), rng.random(rows) < 0.7
+    columns = {
+        "since": pl.Series(days).cast(pl.Date),
+        "^rate$": (rate / 10).astype(np.float32),
+        "owner": owner,
+        "y": rng.random(rows) < expit(3 - days / 300 - rate + owner),
+    }
+    keys = study(table := pl.DataFrame(columns)) | {
+        "cohorts": {"columns": ["^rate$"]},
+        "reasons": {},
+    }
+    keys["model"] = {"monotone": {"since": "down", "owner": "up"}}
+    run = train(keys, tmp_path)
+    worst = {"since": date(1972, 6, 1), "^rate$": np.float32(0.3), "owner": False}
+    listed = run.score(worst, reasons=9)["adverse_reasons"][0]
+    assert {r["reason"]: r["value"] for r in listed} == {
+        "since": "1972-06-01",
+        "^rate$": "0.3",
+        "owner": "false",
+    }
+    assert run.score(table[:20], reasons=2)[3].equals(run.score(table[3], reasons=2))

@@ -127,7 +127,7 @@ def test_cohort_effects_keep_order_in_the_worst_mix_of_cohorts():
 @pytest.mark.parametrize(
     ("change", "cure"),
     [
-        ({"model": {"monotone": {"region": "up"}}}, "write it as numbers"),
+        ({"model": {"monotone": {"region": "up"}}}, "Write it as numbers"),
         ({"model": {"monotone": {"incom": "up"}}}, 'no column "incom".*income'),
         ({"model": {"monotone": {"income": "rising"}}}, "'up' or 'down'"),
         ({"model": {"monotone": {"old": "down"}}}, 'Write "up"'),
@@ -160,3 +160,14 @@ def test_a_run_names_the_column_that_runs_against_its_constraint_and_says_the_co
     (stated,) = (f.figures for f in found if f.code == "constraint_cost")
     assert stated["cost"] == pytest.approx(cost, abs=1.5 * stated["margin"])
     assert stated["margin"] < cost / 3
+
+
+def test_custom_code_that_goes_against_a_constraint_cannot_undo_it(tmp_path):
+    (code := tmp_path / "poor.py").write_text(
+        "import numpy as np\n"
+        "def lift(people, p):\n"
+        "    return np.where(people['income'].to_numpy() < 0, 0.5 + 0.5 * p, p)\n"
+    )
+    study = keys(table := world(0))
+    study["transformation"] = {"kind": "custom", "object": f"{code}:lift"}
+    assert worst_of(train(study, tmp_path, audited=False), table[:40], WAYS) < 1e-12

@@ -13,6 +13,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from benchmarks.reasons import additive_world, study
+from tests.pipeline import train
+
 ROOT = Path(__file__).parents[2]
 FOLDERS = ("betterworld", "data", "flows", "schemas", "tasks")
 
@@ -64,7 +67,17 @@ def test_a_model_scores_with_only_numpy_polars_pydantic_and_lightgbm(tmp_path):
             if not (tmp_path / top).exists():
                 (tmp_path / top).symlink_to(library.locate_file(top))
     (tmp_path / "betterworld").symlink_to(ROOT / "betterworld")
-    script = """
+    people = additive_world(0, 1_500)[0]
+    run = train(
+        study(people) | {"model": {"monotone": {"debt": "down"}}}, tmp_path / "run", audited=False
+    )
+    in_batch = run.score(people[:50], reasons=3).row(7)
+    script = f"""
+import betterworld
+one = betterworld.load({str(run.folder / "model")!r}).score({people.row(7, named=True)}, reasons=3)
+assert one.row(0) == {in_batch}
+"""
+    script += """
 import importlib.util, sys, betterworld, polars as pl
 assert not any(map(importlib.util.find_spec, ["pandera", "pyarrow", "filelock", "prefect"]))
 for sort in "trees", "custom-correction":

@@ -16,14 +16,12 @@ FEWEST_PEOPLE = 2 * FEWEST_SHOWN
 """In each average. If its middle person has a value, then so have at least FEWEST_SHOWN."""
 _ROWS = 16
 
-Cell = float | str | None
-
 
 @dataclass(frozen=True)
 class References:
     """Each column's name, kind and values, with a date in days from 1970 and true as 1."""
 
-    columns: tuple[tuple[str, Kind, tuple[Cell, ...]], ...]
+    columns: tuple[tuple[str, Kind, tuple[float | str | None, ...]], ...]
 
     @classmethod
     def of(cls, people: pl.DataFrame, weight: Floats) -> Self:
@@ -49,13 +47,13 @@ class References:
         return pl.DataFrame([_typed(*column) for column in self.columns], height=_ROWS)
 
 
-def _quantiles(column: pl.Series, weight: Floats, averaged: bool) -> list[Cell]:
+def _quantiles(column: pl.Series, weight: Floats, averaged: bool) -> list[float | str | None]:
     """For each quantile, the middle value of the people around it if enough people share that.
     Otherwise it is their mean or, for a category, a blank."""
     order = pl.DataFrame({"value": column}).with_row_index().sort("value", maintain_order=True)
     column, running = order["value"], np.cumsum(weight[order["index"]])
     places = np.searchsorted(running, (np.arange(_ROWS) + 0.5) / _ROWS * running[-1])
-    values: list[Cell] = []
+    values: list[float | str | None] = []
     # The stretches do not overlap, or the difference of two means would be about a few people.
     for stretch in np.minimum(places // FEWEST_PEOPLE, len(column) // FEWEST_PEOPLE - 1).tolist():
         around = column.slice(stretch * FEWEST_PEOPLE, FEWEST_PEOPLE)
@@ -66,7 +64,7 @@ def _quantiles(column: pl.Series, weight: Floats, averaged: bool) -> list[Cell]:
     return values
 
 
-def _typed(name: str, kind: Kind, values: tuple[Cell, ...]) -> pl.Series:
+def _typed(name: str, kind: Kind, values: tuple[float | str | None, ...]) -> pl.Series:
     column = pl.Series(values, dtype=pl.String if kind == "text" else pl.Float64)
     if kind == "date":
         column = (column * (SECONDS_A_DAY * 1e6)).round().cast(pl.Int64).cast(pl.Datetime("us"))

@@ -27,7 +27,7 @@ def shapley_values(
     """
     values, count = np.zeros((people.height, len(players))), len(players)
     player_of = {column: place for place, columns in enumerate(players) for column in columns}
-    both = [_joined(people.get_column(name), references.get_column(name)) for name in player_of]
+    both = {name: _joined(people[name], references[name]) for name in player_of}
     size = max(_CELLS_AT_ONCE // (count * len(both)), 1)
     for reference in range(references.height):
         # Every second order reverses the one before, which cancels most of the sampling error.
@@ -36,7 +36,7 @@ def shapley_values(
         for rows in np.split(np.arange(people.height), range(size, people.height, size)):
             own = np.arange(count + 1)[:, None, None] > turn[:, None]
             taken = np.where(own, rows, people.height + reference)
-            mixed = pl.DataFrame([c.gather(taken[:, player_of[c.name]].ravel()) for c in both])
+            mixed = pl.DataFrame({n: both[n][taken[:, p].ravel()] for n, p in player_of.items()})
             values[rows] += np.diff(score(mixed).reshape(count + 1, -1), axis=0)[turn].T
     return values / references.height
 
@@ -44,4 +44,4 @@ def shapley_values(
 def _joined(own: pl.Series, references: pl.Series) -> pl.Series:
     # A 32-bit 0.1 would no longer be the category 0.1 if it were widened.
     dtype = own.dtype if own.dtype.is_float() else references.dtype
-    return pl.concat([own.cast(dtype), references.cast(dtype)])
+    return pl.concat([own.cast(dtype), references.cast(dtype)]).alias("")

@@ -101,6 +101,7 @@ class Result(ABC):
             skill.answer(e),
             selection.answer(e, self.pictured()),
             belief.answer(e),
+            record.answer(e),
             Answer(
                 "What is wrong", wrong if any(wrong) else [self.all_clear()], brief=3, listed=True
             ),
@@ -144,6 +145,4 @@ def model_limits(e: Evidence, use: str) -> list[str]:
     """The limits on a model that was trained here. `use` says what it may be used for."""
     if not (e.failed or e.certificate.certified):
         use = "Do not decide with it, since it is shown right for nobody."
-    read = w.series(record.protected_inputs(e), 8)
-    unlawful = f"It reads {read}, so deciding with it may be unlawful." if read else ""
-    return [use, correction.not_a_forecast(e), unlawful]
+    return [use, correction.not_a_forecast(e)]

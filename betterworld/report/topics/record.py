@@ -6,9 +6,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
-from betterworld.report.account import Block, Conclusion, Quotes, Section, Terms
+from betterworld.report.account import (
+    Answer,
+    Axis,
+    Block,
+    Cell,
+    Conclusion,
+    Grid,
+    Mark,
+    Quotes,
+    Row,
+    Section,
+    Terms,
+)
 from betterworld.report.evidence import Evidence, protected_columns
 from betterworld.schemas.facts import FitFacts
 from betterworld.schemas.manifest import Description, Manifest
@@ -59,6 +73,15 @@ def protected_inputs(e: Evidence) -> list[str]:
     return [column for column in protected_columns(e.study) if column in read]
 
 
+def answer(e: Evidence) -> Answer:
+    """Which protected columns scoring reads, and what any constraints cost."""
+    read = w.series(protected_inputs(e), 8)
+    unlawful = f"It reads {read}, so deciding with it may be unlawful."
+    cost = e.tables["findings"].filter(code="constraint_cost")["message"]
+    lines = [unlawful if read else "It reads no cohort or group column.", *cost]
+    return Answer("The model", lines if e.fit and e.fit.columns is not None else [], brief=2)
+
+
 def identity(e: Evidence) -> dict[str, str]:
     """The run and its model or, for a score from elsewhere, the data."""
     if not e.fit:
@@ -106,8 +129,25 @@ def section(e: Evidence) -> Section:
             "Protected here means that the study compares people by it. Other inputs may be "
             "protected in law, or stand in for those that are."
         )
-    blocks = [Terms(entries | provenance(e.manifest)), note, *method(e.certificate.beta)]
+    terms = Terms(entries | provenance(e.manifest))
+    blocks = [terms, note, *_features(e), *method(e.certificate.beta)]
     return Section("record", "The record", conclusion, blocks)
+
+
+def _features(e: Evidence) -> Iterator[Block]:
+    """How much each input matters, and the shape of the main ones."""
+    if (table := e.tables.get("features")) is None or table.is_empty():
+        return
+    each = table.unique("feature", keep="first", maintain_order=True)
+    common = pl.col("rows").rank("ordinal", descending=True).over("feature") <= 12
+    shapes = table.filter(common, pl.col("feature").is_in(each["feature"][:3].to_list()))
+    yield "How far an input moves a score from another person's value (audit/features.parquet):"
+    for heads, shown, figures in (
+        (["Input", "Average distance"], each[:12], ["feature", "importance"]),
+        (["Value of a main input", "Average move"], shapes, ["value", "moved"]),
+    ):
+        rows = [Row(Cell(n), [Cell(w.points(v, ""))], [Mark(v)]) for n, v in shown[figures].rows()]
+        yield Grid(heads, rows, [Axis.around("Points", shown[figures[1]], 0, 100)])
 
 
 def _model_type(fit: FitFacts) -> str:
