@@ -112,11 +112,12 @@ def _columns(roles: Roles, look: Overview, in_folders: Collection[str]) -> Itera
 def _correction(roles: Roles, look: Overview) -> Iterator[str]:
     group = roles.groups[0] if roles.groups else None
     yield "\n[transformation]"
-    yield from _comment(
-        "DECIDE: the better world. This one lifts each group's rate of favourable outcomes to the "
-        'highest; kind = "identity", with no other key, corrects nothing.'
-    )
-    yield 'kind = "statistical_parity"'
+    yield "# DECIDE: the better world. Choose a kind by what you want of it."
+    yield 'kind = "statistical_parity"  # groups have one mean score; selection changes little'
+    yield '# kind = "distribution_parity"  # groups are selected alike at every cut-off'
+    yield '# kind = "selection_parity"  # the least change that meets `ratio` at your [decision]'
+    yield "# ratio = 0.9  # for that kind only, which also works with the group in model.blind"
+    yield '# kind = "identity"  # corrects nothing, and takes no other key'
     few = [c for c in look.columns if c.has(2, 12) and c not in (*roles.groups, roles.outcome)]
     others = _candidates([*roles.groups[1:], *few])
     yield from _comment(f"DECIDE: the columns that define the groups.{others}")
