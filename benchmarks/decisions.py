@@ -11,7 +11,7 @@ from betterworld.core.columns.coders import Categories
 from betterworld.core.decisions.attributes import Attribute
 from betterworld.core.decisions.candidates import Candidates
 from betterworld.core.decisions.rule import Rule
-from betterworld.core.decisions.table import decision_table
+from betterworld.core.decisions.table import Comparison
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,9 @@ def coverage(world: World, rule: Rule, draws: int, population: int = 2_000_000) 
 
     def audited(rows: int) -> pl.DataFrame:
         batch = world.draw(rows, rng)
-        table = decision_table(lambda f: f(batch), list(batch.scores), [attribute], rule, 0.05)
+        table = Comparison(list(batch.scores), [attribute], rule).tables(lambda f: f(batch), 0.05)[
+            0
+        ]
         return table.filter(score="audited")
 
     truth = audited(population).select(

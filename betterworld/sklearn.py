@@ -52,7 +52,7 @@ _TERMS = {
     "{title}": "X",
     "the table": "X",
     "list it in data.ignore": "drop it from X",
-    "list it in data.features instead": "leave score_column unset",
+    'set data.score_scale = "points"': "leave score_column unset",
     "name it in data.features": "shuffle the rows and rescale it",
     "list them in data.missing": "make them NaN",
     "List a date that stands for no value in data.missing": "Blank any that stands for no value",

@@ -20,8 +20,9 @@ from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.manifest import AuditManifest
 from betterworld.schemas.study import ModelSettings, Study
 from betterworld.schemas.study.loading import load_study
+from betterworld.schemas.study.transformation import Identity
 from betterworld.store.audit_folder import folder_to_write
-from betterworld.tasks.audit.decisions import is_probability
+from betterworld.tasks.audit.decisions import is_on_scale
 from betterworld.tasks.describe import describe, report, write_results
 
 
@@ -65,7 +66,10 @@ def audit(
         columns = ({baseline: "data.score"} if baseline else {}) | settings.mentioned_columns
         folder = None if out is None else folder_to_write(out, settings.data.path)
         pipeline = Pipeline(Runner(work), settings)
-        pipeline.ingest(columns)
+        has_outcomes = pipeline.ingest(columns).facts.rarer_rate is not None
+        if not has_outcomes or settings.data.score_scale == "points":
+            declared = settings = _selection_alone(pipeline.study, has_outcomes)
+            pipeline.declare(settings)
         pipeline.check(baseline)
         pipeline.require_learnable()
         pipeline.partition(holdout=settings.data.holdout)
@@ -90,7 +94,7 @@ def _anchoring(study: Study, pipeline: Pipeline) -> Study:
     """The study whose real-world score anchors a correction. That starts from `data.score` as a
     run would, or from the features if that column holds no probabilities."""
     stages, given = pipeline.stages, study.transformation.needs_anchors and study.data.score
-    if given and not is_probability(stages.work, stages[IngestStage], given):
+    if given and not is_on_scale(stages.work, stages[IngestStage], study.data.given_score(given)):
         return study.model_copy(update={"data": study.data.model_copy(update={"score": None})})
     return study
 
@@ -109,3 +113,16 @@ def _auditing(study: Study, score: str, baseline: str | None) -> Study:
     others = [baseline] if baseline else []
     data = data.model_copy(update={"score": score, "ignore": (*data.ignore, *others)})
     return study.model_copy(update={"data": data, "model": ModelSettings()})
+
+
+def _selection_alone(study: Study, has_outcomes: bool) -> Study:
+    """The study less its correction, which needs outcomes and a score that is a probability."""
+    if not (has_outcomes or study.decision):
+        raise InputError(
+            "No row has an outcome, so only selection can be audited. Add a [decision] section "
+            "with a share or a threshold, or check data.outcome.",
+            key="decision",
+        )
+    cohorts = study.cohorts.model_copy(update={"columns": study.cohort_columns})
+    changes = {"transformation": Identity(kind="identity"), "cohorts": cohorts, "worldview": None}
+    return study.model_copy(update=changes)

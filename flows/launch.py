@@ -102,8 +102,11 @@ def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str
     check_cluster(dask)
     require_safe_out(out, "run", study.data.path, reachable=not is_remote(str(out)))
     store = absolute(out)
-    # A score that runs the other way is refused unless the user stated its direction.
-    unstated = {"data": {"score_is"} - study.data.model_fields_set}
+    # These two keys mean one thing if they are stated, and another if they are left out.
+    unstated = {
+        "data": {"score_is"} - study.data.model_fields_set,
+        "calibration": {"alpha"} - study.calibration.model_fields_set,
+    }
     keys = study.model_dump(mode="json", exclude_none=True, exclude=unstated)
     return {"study": keys, "store": store, "dask": dask}
 

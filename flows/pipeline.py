@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from betterworld.core.audit.rarity import default_alpha
 from betterworld.core.decisions.rule import Rule
 from betterworld.core.errors import NotLearnableError
-from betterworld.core.model.predictor import GivenScore
 from betterworld.flows.frame_input import readable
 from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.report.check import refusal
@@ -45,7 +45,7 @@ from betterworld.tasks.learn import LearnInputs, learn
 from betterworld.tasks.learnability.stage import CheckInputs, check
 from betterworld.tasks.named_cohorts import require_members
 from betterworld.tasks.partition import PartitionInputs, partition
-from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor
+from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor, predictor_of
 from betterworld.tasks.row_checks import (
     require_direction,
     require_training_rows,
@@ -86,9 +86,13 @@ class Pipeline:
     study: Study
 
     def __post_init__(self) -> None:
-        self.transformation = transformation_of(self.study)
         self.stages = FinishedStages(self.runner.work)
-        self._settings = self.study.for_training()
+        self.declare(self.study)
+
+    def declare(self, study: Study) -> None:
+        """Set the study for the stages that are still to run."""
+        self.study, self._settings = study, study.for_training()
+        self.transformation = transformation_of(study)
 
     def ingest(
         self, columns: Mapping[str, str] | None = None, trained: AsTrained | None = None
@@ -110,7 +114,12 @@ class Pipeline:
 
         with readable(study.data.path, self.runner.work) as path:
             outcomes = self.runner.read(path, ingested)
-        require_usable_columns(self.runner.work, outcomes, study)
+        require_usable_columns(self.runner.work, outcomes, study, bool(trained))
+        if "alpha" not in study.calibration.model_fields_set:
+            alpha = {"alpha": default_alpha(outcomes.facts.rarer_rate)}
+            calibration = {"calibration": study.calibration.model_copy(update=alpha)}
+            self.study = study.model_copy(update=calibration)
+            self._settings = self.study.for_training()
         # A later table may lack a cohort that the model's own table had.
         if study.cohorts.named and not trained:
             require_members(self.runner.work, outcomes, study.cohorts.named)
@@ -177,6 +186,10 @@ class Pipeline:
         inputs = self._predictor_inputs(study)
         fitted = self.stages.get(PredictorStage) or self._run(predictor, inputs)
         self._run(anchors, AnchorInputs(**dict(inputs), predictor=fitted))
+        borrowed = self.transformation.borrowed
+        if "threshold" in borrowed and (score := predictor_of(self.runner.work, fitted).given):
+            borrowed = borrowed | {"threshold": score.threshold(borrowed["threshold"])}
+            self.transformation = self.transformation.model_copy(update={"borrowed": borrowed})
         if study.transformation.predicts_groups(study.model.blind):
             given = MembershipInputs(
                 outcomes=inputs.outcomes,
@@ -294,7 +307,7 @@ class Pipeline:
         return PredictorInputs(
             outcomes=outcomes,
             partition=self.stages[PartitionStage],
-            score=GivenScore(score, score_is=study.data.score_is) if score else None,
+            score=study.data.given_score(score) if score else None,
             cohorts=study.cohorts.model_copy(update={"columns": study.cohort_columns}),
             learned_by=learned_by(self.runner.work, outcomes, self.transformation),
             model=study.model,

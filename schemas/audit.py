@@ -1,4 +1,7 @@
-"""The audit's own tables. Rates and means are weighted, and rows of weight 0 are left out."""
+"""The audit's own tables. Rates and means are weighted, and rows of weight 0 are left out.
+
+So are rows that have no outcome, except from selection rates and impact ratios.
+"""
 
 from typing import Any
 
@@ -131,6 +134,11 @@ class CohortAudit(Table):
         description="`judged`, and `off_by` > α. In the better world, one such cohort holds a run "
         "back, and fails `audit --strict` and `monitor`."
     )
+    observed_over_expected: pl.Float64 = _positive(
+        "The rate of the outcome that is rarer for everyone, over the score's mean chance of it."
+    )
+    ratio_lower: pl.Float64 = _positive("Lower end of its interval.")
+    ratio_upper: pl.Float64 = _positive("Upper end.")
 
 
 class CellAudit(Table):

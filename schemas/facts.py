@@ -27,6 +27,9 @@ class IngestFacts(Frozen):
     """The keys of `Dialect` that the study gave, or that the table settled."""
     weighting: Weighting | None = None
     """How the weights depend on the outcome, if they do."""
+    unobserved_rows: int = 0
+    rarer_rate: float | None = None
+    """The weighted rate of the rarer outcome. None if no row has an outcome."""
 
 
 class PartitionFacts(Frozen):

@@ -14,6 +14,9 @@ PREFIX = "x:"
 _ROW = "Position in the input, from 0."
 _FOLD = "Which model gave the scores. 0 is the one that is published; others never saw the row."
 _REAL = "The probability of the favourable outcome as things are."
+_OUTCOME = "1 if the outcome was favourable. Null, like all that follows from it, if unobserved."
+GROUP_SAMPLES = "group_samples.parquet"
+"""With proxies: the samples again, with a row for each group that each person may be in."""
 _FINITE = sys.float_info.max
 
 
@@ -21,13 +24,14 @@ class Outcomes(Table):
     """One row per input row. The user's columns follow, each named `x:` and then its own name."""
 
     row: pl.UInt64 = pa.Field(description=_ROW)
-    real_outcome: pl.Int8 = pa.Field(isin=(0, 1), description="1 if the outcome was favourable.")
+    real_outcome: pl.Int8 = pa.Field(isin=(0, 1), nullable=True, description=_OUTCOME)
     weight: pl.Float64 = pa.Field(ge=0, le=_FINITE, description="`data.weight`, or 1.")
     score: pl.Float64 = pa.Field(
         ge=0,
         le=1,
         nullable=True,
-        description="`data.score` as a probability of the favourable outcome, if there is one.",
+        description="`data.score` as a probability of the favourable outcome, if there is one. "
+        "Points keep only their order.",
     )
 
     class Config:
@@ -46,6 +50,7 @@ class Partition(Table):
     person_rows: pl.UInt32 = pa.Field(ge=1, description="How many rows this person has.")
     outcome: pl.Int8 = pa.Field(
         isin=(0, 1),
+        nullable=True,
         description="The outcome that Algorithm 1 sees: the recorded one, unless "
         '`individual = "features"` froze an earlier one.',
     )
@@ -91,12 +96,12 @@ class Samples(Table):
     """One row per input row: its outcome here, and in the better world."""
 
     row: pl.UInt64 = pa.Field(description=_ROW)
-    real_outcome: pl.Int8 = pa.Field(isin=(0, 1), description="1 if the outcome was favourable.")
+    real_outcome: pl.Int8 = pa.Field(isin=(0, 1), nullable=True, description=_OUTCOME)
     better_probability: pl.Float64 = pa.Field(
-        ge=0, le=1, description="τ(x, y), by parameters that did not see this row."
+        ge=0, le=1, nullable=True, description="τ(x, y), by parameters that did not see this row."
     )
     better_outcome: pl.Int8 = pa.Field(
-        isin=(0, 1), description="A coin that comes up 1 with `better_probability`."
+        isin=(0, 1), nullable=True, description="A coin that comes up 1 with `better_probability`."
     )
 
 
@@ -126,6 +131,7 @@ ROW_TABLES: dict[str, type[Table]] = {
     "outcomes.parquet": Outcomes,
     "partition.parquet": Partition,
     "samples.parquet": Samples,
+    GROUP_SAMPLES: Samples,
     SCORES: Scores,
     UNPATCHED: Scores,
     PREDICTIONS: Predictions,

@@ -87,14 +87,15 @@ def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
             blind=given.blind,
             key="model.blind",
         )
-    table = parts(work, given.outcomes, given.partition)
+    table = [part.applicants() for part in parts(work, given.outcomes, given.partition)]
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
     some = sample(real, [*given.by, *names], MOST_ROWS, seed)
     group = groups.assign(some.people)
     sizes = Moments.of(group, some.label, some.weight, len(groups.names), some.design_effect)
     predicted = np.argsort(-sizes.weight * sizes.estimable, kind="stable")
     features = tuple(Feature.of(name, codebook) for name in names)
-    spec = MembershipSpec(groups, predicted[: max(sizes.estimable.sum(), 1)], features, seed)
+    predicted = predicted[: max(sizes.estimable.sum(), 1)]
+    spec = MembershipSpec(groups, predicted, features, seed, codebook.proxies_among(given.by))
     with threadpool_limits(1, "blas"):
         fitted = [spec.fit(real), *folds.fit(spec.fit, real)]
         chances = out_of_fold([one.predict for one in fitted], some.people, folds.of(some.person))

@@ -45,10 +45,11 @@ def describe(
 ) -> Description:
     """Make the part of a manifest that every command shares: what went in, and what came out."""
     checked = stages.get(CheckStage)
+    calibration = study.calibration.model_dump() | {"alpha": stages[AuditStage].facts.alpha}
     return Description(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         verdict=stages[AuditStage].facts.verdict,
-        study=study.model_dump(mode="json"),
+        study=study.model_dump(mode="json") | {"calibration": calibration},
         versions=versions,
         inputs=stages.inputs,
         custom_code=transformation.code,

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from betterworld.core.arrays import sums_by
 from betterworld.core.sampling.generation import better_outcomes, better_probabilities
 from betterworld.core.transformations.protocol import Correction, Parameters
 from betterworld.schemas.facts import Frozen, GenerateFacts
@@ -17,7 +18,7 @@ from betterworld.schemas.handles import (
     PartitionStage,
     ScoresStage,
 )
-from betterworld.schemas.stages import Samples
+from betterworld.schemas.stages import GROUP_SAMPLES, Samples
 from betterworld.schemas.study import Sampling
 from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec
@@ -42,24 +43,36 @@ def generate(work: Workspace, given: GenerateInputs) -> GenerateStage:
     correction = learned_correction(work, given.parameters, given.transformation, codebook)
     learned, labels = parameters_of(work, given.parameters), given.sampling.labels
     samples = partial(_samples, correction, learned, labels == "drawn", given.seed)
-    written = work.map_and_put(samples, parts(work, given.outcomes, given.partition, given.anchors))
-    files = part_files("samples.parquet", (digest for digest, _ in written))
+    table, files = parts(work, given.outcomes, given.partition, given.anchors), dict[str, str]()
+    for name in ("samples.parquet", *([GROUP_SAMPLES] if codebook.proxies else [])):
+        written = work.map_and_put(partial(samples, name == GROUP_SAMPLES), table)
+        files |= part_files(name, (digest for digest, _ in written))
     return GenerateStage(files=files, facts=GenerateFacts(labels=labels))
 
 
 def _samples(
-    correction: Correction, learned: Sequence[Parameters], drawn: bool, seed: int, part: Part
+    correction: Correction,
+    learned: Sequence[Parameters],
+    drawn: bool,
+    seed: int,
+    by_group: bool,
+    whole: Part,
 ) -> tuple[bytes, None]:
+    """A part's samples. Unless `by_group`, a person's is the average over their possible groups."""
+    part = whole.weighted_rows()
     people = part.people(correction.columns, coded=not correction.is_custom)
     members, row = correction.members(people, anchor=part.anchors()), part.ints("row")
     outcome, instantiation = part.floats("outcome"), part.ints("instantiation")
     probability = better_probabilities(
         correction, members, outcome, row, instantiation, learned, drawn=drawn, seed=seed
     )
+    if part.split and not by_group:
+        probability = sums_by(part.split.source, part.split.share * probability, 0)
+        part, row = whole, whole.ints("row")
     columns = [
-        pl.Series("row", row.view(np.uint64)),
         pl.Series("real_outcome", part.numbers("real_outcome")),
         pl.Series("better_probability", probability).clip(0, 1),
         pl.Series("better_outcome", better_outcomes(probability, row, seed), pl.Int8),
     ]
-    return encoded_part(pl.DataFrame(columns), Samples), None
+    stored = [pl.Series("row", row.view(np.uint64)), *map(part.if_observed, columns)]
+    return encoded_part(pl.DataFrame(stored), Samples), None

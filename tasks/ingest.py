@@ -10,17 +10,18 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from betterworld.core.arrays import Ints
 from betterworld.core.audit.sums import Sums
 from betterworld.core.columns.codebook import Codebook, Column
-from betterworld.core.columns.outcome import check_outcomes, check_variety, is_favourable
+from betterworld.core.columns.outcome import check_outcomes, check_variety, outcome_of
 from betterworld.core.columns.repeats import Hashes, RepeatCount, row_hashes
 from betterworld.core.columns.survey import Survey
 from betterworld.core.columns.totals import Sum, refuse_totals
 from betterworld.core.columns.values import kind_of, labels, numbers
 from betterworld.core.errors import InputError, counted
 from betterworld.core.findings import Finding
+from betterworld.core.randomness import uniform
 from betterworld.core.sampling.weighting import Weighting, weight_histogram
-from betterworld.core.score_direction import as_favourable
 from betterworld.findings import refusal_of
 from betterworld.schemas.facts import Frozen, IngestFacts
 from betterworld.schemas.handles import IngestStage
@@ -34,8 +35,8 @@ from betterworld.tables.plan import AsTrained, ReadingPlan, plan_reading
 from betterworld.tables.sources import Source, fingerprinted_files
 from betterworld.tasks.parts import CODEBOOK, encoded_part
 
-_ROUNDING = 1e-6
-"""How far outside 0 to 1 a probability may lie after arithmetic in 32 bits."""
+_ROUNDING = 0.005001
+"""How far a group's probability may be off, if it is written with two decimals."""
 
 
 class IngestInputs(Frozen):
@@ -86,6 +87,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
                 raise refusal_of(doubt, "data.date_format", name)
         warnings += [*(doubts | plan.warnings).values(), *left_out]
     files = part_files("outcomes.parquet", digests)
+    observed, good = total.counts["observed weight"], total.counts["favourable weight"]
     files["columns.json"] = work.put(CODEBOOK.dump_json(_pared(codebook, plan, data, mentioned)))
     facts = IngestFacts(
         rows=total.survey.rows,
@@ -95,6 +97,8 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         collision_rate=total.repeats.rate,
         dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
         weighting=Weighting.of(total.weights) if total.weights else None,
+        unobserved_rows=total.counts["unobserved"],
+        rarer_rate=min(good, observed - good) / observed if observed else None,
     )
     return IngestStage(files=files, facts=facts, findings=warnings)
 
@@ -135,14 +139,22 @@ def _part(
         columns = [people.get_column(name) for name in names]
         return pl.DataFrame(columns or None, height=people.height)
 
-    recorded = people.get_column(data.outcome).alias("value")
+    row = np.arange(start, start + len(people), dtype=np.uint64)
+    people, counts = _with_groups(people, data, row.view(np.int64))
+    added = (name for proxy in data.bound_proxies() for name in (proxy.name, *proxy.reads))
+    kept = list(dict.fromkeys([*kept, *added]))
+
+    blank = pl.Series(dtype=pl.String).clear(len(people))
+    recorded = people.get_column(data.outcome, default=blank).alias("value")
     values, rows = recorded.value_counts()
     check_variety(data.outcome, len(values))
-    good = [is_favourable(value, data.favourable) for value in labels(values)]
-    outcome = recorded.is_in(values.filter(pl.Series(good, dtype=pl.Boolean)).implode())
+    meanings = [outcome_of(v, data.favourable, data.unfavourable or ()) for v in labels(values)]
+    outcome = recorded.replace_strict(values, pl.Series(meanings, dtype=pl.Int8), default=None)
+    observed, favourable = outcome.is_not_null().to_numpy(), outcome.fill_null(0).to_numpy()
 
     # Values that will be refused are counted and replaced, so that the count covers every part.
     weight = numbers(people.get_column(data.weight)) if data.weight else np.ones(len(people))
+    given = data.given_score(data.score or "")
     score = numbers(people.get_column(data.score)) if data.score else np.zeros(len(people))
     hashes, surveyed = row_hashes(frame(features)), frame(n for n in kept if n != data.id)
     persons = _persons(hashes, recorded, frame([data.id] if data.id else []))
@@ -153,24 +165,45 @@ def _part(
         weight_sum=Sum.of(weight),
     )
     seen.counts.update(
-        favourable=int(outcome.sum()),
+        counts | {"observed weight": weight[observed].sum()},
+        **{"favourable weight": weight[favourable == 1].sum()},
+        favourable=int(favourable.sum()),
+        unobserved=outcome.null_count(),
         weighted=int(np.count_nonzero(weight > 0)),
         bad_weight=int(np.count_nonzero(~(weight >= 0))),
         extreme_weight=int(np.count_nonzero((weight > 1e50) | ((weight > 0) & (weight < 1e-50)))),
-        no_score=int(np.count_nonzero(np.isnan(score))),
-        wide_score=int(np.count_nonzero(np.abs(score - 0.5) > 0.5 + _ROUNDING)),
+        no_score=int(np.count_nonzero(~(np.abs(score) <= 1e50))),
+        wide_score=int(np.count_nonzero(~given.accepts(score))),
     )
     if data.weight:
-        seen.weights = weight_histogram(weight, outcome.fill_null(False).to_numpy())
-    scores = pl.Series("score", as_favourable(np.fmin(np.fmax(score, 0), 1), data.score_is))
+        seen.weights = weight_histogram(weight * observed, favourable)
+    scores = pl.Series(
+        "score", given.probability(pl.DataFrame({given.column: np.nan_to_num(score)}))
+    )
     ours = [
-        pl.Series("row", np.arange(start, start + len(people), dtype=np.uint64)),
-        outcome.fill_null(False).cast(pl.Int8).alias("real_outcome"),
+        pl.Series("row", row),
+        outcome.cast(pl.Int8).alias("real_outcome"),
         pl.Series("weight", np.fmax(weight, 0)),
         scores if data.score else scores.clear(len(people)),
     ]
     theirs = [people.get_column(name).alias(PREFIX + name) for name in kept]
     return put(root, encoded_part(pl.DataFrame(ours + theirs), Outcomes)), seen
+
+
+def _with_groups(
+    people: pl.DataFrame, data: Data, row: Ints
+) -> tuple[pl.DataFrame, dict[str, int]]:
+    """Add a column for each proxy, and count the rows whose probabilities are impossible."""
+    counts = {}
+    for proxy in data.bound_proxies():
+        given = proxy.given(people)
+        adds_up = np.abs(given.sum(axis=1) - 1) <= _ROUNDING * len(proxy.columns)
+        counts[f"proxy {proxy.name}"] = int(np.sum(~adds_up | (given < -_ROUNDING).any(axis=1)))
+        if proxy.known:
+            known = people.get_column(data.known_groups[proxy.name])
+            people = people.with_columns(known.alias(proxy.known))
+        people = people.with_columns(proxy.drawn(people, uniform(row, 0, f"proxy {proxy.name}")))
+    return people, counts
 
 
 def _persons(features: Hashes, outcome: pl.Series, ids: pl.DataFrame) -> Hashes:
@@ -186,14 +219,16 @@ def _check(total: _Totals, data: Data, keys_proven: bool) -> list[Finding]:
     if not total.survey.rows:
         raise InputError("The table has 0 rows. Check data.path.", key="data.path")
     refuse_totals(total.survey.sums | ({data.weight: total.weight_sum} if data.weight else {}))
-    warnings = check_outcomes(
-        data.outcome, total.outcomes, data.favourable, data.unfavourable or (), keys_proven
-    )
+    listed = data.favourable, data.unfavourable or ()
+    warnings = check_outcomes(data.outcome, total.outcomes, *listed, keys_proven, data.unobserved)
     for fault in "bad_weight", "extreme_weight", "no_score", "wide_score":
         if rows := counts[fault]:
             role = fault.partition("_")[2]
             column = getattr(data, role)
             raise refusal_of(Finding.of(fault, column, rows=rows), f"data.{role}", column)
+    for name in data.proxies:
+        if rows := counts[f"proxy {name}"]:
+            raise refusal_of(Finding.of("bad_proxy", name, rows=rows), f"data.proxies.{name}")
     if not counts["weighted"]:
         raise refusal_of(Finding.of("no_weight", data.weight), "data.weight", data.weight)
     return warnings
@@ -207,4 +242,6 @@ def _pared(
     columns = {n: c if n in used else replace(c, coder=None) for n, c in codebook.columns.items()}
     if data.id:
         columns[data.id] = Column(kind_of(plan.types[data.id]), categorical=True, coder=None)
-    return Codebook(columns, codebook.features)
+    proxies = data.bound_proxies()
+    columns |= {proxy.name: Column("text", True, proxy.coder) for proxy in proxies}
+    return Codebook(columns, codebook.features, proxies)

@@ -23,6 +23,7 @@ from betterworld.core.sampling import learning
 from betterworld.core.sampling.concentration import Concentration
 from betterworld.core.sampling.partition import HELD_OUT, enough_instantiations
 from betterworld.core.templates import input_error
+from betterworld.core.transformations.anchored import AnchoredParity
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.protocol import (
     Correction,
@@ -85,11 +86,16 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
     if predictors:
         correction.group_predictor = predictors[0]
         files[GROUP_PREDICTOR] = work.put(_GROUP_PREDICTOR.dump_json(predictors[0]))
+    if from_anchors := isinstance(correction, AnchoredParity):
+        table = [part.applicants() for part in table]
+    elif correction.learns_from != "nothing" and given.outcomes.facts.unobserved_rows:
+        findings.append(Finding.of("learned_from_observed"))
     if correction.learns_from != "nothing":
         sums, rows, heaviest = _sums(work, table, correction.groups, count)
         whole, present = Moments(sums.sum(axis=1)), rows > 0
         trained = given.partition.facts.train_rows / rows.sum()
-        files[RATES] = work.put(_rates(correction.groups, whole, heaviest))
+        if not from_anchors:
+            files[RATES] = work.put(_rates(correction.groups, whole, heaviest))
         training = _Training(table, correction, sums, present, rows * trained, predictors, seed)
         review = correction.review(training, given.gamma)
         if review.shortfall:
@@ -188,12 +194,14 @@ def _sums(
 
 
 def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints, Floats]:
-    size = len(groups.names)
+    size, part = len(groups.names), part.weighted_rows()
     group = groups.assign(part.people(groups.columns, coded=True))
     instantiation = part.ints("instantiation")
     weight = part.floats("weight") * (instantiation != HELD_OUT)
     cell = np.maximum(instantiation, 0) * size + group
     outcome, design_effect = part.floats("outcome"), part.design_effect()
+    if part.every_applicant:  # The rates then only tell which group has the highest scores.
+        outcome = np.where(part.observed(), outcome, part.floats("real_world_score"))
     moments = Moments.of(cell, outcome, weight, count * size, design_effect)
     heaviest = largest_by(group, design_effect * weight, size)
     return moments.sums.reshape(-1, count, size), np.bincount(group, minlength=size), heaviest
@@ -229,11 +237,12 @@ class _Training:
         return members, outcome, instantiation
 
     def _sampled(self, share: Floats, part: Part) -> tuple[Any, ...]:
+        part = part if self.predictors else part.weighted_rows()
         people, person = part.people(self.correction.columns), part.ints("person")
         group, instantiation = self.correction.groups.assign(people), part.ints("instantiation")
         weight, anchor = ratio(part.floats("weight"), share[group]), part.anchors()
         kept = uniform(person, self.seed, "learning sample") < share[group]
-        kept &= (instantiation != HELD_OUT) & ((weight > 0) | (anchor is None))
+        kept &= (instantiation != HELD_OUT) & ((weight > 0) | part.observed() & (anchor is None))
         anchor = np.zeros(len(kept)) if anchor is None else anchor
         arrays = group, weight, anchor, person, part.floats("outcome"), instantiation
         return people.filter(kept), *(array[kept] for array in arrays)

@@ -196,7 +196,7 @@ def _vectors(
     features = row_hashes(part.people(columns, coded=True))
     sent = {
         "outcome": part.numbers("real_outcome"),
-        "features": features,
+        "features": features + ~part.observed(),
         "instantiation": dealt.read()["instantiation"],
     }
     return pl.DataFrame(sent), (features % np.uint64(block_count(rows))).astype(np.int64)
@@ -210,13 +210,14 @@ def _written(task: tuple[Part, Answers, Answers | None]) -> tuple[bytes, None]:
     part, dealt, outcomes = task
     answers, row = dealt.read(), part.ints("row").view(np.uint64)
     instantiation = answers["instantiation"]
+    outcome = outcomes.read()["outcome"] if outcomes else pl.Series(part.numbers("real_outcome"))
     columns = {
         "row": row,
         "split": _SPLITS.gather((instantiation == HELD_OUT).cast(pl.UInt32)),
         "instantiation": instantiation.cast(pl.UInt16, strict=False),
         "person": answers.get_column("person", default=row),
         "person_rows": answers.get_column("person_rows", default=np.ones(len(row), np.uint32)),
-        "outcome": outcomes.read()["outcome"] if outcomes else part.numbers("real_outcome"),
+        "outcome": part.if_observed(outcome),
     }
     return encoded_part(pl.DataFrame(columns), Partition), None
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil
 from typing import Any
@@ -18,10 +18,11 @@ from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.codebook import Codebook
 from betterworld.core.columns.values import kind_of
 from betterworld.core.model import Prediction
+from betterworld.core.proxies import Proxy, WeightedRows
 from betterworld.core.randomness import uniform
 from betterworld.core.sampling.weighting import Weighting, weight_growth
 from betterworld.schemas.handles import IngestStage, Stage
-from betterworld.schemas.stages import PREFIX, ROW_TABLES
+from betterworld.schemas.stages import GROUP_SAMPLES, PREFIX, ROW_TABLES
 from betterworld.schemas.table import Table, validated
 from betterworld.store.files import AnyPath, S3Path, StoredFile
 from betterworld.store.workspace import Workspace
@@ -34,13 +35,37 @@ _COLUMNS = {name: frozenset(table.to_schema().columns) for name, table in ROW_TA
 
 @dataclass(frozen=True)
 class Part:
-    """One stretch of rows, with its file in each row-level table."""
+    """One stretch of rows, with its file in each row-level table.
+
+    A row with no outcome has a weight of 0, except in `applicants`. A person has one row, except
+    in `weighted_rows`.
+    """
 
     sources: Mapping[str, StoredFile | bytes]
     categories: frozenset[str]
     """The user's columns of text with few values. Every part of a table has the same set, so
     that frames from different parts have the same schema."""
     weighting: Weighting | None = None
+    proxies: tuple[Proxy, ...] = ()
+    every_applicant: bool = False
+    split: WeightedRows | None = None
+
+    def observed(self) -> Mask:
+        """Which rows have an outcome."""
+        return np.asarray(self._read("outcomes.parquet", ["real_outcome"])[0].is_valid())
+
+    def applicants(self) -> "Part":
+        """The same rows, all with their weights. It is for whatever reads no outcome."""
+        return replace(self, every_applicant=True)
+
+    def weighted_rows(self) -> "Part":
+        """The same people, with a row for each group that a proxy says they may be in."""
+        people = self.people(name for proxy in self.proxies for name in proxy.reads)
+        return replace(self, split=WeightedRows.of(self.proxies, people)) if self.proxies else self
+
+    def if_observed(self, values: pl.Series) -> pl.Series:
+        """These values, to store: null in the rows that have no outcome."""
+        return values.clone().scatter(np.flatnonzero(~self.observed()), None)
 
     def people(self, columns: Iterable[str], *, coded: bool = False) -> pl.DataFrame:
         """The user's columns, under their own names.
@@ -52,13 +77,24 @@ class Part:
             return pl.DataFrame(height=len(self.numbers("real_outcome")))
         as_codes = [PREFIX + name for name in names if coded and name in self.categories]
         read = self._read("outcomes.parquet", [PREFIX + name for name in names], as_codes)
+        groups = self.split.groups if self.split else {}
         return pl.DataFrame(
-            [pl.Series(name, column) for name, column in zip(names, read, strict=True)]
+            [pl.Series(n, groups.get(n, column)) for n, column in zip(names, read, strict=True)]
         )
 
     def numbers(self, column: str) -> NDArray[Any]:
         """One of our own columns in its stored type, from whichever stage wrote it."""
-        return np.asarray(self._read(self._home(column), [column])[0].to_numpy())
+        (read,) = self._read(self._home(column), [column])
+        # An outcome that is null reads as 0, which its weight of 0 keeps out of every sum.
+        values = np.asarray(
+            (read.fill_null(0) if read.null_count and column != "score" else read).to_numpy()
+        )
+        if column == "weight" and not self.every_applicant:
+            values = values * self.observed()
+        if self.split and column in ("weight", "person_rows"):
+            # By Cauchy–Schwarz, (Σ share · x)² ≤ Σ (share · x)² / share, as for a person's rows.
+            return values * self.split.share if column == "weight" else values / self.split.share
+        return values
 
     def floats(self, column: str) -> Floats:
         """One of our own columns, as floats."""
@@ -107,7 +143,8 @@ class Part:
         return any(column in _COLUMNS[table] for table in self.sources)
 
     def _home(self, column: str) -> str:
-        return next(table for table in self.sources if column in _COLUMNS[table])
+        table = next(table for table in self.sources if column in _COLUMNS[table])
+        return GROUP_SAMPLES if self.split and table == "samples.parquet" else table
 
     def _read(
         self, table: str, columns: list[str], as_codes: list[str] | None = None
@@ -121,12 +158,15 @@ class Part:
                 opened, metadata=footer, read_dictionary=as_codes, pre_buffer=False
             )
             read = reader.read(columns, use_threads=False)
+        if self.split and table != GROUP_SAMPLES:
+            read = read.take(self.split.source)
         return [read.column(name) for name in columns]
 
 
 def parts(work: Workspace, outcomes: IngestStage, *later: Stage | None) -> list[Part]:
     """Line up the parts of whichever row-level tables these stages wrote."""
-    categories, weighting = codebook_of(work, outcomes).text_categories, outcomes.facts.weighting
+    codebook = codebook_of(work, outcomes)
+    shared = codebook.text_categories, outcomes.facts.weighting, codebook.proxies
     files = {
         name: sha for stage in (outcomes, *later) if stage for name, sha in stage.files.items()
     }
@@ -134,7 +174,7 @@ def parts(work: Workspace, outcomes: IngestStage, *later: Stage | None) -> list[
     lined_up = (
         [StoredFile(p, work.shared) for p in row] for row in zip(*paths.values(), strict=True)
     )
-    return [Part(dict(zip(paths, row, strict=True)), categories, weighting) for row in lined_up]
+    return [Part(dict(zip(paths, row, strict=True)), *shared) for row in lined_up]
 
 
 def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:

@@ -1,12 +1,12 @@
 """What `monitor` takes from a stored run: its study, codebook, parameters and model."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.columns.codebook import Codebook
 from betterworld.core.errors import InputError, listing
 from betterworld.core.findings import Finding
 from betterworld.core.model.input_checks import InputChecks
@@ -45,8 +45,9 @@ def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTr
     if isinstance(study.transformation, Custom):
         # Its code may read a column that the model left out.
         roles = {data.id, data.score, data.time, *study.mentioned_columns} - set(features)
+        roles |= {proxy.known for proxy in codebook.proxies}
         features = tuple(name for name in codebook.columns if name not in roles)
-    read = {*features, *study.mentioned_columns}
+    read = {*features, *study.mentioned_columns} - {*data.proxies, *data.proxy_columns}
     stated = dialect.model_dump(exclude_unset=True)
     reading = Dialect(**run.manifest.ingest_facts.dialect).model_dump() | stated
     # An older model's times were read in UTC, and its manifest does not say so.
@@ -62,7 +63,7 @@ def coded_as_trained(work: Workspace, later: IngestStage, run: StoredRun) -> Ing
     """Later rows under the run's codebook, so that its groups and cohorts keep their meaning."""
     trained, read = CODEBOOK.validate_json(run.read("columns.json")), codebook_of(work, later)
     columns = {name: column for name, column in trained.columns.items() if name in read.columns}
-    codebook = work.put(CODEBOOK.dump_json(Codebook(columns, trained.features)))
+    codebook = work.put(CODEBOOK.dump_json(replace(trained, columns=columns)))
     return later.model_copy(update={"files": later.files | {"columns.json": codebook}})
 
 

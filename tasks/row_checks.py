@@ -7,6 +7,7 @@ import numpy as np
 
 from betterworld.core.audit.leaks import leaking_columns
 from betterworld.core.columns.values import numbers
+from betterworld.core.decisions.attributes import control_of
 from betterworld.core.errors import InputError
 from betterworld.core.score_direction import reversal_hints
 from betterworld.core.templates import input_error
@@ -16,20 +17,28 @@ from betterworld.schemas.study import Study
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.decisions import require_amounts
 from betterworld.tasks.learnability.samples import recorded_rows
-from betterworld.tasks.parts import parts
+from betterworld.tasks.parts import codebook_of, parts
 from betterworld.tasks.times import require_times
 
 FEWEST_ROWS = 20
 _SAMPLED_ROWS = 50_000
 
 
-def require_usable_columns(work: Workspace, outcomes: IngestStage, study: Study) -> None:
-    """Refuse gaps in the columns of amounts and of times, and a score that is kept blind."""
+def require_usable_columns(
+    work: Workspace, outcomes: IngestStage, study: Study, trained: bool
+) -> None:
+    """Refuse gaps in amounts and times, an unknown control group, and a score that is blind."""
     if (score := study.data.score) in study.model.blind:
         template = '<model.blind> names "{column}", which is <data.score>. Remove one.'
         raise input_error(template, key="model.blind", column=score)
     if study.decision:
         require_amounts(work, outcomes, study.decision)
+        for column, value in study.decision.reference.items():
+            if column not in study.cohort_columns:
+                template = '{key:term} names "{column}". Add it to <cohorts.columns>.'
+                raise input_error(template, key="decision.reference", column=column)
+            if not trained:
+                control_of(codebook_of(work, outcomes).coder(column), value)
     if study.data.time:
         require_times(work, parts(work, outcomes), study.data.time)
 
@@ -45,8 +54,8 @@ def require_direction(
     rows = recorded_rows(parts(work, outcomes), columns, _SAMPLED_ROWS, data.id, study.seed)
     for column in columns:
         score = numbers(rows.people.get_column(column))
-        # A baseline that is no probability in some rows is never compared with.
-        if np.all((score >= 0) & (score <= 1)):
+        # A baseline that is off the scale in some rows is never compared with.
+        if data.given_score(column).accepts(score).all():
             for hint in reversal_hints({column: score}, rows.outcome, rows.weight, data.score_is):
                 raise refusal_of(replace(hint, code="unstated_direction"), "data.score_is", column)
 
@@ -62,16 +71,17 @@ def restating_columns(
 def require_training_rows(outcomes: IngestStage, partition: PartitionStage) -> None:
     """Refuse what only training cannot work with. An audit takes a table of any size."""
     split = partition.facts
+    observed = outcomes.facts.rows - (unobserved := outcomes.facts.unobserved_rows)
     # The estimator holds nothing out, and like its peers takes a table of any size.
-    if split.holdout and outcomes.facts.rows < FEWEST_ROWS:
-        template = "The table has {rows:count row}, and learning needs at least {fewest}. "
+    if split.holdout and observed < FEWEST_ROWS:
         raise input_error(
-            template + "Check {key:term}.",
-            rows=outcomes.facts.rows,
+            f"The table has {{rows:count row}}{' with an outcome' * bool(unobserved)}, and "
+            "learning needs at least {fewest}. Check {key:term}.",
+            rows=observed,
             fewest=FEWEST_ROWS,
-            key="data.path",
+            key="data.outcome" if unobserved else "data.path",
         )
-    if (favourable := outcomes.facts.favourable_rows) in (0, outcomes.facts.rows):
+    if (favourable := outcomes.facts.favourable_rows) in (0, observed):
         raise InputError(
             f"The outcome is favourable in {'every' if favourable else 'no'} row. Learning needs "
             "rows with a favourable outcome and rows without.",

@@ -15,6 +15,12 @@ FEWEST_SHOWN = 10
 """No figure is shown for fewer people."""
 _BY_GROUP_ALONE = ("stability", "correction")
 """Tables that describe the groups of the table `groups`, and do not count them again."""
+_FROM_OUTCOMES = (
+    *("correction", "unfavourable", "value", "value_change", "value_lower", "value_upper"),
+    *("false_positive_rate", "false_negative_rate", "precision"),
+    *("gini", "ks", "calibration_slope", "brier"),
+)
+"""The columns of `decisions` that describe only the people who have an outcome."""
 
 
 def shown(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
@@ -31,6 +37,10 @@ def shown_rows(table: pl.DataFrame) -> pl.DataFrame:
     # A summary has figures only of the cohorts that are judged, which are large enough.
     if not sizes or "verdict" in table.columns:
         return table
+    if "observed" in table.columns:
+        enough = pl.col("observed") * pl.col("people") >= FEWEST_SHOWN * pl.col("rows")
+        names = [name for name in _FROM_OUTCOMES if name in table.columns]
+        table = table.with_columns(pl.when(enough).then(name) for name in names)
     return table.filter(pl.min_horizontal(sizes) >= FEWEST_SHOWN)
 
 
@@ -40,3 +50,8 @@ def whole_people(shares: Floats) -> Ints:
     Someone with only some rows in a set counts in part, so the count is never too high.
     """
     return np.floor(shares + 1e-6).astype(np.int64)
+
+
+def whole_rows(shares: Floats) -> Ints:
+    """A count of rows, of which some count in part. It is 0 only if there are none."""
+    return np.ceil(shares - 1e-6).astype(np.int64)

@@ -36,9 +36,25 @@ class Scored:
     other_weight: Floats | None = None
     """The least and the most that the row would weigh with the other outcome; None if weights do
     not depend on outcomes."""
+    observed: Mask | None = None
+    """Which rows have an outcome, if some may not. The labels of the others mean nothing."""
+    share: Floats | None = None
+    source: Ints | None = None
+    truth: Floats | None = None
+    """These three are those of `WeightedRows`, if some groups are probabilities."""
 
     def __len__(self) -> int:
         return len(self.score)
+
+    @property
+    def rows(self) -> Floats:
+        """How much of a row of the table each is."""
+        return np.ones(len(self)) if self.share is None else self.share
+
+    @property
+    def with_outcomes(self) -> Self:
+        """The rows that have an outcome."""
+        return self if self.observed is None or self.observed.all() else self.filter(self.observed)
 
     @property
     def repeated(self) -> bool:

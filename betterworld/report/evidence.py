@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from betterworld.core.audit.rarity import is_too_coarse
 from betterworld.core.cohorts import rule_columns
 from betterworld.core.decisions.headline import Headline, corrected_groups, headline
 from betterworld.core.disclosure import shown
@@ -138,6 +139,12 @@ class Evidence:
 
     def summary(self) -> Record:
         return self.tables["summary"].filter(world="better").row(0, named=True)
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether α is too wide, for so rare an outcome, to call any score right."""
+        rate = self.everyone.get("better_rate", 0.5)
+        return is_too_coarse(self.certificate.alpha, min(rate, 1 - rate))
 
     @property
     def corrects(self) -> bool:

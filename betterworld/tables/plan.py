@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from betterworld.core.columns.values import Kind, kind_of
-from betterworld.core.errors import suggestion
+from betterworld.core.errors import InputError, suggestion
 from betterworld.core.findings import Finding
 from betterworld.core.templates import input_error
 from betterworld.schemas.study.data import Data, Dialect
@@ -56,19 +56,31 @@ def plan_reading(
     trained: AsTrained | None = None,
 ) -> ReadingPlan:
     """Open the files and, if they record no types, read them through once to find out."""
+    mentioned = {name: key for name, key in mentioned.items() if name not in data.proxies}
+    mentioned, hidden = mentioned | data.proxy_columns, {*hidden, *data.proxy_columns}
     roles = _roles(data, mentioned)
     needed = {**mentioned, **dict.fromkeys(data.features or (), "data.features"), **roles}
     request = Request(data, needed, listed=(*data.categorical, *data.ignore))
     if trained:
         request = replace(request, remembered=frozenset(trained.remembered), flags=True)
-    table = TableReader(files, request, folder)
+    try:
+        table = TableReader(files, request, folder)
+    except InputError as error:
+        if not (data.unobserved and (error.key, error.column) == ("data.outcome", data.outcome)):
+            raise
+        # A table that has no outcomes may lack the column, but then all of its files must.
+        del needed[data.outcome], roles[data.outcome]
+        table = TableReader(files, request, folder)
+        if any(loose_name(data.outcome) in map(loose_name, s.columns) for s in table.sheets):
+            raise
     ignored, categorical = (_listed(table, data, key) for key in ("ignore", "categorical"))
     if isinstance(data.missing, dict) and not trained:
         _listed(table, data, "missing")
     if data.features is None:
         named = [name for name in mentioned if name not in roles and name not in hidden]
         # Sorted, so that the order of the file's columns cannot change the model.
-        offered = sorted([*named, *table.other_columns(data.ignore)], key=loose_name)
+        others = table.other_columns([*data.ignore, *data.proxies])
+        offered = sorted([*named, *others], key=loose_name)
     else:
         offered = list(data.features)
     features = [name for name in offered if loose_name(name) not in ignored]
@@ -83,7 +95,7 @@ def plan_reading(
     types: dict[str, pl.DataType] = {}
     warnings: dict[str, Finding] = {}
     for name in names:
-        if name in (data.weight, data.score):
+        if name in (data.weight, data.score) or mentioned.get(name, "").startswith("data.proxies"):
             types[name] = pl.Float64()
         elif name == data.id:
             types[name] = _id_type(all_counts[name], declared[name])

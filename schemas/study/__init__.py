@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator
 
 from betterworld.core.cohorts import rule_columns
 from betterworld.schemas.study.data import Data
@@ -54,12 +54,32 @@ class Study(Section):
     sampling: Sampling = Sampling()
     cohorts: CohortSettings = CohortSettings()
     calibration: Calibration = Calibration()
-    model: ModelSettings = ModelSettings()
+    model: ModelSettings = Field(ModelSettings(), validate_default=True)
     decision: DecisionSettings | None = None
     reasons: dict[str, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
     """The columns that adverse reasons report together, by their wording."""
     gate: Gate = Gate()
     worldview: Worldview | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _is_blind_to_proxies(cls, model: ModelSettings, info: ValidationInfo) -> ModelSettings:
+        proxies = sorted(info.data["data"].proxies) if "data" in info.data else ()
+        blind = tuple(dict.fromkeys([*model.blind, *proxies]))
+        return model.model_copy(update={"blind": blind}) if proxies else model
+
+    @field_validator("decision")
+    @classmethod
+    def _fits_the_scale(
+        cls, decision: DecisionSettings | None, info: ValidationInfo
+    ) -> DecisionSettings | None:
+        in_points = "data" not in info.data or info.data["data"].score_scale == "points"
+        if decision and not in_points and not 0 <= (decision.threshold or 0) <= 1:
+            raise ValueError(
+                f"threshold is {decision.threshold:g}. Give a probability of the favourable "
+                'outcome, from 0 to 1, or set data.score_scale = "points"'
+            )
+        return decision
 
     @property
     def cohort_columns(self) -> tuple[str, ...]:
@@ -67,7 +87,7 @@ class Study(Section):
 
     @property
     def mentioned_columns(self) -> dict[str, str]:
-        """Each column that a section other than `[data]` needs, with the key that asks for it."""
+        """Each column that is needed besides features and roles, with the key that asks for it."""
         named = self.cohorts.named
         return {
             **{column: "[reasons]" for columns in self.reasons.values() for column in columns},
@@ -78,6 +98,7 @@ class Study(Section):
             **{c: f"cohorts.named.{name}" for name in named for c in rule_columns(name, named)},
             **dict.fromkeys(self.cohorts.columns, "cohorts.columns"),
             **dict.fromkeys(self.transformation.columns, "[transformation]"),
+            **self.data.proxy_columns,
         }
 
     def for_training(self) -> Self:

@@ -1,10 +1,13 @@
 """The `[data]` section: where the table is, how it is saved, and what its columns are for."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
+from betterworld.core.columns.coders import Categories
+from betterworld.core.model.predictor import GivenScore
+from betterworld.core.proxies import Proxy
 from betterworld.core.score_direction import ScoreIs
 from betterworld.schemas.study.section import Names, Section, Share, Values
 
@@ -57,6 +60,8 @@ class Data(Dialect):
     favourable: Values | None = None
     unfavourable: Values | None = None
     """Outcomes that look unrecorded, such as "Unknown", and do count as failures."""
+    unobserved: bool = False
+    """Whether a blank outcome is an applicant whose outcome was never seen."""
     features: Names | None = None
     ignore: Names = ()
     categorical: Names = ()
@@ -64,5 +69,42 @@ class Data(Dialect):
     weight: str | None = None
     score: str | None = None
     score_is: ScoreIs = "favourable"
+    score_scale: Literal["probability", "points"] = "probability"
     time: str | None = None
     holdout: Share = 0.25
+    proxies: dict[str, Annotated[dict[str, str], Field(min_length=2)]] = Field(default_factory=dict)
+    """For each column of groups that the table lacks, the column of each group's probability."""
+    known_groups: dict[str, str] = Field(default_factory=dict)
+    """For some of those, a column that has the true group of some people."""
+
+    @model_validator(mode="after")
+    def _keeps_proxies_apart(self) -> Self:
+        if stray := self.known_groups.keys() - self.proxies.keys():
+            raise ValueError(f'known_groups names "{min(stray)}". Add it to data.proxies')
+        roles = {self.outcome, self.id, self.weight, self.score, self.time, *(self.features or ())}
+        if taken := roles & {*self.proxies, *self.proxy_columns}:
+            raise ValueError(f'"{taken.pop()}" tells a group, so take it out of its other key')
+        return self
+
+    @property
+    def proxy_columns(self) -> dict[str, str]:
+        """The columns of probabilities and of known groups, each with its key."""
+        keys = {c: f"data.proxies.{n}" for n, of in self.proxies.items() for c in of.values()}
+        return dict(sorted(keys.items())) | dict.fromkeys(
+            self.known_groups.values(), "data.known_groups"
+        )
+
+    def bound_proxies(self) -> tuple[Proxy, ...]:
+        """The proxies. Known groups in a column of the proxy's own name are stored by another."""
+        found = []
+        for name, columns in sorted(self.proxies.items()):
+            groups, known = tuple(sorted(columns)), self.known_groups.get(name)
+            stored = f"known {name}" if known == name else known
+            found.append(
+                Proxy(Categories(name, groups), tuple(map(columns.__getitem__, groups)), stored)
+            )
+        return tuple(found)
+
+    def given_score(self, column: str) -> GivenScore:
+        """A column that holds a score, with its direction and its scale."""
+        return GivenScore(column, score_is=self.score_is, points=self.score_scale == "points")

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from betterworld.core.columns.values import Value
 from betterworld.schemas.study.section import Section
 from betterworld.schemas.study.transformation import Number
 
@@ -19,6 +20,8 @@ class DecisionSettings(Section):
     select: Literal["highest", "lowest"] = "highest"
     gain: Amount | None = None
     loss: Amount | None = None
+    reference: dict[str, Value] = Field(default_factory=dict)
+    """For some columns, the control group that the others are compared with."""
 
     @model_validator(mode="after")
     def _is_one_rule(self) -> Self:
@@ -29,11 +32,6 @@ class DecisionSettings(Section):
             )
         if self.share is not None and not 0 < self.share < 1:
             raise ValueError(f"share is {self.share:g}. Put it between 0 and 1: 0.7 selects 70%")
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise ValueError(
-                f"threshold is {self.threshold:g}. Give a probability of the favourable outcome, "
-                "from 0 to 1"
-            )
         if self.select == "highest" and isinstance(self.loss, float) and self.loss < 0:
             raise ValueError(f"loss is subtracted already, so write it as {-self.loss:g}")
         return self

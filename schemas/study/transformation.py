@@ -196,6 +196,9 @@ class SelectionParity(Kind):
     def predicts_groups(self, blind: Collection[str]) -> bool:
         return any(column in blind for column in self.by)
 
+    def arguments(self, codebook: Codebook) -> dict[str, Any]:
+        return super().arguments(codebook) | {"proxies": codebook.proxies_among(self.by)}
+
     def borrowed(self, study: "Study") -> dict[str, Any]:
         if study.decision is None:
             raise InputError(

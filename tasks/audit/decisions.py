@@ -1,4 +1,4 @@
-"""The audit table `decisions`.
+"""The audit tables `decisions` and `coverage`.
 
 A share's cut-off is known only once every row is scored. So the audit sets aside the few numbers
 that a decision needs of each part, and the passes here read those, and predict nothing again.
@@ -15,25 +15,26 @@ import polars as pl
 
 from betterworld.core.arrays import Floats
 from betterworld.core.columns.values import numbers
-from betterworld.core.decisions.attributes import Attribute, attributes_of
+from betterworld.core.decisions.attributes import attributes_of, cohort_attributes
 from betterworld.core.decisions.candidates import Candidates
-from betterworld.core.decisions.cautions import decision_warnings
+from betterworld.core.decisions.cautions import decision_warnings, limits_of
 from betterworld.core.decisions.rule import Rule
-from betterworld.core.decisions.table import decision_table
+from betterworld.core.decisions.table import Comparison
 from betterworld.core.errors import InputError, counted
 from betterworld.core.findings import Finding
 from betterworld.core.holdout import Scored
+from betterworld.core.model import Model
 from betterworld.core.model.predictor import GivenScore
 from betterworld.core.sampling.weighting import weight_growth
 from betterworld.core.score_direction import reversal_hints
-from betterworld.schemas.decisions import Decisions
+from betterworld.schemas.decisions import Coverage, Decisions
 from betterworld.schemas.handles import IngestStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.decision import LARGEST_AMOUNT, DecisionSettings
 from betterworld.schemas.table import parquet
 from betterworld.store.files import StoredFile
 from betterworld.store.workspace import Workspace
-from betterworld.tasks.binding import TransformationSpec, groups_of
+from betterworld.tasks.binding import TransformationSpec, cohorts_of, groups_of
 from betterworld.tasks.parts import Part, codebook_of, parts
 
 R = TypeVar("R")
@@ -43,10 +44,9 @@ R = TypeVar("R")
 class DecisionSetup:
     """A study's decision, bound to its table."""
 
-    rule: Rule
+    comparison: Comparison
     gain: float | str
     loss: float | str
-    attributes: tuple[Attribute, ...]
     existing: GivenScore | None
     trained: bool
     """Whether the audited score is a model's, and so has a real-world score beside it."""
@@ -61,72 +61,83 @@ class DecisionSetup:
         transformation: TransformationSpec,
         study: Study,
         baseline: str | None,
-        *,
-        trained: bool,
+        model: Model | None,
     ) -> "DecisionSetup":
         """Bind the study's decision to its table. `baseline` is the existing score's column."""
-        codebook = codebook_of(work, outcomes)
+        codebook, data = codebook_of(work, outcomes), study.data
+        existing = data.given_score(baseline) if baseline else None
         # Ingest has checked data.score already.
-        other = None if baseline == study.data.score else baseline
-        unusable = other if other and not is_probability(work, outcomes, other) else None
-        existing = None if unusable else baseline
-        settings, within = study.decision, getattr(study.transformation, "within", ())
-        rule = Rule(settings.threshold, settings.share, settings.select) if settings else Rule()
-        gain, loss = (settings.gain, settings.loss) if settings else (None, None)
+        if existing and baseline != data.score and not is_on_scale(work, outcomes, existing):
+            existing = None
+        # A model knows what probability its points stand for. Otherwise only their order counts.
+        scale = (model and model.real.given) or data.given_score(str(data.score))
+        existing = scale if model and scale.points else existing
+        scores = ["existing"] * bool(existing) + ["real_world"] * bool(model) + ["audited"]
+        in_points = dict.fromkeys(scores[:1] if model else scores, scale) if scale.points else {}
+
+        groups, columns = groups_of(transformation, codebook), codebook.coders(study.cohort_columns)
+        attributes = attributes_of(groups, getattr(study.transformation, "within", ()), columns)
+        rule, gain, loss, reference = Rule(), None, None, {}
+        if settings := study.decision:
+            stated, gain, loss = settings.threshold, settings.gain, settings.loss
+            threshold = None if stated is None else scale.threshold(stated)
+            rule, reference = Rule(threshold, settings.share, settings.select), settings.reference
+            cohorts = cohorts_of(transformation, study.cohorts, codebook)
+            attributes += tuple(cohort_attributes(cohorts, attributes, study.calibration.gamma))
         if gain is None and loss is None:
             # Value then counts unfavourable outcomes, which a programme for the lowest seeks.
             loss = 1 if rule.select == "highest" else -1
-        groups, columns = groups_of(transformation, codebook), codebook.coders(study.cohort_columns)
-        given = GivenScore(existing, score_is=study.data.score_is) if existing else None
-        attributes = attributes_of(groups, within, columns)
-        return cls(rule, gain or 0, loss or 0, attributes, given, trained, unusable)
-
-    @property
-    def scores(self) -> list[str]:
-        """The names of the scores, with the baseline first."""
-        return ["existing"] * bool(self.existing) + ["real_world"] * self.trained + ["audited"]
+        comparison = Comparison(scores, attributes, rule, reference, in_points, codebook.proxies)
+        unusable = None if existing else baseline
+        return cls(comparison, gain or 0, loss or 0, existing, bool(model), unusable)
 
     def packed(self, batch: Scored) -> bytes:
         """A batch's candidates, as NumPy arrays end to end."""
-        people, favourable = batch.people, batch.real_outcome == 1
+        people, favourable, compared = batch.people, batch.real_outcome == 1, self.comparison
         scores = {"real_world": batch.real_score, "audited": batch.score}
         if self.existing:
             scores["existing"] = self.existing.probability(people)
-        buffer = io.BytesIO()
+        value = np.where(favourable, _amounts(self.gain, people), -_amounts(self.loss, people))
+        observed, buffer = True if batch.observed is None else batch.observed, io.BytesIO()
         for array in (
-            *(scores[name] for name in self.scores),
-            *(attribute.groups.assign(people).astype(np.int16) for attribute in self.attributes),
+            *(scores[name] for name in compared.scores),
+            *(each.groups.assign(people).astype(np.int16) for each in compared.attributes),
             batch.weight,
             batch.person_rows,
             favourable,
             batch.better_label - batch.real_outcome,
-            np.where(favourable, _amounts(self.gain, people), -_amounts(self.loss, people)),
+            np.where(observed, value, 0),
             weight_growth(batch.weight, batch.other_weight),
+            observed,
+            *((batch.share, batch.source, batch.truth) if compared.proxies else ()),
         ):
             np.save(buffer, np.asarray(array), allow_pickle=False)
         return buffer.getvalue()
 
     def unpacked(self, content: bytes) -> Candidates:
         """The reverse of `packed`."""
-        read = partial(np.load, io.BytesIO(content))
-        scores = {name: read() for name in self.scores}
-        groups = [read().astype(np.int64) for _ in self.attributes]
-        return Candidates(scores, groups, *(read() for _ in range(6)))
+        read, compared = partial(np.load, io.BytesIO(content)), self.comparison
+        scores = {name: read() for name in compared.scores}
+        groups = [read().astype(np.int64) for _ in compared.attributes]
+        return Candidates(scores, groups, *(read() for _ in range(10 if compared.proxies else 7)))
 
 
 def decision_tables(
     work: Workspace, setup: DecisionSetup, packed: Sequence[str], sample: Scored, study: Study
 ) -> tuple[dict[str, bytes], list[Finding]]:
-    """The table as Parquet, by its name, and warnings. `packed` names the files of candidates."""
+    """The tables as Parquet, by name, and warnings. `packed` names the files of candidates."""
 
     def over_all(function: Callable[[Candidates], R], /) -> R:
         return work.total(partial(_on_candidates, function, setup), list(map(work.file, packed)))
 
     table: pl.DataFrame = Decisions.empty()
-    if len(sample):
-        risk = study.calibration.beta
-        found = decision_table(over_all, setup.scores, setup.attributes, setup.rule, risk)
-        table = found.select(table.columns)
+    files, limits = {}, []
+    if packed:
+        found, coverage = setup.comparison.tables(over_all, study.calibration.beta)
+        table = pl.concat([table, found], how="diagonal_relaxed")
+        limits = limits_of(table, coverage, setup.comparison.reference)
+        if table["observed"][0] < table["rows"][0]:
+            files["coverage"] = parquet(coverage, Coverage)
     given = {} if setup.trained else {str(study.data.score): sample.score}
     if setup.existing:
         given[setup.existing.column] = setup.existing.probability(sample.people)
@@ -135,7 +146,7 @@ def decision_tables(
     warnings = hints or decision_warnings(table)
     if setup.unusable:
         warnings.append(Finding.of("baseline_unusable", setup.unusable))
-    return {"decisions": parquet(table, Decisions)}, warnings
+    return files | {"decisions": parquet(table, Decisions)}, warnings + limits
 
 
 def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSettings) -> None:
@@ -172,10 +183,10 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
             )
 
 
-def is_probability(work: Workspace, outcomes: IngestStage, column: str) -> bool:
-    """Whether a column holds a number from 0 to 1 in every row."""
-    is_number = codebook_of(work, outcomes).columns[column].kind == "number"
-    return is_number and all(work.map(partial(_within_unit, column), parts(work, outcomes)))
+def is_on_scale(work: Workspace, outcomes: IngestStage, score: GivenScore) -> bool:
+    """Whether a column holds a score in every row."""
+    is_number = codebook_of(work, outcomes).columns[score.column].kind == "number"
+    return is_number and all(work.map(partial(_accepted, score), parts(work, outcomes)))
 
 
 def _on_candidates(
@@ -192,11 +203,11 @@ def _amounts(amount: float | str, people: pl.DataFrame) -> Floats:
 
 def _amount_tally(column: str, outcome: int, part: Part) -> tuple[float, float, float]:
     """In rows with this outcome: the unusable amounts, the sum of the signs, and the total."""
-    amounts = _amounts(column, part.people([column]))[part.floats("real_outcome") == outcome]
+    counted_rows = part.observed() & (part.floats("real_outcome") == outcome)
+    amounts = _amounts(column, part.people([column]))[counted_rows]
     usable = amounts[np.abs(amounts) <= LARGEST_AMOUNT]
     return len(amounts) - len(usable), np.sign(usable).sum(), usable.sum()
 
 
-def _within_unit(column: str, part: Part) -> bool:
-    values = numbers(part.people([column]).to_series())
-    return bool(np.all((values >= 0) & (values <= 1)))
+def _accepted(score: GivenScore, part: Part) -> bool:
+    return bool(score.accepts(numbers(part.people(score.columns).to_series())).all())

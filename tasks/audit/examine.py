@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, Ints, Mask
+from betterworld.core.arrays import Floats, Ints
 from betterworld.core.audit.allowance import Allowance
 from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.copies import Lookalikes, vectors_of
@@ -44,6 +43,8 @@ class AuditSetup:
     """The columns in which copies of a row agree."""
     compared_share: float
     seed: int
+    calibrates: bool
+    """False for a score in points, which claims no probability."""
 
     @property
     def drawn(self) -> bool:
@@ -61,6 +62,7 @@ class Totals:
     lookalikes: Lookalikes
     sample: list[Scored]
     periods: CohortSums | None
+    applicants: int
     candidates: list[str] = field(default_factory=list)
     """The files that were set aside for the table of decisions."""
 
@@ -73,6 +75,7 @@ class Totals:
             self.lookalikes + other.lookalikes,
             self.sample + other.sample,
             self.periods + other.periods if self.periods and other.periods else None,
+            self.applicants + other.applicants,
             self.candidates + other.candidates,
         )
 
@@ -88,55 +91,54 @@ def stretches_of(table: Sequence[Part], audited_share: float) -> list[Sequence[P
 
 def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
     """Sum up some parts. Also returns the file of their rows that the table of decisions reads."""
-    batches, vectors = zip(*(_read(setup, part) for part in stretch), strict=True)
-    batch = Scored.concat(list(batches))
+    batches, vectors = zip(*(_read(setup, part.applicants()) for part in stretch), strict=True)
+    whole = applicants = Scored.concat(list(batches))
+    if stretch[0].proxies:
+        applicants = Scored.concat(
+            [_scored(setup, p.applicants().weighted_rows()) for p in stretch]
+        )
+    packed = setup.decision.packed(applicants)
+    batch, whole = applicants.with_outcomes, whole.with_outcomes
+    if not setup.calibrates:
+        applicants = batch = whole = whole.filter(np.zeros(len(whole), np.bool_))
     compared = {name: np.concatenate([some[name] for some in vectors]) for name in vectors[0]}
-    some = batch.filter(uniform(batch.person, setup.seed, "audit sample") < setup.sampled_share)
+    some = whole.filter(uniform(whole.person, setup.seed, "audit sample") < setup.sampled_share)
     existing = setup.decision.existing
-    return setup.decision.packed(batch), Totals(
+    return packed, Totals(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
-        GroupSums.of(batch, batch.score, setup.groups),
-        GroupSums.of(batch, batch.real_score, setup.groups) if setup.decision.trained else None,
+        GroupSums.of(applicants, applicants.score, setup.groups),
+        GroupSums.of(applicants, applicants.real_score, setup.groups)
+        if setup.decision.trained
+        else None,
         GroupSums.of(batch, existing.probability(batch.people), setup.groups) if existing else None,
         Lookalikes.of(compared, setup.compared_share, setup.seed),
         [replace(some, people=as_text(some.people))],
         setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
+        sum(map(len, batches)),
     )
 
 
 def _read(setup: AuditSetup, part: Part) -> tuple[Scored, dict[str, Ints | Floats]]:
     """A part's audited rows with their scores, and what `Lookalikes` needs of all its rows."""
-    rows = _Rows(
-        part.people(setup.columns, coded=True),
-        part.ints("person"),
-        part.floats("weight"),
-        part.floats("real_outcome"),
-    )
-    kept = (rows.weight > 0) & part.numbers("audited")
-    batch = _scored(setup, part, rows, kept)
-    error = np.full(len(kept), np.nan)
-    error[kept] = (batch.sampled_score - batch.real_outcome) ** 2
+    people, weight = part.people(setup.columns, coded=True), part.floats("weight")
+    batch, error = _scored(setup, part, people), np.full(len(weight), np.nan)
+    error[(weight > 0) & part.numbers("audited")] = (batch.sampled_score - batch.real_outcome) ** 2
     return batch, {
-        "vector": vectors_of(rows.people, setup.compared),
-        "person": rows.person,
-        "weight": rows.weight,
-        "outcome": rows.outcome,
+        "vector": vectors_of(people, setup.compared),
+        "person": part.ints("person"),
+        "weight": weight * part.observed() * setup.calibrates,
+        "outcome": part.floats("real_outcome"),
         "error": error,
     }
 
 
-class _Rows(NamedTuple):
-    """All of a part's rows, audited or not."""
-
-    people: pl.DataFrame
-    person: Ints
-    weight: Floats
-    outcome: Floats
-
-
-def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored:
+def _scored(setup: AuditSetup, part: Part, people: pl.DataFrame | None = None) -> Scored:
+    """A part's audited rows. `people` is its columns, if they have been read already."""
+    people = part.people(setup.columns, coded=True) if people is None else people
+    weight, observed, split = part.floats("weight"), part.observed(), part.split
+    audited = (weight > 0) & part.numbers("audited")
     kept = np.flatnonzero(audited)
-    people, outcome = rows.people.filter(audited), rows.outcome[kept]
+    people, outcome = people.filter(audited), part.floats("real_outcome")[kept]
     scores, other_weight = part.scores(), part.other_weight()
     label_range = setup.allowance.label_range(people, outcome) if setup.allowance else None
     if label_range is not None and setup.drawn:
@@ -146,13 +148,15 @@ def _scored(setup: AuditSetup, part: Part, rows: _Rows, audited: Mask) -> Scored
         label_range = np.column_stack([*ends, np.zeros(len(row))])
     return Scored(
         people,
-        rows.person[kept],
+        part.ints("person")[kept],
         part.floats("person_rows")[kept],
-        rows.weight[kept],
+        weight[kept],
         outcome,
         part.floats(setup.label)[kept],
         scores.better[kept],
         scores.real[kept],
         label_range,
         None if other_weight is None else other_weight[kept],
+        observed[kept],
+        *((split.share[kept], part.ints("row")[kept], split.truth[kept]) if split else ()),
     )

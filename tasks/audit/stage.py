@@ -20,6 +20,7 @@ from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import listing
 from betterworld.core.findings import Finding
 from betterworld.core.holdout import Scored
+from betterworld.core.model import Model
 from betterworld.core.randomness import uniform
 from betterworld.schemas.audit import AUDIT_TABLES
 from betterworld.schemas.facts import (
@@ -82,7 +83,8 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     """Test the scores against recorded and corrected outcomes, on the rows marked `audited`."""
     outcomes, parameters, study = given.outcomes, given.parameters, given.study
     codebook, scored = codebook_of(work, outcomes), given.scores.facts
-    setup = _setup(work, given, codebook)
+    model = read_model(partial(work.read, given.model)).model if given.model else None
+    setup = _setup(work, given, codebook, model)
     every_part = parts(work, outcomes, given.partition, given.samples, given.scores)
     stretches = stretches_of(every_part, scored.audited_rows / outcomes.facts.rows)
     examined = work.map_and_put(partial(examine, setup), stretches)
@@ -96,9 +98,12 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     withheld = fresh.withheld or (UNMEASURED if unmeasured and not parameters.exact else None)
     if scored.unknown_share > study.calibration.gamma:
         withheld = f"{scored.unknown_share:.0%} of the rows are in groups that the model never saw"
+    if not setup.calibrates or outcomes.facts.rarer_rate is None:
+        withheld = "no row has an outcome" if setup.calibrates else "the score is in points"
     standard = Standard(**study.calibration.model_dump(), withheld=withheld)
     tables = _calibration_tables(seen, setup, standard, parameters)
-    files, warnings = decision_tables(work, setup.decision, seen.candidates, sample, study)
+    candidates = seen.candidates if seen.applicants else []
+    files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
     warnings = [*fresh.findings(), *warnings]
     if given.model and study.transformation.needs_anchors:
         warnings += order_changed(
@@ -131,7 +136,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         leaks=fresh.leaks,
         copied_share=round(fresh.copied_share, 3),
     )
-    if not facts.rows:
+    if not seen.applicants:
         warnings.append(Finding.of("empty_holdout"))
     if facts.discovered and given.model and study.data.score and not study.model.refine:
         warnings.append(Finding.of("unlisted_subgroups", subgroups=facts.discovered))
@@ -142,7 +147,9 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     )
 
 
-def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> AuditSetup:
+def _setup(
+    work: Workspace, given: AuditInputs, codebook: Codebook, model: Model | None
+) -> AuditSetup:
     study, transformation, rows = given.study, given.transformation, given.outcomes.facts.rows
     most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
     scored = given.scores.facts
@@ -156,7 +163,7 @@ def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> AuditSetu
         groups=reported_groups(transformation, study.cohorts, codebook),
         levels=Levels.for_alpha(study.calibration.alpha),
         decision=DecisionSetup.of(
-            work, given.outcomes, transformation, study, given.baseline, trained=bool(given.model)
+            work, given.outcomes, transformation, study, given.baseline, model
         ),
         periods=PeriodAudit.of(work, table, study.data.time, codebook),
         most_sampled=most_sampled,
@@ -164,6 +171,7 @@ def _setup(work: Workspace, given: AuditInputs, codebook: Codebook) -> AuditSetu
         compared=tuple(dict.fromkeys([*codebook.features, *scored.columns])),
         compared_share=min(SAMPLED_ROWS / rows, 1),
         seed=study.seed,
+        calibrates=bool(model) or study.data.score_scale != "points",
     )
 
 

@@ -192,8 +192,10 @@ def _alike(old: Side, new: Side) -> set[str]:
 
 def _can_score(model: Model, columns: set[str], study: Study) -> bool:
     """Whether a run of this study, which kept these columns, holds all that the model reads."""
-    given = model.real.given
-    return columns.issuperset(model.columns) and (not given or given.column == study.data.score)
+    given, stated = model.real.given, (study.data.score, study.data.score_scale == "points")
+    return columns.issuperset(model.columns) and (
+        not given or (given.column, given.points) == stated
+    )
 
 
 def _watched(old: Side, new: Side, study: Study) -> Iterator[Coder]:

@@ -64,7 +64,7 @@ def recorded_rows(
 
     def sampled(part: Part) -> tuple[pl.DataFrame, Floats]:
         draw, weight = uniform(part.ints("row"), seed, "recorded rows"), part.floats("weight")
-        kept = np.flatnonzero((draw < rows / sum(lengths)) & (weight > 0))
+        kept = np.flatnonzero((draw < rows / max(sum(lengths), 1)) & (weight > 0))
         numbers = draw, weight, part.floats("real_outcome"), part.floats("score")
         return _rows(part.people(columns), kept), np.stack([line[kept] for line in numbers])
 

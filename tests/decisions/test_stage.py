@@ -42,7 +42,8 @@ def test_a_run_in_many_parts_equals_a_calculation_from_its_own_scores(
     }
     chances = {n: chance_of_selection(s.to_numpy(), weight, share=0.7) for n, s in scores.items()}
     found = run.table("audit/decisions")
-    assert found["attribute"].unique(maintain_order=True).to_list() == ["everyone", "group", "age"]
+    attributes = found["attribute"].unique(maintain_order=True).to_list()
+    assert attributes == ["everyone", "group", "age", "group & age"]
     for score, (chance, cutoff) in chances.items():
         for group, inside in (("everyone", weight > 0), ("group = B", held["group"] == "B")):
             wanted = figures(np.array(inside), chance, chances["existing"][0], weight, good, value)

@@ -18,7 +18,7 @@ from betterworld.core.decisions.candidates import Candidates
 from betterworld.core.decisions.cautions import decision_warnings
 from betterworld.core.decisions.headline import headline
 from betterworld.core.decisions.rule import Rule
-from betterworld.core.decisions.table import decision_table
+from betterworld.core.decisions.table import Comparison
 from betterworld.core.groups import Crossed, Selection
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.table import validated
@@ -68,7 +68,7 @@ def table_of(batches, rule, attribute=None):
         return reduce(operator.add, map(function, batches))
 
     attributes = [attribute or Attribute.of([GROUP])]
-    return decision_table(over_all, list(batches[0].scores), attributes, rule, 0.05)
+    return Comparison(list(batches[0].scores), attributes, rule).tables(over_all, 0.05)[0]
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -211,4 +211,4 @@ def test_odd_little_tables_give_a_valid_table_and_a_headline(seed):
         assert (table["impact_ratio"] <= table["impact_upper"] + 1e-9).all()
         assert headline(table).rows == len(batch.weight)
         assert not decision_warnings(table)
-        validated(table.select(Decisions.empty().columns), Decisions)
+        validated(pl.concat([Decisions.empty(), table], how="diagonal_relaxed"), Decisions)

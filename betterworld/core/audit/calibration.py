@@ -13,11 +13,12 @@ from betterworld.core.audit.certificate import certified_share, cohort_bounds, g
 from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.audit.flags import bias_chance, kuiper_chance
 from betterworld.core.audit.intervals import bias_columns, label_totals, risk_left
+from betterworld.core.audit.rarity import with_ratios
 from betterworld.core.audit.residuals import Residuals
 from betterworld.core.audit.sums import Sums
 from betterworld.core.audit.verdict import BiasSizes, Tolerances, rows_needed, verdict, with_off
 from betterworld.core.cohorts import Levels
-from betterworld.core.disclosure import FEWEST_SHOWN, whole_people
+from betterworld.core.disclosure import FEWEST_SHOWN, whole_people, whole_rows
 from betterworld.core.holdout import WORLDS
 
 
@@ -85,7 +86,7 @@ class WorldAudit:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """This world's rows of `summary`, `cohorts` and `cells`."""
-        cohorts = with_off(self._cohort_table(), self.standard.alpha)
+        cohorts = with_ratios(with_off(self._cohort_table(), self.standard.alpha))
         tables = {
             "summary": self._summary(cohorts),
             "cohorts": cohorts,
@@ -106,7 +107,7 @@ class WorldAudit:
             {
                 "cohort": self.names.gather(np.searchsorted(self.totals.keys, self.cells.cohort)),
                 "level": self.levels.values[self.sums.cells.keys % self.levels.count],
-                "rows": self.sums.cells["rows"].astype(np.int64),
+                "rows": np.maximum(whole_rows(self.sums.cells["rows"]), 1),
                 "people": whole_people(self.sums.cells["people"]),
                 "share": self.cells.share,
                 **self.cell_bias,
@@ -125,7 +126,7 @@ class WorldAudit:
         return pl.DataFrame(
             {
                 "cohort": self.names,
-                "rows": totals["rows"].astype(np.int64),
+                "rows": np.maximum(whole_rows(totals["rows"]), 1),
                 "people": self.people,
                 "share": self.share,
                 "judged": self.judged,

@@ -75,7 +75,7 @@ def row_terms(batch: Scored, drawn: bool = False) -> dict[str, Floats]:
     own = batch.person_rows * batch.weight
     scale, growth = own * batch.weight, weight_growth(batch.weight, batch.other_weight)
     terms = {
-        "rows": np.ones(len(batch)),
+        "rows": batch.rows,
         "people": 1 / batch.person_rows,
         "weight": batch.weight,
         HEAVIEST: own * growth,

@@ -11,7 +11,8 @@ from betterworld.core.arrays import Floats, Ints, ratio
 from betterworld.core.audit.intervals import kl_interval
 from betterworld.core.audit.sums import Sums, grid_size, running, starts
 from betterworld.core.cohorts import EVERYONE
-from betterworld.core.disclosure import whole_people
+from betterworld.core.columns.coders import UNSEEN
+from betterworld.core.disclosure import whole_people, whole_rows
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import WORLDS, Scored
 from betterworld.core.sampling.weighting import weight_growth
@@ -30,11 +31,15 @@ _CERTAINTY = 1e-15
 
 @dataclass(frozen=True)
 class GroupSums:
-    """One score's sums: `steps` by group and thresholds reached, `ranks` by group and fine bin."""
+    """One score's sums: `steps` by group and thresholds reached, `ranks` by group and fine bin.
+
+    They cover the rows with an outcome. `applicants` is like `steps`, and covers all rows.
+    """
 
     steps: Sums
     ranks: Sums
     bins: int
+    applicants: Sums
 
     @classmethod
     def of(cls, batch: Scored, score: Floats, groups: Groups) -> "GroupSums":
@@ -45,17 +50,20 @@ class GroupSums:
         terms = {
             **labels,
             **{f"{w}_loss": labels[w] * if_good + (weight - labels[w]) * if_bad for w in WORLDS},
-            "rows": np.ones(len(batch)),
+            "rows": batch.rows,
             "people": 1 / batch.person_rows,
             "squares": batch.person_rows * weight**2 * weight_growth(weight, batch.other_weight),
             "score": weight * score,
         }
         reached = np.searchsorted(THRESHOLDS, score, side="right")
+        applicants = Sums.of(group * _STEPS + reached, {n: terms[n] for n in ("weight", "squares")})
+        group = group if batch.observed is None else np.where(batch.observed, group, UNSEEN)
         steps = Sums.of(group * _STEPS + reached, terms)
-        return cls(steps, Sums.of(group * bins + _rank_bin(score, bins), labels), bins)
+        return cls(steps, Sums.of(group * bins + rank_bin(score, bins), labels), bins, applicants)
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
-        return GroupSums(self.steps + other.steps, self.ranks + other.ranks, self.bins)
+        applicants = self.applicants + other.applicants
+        return GroupSums(self.steps + other.steps, self.ranks + other.ranks, self.bins, applicants)
 
 
 def group_table(
@@ -73,7 +81,7 @@ def group_table(
             {
                 "score": pl.Series([name] * len(total), dtype=pl.String),
                 "group": spelled.gather(total.keys),
-                "rows": total["rows"].astype(np.int64),
+                "rows": np.maximum(whole_rows(total["rows"]), 1),
                 "people": whole_people(total["people"]),
                 "real_rate": total.mean("real"),
                 "better_rate": total.mean("better"),
@@ -86,7 +94,9 @@ def group_table(
             }
         )
         repeated = by_group[np.repeat(np.arange(len(total)), len(THRESHOLDS))]
-        tables.append(repeated.hstack(_selection(steps[name], total, beta)))
+        tables.append(
+            repeated.hstack(_selection(_with_everyone(tally.applicants, _STEPS), total.keys, beta))
+        )
     # A lone group that is itself everyone would stand twice.
     table = pl.concat(tables).fill_nan(None)
     return table.unique(["score", "group", "threshold"], keep="first", maintain_order=True)
@@ -112,7 +122,7 @@ def skill_columns(
     return pl.DataFrame(columns).fill_nan(None).unique("group", keep="first", maintain_order=True)
 
 
-def _rank_bin(score: Floats, bins: int) -> Ints:
+def rank_bin(score: Floats, bins: int) -> Ints:
     """Each score's bin, on a scale that keeps 10⁻³⁰ apart from 10⁻³¹, and likewise near 1."""
     low, high = np.arcsinh(_LOGITS)
     place = (np.arcsinh(logit(score).clip(*_LOGITS)) - low) / (high - low)
@@ -147,7 +157,9 @@ def _survived(audited: Sums, real_world: Sums | None) -> Floats:
     return made / np.where(np.abs(asked) >= _LEAST_MOVE, asked, np.nan)
 
 
-def _selection(steps: Sums, total: Sums, beta: float) -> pl.DataFrame:
+def _selection(steps: Sums, listed: Ints, beta: float) -> pl.DataFrame:
+    """Selection at each threshold, for the groups that are `listed` and against all groups."""
+    total = Sums.of(steps.keys // _STEPS, steps.columns)
     weight = np.zeros((len(total), _STEPS))
     weight[np.searchsorted(total.keys, steps.keys // _STEPS), steps.keys % _STEPS] = steps["weight"]
     at_least = np.cumsum(weight[:, ::-1], axis=1)[:, ::-1]
@@ -176,4 +188,5 @@ def _selection(steps: Sums, total: Sums, beta: float) -> pl.DataFrame:
             [unmatched, few, rate == 0], ["no reference", "few rows", "none selected"], "ok"
         ),
     }
-    return pl.DataFrame({name: values.ravel() for name, values in columns.items()})
+    kept = np.isin(total.keys, listed)
+    return pl.DataFrame({name: values[kept].ravel() for name, values in columns.items()})

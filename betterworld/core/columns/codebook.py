@@ -1,11 +1,12 @@
 """The codebook: each column's kind and coder, as training found them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from betterworld.core.columns.coders import Coder
 from betterworld.core.columns.values import Kind
 from betterworld.core.errors import InputError
+from betterworld.core.proxies import Proxy
 
 MOST_CATEGORIES = 10_000
 
@@ -32,6 +33,13 @@ class Codebook:
 
     columns: dict[str, Column]
     features: tuple[str, ...]
+    proxies: tuple[Proxy, ...] = ()
+    """The columns of groups that are probabilities. As stored, each holds one group a person,
+    drawn at random, which serves wherever a sample would."""
+
+    def proxies_among(self, names: Collection[str]) -> tuple[Proxy, ...]:
+        """Those of these columns that are proxies."""
+        return tuple(proxy for proxy in self.proxies if proxy.name in names)
 
     @property
     def text_categories(self) -> frozenset[str]:

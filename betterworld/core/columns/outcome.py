@@ -26,12 +26,18 @@ _NO_OUTCOME = re.compile(
     r"|undetermined|pending|tb[cd]|censored|lost to follow.?up|no[ _](data|answer|outcome|record)"
     r"|not[ _](yet[ _])?(available|applicable|known|observed|provided|recorded|reported|stated)"
 )
+_TURNED_AWAY = re.compile("declined|denied|rejected|refused|withdrawn|unobserved|not.?booked")
 _THIRD_VALUE = re.compile(r"none|-[19]+|9+")
 
 
-def is_favourable(value: str | None, favourable: Sequence[Value] | None) -> bool:
-    """Whether an outcome is favourable. Yes, TRUE and 1.0 are one value, favourable by default."""
-    return value is not None and _meaning(value) in _meanings(favourable)
+def outcome_of(value: str | None, good: Sequence[Value] | None, bad: Sequence[Value]) -> int | None:
+    """1 if a value is favourable, None if it says that there is no outcome, and otherwise 0.
+
+    Yes, TRUE and 1.0 are one value, which is favourable by default.
+    """
+    if (meaning := _meaning(value or "")) in _meanings(good):
+        return 1
+    return None if _NO_OUTCOME.fullmatch(meaning) and meaning not in _meanings(bad) else 0
 
 
 def check_outcomes(
@@ -40,6 +46,7 @@ def check_outcomes(
     favourable: Sequence[Value] | None,
     unfavourable: Sequence[Value] = (),
     keys_proven: bool = False,
+    unobserved: bool = False,
 ) -> list[Finding]:
     """Refuse outcomes that would be miscounted, and say how any other values were counted.
 
@@ -47,7 +54,8 @@ def check_outcomes(
     """
     good, bad = _meanings(favourable), {_meaning(label(value)) for value in unfavourable}
     ranked = sorted(counts.items(), key=lambda seen: (-seen[1], seen[0] or ""))
-    known = {value or "": rows for value, rows in ranked}
+    unseen = {v for v in counts if unobserved and outcome_of(v, favourable, unfavourable) is None}
+    known = {value or "": rows for value, rows in ranked if value not in unseen}
     meanings = set(map(_meaning, known))
     found = f'Outcome column "{name}" has {counted(len(known), "value")}: {_listed(known)}.'
 
@@ -59,12 +67,16 @@ def check_outcomes(
     if favourable is None and len(meanings - bad) > 2 and all(map(_NUMBER.fullmatch, meanings)):
         raise refusal(f"{found} {_YES_OR_NO} {_FOR_COUNTS}")
     unrecorded = _unrecorded(meanings) - good - bad
+    if unobserved and len(meanings - good) > 1:
+        unrecorded |= set(filter(_TURNED_AWAY.match, meanings - good - bad))
     if gaps := {value: rows for value, rows in known.items() if _meaning(value) in unrecorded}:
+        cure = "list them in data.missing" if unobserved else "set data.unobserved = true"
         raise refusal(
             f'Outcome column "{name}" has no value in {counted(sum(gaps.values()), "row")} of '
-            f"{sum(known.values()):,}: {_listed(gaps)}. Remove those rows, or fill in their "
-            "outcomes. If they do count as failures, list those values in data.unfavourable.",
-            "data.unfavourable",
+            f"{sum(known.values()):,}: {_listed(gaps)}. If those outcomes were never seen, as for "
+            f"declined applicants, {cure}. If they do count as failures, list those values in "
+            "data.unfavourable.",
+            "data.missing" if unobserved else "data.unobserved",
         )
     plain_failures = meanings <= {"0", "1", *bad} or (keys_proven and len(meanings) == 1)
     if not (meanings & good or plain_failures) or (

@@ -1,19 +1,47 @@
 """Attributes: the ways of dividing people into groups whose selection rates are compared."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
 
-from betterworld.core.columns.coders import Coder
-from betterworld.core.groups import Crossed, Groups, Selection
+import numpy as np
+import polars as pl
+
+from betterworld.core.arrays import Ints, Mask
+from betterworld.core.cohorts import Cohorts
+from betterworld.core.columns.coders import UNSEEN, Categories, Coder
+from betterworld.core.columns.values import Value, label
+from betterworld.core.errors import InputError, listing
+from betterworld.core.groups import MOST_GROUPS, Crossed, Groups, Selection
+
+
+@dataclass(frozen=True)
+class Named:
+    """Two groups: at 1 the one named cohort of `cohorts`, and at 0 everyone else."""
+
+    cohorts: Cohorts
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.cohorts.columns
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("everyone else", *self.cohorts.named)
+
+    def assign(self, people: pl.DataFrame) -> Ints:
+        return np.asarray(self.cohorts.encode(people)[0] + 1)
 
 
 @dataclass(frozen=True)
 class Attribute:
     """Disjoint groups, each of which is compared with the others in its stratum."""
 
-    groups: Groups
+    groups: Groups | Named
     strata: tuple[str, ...]
     """A name for each run of consecutive groups. Most attributes have one, for all groups."""
+    least_share: float = 0.0
+    """A group with less of everyone's weight is left out."""
 
     @classmethod
     def of(cls, coders: Sequence[Coder], within: Sequence[Coder] = ()) -> "Attribute":
@@ -21,6 +49,34 @@ class Attribute:
         name = " & ".join(coder.column for coder in coders)
         strata = [f"{name} within {s}" for s in Crossed(tuple(within)).names] if within else [name]
         return cls(Crossed((*within, *coders)), tuple(strata))
+
+    def controls(self, reference: Mapping[str, Value]) -> Mask:
+        """The groups that others may be compared with, given some columns' control groups."""
+        if not isinstance(self.groups, Crossed):
+            return np.array([True, not isinstance(self.groups, Named)])
+        mask = np.ones(1, np.bool_)
+        for coder in self.groups.coders:
+            allowed = np.ones(len(coder.names), np.bool_)
+            # The columns that make the strata come first, and each stratum needs a control.
+            if coder.column in reference and len(mask) >= len(self.strata):
+                allowed = np.arange(len(allowed)) == control_of(coder, reference[coder.column])
+            mask = np.outer(mask, allowed).ravel()
+        return mask
+
+
+def control_of(coder: Coder, value: Value) -> int:
+    """The code of a column's control group. That of a banded column is given by its band's name."""
+    if label(value) in coder.names:
+        return coder.names.index(label(value))
+    person = pl.DataFrame({coder.column: [label(value)]})
+    if isinstance(coder, Categories) and (code := coder.encode(person)[0]) != UNSEEN:
+        return int(code)
+    raise InputError(
+        f'decision.reference names "{label(value)}", which is no group of "{coder.column}". Its '
+        f"groups are {listing(coder.names)}.",
+        key="decision.reference",
+        column=coder.column,
+    )
 
 
 def attributes_of(
@@ -38,3 +94,17 @@ def attributes_of(
         is_column = len(columns) == 1 and len(columns[0].names) <= 2
         found += [Attribute.of(columns) if is_column else Attribute(groups, (groups.names[1],))]
     return tuple(dict.fromkeys([*found, *(Attribute.of([coder]) for coder in cohort_columns)]))
+
+
+def cohort_attributes(
+    cohorts: Cohorts, listed: Sequence[Attribute], gamma: float
+) -> Iterator[Attribute]:
+    """Each named cohort, and the intersections that are judged, unless `listed` has them."""
+    for name, rule in cohorts.named.items():
+        yield Attribute(Named(Cohorts(named={name: rule})), (name,))
+    done = [set(each.groups.columns) for each in listed if len(each.strata) == 1]
+    for places in cohorts.column_sets:
+        coders = [cohorts.coders[place] for place in places]
+        is_new = len(coders) > 1 and {coder.column for coder in coders} not in done
+        if is_new and prod(len(coder.names) for coder in coders) <= MOST_GROUPS:
+            yield replace(Attribute.of(coders), least_share=gamma)

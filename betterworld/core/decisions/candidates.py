@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from betterworld.core.arrays import Floats, Ints, Mask
 
 R = TypeVar("R")
@@ -27,6 +29,17 @@ class Candidates:
     """The worth of selecting the row: its gain if favourable, and otherwise minus its loss."""
     growth: Floats | float = 1.0
     """The factor by which the row could be heavier with the other outcome."""
+    observed: Mask | bool = True
+    """Whether the row has an outcome. If not, it is not `favourable`, and has no `value`."""
+    share: Floats | float = 1.0
+    source: Ints | int = 0
+    truth: Floats | float = np.nan
+    """These three are those of `WeightedRows`, if some groups are probabilities."""
+
+    @property
+    def rows(self) -> Floats:
+        """How much of a row of the table each is."""
+        return np.broadcast_to(self.share, len(self.weight))
 
 
 class OverAll(Protocol):

@@ -1,8 +1,12 @@
-"""The warning that a correction works against a group that it corrects."""
+"""Warnings from the table of decisions: a group that is set back, and what cannot be known."""
+
+from collections.abc import Collection
 
 import polars as pl
 
+from betterworld.core.cohorts import EVERYONE
 from betterworld.core.decisions.headline import corrected_groups
+from betterworld.core.decisions.performance import is_supported
 from betterworld.core.disclosure import shown_rows
 from betterworld.core.findings import Finding
 
@@ -14,7 +18,7 @@ def setbacks(decisions: pl.DataFrame) -> pl.DataFrame:
     """The rows of the corrected groups that the audited score selects less than the baseline
     does, beyond noise. A group that is lowered so as to be selected less is not among them."""
     audited = decisions.filter(score="audited")
-    average = audited["correction"][0] if audited.height else 0
+    average = (audited["correction"][0] or 0) if audited.height else 0
 
     def is_moved(sign: int) -> pl.Expr:
         # Noise moves a group a little even when the correction is meant for another.
@@ -40,3 +44,25 @@ def decision_warnings(decisions: pl.DataFrame) -> list[Finding]:
         "lifted_out": rule["select"] == "lowest" and (found["correction"] > 0).any(),
     }
     return [Finding.of("selected_less", found["group"][0], **figures)]
+
+
+def limits_of(
+    decisions: pl.DataFrame, coverage: pl.DataFrame, controlled: Collection[str]
+) -> list[Finding]:
+    """Where outcomes are too rare, a proxy falls short, or a control group is too small."""
+    audited, found = shown_rows(decisions).filter(score="audited"), []
+    if decisions["observed"][0]:
+        rare = shown_rows(coverage).filter(supported=False)
+        tenths = rare.filter(group=EVERYONE)["tenth"].to_list()
+        groups = audited.filter(~is_supported())["group"]
+        if tenths or len(groups):
+            figures = {"tenths": list(map(str, tenths)), "groups": list(groups)}
+            found.append(Finding.of("outcomes_too_rare", **figures, both=all(figures.values())))
+    whole = audited.filter(~pl.col("attribute").str.contains(" & | within "))
+    for state in ("too weak", "miscalibrated", "refuted"):
+        if len(groups := whole.filter(bracket=state)["group"]):
+            found.append(
+                Finding.of(f"proxy_{state.replace(' ', '_')}", groups[0], groups=list(groups))
+            )
+    uncompared = audited.filter(pl.col("reference").is_null())["attribute"]
+    return found + [Finding.of("no_control_group", c) for c in controlled if c in uncompared]

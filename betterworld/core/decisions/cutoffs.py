@@ -40,8 +40,8 @@ def find_cutoffs(over_all: OverAll, scores: Iterable[str], rule: Rule) -> dict[s
 
     everything = [(name, -(2**62), 2**62) for name in scores]
     seen = _scan(over_all, rule, everything)
-    weight, favourable, squares = seen.totals
-    share = favourable / weight if rule.share is None else rule.share
+    weight, observed, favourable, squares = seen.totals
+    share = favourable / (observed or 1) if rule.share is None else rule.share
     # The width that balances bias and noise in the slope of a quantile falls as n^(−1/3).
     width = (weight**2 / squares) ** (-1 / 3) * np.sqrt(share * (1 - share))
     targets = np.clip([share - width, share, share + width], 0, 1) * weight
@@ -84,7 +84,7 @@ def _shift_to_fit(keys: Ints) -> int:
 
 @dataclass(frozen=True)
 class _Scan:
-    """What one pass saw: the totals of weight, favourable weight and squared weight, and a
+    """What one pass saw: the totals of all, observed, favourable and squared weights, and a
     histogram of each range, counted from the range's first position."""
 
     totals: Floats
@@ -98,8 +98,8 @@ class _Scan:
             inside = (positions[name] >= first) & (positions[name] <= last)
             offset = positions[name][inside] - first
             histograms[name, first, last] = _Histogram.of(offset, weight[inside])
-        terms = weight, weight * batch.favourable, batch.person_rows * weight**2
-        return cls(np.array([term.sum() for term in terms]), histograms)
+        factors = 1, batch.observed, batch.favourable, batch.person_rows * weight
+        return cls(np.array([(weight * factor).sum() for factor in factors]), histograms)
 
     def __add__(self, other: "_Scan") -> "_Scan":
         merged = {key: mine + other.histograms[key] for key, mine in self.histograms.items()}

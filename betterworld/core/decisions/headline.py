@@ -61,7 +61,7 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
         baseline_impact=_lowest_impact(decisions.filter(score=first)) if baseline else None,
         gained=everyone["gained"],
         lost=everyone["lost"],
-        value_change=Estimate(*change) if baseline else None,
+        value_change=Estimate(*change) if everyone["value_change"] is not None else None,
     )
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from betterworld.core.arrays import Floats, Ints, ratio
+from betterworld.core.arrays import Floats, Ints, Mask, ratio
 from betterworld.core.audit.groups import FEW_PEOPLE
 from betterworld.core.decisions.sums import Selections, Standing
 
@@ -19,9 +19,9 @@ _UNSEEN_SWAPS = 2
 """Rows of each outcome that are added to a change's variance. A few swapped rows may hold none
 of a rare and costly outcome, and would otherwise give an interval that is far too short."""
 
-PEOPLE = ("weight", "squares", "squares")
-VALUE = ("value", "squares × value", "squares × value²")
-"""For a quantity v, which is 1 or the value: the columns that hold Σwv, Σw²v and Σw²v²."""
+PEOPLE = ("rows", "weight", "squares", "squares")
+VALUE = ("observed", "value", "squares × value", "squares × value²")
+"""For a quantity v, which is 1 or the value: the columns with its rows, Σwv, Σw²v and Σw²v²."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,16 @@ class SelectionRates:
         widening = np.sqrt(np.maximum(1 + ratio(moved, self._steadied_variance), 0))
         return self._wilson(group, ndtri(1 - risk / 2) * widening)
 
-    def impact(self, strata: int, risk: float) -> tuple[Ints, Floats, Floats, Floats]:
+    def impact(
+        self, strata: int, controls: Mask, risk: float
+    ) -> tuple[Ints, Floats, Floats, Floats]:
         """For each group: the reference in its stratum or −1, the impact ratio, and its interval.
 
-        The ratio is the least of a group's ratios to all the others. Its lower end need only
-        cover the ratio to the group that is truly highest; its upper end must cover all at once.
+        The ratio is the least of a group's ratios to the `controls`. Its lower end need only
+        cover the ratio to the one that is truly highest; its upper end must cover all at once.
         """
         group = np.arange(len(self.rate)).reshape(strata, -1)
-        eligible = self.people[group] >= FEW_PEOPLE - 1e-9
+        eligible = (self.people[group] >= FEW_PEOPLE - 1e-9) & controls[group]
         rates = np.where(eligible, self.rate[group], 0)
         highest = rates.max(axis=1, keepdims=True)
         # Rounded, so that the order of the rows cannot choose between equal rates.
@@ -123,11 +125,11 @@ class SelectionRates:
 
 
 def change(
-    own: Selections, everyone: Selections, quantity: tuple[str, str, str], risk: float
+    own: Selections, everyone: Selections, quantity: tuple[str, ...], risk: float
 ) -> tuple[Floats, Floats]:
     """Each group's change from the baseline in a quantity's total over those selected, and the
     half-width of its interval. The scores are compared on the same rows, so most noise cancels."""
-    weighted, times_squares, squared = quantity
+    rows, weighted, times_squares, squared = quantity
     swapped = own.score.selected - own.baseline.selected
     estimate = own.total(weighted, swapped)
     shares = [_share(everyone, standing) for standing in (everyone.score, everyone.baseline)]
@@ -157,7 +159,7 @@ def change(
         + np.einsum("gi,ij,gj->g", responses, spread, responses)
     )
     unseen = sum(
-        ratio(everyone.total(squared, outcome), everyone.total("rows", outcome))
+        ratio(everyone.total(squared, outcome), everyone.total(rows, outcome))
         for outcome in (everyone.favourable, ~everyone.favourable)
     )
     deviation = np.sqrt(np.maximum(variance, 0) + _UNSEEN_SWAPS * unseen)

@@ -88,6 +88,12 @@ class Selections:
         return sums_by(self.group, self.sums[column] * factor, self.groups)
 
 
+def standing_of(rule: Rule, score: str, cutoff: Cutoff, batch: Candidates) -> tuple[Floats, Floats]:
+    """How much of each row a score selects, and whether it is near an estimated cut-off."""
+    found = Standing.of(_zone(rule.positions(batch.scores[score]), cutoff), cutoff)
+    return found.selected, found.marginal * 1.0
+
+
 def _zone(position: Ints, cutoff: Cutoff) -> Ints:
     """Each row's place in _ZONES."""
     first, last = cutoff.margin or (cutoff.position, cutoff.position)
@@ -102,7 +108,9 @@ def _terms(batch: Candidates) -> dict[str, Floats]:
     """
     squares = batch.person_rows * batch.weight**2
     return {
-        "rows": np.ones(len(squares)),
+        "rows": batch.rows,
+        "observed": batch.rows * batch.observed,
+        "observed weight": batch.weight * batch.observed,
         "people": 1 / batch.person_rows,
         "weight": batch.weight,
         "correction": batch.weight * batch.correction,

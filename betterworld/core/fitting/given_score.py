@@ -7,11 +7,13 @@ import scipy  # which imports scipy.optimize only when that is first used
 
 from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.fitting.examples import Batch
+from betterworld.core.logistic import logistic_line
 from betterworld.core.model.predictor import TAIL, GivenScore, logit
 
 _CROWDED = 0.01
 """The share of logits beyond TAIL at which their sizes are no longer believed."""
 _STEP_AT_ENDS = 0.25
+_FURTHEST_LOGIT, _LEAST_SLOPE = 20.0, 0.01
 
 
 def with_knots(score: GivenScore, some: Batch) -> GivenScore:
@@ -21,6 +23,8 @@ def with_knots(score: GivenScore, some: Batch) -> GivenScore:
     near 0 or 1 keeps only its order, and takes its sizes from the outcomes.
     """
     logits = score.compressed_logit(some.people)
+    if score.points:
+        return replace(score, knots=_knots_of_points(logits, some.label, some.evidence))
     finite = logits[np.isfinite(logits)]
     low, high = finite.min(initial=1 - TAIL) - 1, finite.max(initial=TAIL - 1) + 1
     given = fitted = np.array([low, high])
@@ -29,6 +33,25 @@ def with_knots(score: GivenScore, some: Batch) -> GivenScore:
         given, fitted = np.r_[low - 1, centres, high + 1], np.pad(logit(rates), 1, "edge")
         fitted[[0, -1]] += -_STEP_AT_ENDS, _STEP_AT_ENDS
     return replace(score, knots=tuple(zip(given.tolist(), fitted.tolist(), strict=True)))
+
+
+def _knots_of_points(x: Floats, label: Floats, weight: Floats) -> tuple[tuple[float, float], ...]:
+    """Logits that are a straight line in the points, as a scorecard's are, unless an isotonic curve
+    fits better by Akaike's criterion. Beyond the outcomes seen, the line's slope continues."""
+    middle, spread = np.average(x, weights=weight), float(x.std()) or 1.0
+    intercept, slope = logistic_line((x - middle) / spread, weight * label, weight)
+    given, rates = _centred_isotonic(x, label, weight)
+    fitted, line = logit(rates), intercept + slope * (x - middle) / spread
+    losses = [
+        np.sum(weight * (np.logaddexp(0, logits) - label * logits))
+        for logits in (np.nan_to_num(line), np.interp(x, given, fitted))
+    ]
+    if slope > 0 and losses[0] + 2 <= losses[1] + len(given):
+        given, fitted = np.array([middle]), np.array([intercept])
+    ends = np.array([-_FURTHEST_LOGIT, _FURTHEST_LOGIT])
+    low, high = given[[0, -1]] + (ends - fitted[[0, -1]]) * spread / np.fmax(slope, _LEAST_SLOPE)
+    knots = np.r_[low, given, high], np.r_[ends[0], fitted, ends[1]]
+    return tuple(zip(*(side.tolist() for side in knots), strict=True))
 
 
 def _centred_isotonic(x: Floats, label: Floats, weight: Floats) -> tuple[Floats, Floats]:

@@ -16,6 +16,7 @@ from betterworld.core.model.membership import GroupPredictor
 from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.model.reasons import contributions
 from betterworld.core.model.typical import filled, typical_values
+from betterworld.core.proxies import Proxy, memberships
 
 MOST_ROWS = 100_000
 _EXPLAINED_ROWS, _CARRIERS = 2_000, 3
@@ -30,17 +31,19 @@ class MembershipSpec:
     """The places of those groups, with the largest first."""
     features: tuple[Feature, ...]
     seed: int
+    proxies: tuple[Proxy, ...] = ()
 
     def fit(self, examples: Examples) -> GroupPredictor:
         """For each group, a smooth logistic model with trees for what it leaves."""
         features, names = self.features, self.groups.names
         columns = [*self.groups.columns, *(feature.column for feature in features)]
+        columns += [name for proxy in self.proxies for name in proxy.reads]
         some = sample(examples, columns, MOST_ROWS, self.seed)
         typical, watched = typical_values(features, some.people), is_watched(some, self.seed)
         matrix = matrix_of(features, filled(some.people, typical))
-        group, others = self.groups.assign(some.people), {}
+        chances, others = memberships(self.groups, self.proxies, some.people).tocsc(), {}
         for place in self.predicted[1:]:
-            label = (group == place).astype(np.float64)
+            label = chances[:, [place]].toarray()[:, 0]
             weight = replace(some, label=label).evidence
             smooth, forest = fit_smooth(features, matrix, label, weight, False)[0], None
             if watched.any():

@@ -17,7 +17,6 @@ from betterworld.core.model import Model
 from betterworld.core.model.unseen_values import UnseenValues
 
 _MOST_MESSAGES = 8
-_ROUNDING = 1e-6
 
 
 @dataclass
@@ -36,9 +35,7 @@ class InputChecks:
         checks = cls(UnseenValues.of(model, people), ColumnChanges.of(profiles, people))
         if score := model.real.given:
             given = numbers(people.get_column(score.column))
-            checks.improper = int(
-                np.count_nonzero(~((given >= -_ROUNDING) & (given <= 1 + _ROUNDING)))
-            )
+            checks.improper = int(np.count_nonzero(~score.accepts(given)))
         return checks
 
     def merge(self, later: "InputChecks") -> None:
@@ -61,10 +58,13 @@ class InputChecks:
         allowed = [allowed] if isinstance(allowed, str) else allowed
         refuse_totals({name: s for name, s in self.changes.sums.items() if name not in allowed})
         if (score := model.real.given) and self.improper:
+            scale = "in points" if score.points else "a probability"
             raise InputError(
-                f'Score column "{score.column}" is missing, NaN or outside 0 to 1 in '
-                f"{counted(self.improper, 'row')}. It must be a probability, as in training: "
-                "divide a percentage by 100, and fill or remove rows that have none.",
+                f'Score column "{score.column}" is missing, NaN or '
+                f"{'infinite' if score.points else 'outside 0 to 1'} in "
+                f"{counted(self.improper, 'row')}. It must be {scale}, as in training: "
+                f"{'' if score.points else 'divide a percentage by 100, and '}fill or remove rows "
+                "that have none.",
                 column=score.column,
             )
         found = list(self.unseen.found(model, profiles, self.changes.rows))

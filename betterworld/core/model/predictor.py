@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 from scipy.special import logit as logit_of
 
-from betterworld.core.arrays import Floats, Ints
+from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.columns.values import numbers
 from betterworld.core.model.effects import Effects
 from betterworld.core.model.features import Feature, Matrix, matrix_of
@@ -18,6 +19,8 @@ from betterworld.core.model.typical import Typical, filled
 from betterworld.core.score_direction import ScoreIs, as_favourable
 
 _NEAREST = 1e-6
+_MOST_POINTS, _SQUEEZE = 1e50, 4
+"""The inverse hyperbolic sine of the first, over the second, is a logit that a float can hold."""
 TAIL = 13.8
 """The size of a logit, for a chance of about one in a million, beyond which it is compressed."""
 
@@ -32,6 +35,8 @@ class GivenScore:
     knots: tuple[tuple[float, float], ...] = ()
     """Points on the rising line that takes `compressed_logit` to the start's logit. Before format
     3 there were none, and all scores within 10⁻⁶ of 0 or 1 were tied."""
+    points: bool = False
+    """Whether it is any ordered number. Without knots, its probability keeps only the order."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -39,24 +44,53 @@ class GivenScore:
 
     def probability(self, people: pl.DataFrame) -> Floats:
         """Each row's probability of the favourable outcome."""
+        if self.points:
+            return np.asarray(expit(self.logit(people)))
         return as_favourable(self._values(people), self.score_is)
+
+    def accepts(self, values: Floats) -> Mask:
+        """Which of these numbers are on the score's scale."""
+        return np.abs(values - 0.5) <= (_MOST_POINTS if self.points else 0.5 + _NEAREST)
+
+    @property
+    def sign(self) -> int:
+        """1 if higher is better, and otherwise −1."""
+        return 1 if self.score_is == "favourable" else -1
+
+    def threshold(self, stated: float) -> float:
+        """The probability that a threshold stands for, if it is stated in the score's points."""
+        people = pl.DataFrame({self.column: [float(stated)]})
+        return float(self.probability(people)[0]) if self.points else stated
+
+    def points_at(self, probability: Floats) -> Floats:
+        """The reverse of `probability`, times `sign`."""
+        if not self.knots:
+            return np.asarray(np.sinh(_SQUEEZE * logit_of(probability)))
+        return np.asarray(np.interp(logit_of(probability), *np.array(self.knots).T[::-1]))
 
     def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
         return self.logit(people), np.zeros(people.height)
 
     def logit(self, people: pl.DataFrame) -> Floats:
         """Each row's log odds of the favourable outcome, kept finite."""
+        if self.points and not self.knots:
+            return np.arcsinh(self.compressed_logit(people)) / _SQUEEZE
         if not self.knots:
             return logit(self.probability(people))
         given, fitted = np.array(self.knots).T
         return np.asarray(np.interp(self.compressed_logit(people), given, fitted))
 
     def compressed_logit(self, people: pl.DataFrame) -> Floats:
-        """The log odds, growing only as a logarithm past TAIL. Naive Bayes gives hundreds."""
+        """The log odds, growing only as a logarithm past TAIL. Naive Bayes gives hundreds.
+
+        Points are only turned, so that higher is better.
+        """
+        if self.points:
+            return self.sign * numbers(people.get_column(self.column))
         logits = logit_of(self._values(people))
         size = np.abs(logits)
         size = np.minimum(size, TAIL) + TAIL * np.log(np.maximum(size / TAIL, 1))
-        return np.asarray(np.copysign(size, logits if self.score_is == "favourable" else -logits))
+        return np.asarray(np.copysign(size, self.sign * logits))
 
     def _values(self, people: pl.DataFrame) -> Floats:
         # Rounding can leave a probability just outside 0 to 1.

@@ -1,18 +1,20 @@
 """Selection parity: the least costly shifts that bring the lowest impact ratio up to a goal."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
 
 from betterworld.core.arrays import Floats, Ints, ratio, sums_by
 from betterworld.core.columns.coders import unrecorded
-from betterworld.core.columns.values import numbers
+from betterworld.core.columns.values import Value, numbers
+from betterworld.core.decisions.attributes import Attribute
 from betterworld.core.decisions.programme import Applicants, Programme
 from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed
 from betterworld.core.model.anchored import GroupShifts, PredictedShifts, mixed, shifted
+from betterworld.core.proxies import Proxy, memberships
 from betterworld.core.transformations.anchored import AnchoredParity
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Moments
 from betterworld.core.transformations.parity import StatisticalParity
@@ -38,11 +40,14 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
     select: str = "highest"
     gain: float | str = 0.0
     loss: float | str = 0.0
+    reference: Mapping[str, Value] = field(default_factory=dict)
+    proxies: tuple[Proxy, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
         amounts = (amount for amount in (self.gain, self.loss) if isinstance(amount, str))
-        return tuple(dict.fromkeys([*super().columns, *amounts]))
+        chances = (name for proxy in self.proxies for name in proxy.reads)
+        return tuple(dict.fromkeys([*super().columns, *amounts, *chances]))
 
     def targets(
         self, members: Members, anchor: Floats, parameters: Parameters, rng: np.random.Generator
@@ -59,7 +64,14 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
     def learn_from(self, members: Members, whole: Moments, like: Parameters | None) -> Parameters:
         compared, programme = self._programme(members, whole)
         shifts = np.zeros(len(self.groups.names))
-        if like is None:
+        if like is None and self.proxies:
+            # Predicted proxies are blurred groups. The programme must see them made sharp again.
+            weighted, inverse = self._regression(members)
+            basis = (inverse * weighted.sum(axis=0))[compared][:, compared]
+            sharp = sparse.csr_array(programme.people.membership @ basis)
+            programme = replace(programme, people=replace(programme.people, membership=sharp))
+            shifts[compared] = self._sign * basis @ programme.solve()
+        elif like is None:
             shifts[compared] = self._sign * programme.solve()
         else:
             given = self._sign * self._shifts(like)[compared]
@@ -105,6 +117,12 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         assert self.group_predictor
         return np.array([self.groups.names.index(name) for name in self.group_predictor.names])
 
+    def _regression(self, members: Members) -> tuple[sparse.csr_array, Floats]:
+        """WB and the inverse of BᵀWB, for the weights W and the groups' probabilities B."""
+        chances = memberships(self.groups, self.proxies, members.people)
+        weighted = sparse.diags_array(members.weight) @ chances
+        return weighted, np.linalg.pinv((chances.T @ weighted).toarray(), 1e-10, hermitian=True)
+
     def _programme(self, members: Members, whole: Moments) -> tuple[Ints, Programme]:
         """The groups that are large enough to compare, and the programme for them."""
         count, group, weight = len(self.groups.names), members.group, members.weight
@@ -116,6 +134,10 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
 
         seen = by_group(np.ones(len(group))) if members.membership is None else members.membership
         counted = by_group(ratio(weight, sums_by(group, weight, count)[group]))
+        if self.proxies:
+            # The linear estimator. A weighted ratio would meet the goal long before the true one.
+            weighted, inverse = self._regression(members)
+            counted = sparse.csr_array(weighted @ inverse[:, compared])
         gain, loss = (
             numbers(members.people[a]) if isinstance(a, str) else np.full(len(group), a)
             for a in (self.gain, self.loss)
@@ -126,5 +148,6 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
             threshold = None if threshold is None else 1 - threshold
         amounts = np.nan_to_num(gain), np.nan_to_num(loss)
         people = Applicants(score, weight, sparse.csr_array(seen), counted, *amounts)
-        recorded = ~self.groups.marked(unrecorded)[compared]
+        controls = Attribute(self.groups, ("",)).controls(self.reference)
+        recorded = (controls & ~self.groups.marked(unrecorded))[compared]
         return compared, Programme(people, self.share, threshold, self.ratio, recorded)

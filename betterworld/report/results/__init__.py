@@ -6,7 +6,7 @@ import polars as pl
 
 from betterworld.report.account import Account
 from betterworld.report.evidence import Evidence
-from betterworld.report.results.audit import Audit
+from betterworld.report.results.audit import Audit, SelectionAudit
 from betterworld.report.results.monitoring import Month
 from betterworld.report.results.training import Fit, Run
 from betterworld.schemas.manifest import Description, Manifest, MonitorManifest
@@ -19,4 +19,6 @@ def account_of(manifest: Description, tables: Mapping[str, pl.DataFrame]) -> Acc
         return Month(e, manifest).account()
     if isinstance(manifest, Manifest):
         return Run(e, manifest).account()
+    if not (e.fit or e.summary()["rows"]):
+        return SelectionAudit(e).account()
     return (Fit(e) if e.fit else Audit(e)).account()

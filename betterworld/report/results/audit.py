@@ -6,7 +6,7 @@ from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.account import Answer, Section, Tone
 from betterworld.report.results.base import Result
-from betterworld.report.topics import correction, errors, skill
+from betterworld.report.topics import applicants, correction, errors, selection, skill
 
 
 class Audit(Result):
@@ -74,3 +74,19 @@ class Audit(Result):
             return f"If you accept the correction, train a corrected score from {name}."
         more = "with more rows" if self.e.certificate.undecided else "on later outcomes"
         return f"Audit {name} again {more}."
+
+
+class SelectionAudit(Audit):
+    """A column that cannot be tested for calibration: it is in points, or has no outcomes."""
+
+    def status(self) -> tuple[str, Tone]:
+        return "Selection only", "plain"
+
+    def headline(self) -> str:
+        return f"Calibration is not judged, because {self.e.certificate.withheld}"
+
+    def answers(self) -> list[Answer]:
+        e = self.e
+        wrong = [*selection.concerns(e), w.warned(len(e.manifest.warnings))]
+        concerns = Answer("What is wrong", wrong, brief=3, listed=True)
+        return [selection.answer(e, []), applicants.answer(e), concerns]

@@ -11,6 +11,7 @@ from betterworld.report import wording as w
 from betterworld.report.account import Account, Answer, Section, Tone
 from betterworld.report.evidence import Evidence
 from betterworld.report.topics import (
+    applicants,
     belief,
     changes,
     cohorts,
@@ -77,6 +78,8 @@ class Result(ABC):
             return self.other_failure()
         if skill.is_lacking(self.e):
             return "The score shows no skill"
+        if c.certified and self.e.is_coarse:
+            return "The limit is too wide for so rare an outcome"
         right = f"{len(c.certified):,} {of}" if c.certified else "no cohort"
         if small and c.certified == (EVERYONE,):
             right = "people as a whole only"
@@ -100,6 +103,7 @@ class Result(ABC):
             cohorts.answer(e),
             skill.answer(e),
             selection.answer(e, self.pictured()),
+            applicants.answer(e),
             belief.answer(e),
             record.answer(e),
             Answer(
@@ -135,7 +139,7 @@ class Result(ABC):
 
     def sections(self) -> list[Section | None]:
         """The evidence, in order."""
-        e, topics = self.e, [cohorts, selection, correction, skill, belief]
+        e, topics = self.e, [cohorts, selection, correction, skill, applicants, belief]
         topics.insert(0 if any(changes.concerns(e)) else 2, changes)
         messages = record.messages(e.reasons, e.manifest.warnings)
         return [messages, *(topic.section(e) for topic in topics), record.section(e)]

@@ -45,7 +45,11 @@ def counts(e: Evidence) -> tuple[int, int]:
 
 def answer(e: Evidence) -> Answer:
     """For whom the score is shown to be right."""
-    c, (counting, small), label = e.certificate, counts(e), "Shown right for"
+    c, (counting, small), label = (
+        e.certificate,
+        counts(e),
+        "Within the limit" if e.is_coarse else "Shown right for",
+    )
     if c.withheld or not counting:
         few = "too few people were" if e.summary()["rows"] else "no row was"
         return Answer(label, ["Nobody." if counting else f"Nobody: {few} left to test it on."])
@@ -92,7 +96,8 @@ def concerns(e: Evidence) -> Iterator[str]:
     if "periods" in e.tables and (periods := _by_period(e).filter("off")["period"].to_list()):
         yield f"It is shown to be off in {counted(len(periods), 'period')}, first in {periods[0]}."
     rate = e.everyone.get("better_rate", 0.5)
-    if c.certified and (rarer := min(rate, 1 - rate)) < c.alpha:
+    if c.certified and e.is_coarse:
+        rarer = min(rate, 1 - rate)
         yield (
             f"The rarer outcome has a rate of only {w.percent(rarer)}, so being within "
             f"{e.tolerance} points says little. Ask for a tighter limit."

@@ -15,8 +15,8 @@ from betterworld.report.topics import correction
 from betterworld.schemas.study import Study
 
 IMPACT_RATIO = (
-    "A group's impact ratio is its selection rate over that of the most selected group. Under "
-    "0.80 is a customary sign of concern, and no legal finding."
+    "A group's impact ratio is its selection rate over that of the control group or, with none, "
+    "the most selected group. Under 0.80 is a customary sign of concern, and no legal finding."
 )
 ONLY_RECORDED = (
     "If an earlier decision chose whose outcomes were recorded, these figures are no evidence "
@@ -25,13 +25,21 @@ ONLY_RECORDED = (
 MOVES = ("Selected before", "Selected after", "Gain a place", "Lose a place")
 MOVED = (pl.col("gained") - pl.col("lost")).abs().fill_null(-pl.col("impact_ratio").fill_null(1))
 """What earns a group a place in a shortened list: its net change or, with none, a low ratio."""
+_IS_LOW = pl.min_horizontal("impact_ratio", "impact_linear") < w.FOUR_FIFTHS
 _MOST_PICTURED = 3
 _MOST_OF_ONE_KIND = 12
 _MOST_GROUPS = 40
 
 
-def rule(decision: Headline) -> str:
+def rule(decision: Headline, study: Study | None = None) -> str:
     """Whom the decision selects."""
+    if (
+        study
+        and study.decision
+        and study.data.score_scale == "points"
+        and decision.rule == "threshold"
+    ):
+        return f"The cut-off is at {study.decision.threshold:,.10g} points."
     if decision.rule == "threshold":
         side = "more" if decision.select == "highest" else "less"
         return f"Scores of {100 * decision.cutoff:g}% or {side} are selected."
@@ -99,9 +107,8 @@ def answer(e: Evidence, pictured: Sequence[str]) -> Answer:
     """What the score changes at the cut-off, with a picture that shows the groups named."""
     if not (decision := e.decision):
         return Answer("At the cut-off", ["Too few rows were tested to say."])
-    lines = [rule(decision), *_effects(e, decision)]
-    if (impact := decision.impact) and impact.ratio.value >= w.FOUR_FIFTHS:  # Else, a concern.
-        lines += map(_ratio_sentence, _lowest(e).to_dicts())
+    lines = [rule(decision, e.study), *_effects(e, decision)]
+    lines += map(_ratio_sentence, _lowest(e).filter(~_IS_LOW).to_dicts())  # Else, a concern.
     drawn = picture(e.decisions, [*pictured, *e.focus])
     return Answer("At the cut-off", lines, len(lines), picture=drawn)
 
@@ -158,6 +165,8 @@ def _ratio_sentence(group: Record) -> str:
     before = f" ({w.ratio(group['impact_ratio_before'])} before)" if had_baseline else ""
     unsure = group["impact_lower"] < w.FOUR_FIFTHS <= group["impact_upper"]
     low = f", under the customary 0.80{' perhaps by chance' * unsure}" * (ratio < w.FOUR_FIFTHS)
+    if group["impact_linear"] is not None:
+        low += f"; by the linear estimator it is {w.ratio(group['impact_linear'])}"
     return (
         f"This score's lowest impact ratio by {w.short(group['attribute'], 60)} is "
         f"{w.ratio(ratio)}, for {w.quoted(group['group'])}{before}{low}."
@@ -179,7 +188,7 @@ def concerns(e: Evidence) -> Iterator[str]:
         pl.col("attribute").is_in(e.study.cohort_columns),
         ~pl.col("attribute").is_in(own["attribute"].to_list()),
     )
-    low = [_ratio_sentence(one) for one in own.to_dicts() if one["impact_ratio"] < w.FOUR_FIFTHS]
+    low = [_ratio_sentence(one) for one in own.filter(_IS_LOW).to_dicts()]
     for one in others.sort("impact_ratio", maintain_order=True).head(1).to_dicts():
         brief = f"it is {w.ratio(one['impact_ratio'])}, for {w.quoted(one['group'])}"
         low.append(f"In other columns {brief}." if low else _ratio_sentence(one))
@@ -200,9 +209,9 @@ def section(e: Evidence) -> Section | None:
         return None
     everyone = compared(e.decisions).row(0, named=True)
     key = w.sentences(
-        rule(decision),
+        rule(decision, e.study),
         f"The last score selected is {w.percent(decision.cutoff)}."
-        * (decision.rule != "threshold"),
+        * (decision.rule != "threshold" and bool(e.fit or e.study.data.score_scale != "points")),
         f"Before is {e.baselines[decision.baseline]}." if decision.baseline else "",
         IMPACT_RATIO,
         f"The lowest is sought among whole groups of {FEW_PEOPLE} rows or more.",
@@ -213,7 +222,8 @@ def section(e: Evidence) -> Section | None:
     name, figure = cost_name(e.study, amounts), amount(change) if change else Cell("")
     worth = w.sentences(
         f"Of the {w.number(everyone['selected'])} rows selected, "
-        f"{w.number(everyone['unfavourable'])} had {correction.other_outcome(e.study)}.",
+        f"{w.number(everyone['unfavourable'])} had {correction.other_outcome(e.study)}."
+        * (everyone["unfavourable"] is not None),
         f"Their {name} is {w.number(everyone['value'])}." if amounts else "",
         f"The change in {name} is {figure.text}, with a range of {figure.note}."
         * bool(figure.note),
@@ -247,7 +257,7 @@ def _row(group: Record, has_baseline: bool) -> Row:
         group["impact_ratio"], group["impact_lower"], group["impact_upper"], before
     )
     if group["group"] == group["reference"]:
-        ratio, mark = Cell(ratio.text, "highest"), Mark(mark.value, before=before)
+        ratio, mark = Cell(ratio.text, "reference"), Mark(mark.value, before=before)
     cells = (
         [*moves(group), Cell(w.ratio(before))]
         if has_baseline
