@@ -4,17 +4,18 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.columns.codebook import Codebook
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.fitting.smooth import by_promise
 from betterworld.core.holdout import Scored
 from betterworld.core.model import Model
 from betterworld.core.model.features import Feature, matrix_of
 from betterworld.core.randomness import uniform
 
-_MOST_PEOPLE, _MOST_COLUMNS = 2_000, 60
+_MOST_PEOPLE, _FEW, _MOST_COLUMNS = 2_000, 300, 60
 
 
 def feature_table(model: Model, sample: Scored, codebook: Codebook, seed: int) -> pl.DataFrame:
-    """The table `features`. Each column costs one prediction for each person that is drawn."""
+    """The table `features`. A value that under ten of the people drawn have is left out."""
     person, rows = np.unique(sample.person, return_index=True)
     rows = rows[uniform(person, seed, "importance").argsort()[:_MOST_PEOPLE]]
     people, weight, label = sample.people[rows], sample.weight[rows], sample.better_label[rows]
@@ -25,10 +26,13 @@ def feature_table(model: Model, sample: Scored, codebook: Codebook, seed: int) -
         swapped = model.predict(people.with_columns(others[name])).better
         errors = (swapped - label) ** 2 - (own - label) ** 2
         whole = name, *np.average([abs(own - swapped), errors], axis=1, weights=weight)
-        codes = (coder := codebook.coder(name)).encode(people)
-        for code in np.unique(codes[codes >= 0]):
-            moved = np.average(own - swapped, weights=weight * (codes == code))
-            found.append((*whole, coder.names[code], int((codes == code).sum()), moved))
-    columns = ["feature", "importance", "accuracy", "value", "rows", "moved"]
-    table = pl.DataFrame(found, columns, orient="row")
-    return table.sort("importance", descending=True, maintain_order=True)
+        coder, ordered = codebook.coder(name), people[people[name].alias("").arg_sort()]
+        counts = np.bincount((codes := coder.encode(ordered)) + 1)[1:]
+        for code in np.flatnonzero(counts >= FEWEST_SHOWN):
+            # Partial dependence: the same few people all take the band's middle value.
+            middle = np.flatnonzero(codes == code)[counts[code] // 2]
+            alike = people[:_FEW].with_columns(ordered[np.full(len(own[:_FEW]), middle)][name])
+            moved = np.average(model.predict(alike).better - own[:_FEW], weights=weight[:_FEW])
+            found.append((*whole, coder.names[code], counts[code], moved))
+    types = {"feature": str, "importance": float, "accuracy": float, "value": str, "rows": int}
+    return pl.DataFrame(sorted(found, key=lambda r: -r[1]), types | {"moved": float}, orient="row")

@@ -62,9 +62,8 @@ def rising(effects: Effects) -> Effects:
     least = (_LEAST_GRADIENT - 1) * effects.spread - sum(lowest.values())
     bends = np.diff(np.maximum(np.cumsum(effects.curve[1:]), least), prepend=0).tolist()
     # The middle of the curve stays where it was.
-    steeper, middle = replace(effects, curve=(0.0, *bends)), np.zeros(1)
-    constant = effects.for_everyone(middle) - steeper.for_everyone(middle)
-    return replace(effects, curve=(float(constant[0]), *bends))
+    rise = np.subtract(bends[1:], effects.curve[2:]) @ np.maximum(np.negative(effects.knots), 0)
+    return replace(effects, curve=(effects.curve[0] - float(rise), *bends))
 
 
 def opposed(signs: Signs, some: Batch, score: Floats) -> Iterator[Finding]:
@@ -74,7 +73,7 @@ def opposed(signs: Signs, some: Batch, score: Floats) -> Iterator[Finding]:
     """
     weight = some.evidence
     for column in (column for column in some.people if column.name in signs):
-        values = signs[column.name] * numbers(column)
+        values = (sign := signs[column.name]) * numbers(column)
         known = np.flatnonzero(~np.isnan(values))
         cuts = np.unique(np.sort(values[known])[:: len(known) // 20 + 1])
         band = np.searchsorted(cuts, values[known])
@@ -85,8 +84,7 @@ def opposed(signs: Signs, some: Batch, score: Floats) -> Iterator[Finding]:
         below = ratio(variance, variance[-1:])
         excess = ratio(residual - below * residual[-1], np.sqrt(variance * (1 - below)))
         if excess.max() > _SURPRISING:
-            up = signs[column.name] > 0
-            yield Finding.of("against_constraint", column.name, up=up, errors=excess.max())
+            yield Finding.of("against_constraint", column.name, up=sign > 0, errors=excess.max())
 
 
 def cost(held_out: Batch, constrained: Floats, free: Floats) -> Finding:

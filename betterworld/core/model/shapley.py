@@ -13,7 +13,6 @@ from betterworld.core.arrays import Floats
 from betterworld.core.randomness import uniform
 
 Score = Callable[[pl.DataFrame], Floats]
-
 _CELLS_AT_ONCE = 1_000_000
 
 
