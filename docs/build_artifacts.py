@@ -1,6 +1,9 @@
 """Write docs/artifacts.md from the schemas. A test fails when the page is out of date."""
 
+import re
+from collections import Counter
 from inspect import cleandoc
+from itertools import groupby
 from pathlib import Path
 
 from betterworld.schemas import stages
@@ -35,24 +38,46 @@ TABLES = {
 OPENING = """\
 # The artifacts
 
-Every Parquet file of a run, each validated against its schema, values too, before it is written.
-A stage of several parts is a folder of that name, which `polars.read_parquet` reads as one table.
-[The store](store.md) describes the manifest, and [scoring](scoring.md) the model's files.
+Look up any column of a run's Parquet files here. A stage of several parts is a folder of that
+name, which `polars.read_parquet` reads as one table. `python docs/build_artifacts.py` writes this
+page from the schemas, against which every file is validated.
 
-`python docs/build_artifacts.py` writes this page from the schemas.
+A column is `Float64` unless another type is given, and `?` marks one that may be null. Those named
+`lower` and `upper` are the ends of an interval for the figure before them.
 """
+PLAIN_END = re.compile(r"(Lower|Upper) end( of (its|that) interval)?\.")
+
+
+def label(column):
+    kind = "" if str(column.dtype) == "Float64" else f" {column.dtype}"
+    return f"`{column.name}`{kind}{'?' if column.nullable else ''}"
+
+
+def entry(column):
+    if PLAIN_END.fullmatch(column.description):
+        return label(column)
+    return f"{label(column)}: {column.description}"
+
+
+def listed(columns, shared):
+    """One item for each column, where neighbours that need no description share a line."""
+    for bare, run in groupby(columns, lambda c: entry(c) in shared or entry(c) == label(c)):
+        if bare:
+            yield "- " + ", ".join(f"`{c.name}`" if entry(c) in shared else label(c) for c in run)
+        else:
+            yield from (f"- {entry(column)}" for column in run)
 
 
 def page():
-    lines = [OPENING]
+    columns = {name: list(table.to_schema().columns.values()) for name, table in TABLES.items()}
+    uses = Counter(entry(c) for table in columns.values() for c in table if entry(c) != label(c))
+    # A bare name must lead to one description, so only a name's commonest is shared.
+    commonest = {text.split("`")[1]: text for text, count in uses.most_common()[::-1] if count > 1}
+    shared = sorted(commonest.values())
+    lines = [OPENING, "## Shared columns\n", *(f"- {text}" for text in shared), ""]
     for name, table in TABLES.items():
         lines += [f"## {name}.parquet\n", cleandoc(table.__doc__), ""]
-        lines += ["| Column | Type | Meaning |", "|---|---|---|"]
-        for column in table.to_schema().columns.values():
-            kind = f"{column.dtype}{', or null' if column.nullable else ''}"
-            meaning = column.description.replace("|", r"\|")
-            lines.append(f"| `{column.name}` | {kind} | {meaning} |")
-        lines.append("")
+        lines += [*listed(columns[name], shared), ""]
     lines += ["## sweep.parquet\n", cleandoc(Sweep.__doc__), ""]
     return "\n".join(lines)
 

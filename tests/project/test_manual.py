@@ -10,7 +10,7 @@ from betterworld.schemas.study.loading import KINDS
 from docs.build_artifacts import PAGE, page
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_artifacts_page_is_what_the_schemas_say():
