@@ -234,7 +234,8 @@ class _Training:
             fold = Folds(len(self.predictors) - 1, self.seed).of(person)
             predicted = out_of_fold([one.predict for one in self.predictors], frame, fold)
             members = replace(members, membership=predicted)
-        return members, outcome, instantiation
+        given_anchors = self.correction.anchored and self.correction.learns_from == "predictions"
+        return members, anchor if given_anchors else outcome, instantiation
 
     def _sampled(self, share: Floats, part: Part) -> tuple[Any, ...]:
         part = part if self.predictors else part.weighted_rows()

@@ -127,6 +127,13 @@ def test_monitoring_passes_the_same_world_and_fails_a_changed_one(tmp_path, blin
         assert result.passed == (shift == 0)
 
 
+@pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
+def test_a_correction_that_stops_far_short_names_the_kind_that_would_not():
+    keys = {"kind": "affine", "intercept": 0.02, "slope": 0.98, "where": {"group": "b"}}
+    result = betterworld.audit(study(TRAIN, keys, FROM_TRUTH, decision={"share": 0.4}), "truth")
+    assert "selection_parity" in result.html
+
+
 def test_retraining_on_more_of_the_same_people_passes_the_gate(tmp_path):
     kind = 'kind = "distribution_parity"\nby = ["group"]'
     for rows in (2_000, 2_800):

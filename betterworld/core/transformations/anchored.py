@@ -8,11 +8,10 @@ defines the better world: outcomes cannot show how near it is to each person's t
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Ints, Mask, ratio
+from betterworld.core.arrays import Floats, Mask, ratio
 from betterworld.core.findings import Finding
 from betterworld.core.model.chords import StoredCorrection
 from betterworld.core.transformations.groupwise import Moments
@@ -109,8 +108,7 @@ class Bent(Anchored):
         return self.bent.expected(members, anchor, parameters, rng)
 
     def learn_each(self, training: Training, count: int, seed: int) -> Learned:
-        asks = self.learns_from == "predictions"
-        return self.bent.learn_each(_Anchors(training) if asks else training, count, seed)
+        return self.bent.learn_each(training, count, seed)
 
     def known_groups(self, parameters: Parameters) -> Mask:
         return self.bent.known_groups(parameters)
@@ -119,22 +117,3 @@ class Bent(Anchored):
         self, learned: Sequence[Parameters], context: StoringContext
     ) -> StoredCorrection | None:
         return self.bent.stored_bend(learned, context)
-
-
-@dataclass(frozen=True)
-class _Anchors:
-    """The training rows with their anchors in place of their outcomes."""
-
-    training: Training
-
-    @property
-    def sums(self) -> Floats:
-        return self.training.sums
-
-    @property
-    def present(self) -> Mask:
-        return self.training.present
-
-    def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
-        members, _, instantiation = self.training.rows(most)
-        return members, members.anchors, instantiation

@@ -106,7 +106,10 @@ class Training(Protocol):
         """Which groups hold anybody."""
 
     def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
-        """A sample of about this many rows, or all: their people, outcomes and instantiations."""
+        """A sample of about this many rows, or all: their people, outcomes and instantiations.
+
+        An anchored correction that learns from predictions gets anchors in place of outcomes.
+        """
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ class Result(ABC):
                 "What is wrong", wrong if any(wrong) else [self.all_clear()], brief=3, listed=True
             ),
             Answer("Limits on use", self.limits(), brief=0),
-            Answer("Next step", [self.advice() if trusted else mend]),
+            Answer("Next step", [self.advice(), correction.further(e)] if trusted else [mend]),
         ]
 
     def all_clear(self) -> str:
