@@ -17,8 +17,9 @@ from betterworld.core.fitting.membership import MOST_ROWS, MembershipSpec, evide
 from betterworld.core.groups import Crossed
 from betterworld.core.model.features import Feature
 from betterworld.core.model.membership import GroupPredictor
+from betterworld.core.proxies import linear_estimator
 from betterworld.core.templates import input_error
-from betterworld.core.transformations.groupwise import Moments
+from betterworld.core.transformations.groupwise import FEWEST_ROWS, Moments
 from betterworld.schemas.facts import Frozen
 from betterworld.schemas.handles import (
     GROUP_PREDICTORS,
@@ -89,13 +90,18 @@ def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
         )
     table = [part.applicants() for part in parts(work, given.outcomes, given.partition)]
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
-    some = sample(real, [*given.by, *names], MOST_ROWS, seed)
+    proxies = codebook.proxies_among(given.by)
+    chances_read = (name for proxy in proxies for name in proxy.reads)
+    some = sample(real, [*given.by, *names, *chances_read], MOST_ROWS, seed)
     group = groups.assign(some.people)
     sizes = Moments.of(group, some.label, some.weight, len(groups.names), some.design_effect)
-    predicted = np.argsort(-sizes.weight * sizes.estimable, kind="stable")
+    estimable = sizes.estimable
+    if proxies:  # A weak proxy is worth far fewer rows than its group has.
+        linear, _ = linear_estimator(groups, proxies, some.people, some.weight)
+        estimable = estimable & (np.square(linear).sum(axis=0) < 1 / FEWEST_ROWS)
+    predicted = np.argsort(-sizes.weight * estimable, kind="stable")[: max(estimable.sum(), 1)]
     features = tuple(Feature.of(name, codebook) for name in names)
-    predicted = predicted[: max(sizes.estimable.sum(), 1)]
-    spec = MembershipSpec(groups, predicted, features, seed, codebook.proxies_among(given.by))
+    spec = MembershipSpec(groups, predicted, features, seed, proxies)
     with threadpool_limits(1, "blas"):
         fitted = [spec.fit(real), *folds.fit(spec.fit, real)]
         chances = out_of_fold([one.predict for one in fitted], some.people, folds.of(some.person))

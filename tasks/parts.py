@@ -93,7 +93,7 @@ class Part:
             values = values * self.observed()
         if self.split and column in ("weight", "person_rows"):
             # By Cauchy–Schwarz, (Σ share · x)² ≤ Σ (share · x)² / share, as for a person's rows.
-            return values * self.split.share if column == "weight" else values / self.split.share
+            values = values * self.split.share if column == "weight" else values / self.split.share
         return values
 
     def floats(self, column: str) -> Floats:

@@ -90,3 +90,14 @@ def memberships(groups: Groups, proxies: Sequence[Proxy], people: pl.DataFrame) 
     rows = WeightedRows.of(proxies, people)
     group = groups.assign(people[rows.source].with_columns(**rows.groups))
     return sparse.csr_array((rows.share, (rows.source, group)), (people.height, len(groups.names)))
+
+
+def linear_estimator(
+    groups: Groups, proxies: Sequence[Proxy], people: pl.DataFrame, weight: Floats
+) -> tuple[Floats, Floats]:
+    """What each person's selection adds to each group's linear rate, and the matrix that takes
+    expected proxies back to the probabilities of the true groups."""
+    chances = memberships(groups, proxies, people)
+    weighted = sparse.diags_array(weight) @ chances
+    inverse = np.linalg.pinv((chances.T @ weighted).toarray(), 1e-10, hermitian=True)
+    return weighted @ inverse, inverse * weighted.sum(axis=0)

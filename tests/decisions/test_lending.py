@@ -156,6 +156,18 @@ def test_selection_parity_on_proxies_reaches_the_true_groups():
     assert reached(0, 12_000) == pytest.approx(0.8, abs=0.07)
 
 
+def test_selection_parity_leaves_a_group_alone_if_its_proxy_is_too_weak(tmp_path):
+    other = pl.col("p_white") * 0.05
+    table = TABLE.with_columns(
+        p_white=pl.col("p_white") - other, p_other=other + pl.col("age") / 1e4
+    )
+    data = {"proxies": {"race": PROXIES["race"] | {"Other": "p_other"}}, "score": "probability"}
+    parity = {"kind": "selection_parity", "by": ["race"], "ratio": 0.8}
+    keys = study(table, data, transformation=parity, cohorts={})
+    learned = train(keys, tmp_path, audited=False).stages["learn"].findings
+    assert "race = Other" in next(f for f in learned if f.code == "ratio_not_set").figures["groups"]
+
+
 def test_points_their_logit_and_their_probability_select_alike(whole):
     table, points = TABLE.with_columns(risk=-pl.col("logit")), {"score_scale": "points"}
     turned = points | {"score_is": "unfavourable"}

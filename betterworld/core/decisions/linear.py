@@ -73,7 +73,7 @@ class Regression:
         errors = ratio(totals[0, 3 * size + 1 : -1].reshape(2, -1), known * spreads, np.nan)
         errors *= 1 if checked and known_rows >= FEW_PEOPLE else np.nan
         sure = np.abs([deviations(3, eye), deviations(4, eye)]) > -ndtri(risk / (4 * size))
-        off = (sure & (np.abs(errors) > _MISCALIBRATED)).any(axis=0)
+        off = np.max(sure & (np.abs(errors) > _MISCALIBRATED), axis=0)
         findings = {
             "too weak": weak,
             "assumed": np.full(size, not checked),

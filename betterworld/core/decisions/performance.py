@@ -110,7 +110,7 @@ def _sums(
         *(seen * logit(score), seen * (score - batch.favourable) ** 2),
     )
     pieces = []
-    for group, size in zip((0, *batch.groups), sizes, strict=True):
+    for group, size in zip([0 * place, *batch.groups], sizes, strict=True):
         # UNSEEN is -1, so it fills the first line of bins, which is dropped.
         cell = (group + 1) * bins + place
         pieces.append([sums_by(cell, term, (size + 1) * bins)[bins:] for term in terms])

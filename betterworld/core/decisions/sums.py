@@ -91,7 +91,7 @@ class Selections:
 def standing_of(rule: Rule, score: str, cutoff: Cutoff, batch: Candidates) -> tuple[Floats, Floats]:
     """How much of each row a score selects, and whether it is near an estimated cut-off."""
     found = Standing.of(_zone(rule.positions(batch.scores[score]), cutoff), cutoff)
-    return found.selected, found.marginal * 1.0
+    return found.selected, found.marginal.astype(np.float64)
 
 
 def _zone(position: Ints, cutoff: Cutoff) -> Ints:

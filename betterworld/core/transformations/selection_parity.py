@@ -14,7 +14,7 @@ from betterworld.core.decisions.programme import Applicants, Programme
 from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed
 from betterworld.core.model.anchored import GroupShifts, PredictedShifts, mixed, shifted
-from betterworld.core.proxies import Proxy, memberships
+from betterworld.core.proxies import Proxy, linear_estimator
 from betterworld.core.transformations.anchored import AnchoredParity
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Moments
 from betterworld.core.transformations.parity import StatisticalParity
@@ -66,8 +66,8 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         shifts = np.zeros(len(self.groups.names))
         if like is None and self.proxies:
             # Predicted proxies are blurred groups. The programme must see them made sharp again.
-            weighted, inverse = self._regression(members)
-            basis = (inverse * weighted.sum(axis=0))[compared][:, compared]
+            _, basis = linear_estimator(self.groups, self.proxies, members.people, members.weight)
+            basis = basis[compared][:, compared]
             sharp = sparse.csr_array(programme.people.membership @ basis)
             programme = replace(programme, people=replace(programme.people, membership=sharp))
             shifts[compared] = self._sign * basis @ programme.solve()
@@ -117,12 +117,6 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         assert self.group_predictor
         return np.array([self.groups.names.index(name) for name in self.group_predictor.names])
 
-    def _regression(self, members: Members) -> tuple[sparse.csr_array, Floats]:
-        """WB and the inverse of BᵀWB, for the weights W and the groups' probabilities B."""
-        chances = memberships(self.groups, self.proxies, members.people)
-        weighted = sparse.diags_array(members.weight) @ chances
-        return weighted, np.linalg.pinv((chances.T @ weighted).toarray(), 1e-10, hermitian=True)
-
     def _programme(self, members: Members, whole: Moments) -> tuple[Ints, Programme]:
         """The groups that are large enough to compare, and the programme for them."""
         count, group, weight = len(self.groups.names), members.group, members.weight
@@ -136,8 +130,8 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         counted = by_group(ratio(weight, sums_by(group, weight, count)[group]))
         if self.proxies:
             # The linear estimator. A weighted ratio would meet the goal long before the true one.
-            weighted, inverse = self._regression(members)
-            counted = sparse.csr_array(weighted @ inverse[:, compared])
+            linear, _ = linear_estimator(self.groups, self.proxies, members.people, weight)
+            counted = sparse.csr_array(linear[:, compared])
         gain, loss = (
             numbers(members.people[a]) if isinstance(a, str) else np.full(len(group), a)
             for a in (self.gain, self.loss)

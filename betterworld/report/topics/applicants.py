@@ -41,8 +41,8 @@ def answer(e: Evidence) -> Answer:
     for one in e.decisions.filter(score="audited").head(1).to_dicts():
         if one["observed"] < one["rows"]:
             lines.append(
-                f"Selection covers all {counted(one['rows'], 'applicant')}. Other figures cover "
-                f"only the {one['observed']:,} with an outcome."
+                f"Selection covers all {counted(one['rows'], 'applicant')}. Other figures need "
+                f"an outcome, which {one['observed']:,} of them have."
             )
         if newly := round(one["gained_unobserved"] or 0):
             lines.append(f"Of those newly selected, {newly:,} have none.")
