@@ -230,7 +230,7 @@ class Features(Table):
     accuracy: pl.Float64 = _signed("How much it raises the Brier score, in the better world.")
     value: pl.String = pa.Field(description="A value or band, as a condition.")
     rows: pl.Int64 = pa.Field(ge=1, description="People of the sample who have it.")
-    moved: pl.Float64 = _signed("Their mean score, less their mean score after the swap.")
+    moved: pl.Float64 = _signed("How 300 people's mean score moves if all take its middle value.")
 
 
 AUDIT_TABLES: dict[str, type[Table]] = {

@@ -88,7 +88,8 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         patches = patches_for(fitted, real, replace(better, table=scored), spec, **settings)
         fitted = replace(fitted, patches=patches)
         rule, wordings = given.rule, given.reasons
-        passing = rule and just_passing(fitted, real, rule, wordings, given.protected, seed)
+        everyone = replace(real, table=[part.applicants() for part in table])
+        passing = rule and just_passing(fitted, everyone, rule, wordings, given.protected, seed)
 
     saved = SavedModel(
         id=None if given.id in blind else given.id,

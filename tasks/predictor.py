@@ -127,7 +127,8 @@ def _constraints(
     """Name the columns whose data oppose their constraints, and refit without any to price them."""
     some = sample(real, fitted.columns, SOME_ROWS, given.seed)
     yield from opposed(given.signs, some, fitted.predict(some.people))
-    if rows := given.partition.facts.holdout_rows:
+    rows = given.partition.facts.holdout_rows
+    if any((part.held_out() & (part.floats("weight") > 0)).any() for part in real.table):
         model = given.model.model_copy(update={"monotone": {}})
         free = given.model_copy(update={"model": model}).fitted(codebook, real)
         held = sample(replace(real, rows=rows, held_out=True), free.columns, SOME_ROWS, given.seed)

@@ -152,3 +152,19 @@ def test_every_kind_of_column_can_be_a_reason(tmp_path):
         "owner": "false",
     }
     assert run.score(table[:20], reasons=2)[3].equals(run.score(table[3], reasons=2))
+
+
+@pytest.mark.parametrize("decision", [{"share": 0.5}, {"threshold": 600}])
+def test_those_who_just_pass_are_found_among_all_applicants_and_in_points(decision, tmp_path):
+    rng, rows = np.random.default_rng(0), 3_000
+    points = rng.uniform(400, 800, rows)
+    outcome = pl.Series(rng.random(rows) < expit((points - 550) / 80))
+    table = pl.DataFrame(
+        {"points": points, "y": outcome.scatter(np.flatnonzero(points < 550), None)}
+    )
+    keys = study(table) | {"cohorts": {}, "reasons": {}, "decision": decision}
+    keys["data"] |= {"score": "points", "score_scale": "points", "unobserved": True}
+    run = train(keys, tmp_path, audited=False)
+    # The tenth who just pass have from 600 to 640 points. Among the approved, half have 675.
+    listed = run.score({"points": [600.0, 645.0]}, reasons=1)["adverse_reasons"]
+    assert listed.list.len().to_list() == [1, 0]

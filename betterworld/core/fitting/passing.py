@@ -10,25 +10,25 @@ from betterworld.core.model import Model
 from betterworld.core.model.adverse import JustPassing
 from betterworld.core.model.references import FEWEST_PEOPLE, References
 
-_MARGIN = 0.1
-"""The share of everyone that counts as just passing."""
-_SAMPLED_VALUES = 1_000_000
+_JUST_PASSING = 0.1
+_MORE_VALUES = 1_000_000
 
 
 def just_passing(
     model: Model,
-    real: Examples,
+    applicants: Examples,
     rule: Rule,
     wordings: Mapping[str, Sequence[str]],
     protected: tuple[str, ...],
     seed: int,
 ) -> JustPassing | None:
     """Summarise the last people whom the rule selects. None if there are too few people in all."""
-    some = sample(real, model.columns, 5_000 + _SAMPLED_VALUES // (len(model.columns) + 1), seed)
+    some = sample(applicants, model.columns, 5_000 + _MORE_VALUES // (len(model.columns) + 1), seed)
     position = rule.positions(model.predict(some.people).better)
     queue = np.argsort(position, kind="stable")
     if rule.threshold is not None:
-        selected = position[queue] <= rule.positions(np.array([rule.threshold]))
+        least = model.real.given.threshold(rule.threshold) if model.real.given else rule.threshold
+        selected = position[queue] <= rule.positions(np.array([least]))
     else:
         selected = np.cumsum(some.weight[queue]) <= (rule.share or 0) * some.weight.sum()
     # Each person counts once, by whichever of their rows comes first in the table.
@@ -36,7 +36,7 @@ def just_passing(
     queue, passing = queue[once], int(selected[once].sum())
     if len(queue) < FEWEST_PEOPLE or not model.columns:
         return None
-    count = max(round(_MARGIN * min(len(queue), 3 * passing)), FEWEST_PEOPLE)
+    count = max(round(_JUST_PASSING * min(len(queue), 3 * passing)), FEWEST_PEOPLE)
     rows = queue[max(passing - count, 0) :][:count]
     wording_of = {n: w for w, names in wordings.items() for n in names if n not in protected}
     reasons: dict[str, tuple[str, ...]] = {}
