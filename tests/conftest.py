@@ -1,5 +1,6 @@
 """What tests of any subject share: one Prefect server, and the command line in this process."""
 
+import gc
 import os
 from dataclasses import dataclass
 
@@ -8,6 +9,20 @@ import pytest
 # Set before numpy or LightGBM is loaded. On small tables their idle threads only spin, and take
 # the processor from the other worker. polars and our own pool keep their threads.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+# With so many libraries loaded, the usual rate of garbage collection takes a tenth of the time.
+gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give each folder whole to one worker, so that its fixtures are built once.
+
+    The longest go first. The schedules have a server of their own, and so go apart.
+    """
+    items.sort(key=lambda item: item.path.parent.name != "operations")
+    for item in items:
+        group = "schedules" if item.path.name == "test_schedules.py" else item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)

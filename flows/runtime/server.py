@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
@@ -53,7 +53,7 @@ class Server:
             return
         if url := settings.get_current_settings().api.url or os.environ.get("PREFECT_API_URL"):
             # The variable counts even if it was set after Prefect had read its settings.
-            self._stack.enter_context(settings.temporary_settings({settings.PREFECT_API_URL: url}))
+            self._stack.enter_context(_with_setting(settings.PREFECT_API_URL, url))
             if self._child:
                 self._child.kill()
             require_server()
@@ -93,7 +93,7 @@ def require_server() -> None:
         )
     try:
         with (
-            settings.temporary_settings({settings.PREFECT_CLIENT_MAX_RETRIES: 1}),
+            _with_setting(settings.PREFECT_CLIENT_MAX_RETRIES, 1),
             get_client(sync_client=True, httpx_settings={"timeout": _PATIENCE}) as client,
         ):
             client.hello()
@@ -131,6 +131,13 @@ def imported_prefect(quiet: bool) -> Iterator[None]:
             ours.propagate = propagate
             if silence:
                 ours.removeHandler(silence)
+
+
+def _with_setting(setting: Any, value: object) -> AbstractContextManager[object]:
+    """Change a setting only if it differs: Prefect takes a sixth of a second to copy them."""
+    from prefect.settings import temporary_settings
+
+    return nullcontext() if setting.value() == value else temporary_settings({setting: value})
 
 
 def _scratch() -> TemporaryDirectory[str]:

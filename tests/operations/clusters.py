@@ -1,13 +1,12 @@
 """A Dask scheduler and workers, each a process of its own, as on separate machines."""
 
-import os
-import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from distributed import Client
 
-from tests.operations.services import free_ports, running
+from tests.forks import Forked
+from tests.operations.services import free_ports, killed_afterwards
 
 
 @dataclass
@@ -21,14 +20,18 @@ class Cluster:
 def cluster_in(folder, workers):
     """Nothing restarts a worker that dies."""
     port, options = free_ports(1)[0], ["--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
-    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
-    settings = {"cwd": folder, "env": os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)}}
+    address = f"tcp://127.0.0.1:{port}"
+
+    def dask(name, *arguments):
+        with (folder / f"{name}.log").open("w") as log:
+            process = Forked("dask", *arguments, *options, cwd=folder, log=log)
+        return stack.enter_context(killed_afterwards(process))
+
     with ExitStack() as stack:
-        command = [*dask, "scheduler", f"--port={port}", "--no-dashboard", *options]
-        scheduler = stack.enter_context(running(command, folder / "scheduler.log", **settings))
+        scheduler = dask("scheduler", "scheduler", f"--port={port}", "--no-dashboard")
         for number in range(workers):
-            command = [*dask, "worker", address, "--no-nanny", "--nthreads=1", *options]
-            stack.enter_context(running(command, folder / f"worker-{number}.log", **settings))
+            own = "--no-nanny", "--nthreads=1", f"--local-directory={folder}"
+            dask(f"worker-{number}", "worker", address, *own)
         client = Client(address, timeout=180, set_as_default=False)
         stack.callback(client.close, timeout=1)
         client.wait_for_workers(workers, timeout=180)

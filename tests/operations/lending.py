@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tests.forks import Forked
+
 STAGES = ("ingest", "partition", "predictor", "learn", "generate", "fit", "scores", "audit")
 STUDY = """
 [data]
@@ -74,11 +76,11 @@ def contents(folder):
     }
 
 
-def start(*arguments, own_server=False, environment=None, **options):
-    """The command line in a process of its own."""
+def start(*arguments, own_server=False, environment=None, cold=False, **options):
+    """The command line in a process of its own. Only a `cold` one does its own imports."""
     shared = ("PREFECT_API_URL", "PREFECT_API_AUTH_STRING") if own_server else ()
-    return subprocess.Popen(
-        [sys.executable, "-m", "betterworld", *map(str, arguments)],
-        env={k: v for k, v in os.environ.items() if k not in shared} | (environment or {}),
-        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
-    )
+    env = {k: v for k, v in os.environ.items() if k not in shared} | (environment or {})
+    if not cold:
+        return Forked("betterworld", *arguments, env=env, **options)
+    command, pipe = [sys.executable, "-m", "betterworld", *map(str, arguments)], subprocess.PIPE
+    return subprocess.Popen(command, env=env, stdout=pipe, stderr=pipe, text=True, **options)

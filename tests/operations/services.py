@@ -17,12 +17,15 @@ def free_ports(count):
 @contextmanager
 def running(command, log, **options):
     """A process in a group of its own, all of which is killed afterwards."""
-    with (
-        log.open("w") as file,
-        subprocess.Popen(
-            list(map(str, command)), stdout=file, stderr=file, start_new_session=True, **options
-        ) as process,
-    ):
+    with log.open("w") as file:
+        options |= {"stdout": file, "stderr": file, "start_new_session": True}
+        with killed_afterwards(subprocess.Popen(list(map(str, command)), **options)) as process:
+            yield process
+
+
+@contextmanager
+def killed_afterwards(process):
+    with process:
         try:
             yield process
         finally:

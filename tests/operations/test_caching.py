@@ -81,7 +81,7 @@ def test_a_change_to_our_own_code_reruns_every_stage_to_the_same_bytes(study, st
     package = shutil.copytree(Path(betterworld.__file__).parent, tmp_path / "copy" / "betterworld")
     with (package / "core" / "arrays.py").open("a") as helper:
         helper.write("# An edit far from any task.\n")
-    process = start("run", study, "--out", store, cwd=package.parent)
+    process = start("run", study, "--out", store, cold=True, cwd=package.parent)
     _, err = process.communicate()
     assert process.returncode == 0, err
     assert computed(newest(store)) == list(STAGES)

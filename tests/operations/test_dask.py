@@ -1,6 +1,7 @@
 """Real clusters. Parts shrink here, so that a small table has many."""
 
 import os
+import signal
 import sys
 import time
 
@@ -105,7 +106,7 @@ def test_a_killed_worker_costs_only_its_parts_and_worse_is_explained(custom, tmp
             monkeypatch.setattr("betterworld.flows.runtime.cluster.PATIENCE", 0.5)
             with pytest.raises(BetterworldError, match=r"^Every worker of .* has gone"):
                 list(work.map(os._exit, [1]))
-            own.scheduler.kill()
+            own.scheduler.send_signal(signal.SIGKILL)
             monkeypatch.setattr("betterworld.flows.runtime.cluster.PATIENCE", 5)
             with pytest.raises(BetterworldError, match=r"^Lost the scheduler"):
                 list(work.map(time.sleep, [0]))

@@ -16,7 +16,8 @@ def test_the_demo_starts_its_own_server_and_prints_only_plain_lines(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("raise SystemExit('Not ours.')")
     (scratch := tmp_path / "scratch").mkdir()
-    process = start("demo", own_server=True, cwd=tmp_path, environment={"TMPDIR": str(scratch)})
+    options = {"cwd": tmp_path, "environment": {"TMPDIR": str(scratch)}}
+    process = start("demo", own_server=True, cold=True, **options)
     out, err = process.communicate()
     assert process.returncode == 0, err
     assert all(re.fullmatch(r"\w+ +\d+\.\d s|Warning: .*", line) for line in err.splitlines())
@@ -83,7 +84,7 @@ def swallows(people, p):
 
 @pytest.mark.parametrize("function", ["rewraps", "drops", "swallows"])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_a_run_wherever_it_lands(tmp_path, stop, function):
+def test_a_signal_stops_a_run_wherever_it_lands(prefect_server, tmp_path, stop, function):
     kind = f'kind = "custom"\nobject = "own.py:{function}"'
     study = write_study(tmp_path, applicants(), kind=kind)
     (tmp_path / "own.py").write_text(MISHANDLED)
@@ -138,7 +139,7 @@ def test_a_profiles_server_is_honoured_and_named_if_it_does_not_answer(study, tm
             f'active = "ours"\n[profiles.ours]\nPREFECT_API_URL = "http://me:hunter2@{address}/api"'
         )
         options = {"own_server": True, "environment": {"PREFECT_HOME": str(tmp_path)}}
-        process = start("run", study, "--out", tmp_path / "store", **options)
+        process = start("run", study, "--out", tmp_path / "store", cold=True, **options)
         _, err = process.communicate()
     assert process.returncode == 1
     (line,) = err.splitlines()

@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import shutil
 import time
 from functools import partial
@@ -63,8 +62,7 @@ def test_runs_at_once_publish_in_turn_and_a_reader_always_sees_a_whole_one(store
 
 def test_a_full_disk_gives_a_short_message_and_loses_nothing(store, tmp_path, cli):
     study, before = write_study(tmp_path, applicants(seed=1)), current(store)
-    no_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (40_000, 40_000))
-    process = start("run", study, "--out", store, preexec_fn=no_room)
+    process = start("run", study, "--out", store, largest_file=40_000)
     _, err = process.communicate()
     assert process.returncode == 1
     assert "disk is full" in err
