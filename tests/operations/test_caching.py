@@ -47,7 +47,8 @@ def test_a_new_process_takes_every_stage_from_the_cache_and_stores_none_twice(st
     assert newest(store) != first
     assert list(manifest(newest(store))["stages"]) == list(STAGES)
     assert computed(newest(store)) == []
-    for name in manifest(first)["files"].keys() - {"report.html", "audit/drift.parquet"}:
+    after_the_stages = {"report.html", "audit/drift.parquet", "audit/findings.parquet"}
+    for name in manifest(first)["files"].keys() - after_the_stages:
         assert (first / name).samefile(newest(store) / name)
 
 

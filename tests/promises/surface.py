@@ -1,12 +1,15 @@
 """Everything that a user's program may rely on, as one line of text for each promise.
 
-`python -m tests.promises.surface` adds what is new to surface.txt. No line ever leaves it.
+`python -m tests.promises.surface` adds what is new to surface.txt, where each line then stays.
+A field or method of a class is added only once the manual shows it.
 """
 
 import dataclasses
 import inspect
 import json
+import re
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import typer
 from pydantic import BaseModel
@@ -15,13 +18,17 @@ import betterworld
 from betterworld import sklearn
 from betterworld.cli import app
 from betterworld.schemas.study import Study
+from betterworld.schemas.sweep import Sweep
 from docs.build_artifacts import TABLES
+from tests.operations.lending import applicants, write_study
+from tests.pipeline import train
 
 PROMISED = Path(__file__).with_name("surface.txt")
+ROOT = Path(__file__).parents[2]
 
 
 def surface():
-    return {*python_names(), *commands(), *study_keys(), *table_columns()}
+    return {*python_names(), *commands(), *study_keys(), *table_columns(), *scores(), *exit_codes()}
 
 
 def python_names():
@@ -34,6 +41,8 @@ def described(name, value):
     yield f"python {name}"
     if inspect.isfunction(value):
         for place, parameter in enumerate(inspect.signature(value).parameters.values()):
+            if parameter.name == "self":
+                continue
             position = "by name" if parameter.kind == parameter.KEYWORD_ONLY else f"at {place}"
             yield f"python {name}({parameter.name}) {position}"
             if parameter.default is not parameter.empty:
@@ -84,9 +93,40 @@ def study_keys():
 
 
 def table_columns():
-    for name, table in TABLES.items():
+    for name, table in (TABLES | {"sweep": Sweep}).items():
         for column in table.to_schema().columns.values():
             yield f"table {name} {column.name} {column.dtype}"
+
+
+def scores():
+    """The columns that `score` gives, in their order, and what each option adds."""
+    people = applicants(400)
+    with TemporaryDirectory() as folder:
+        study = write_study(Path(folder), people, more="[decision]\nshare = 0.5")
+        scorer = betterworld.load(train(study, folder, audited=False).folder / "model")
+    plain = scorer.score(people[:20])
+    for place, (name, dtype) in enumerate(plain.schema.items()):
+        yield f"score {name} {dtype} at {place}"
+    for option, value in {"explain": True, "reasons": 2}.items():
+        added = scorer.score(people[:20], **{option: value}).drop(plain.columns)
+        yield from (f"score --{option} {name} {dtype}" for name, dtype in added.schema.items())
+
+
+def exit_codes():
+    """The code with which each public error ends a command."""
+    for name in betterworld.__all__:
+        if code := getattr(getattr(betterworld, name), "exit_code", None):
+            yield f"exit {name} {code}"
+
+
+def shown(lines, root=ROOT):
+    """The lines, less those about a field or a method that the manual under `root` never shows."""
+    pages = [root / "README.md", *root.glob("docs/**/*.md")]
+    manual = "".join(page.read_text("utf-8") for page in pages if page.name != "development.md")
+    for line in lines:
+        member = re.match(r"python betterworld\.(?:sklearn\.)?[A-Z]\w+\.([a-z]\w*)", line)
+        if not member or re.search(rf"([.`]|def ){member[1]}\b", manual):
+            yield line
 
 
 def promised():
@@ -94,4 +134,5 @@ def promised():
 
 
 if __name__ == "__main__":
-    PROMISED.write_text("".join(f"{line}\n" for line in sorted(promised() | surface())), "utf-8")
+    lines = sorted({*promised(), *shown(surface())})
+    PROMISED.write_text("".join(f"{line}\n" for line in lines), "utf-8")
