@@ -61,6 +61,7 @@ class Summary(Table):
     bias_refuted: pl.Float64 = _share("`alpha_refuted` for cohort means alone (Definition 2).")
     bias_certified: pl.Float64 = _share("`alpha_certified` for cohort means alone.")
     rows: pl.Int64 = pa.Field(ge=0, description="Rows audited.")
+    people: pl.Int64 = people_field()
     rows_needed: pl.Int64 = pa.Field(
         ge=0,
         nullable=True,
@@ -91,6 +92,10 @@ class Summary(Table):
     )
     target_set_by: pl.String = pa.Field(
         nullable=True, description="The groups whose rate is the target of a parity correction."
+    )
+    folds: pl.Int64 = pa.Field(
+        nullable=True,
+        description="`data.folds`, if the audit is of the recipe and not of the model that ships.",
     )
     cohorts_off: pl.Int64 = pa.Field(ge=0, description="Cohorts that are `off`.")
     furthest_off: pl.String = pa.Field(nullable=True, description="The one that is furthest off.")

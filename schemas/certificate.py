@@ -40,6 +40,9 @@ class Certificate:
     """The groups whose rate is the target of a parity correction."""
     withheld: str | None
     """Why the audited rows can certify nothing, if that is so."""
+    folds: int | None = None
+    """With `data.folds`, all this is shown of the recipe: of that many models, each of which was
+    trained without the rows that it scored. The model that ships learned from every row."""
 
 
 def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
@@ -69,6 +72,7 @@ def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
         correction_error=cohorts["correction_error"][0] if cohorts.height else 0.0,
         target_set_by=summary["target_set_by"],
         withheld=summary["withheld"],
+        folds=summary.get("folds"),
     )
 
 

@@ -83,6 +83,8 @@ class ScoresFacts(Frozen):
     """The columns that the scores depend on."""
     unknown_rows: int = 0
     """Rows that are not audited, because the model was trained on nobody of their group."""
+    folds: int | None = None
+    """With `data.folds`, how many models gave the scores. None of them is the one that ships."""
 
     @property
     def unknown_share(self) -> float:

@@ -87,7 +87,10 @@ class DecisionSetup:
         if gain is None and loss is None:
             # Value then counts unfavourable outcomes, which a programme for the lowest seeks.
             loss = 1 if rule.select == "highest" else -1
-        comparison = Comparison(scores, attributes, rule, reference, in_points, codebook.proxies)
+        by_person = outcomes.facts.id is not None
+        comparison = Comparison(
+            scores, attributes, rule, reference, in_points, codebook.proxies, by_person
+        )
         unusable = None if existing else baseline
         return cls(comparison, gain or 0, loss or 0, existing, bool(model), unusable)
 
@@ -109,6 +112,7 @@ class DecisionSetup:
             np.where(observed, value, 0),
             weight_growth(batch.weight, batch.other_weight),
             observed,
+            batch.person if compared.by_person else 0,
             *((batch.share, batch.source, batch.truth) if compared.proxies else ()),
         ):
             np.save(buffer, np.asarray(array), allow_pickle=False)
@@ -119,7 +123,7 @@ class DecisionSetup:
         read, compared = partial(np.load, io.BytesIO(content)), self.comparison
         scores = {name: read() for name in compared.scores}
         groups = [read().astype(np.int64) for _ in compared.attributes]
-        return Candidates(scores, groups, *(read() for _ in range(10 if compared.proxies else 7)))
+        return Candidates(scores, groups, *(read() for _ in range(11 if compared.proxies else 8)))
 
 
 def decision_tables(

@@ -50,7 +50,8 @@ class PeriodAudit:
         return CohortSums.of(batch, self.cohorts, levels, Crossed(), drawn)
 
     def table(self, sums: CohortSums, levels: Levels, standard: Standard) -> bytes:
-        every = replace(standard, gamma=0)
+        measured = standard.dependence and replace(standard.dependence, cohorts=self.cohorts)
+        every = replace(standard, gamma=0, dependence=measured)
         cohorts = calibration_tables(sums, self.names, levels, every)["cohorts"]
         periods = cohorts.filter(pl.col("cohort") != EVERYONE).rename({"cohort": "period"})
         return parquet(periods.select(list(ByPeriod.to_schema().columns)), ByPeriod)

@@ -10,6 +10,7 @@ import polars as pl
 
 from betterworld.core.audit.calibration import Standard, calibration_tables, group_errors
 from betterworld.core.audit.copies import SAMPLED_ROWS
+from betterworld.core.audit.dependence import Dependence
 from betterworld.core.audit.discovery import discover
 from betterworld.core.audit.groups import group_table, skill_columns
 from betterworld.core.audit.importance import feature_table
@@ -100,8 +101,9 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         withheld = f"{scored.unknown_share:.0%} of the rows are in groups that the model never saw"
     if not setup.calibrates or outcomes.facts.rarer_rate is None:
         withheld = "no row has an outcome" if setup.calibrates else "the score is in points"
-    standard = Standard(**study.calibration.model_dump(), withheld=withheld)
-    tables = _calibration_tables(seen, setup, standard, parameters)
+    dependence = Dependence(sample, setup.cohorts) if sample.repeated else None
+    standard = Standard(**study.calibration.model_dump(), withheld=withheld, dependence=dependence)
+    tables = _calibration_tables(seen, setup, standard, given)
     candidates = seen.candidates if seen.applicants else []
     files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
     warnings = [*fresh.findings(), *warnings]
@@ -176,17 +178,18 @@ def _setup(
 
 
 def _calibration_tables(
-    seen: Totals, setup: AuditSetup, standard: Standard, parameters: LearnStage
+    seen: Totals, setup: AuditSetup, standard: Standard, given: AuditInputs
 ) -> dict[str, pl.DataFrame]:
     """The tables `summary`, `cohorts`, `cells` and `groups`."""
     tables = calibration_tables(seen.cohorts, setup.cohorts.names, setup.levels, standard)
-    setters = pl.lit(listing(parameters.facts.target_set_by) or None, pl.String)
+    setters = pl.lit(listing(given.parameters.facts.target_set_by) or None, pl.String)
+    folds = pl.lit(given.scores.facts.folds, pl.Int64)
     names = setup.groups.names
     errors = group_errors(seen.cohorts, names, setup.levels, standard, tables["cohorts"])
     groups = group_table(seen.audited, seen.real_world, names, standard.beta)
     skill = skill_columns(seen.audited, seen.existing, names, standard.beta)
     return tables | {
-        "summary": tables["summary"].with_columns(target_set_by=setters),
+        "summary": tables["summary"].with_columns(target_set_by=setters, folds=folds),
         "groups": groups.join(
             errors.with_columns(score=pl.lit("audited")),
             on=["score", "group"],

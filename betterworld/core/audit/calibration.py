@@ -11,6 +11,7 @@ from betterworld.core.arrays import Floats, Mask
 from betterworld.core.audit.average_error import error_at_most
 from betterworld.core.audit.certificate import certified_share, cohort_bounds, group_bounds
 from betterworld.core.audit.cohort_sums import CohortSums
+from betterworld.core.audit.dependence import Dependence
 from betterworld.core.audit.flags import bias_chance, kuiper_chance
 from betterworld.core.audit.intervals import bias_columns, label_totals, risk_left
 from betterworld.core.audit.rarity import with_ratios
@@ -31,6 +32,8 @@ class Standard:
     beta: float
     withheld: str | None = None
     """Why these rows can certify nothing. Every upper bound is then 1."""
+    dependence: Dependence | None = None
+    """For flags and intervals. Without it a person's rows are taken to move together wholly."""
 
     def upper(self, bounds: Floats) -> Floats:
         """These upper bounds on error, unless they cannot be trusted."""
@@ -83,6 +86,13 @@ class WorldAudit:
         self.tolerances = Tolerances.of(
             self.cohort_sizes, self.cell_sizes, self.cells, self.judged, standard.alpha, self.risk
         )
+        # The verdict and the certificate keep the worst case. Only what is below is measured.
+        self.measured_cells, self.measured_totals = sums.cells, self.totals
+        if dependence := standard.dependence:
+            self.measured_cells = dependence.discounted(sums.cells, levels, world)
+            self.measured_totals = dependence.discounted(self.totals, Levels(1), world)
+            self.cell_bias = bias_columns(self.measured_cells, world, self.risk / 2)
+            self.cohort_bias = bias_columns(self.measured_totals, world, self.risk / 2)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """This world's rows of `summary`, `cohorts` and `cells`."""
@@ -99,7 +109,7 @@ class WorldAudit:
 
     @cached_property
     def _cell_flags(self) -> Mask:
-        chance = bias_chance(self.sums.cells, self.world, self.sums.repeated)
+        chance = bias_chance(self.measured_cells, self.world, self.sums.repeated)
         return chance * len(chance) <= self.risk / 2
 
     def _cell_table(self) -> pl.DataFrame:
@@ -117,7 +127,8 @@ class WorldAudit:
 
     def _cohort_table(self) -> pl.DataFrame:
         cells, totals, standard = self.cells, self.totals, self.standard
-        flagged = kuiper_chance(self.sums, totals, self.world) * len(totals) <= self.risk / 2
+        chance = kuiper_chance(self.sums, self.measured_totals, self.world)
+        flagged = chance * len(totals) <= self.risk / 2
         means = Residuals.of(totals, Levels(1), self.world)
         least, most = cohort_bounds(cells, means, self.judged, standard.alpha, self.risk)
         most, refuted = standard.upper(most), self.tolerances.refuted
@@ -164,6 +175,7 @@ class WorldAudit:
             "bias_refuted": self.cohort_sizes.least[judged].max(initial=0),
             "bias_certified": worst(self.cohort_sizes.most[judged]),
             "rows": rows,
+            "people": self.people[:1].sum(),
             "rows_needed": self._rows_needed(rows) if undecided else None,
             "cohorts": cohorts.height,
             "cohorts_judged": len(names),
@@ -175,7 +187,8 @@ class WorldAudit:
             "error_at_most": worst(errors),
             "least_certain_cohort": names[int(errors.argmax())] if len(names) else None,
             "withheld": standard.withheld,
-            "target_set_by": None,  # The stage knows it.
+            "target_set_by": None,  # The stage knows these two.
+            "folds": None,
             "cohorts_off": off.height,
             "furthest_off": off["cohort"].first(),
             "off_by": off["off_by"].first(),

@@ -31,6 +31,8 @@ class Candidates:
     """The factor by which the row could be heavier with the other outcome."""
     observed: Mask | bool = True
     """Whether the row has an outcome. If not, it is not `favourable`, and has no `value`."""
+    person: Ints | int = 0
+    """Rows of one person share this number, if the study has an id."""
     share: Floats | float = 1.0
     source: Ints | int = 0
     truth: Floats | float = np.nan

@@ -39,9 +39,11 @@ class SelectionRates:
     """Likewise, the variance of that total."""
     slope: Floats
     """How the rate moves with that total when the cut-off moves."""
+    discount: Floats
+    """The share of those variances that is left once repeated people are measured."""
 
     @classmethod
-    def of(cls, own: Selections, everyone: Selections) -> "SelectionRates":
+    def of(cls, own: Selections, everyone: Selections, discount: Floats) -> "SelectionRates":
         weight, selected = own.total("weight"), own.score.selected
         rate = np.clip(ratio(own.total("weight", selected), weight), 0, 1)
         people = ratio(weight**2, own.total("largest squares"))
@@ -51,7 +53,7 @@ class SelectionRates:
         total_variance = everyone.total("squares", (everyone.score.selected - share) ** 2)
         marginal = everyone.total("weight", everyone.score.marginal)
         slope = ratio(own.total("weight", own.score.marginal), weight * marginal)
-        return cls(rate, people, variance, covariance, float(total_variance[0]), slope)
+        return cls(rate, people, variance, covariance, float(total_variance[0]), slope, discount)
 
     def interval(self, risk: float) -> tuple[Floats, Floats]:
         """The lower and upper ends of each rate's interval."""
@@ -100,7 +102,8 @@ class SelectionRates:
     def _wilson(self, group: Ints, deviations: Floats | float) -> tuple[Floats, Floats]:
         """Wilson's interval, on the number of plain rows that would give the rate's variance."""
         plain = self.rate * (1 - self.rate) + ratio(np.ones(len(self.rate)), self.people, 1.0)
-        rate, doubt = self.rate[group], deviations**2 * (self._steadied_variance / plain)[group]
+        spread = self.discount * self._steadied_variance / plain
+        rate, doubt = self.rate[group], deviations**2 * spread[group]
         centre, half = rate + doubt / 2, np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)
         low, high = (centre - half) / (1 + doubt), (centre + half) / (1 + doubt)
         return np.clip(low, 0, rate), np.clip(high, rate, 1)

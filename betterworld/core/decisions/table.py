@@ -16,6 +16,7 @@ from betterworld.core.decisions.cutoffs import find_cutoffs
 from betterworld.core.decisions.intervals import PEOPLE, VALUE, SelectionRates, change
 from betterworld.core.decisions.linear import MOST_GROUPS, Regression
 from betterworld.core.decisions.performance import Performance
+from betterworld.core.decisions.repeats import interval_discounts
 from betterworld.core.decisions.rule import Rule, score_at
 from betterworld.core.decisions.sums import DecisionSums, Selections, standing_of
 from betterworld.core.disclosure import whole_people, whole_rows
@@ -38,6 +39,8 @@ class Comparison:
     points: Mapping[str, GivenScore] = field(default_factory=dict)
     """The scores that were given in points, by name."""
     proxies: Sequence[Proxy] = ()
+    by_person: bool = False
+    """Whether the candidates name their people, so that what repeats cost can be measured."""
 
     def tables(self, over_all: OverAll, risk: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         """`decisions`, and the last score's `coverage`. There must be some candidates.
@@ -48,6 +51,10 @@ class Comparison:
         cutoffs = find_cutoffs(over_all, self.scores, rule)
         summed = over_all(partial(DecisionSums.of, rule, cutoffs))
         sizes, tables = [len(attribute.groups.names) for attribute in divisions], []
+        discounts = {score: [np.ones((3, size)) for size in sizes] for score in cutoffs}
+        if self.by_person:
+            rows = summed.sums[baseline][0]["rows"].sum()
+            discounts = interval_discounts(over_all, rule, cutoffs, sizes, rows)
         for score, cutoff in cutoffs.items():
             given, covered = self.points.get(score), []
             units: Callable[[Floats], Floats] = given.points_at if given else np.asarray
@@ -62,10 +69,10 @@ class Comparison:
             for place, (attribute, own) in enumerate(zip(divisions, selections, strict=True)):
                 kept = own.total("weight") >= attribute.least_share * everyone.total("weight")
                 controls = attribute.controls(self.reference) & kept & (place > 0)
-                rates = SelectionRates.of(own, everyone)
+                rates = SelectionRates.of(own, everyone, discounts[score][place][0])
                 reference, *impact = rates.impact(len(attribute.strata), controls, risk)
                 table = _selection(attribute, own, everyone, rates, reference, impact, risk)
-                changes = _changes(own, everyone, risk)
+                changes = _changes(own, everyone, risk, discounts[score][place][1:])
                 if score not in summed.changed:
                     nothing = pl.lit(0 if len(cutoffs) > 1 else None, pl.Float64)
                     changes = changes.with_columns(**dict.fromkeys(changes.columns, nothing))
@@ -144,7 +151,7 @@ def _with_bracket(decisions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _changes(own: Selections, everyone: Selections, risk: float) -> pl.DataFrame:
+def _changes(own: Selections, everyone: Selections, risk: float, discounts: Floats) -> pl.DataFrame:
     """The columns that compare a score with the baseline.
 
     Ties are drawn by one lottery for both scores, so equal scores gain and lose nobody.
@@ -154,6 +161,7 @@ def _changes(own: Selections, everyone: Selections, risk: float) -> pl.DataFrame
     gained = own.total("weight", newly)
     net, net_error = change(own, everyone, PEOPLE, risk)
     value, value_error = change(own, everyone, VALUE, risk)
+    net_error, value_error = np.sqrt(discounts) * [net_error, value_error]
     if own is everyone and everyone.score.marginal.any():
         # A share fixes the number of places, so all gains and losses cancel.
         net = net_error = np.zeros(1)

@@ -17,6 +17,8 @@ Among = Callable[[Ints], Mask]
 
 _SAMPLING = "training sample"
 _WATCHED = 0.15
+_PRIOR_PAIRS = 30
+"""Imagined pairs of rows that move together, which decide where few people repeat."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,17 @@ class Batch:
     def design_effect(self) -> Floats:
         """What each row's squared weight is multiplied by in an effective number of rows."""
         return self.person_rows * (self._heaviest / self.weight)
+
+    def measured_design_effect(self, score: Floats) -> Floats:
+        """`design_effect`, with a person's errors only as correlated as they are seen to be."""
+        if not (self.person_rows > 1).any():
+            return self.design_effect
+        _, person, rows = np.unique(self.person, return_inverse=True, return_counts=True)
+        error = self.weight * (self.label - score)
+        alone, together = np.sum(error**2), np.sum(sums_by(person, error, 0) ** 2)
+        most, prior = np.sum(rows[person] * error**2), _PRIOR_PAIRS * alone / len(error)
+        correlation = max(float(ratio(together - alone + prior, most - alone + prior, 1.0)), 0)
+        return self.design_effect * (correlation + (1 - correlation) / self.person_rows)
 
     @property
     def _heaviest(self) -> Floats:

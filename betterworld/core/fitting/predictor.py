@@ -178,7 +178,8 @@ def _logit_cells(
         below += logit > edge
     bins = below.astype(np.int64) * 2 + (logit == np.append(edges, np.nan).take(below))
     codes = cohorts.encode(batch.people)
-    return Cells.of(codes, bins, logit, batch.label, batch.weight, batch.design_effect)
+    repeats = batch.measured_design_effect(expit(logit))
+    return Cells.of(codes, bins, logit, batch.label, batch.weight, repeats)
 
 
 def _for_trees(
@@ -211,7 +212,8 @@ def _better_cells(
     score = _restarted(model, second, batch, codes) if second else batch.better_score
     assert score is not None
     bins = (score * model.levels.count * BINS_A_LEVEL).astype(np.int64)
-    return Cells.of(codes, bins, score, batch.label, batch.weight, batch.design_effect)
+    repeats = batch.measured_design_effect(score)
+    return Cells.of(codes, bins, score, batch.label, batch.weight, repeats)
 
 
 def _restarted(model: Model, second: Predictor, batch: Batch, codes: Ints) -> Floats:
