@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from inspect import signature
 from itertools import product
@@ -70,6 +71,7 @@ _TERMS = {
 """The estimator's words for the terms in messages, besides arguments that have their key's name."""
 
 
+@dataclass(repr=False, eq=False)
 class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Probabilities that are multicalibrated to the world that `transformation` declares.
 
@@ -86,54 +88,26 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     `betterworld.load` would give.
     """
 
-    # For an estimator that was pickled before it had these arguments.
-    refine = False
+    # The defaults also serve an estimator that was pickled before it had an argument.
+    transformation: Mapping[str, Any] | None = None
+    _: KW_ONLY
+    cohorts: Sequence[str] = ()
+    depth: int = 2
+    named: Mapping[str, str] | None = None
+    score_column: str | None = None
+    score_is: ScoreIs | None = None
+    categorical: Sequence[str] = ()
+    blind: Sequence[str] = ()
+    refine: bool = False
     decision: Mapping[str, Any] | None = None
     monotone: Mapping[str, str] | None = None
-    score_is: ScoreIs | None = None
+    favourable: Any = None
     expected_leaks: Sequence[str] = ()
     allow_changed: Sequence[str] = ()
-
-    def __init__(
-        self,
-        transformation: Mapping[str, Any] | None = None,
-        *,
-        cohorts: Sequence[str] = (),
-        depth: int = 2,
-        named: Mapping[str, str] | None = None,
-        score_column: str | None = None,
-        score_is: ScoreIs | None = None,
-        categorical: Sequence[str] = (),
-        blind: Sequence[str] = (),
-        refine: bool = False,
-        decision: Mapping[str, Any] | None = None,
-        monotone: Mapping[str, str] | None = None,
-        favourable: Any = None,
-        expected_leaks: Sequence[str] = (),
-        allow_changed: Sequence[str] = (),
-        alpha: float = 0.05,
-        gamma: float = 0.01,
-        beta: float = 0.05,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.transformation = transformation
-        self.cohorts = cohorts
-        self.depth = depth
-        self.named = named
-        self.score_column = score_column
-        self.score_is = score_is
-        self.categorical = categorical
-        self.blind = blind
-        self.refine = refine
-        self.decision = decision
-        self.monotone = monotone
-        self.favourable = favourable
-        self.expected_leaks = expected_leaks
-        self.allow_changed = allow_changed
-        self.alpha = alpha
-        self.gamma = gamma
-        self.beta = beta
-        self.random_state = random_state
+    alpha: float = 0.05
+    gamma: float = 0.01
+    beta: float = 0.05
+    random_state: int | np.random.RandomState | None = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the scores. `groups` names each row's person, so that their rows stay together.

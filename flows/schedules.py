@@ -32,32 +32,6 @@ _OPERATORS = {"tags", "description", "concurrency_limit", "concurrency_options",
 
 
 @dataclass(frozen=True)
-class Timing:
-    """When a flow runs: on a cron schedule in a time zone, or only when asked."""
-
-    cron: str | None
-    timezone: str
-
-    def schedules(self) -> list[Any]:
-        try:
-            CronSchedule(cron="0 0 * * *", timezone=self.timezone)
-        except ValueError:
-            raise InputError(
-                f'There is no time zone "{self.timezone}". Give a name such as Europe/Paris or UTC.'
-            ) from None
-        if not self.cron:
-            return []
-        try:
-            cron = CronSchedule(cron=self.cron, timezone=self.timezone)
-        except ValueError:
-            raise InputError(
-                f'"{self.cron}" is not a cron schedule. It has a minute, hour, day, month and '
-                'weekday: "0 2 * * *" is every night at two.'
-            ) from None
-        return [DeploymentScheduleCreate(schedule=cron, slug=_SLUG, active=True)]
-
-
-@dataclass(frozen=True)
 class Deployed:
     """What the server holds after `deploy`."""
 
@@ -71,16 +45,20 @@ class Deployed:
 
 
 def describe(
-    flow: Flow[..., Any], parameters: dict[str, Any], target: str, timing: Timing, name: str | None
+    flow: Flow[..., Any], parameters: dict[str, Any], cron: str | None, zone: str, name: str | None
 ) -> RunnerDeployment:
-    """A deployment, by default named after what it writes, so that deploying again updates it."""
+    """A deployment, by default named after what it writes, so that deploying again updates it.
+
+    Without `cron`, it runs only when asked.
+    """
     if name is not None and not re.fullmatch(r"\w[\w .-]*", name):
         raise InputError("--name may hold letters, digits, spaces, dots and hyphens.")
+    target = parameters.get("out") or parameters["store"]
     stem = re.sub(r"\W+", "-", PurePath(target).name).strip("-")
     return RunnerDeployment.from_flow(
         flow,
         name=name or f"{stem}-{hashlib.sha256(target.encode()).hexdigest()[:6]}",
-        schedules=timing.schedules(),
+        schedules=_schedules(cron, zone),
         # Stopping `serve` pauses a deployment, and an update would otherwise leave it so.
         paused=False,
         parameters=parameters,
@@ -118,6 +96,26 @@ def deploy(deployment: RunnerDeployment, pool: str | None, image: str | None) ->
             client.update_deployment(earlier.id, DeploymentUpdate(pull_steps=earlier.pull_steps))
     has_image = image_setting is None or variables.get("image") or image_setting.get("default")
     return Deployed(pool, bool(earlier and earlier.paused), others, lacks_image=not has_image)
+
+
+def _schedules(cron: str | None, zone: str) -> list[Any]:
+    """Our one schedule, or none. A wrong time zone is refused either way."""
+    try:
+        CronSchedule(cron="0 0 * * *", timezone=zone)
+    except ValueError:
+        raise InputError(
+            f'There is no time zone "{zone}". Give a name such as Europe/Paris or UTC.'
+        ) from None
+    if not cron:
+        return []
+    try:
+        schedule = CronSchedule(cron=cron, timezone=zone)
+    except ValueError:
+        raise InputError(
+            f'"{cron}" is not a cron schedule. It has a minute, hour, day, month and weekday: '
+            '"0 2 * * *" is every night at two.'
+        ) from None
+    return [DeploymentScheduleCreate(schedule=schedule, slug=_SLUG, active=True)]
 
 
 def _earlier(client: SyncPrefectClient, deployment: RunnerDeployment) -> DeploymentResponse | None:

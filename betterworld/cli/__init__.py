@@ -12,14 +12,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from betterworld.cli import schedules, training, upkeep
-from betterworld.cli.audit import audit
-from betterworld.cli.check import check
-from betterworld.cli.init import init
-from betterworld.cli.monitor import monitor
-from betterworld.cli.scoring import score
+from betterworld.cli import schedules, scoring, studies, upkeep
+from betterworld.cli.options import with_option_groups
 from betterworld.cli.signals import stopped_by_signals, terminate
-from betterworld.cli.sweep import sweep
 from betterworld.cli.terminal import tell, warn
 from betterworld.core.errors import BetterworldError, BetterworldWarning
 
@@ -77,13 +72,13 @@ def _options(
 
 # In the order of the help page. `serve` winds down in its own way when it is stopped.
 for _command in (
-    training.demo,
-    training.run,
-    check,
-    score,
-    audit,
-    sweep,
-    monitor,
+    studies.demo,
+    studies.run,
+    studies.check,
+    scoring.score,
+    studies.audit,
+    studies.sweep,
+    scoring.monitor,
     upkeep.runs,
     upkeep.verify,
     upkeep.promote,
@@ -93,6 +88,7 @@ for _command in (
     schedules.deploy,
     schedules.deploy_score,
     schedules.deploy_monitor,
-    init,
+    studies.init,
 ):
-    app.command()(_command if _command is schedules.serve else stopped_by_signals()(_command))
+    _stoppable = _command if _command is schedules.serve else stopped_by_signals()(_command)
+    app.command()(with_option_groups(_stoppable))

@@ -3,29 +3,45 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
-from betterworld.cli.monitor import Later, Results, StoreOrRun
-from betterworld.cli.scoring import AllowChanged, Reasons
+from betterworld.cli.options import (
+    AllowChanged,
+    Dask,
+    Input,
+    Later,
+    Out,
+    Reasons,
+    Results,
+    StoreOrRun,
+    StudyFile,
+)
 from betterworld.cli.terminal import show, warn
-from betterworld.cli.training import Dask, Out, StudyFile
 from betterworld.core.errors import counted
 
-if TYPE_CHECKING:
-    from prefect import Flow
+_CRON = Option(help='When to run: "0 2 * * *" is every night at two.')
+Zone = Annotated[str, Option(help="The schedule's time zone, such as Europe/Paris.")]
+Name = Annotated[str | None, Option(help="The deployment's name.  [default: from --out]")]
 
-_CRON = typer.Option(help='When to run: "0 2 * * *" is every night at two.')
-Zone = Annotated[str, typer.Option(help="The schedule's time zone, such as Europe/Paris.")]
-Name = Annotated[str | None, typer.Option(help="The deployment's name.  [default: from --out]")]
-Pool = Annotated[
-    str | None,
-    typer.Option(help="The work pool, made if it is new.  [default: as before, or betterworld]"),
-]
-Image = Annotated[
-    str | None, typer.Option(help="For a pool that runs containers: one that has betterworld.")
-]
+
+@dataclass
+class DeployOptions:
+    """The options that say when a deployment runs, on which workers, and under what name."""
+
+    cron: Annotated[str | None, _CRON] = None
+    timezone: Zone = "UTC"
+    pool: Annotated[
+        str | None,
+        Option(help="The work pool, made if it is new.  [default: as before, or betterworld]"),
+    ] = None
+    image: Annotated[
+        str | None, Option(help="For a pool that runs containers: one that has betterworld.")
+    ] = None
+    name: Name = None
 
 
 def serve(
@@ -44,90 +60,56 @@ def serve(
         from betterworld.flows import schedules
         from betterworld.flows.train import train
 
-        timing = schedules.Timing(cron, timezone)
-        deployment = schedules.describe(train, parameters, parameters["store"], timing, name)
+        deployment = schedules.describe(train, parameters, cron, timezone, name)
         show(f'Serving {deployment.full_name} at "{cron}" ({timezone}). Ctrl-C stops it.')
         show("It keeps the study as it is now. Start it again after an edit.")
         schedules.serve(deployment)
 
 
-def deploy(
-    study: StudyFile,
-    out: Out,
-    cron: Annotated[str | None, _CRON] = None,
-    timezone: Zone = "UTC",
-    pool: Pool = None,
-    image: Image = None,
-    name: Name = None,
-    dask: Dask = None,
-) -> None:
+def deploy(study: StudyFile, out: Out, options: DeployOptions, dask: Dask = None) -> None:
     """Retrain on a schedule, on a Prefect worker. Deploy again after editing the study."""
     from betterworld.flows.launch import flow_parameters
     from betterworld.schemas.study.loading import load_study
 
     # The data, the store and any custom code are the worker's to reach, so are not looked for.
-    parameters = flow_parameters(load_study(study), out, dask)
-    with _on_server(quiet=True):
-        from betterworld.flows.train import train
-
-        _deploy(train, parameters, parameters["store"], cron, timezone, name, pool, image)
+    _deploy("train", flow_parameters(load_study(study), out, dask), options)
 
 
 def deploy_score(
-    store: Annotated[str, typer.Argument(metavar="STORE_OR_RUN")],
-    table: Annotated[str, typer.Argument(metavar="INPUT", help="A file, a folder or a glob.")],
-    out: Annotated[str, typer.Option(metavar="FILE", help="Where each run writes its scores.")],
-    cron: Annotated[str | None, _CRON] = None,
-    timezone: Zone = "UTC",
-    pool: Pool = None,
-    image: Image = None,
-    name: Name = None,
-    explain: Annotated[bool, typer.Option("--explain", help="As for `score`.")] = False,
+    store: Annotated[str, Argument(metavar="STORE_OR_RUN")],
+    table: Input,
+    out: Annotated[str, Option(metavar="FILE", help="Where each run writes its scores.")],
+    options: DeployOptions,
+    explain: Annotated[bool, Option("--explain", help="As for `score`.")] = False,
     reasons: Reasons = 0,
-    strict: Annotated[bool, typer.Option("--strict", help="As for `score`.")] = False,
+    strict: Annotated[bool, Option("--strict", help="As for `score`.")] = False,
     allow_changed: AllowChanged = None,
 ) -> None:
     """Score a table on a schedule, on a Prefect worker, with whichever run is then current."""
-    from betterworld.store.guards import require_safe_deployment
-    from betterworld.store.storage import absolute
-
-    require_safe_deployment(out, "score", table, store)
-    places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
-    with _on_server(quiet=True):
-        from betterworld.flows.score import score
-
-        parameters = {
-            **places,
-            "explain": explain,
-            "reasons": reasons,
-            "strict": strict,
-            "allow_changed": allow_changed,
-        }
-        _deploy(score, parameters, places["out"], cron, timezone, name, pool, image)
+    parameters = _checked_places("score", store, table, out)
+    parameters.update(explain=explain, reasons=reasons, strict=strict, allow_changed=allow_changed)
+    _deploy("score", parameters, options)
 
 
 def deploy_monitor(
     store: StoreOrRun,
     table: Later,
     out: Results,
-    cron: Annotated[str | None, _CRON] = None,
-    timezone: Zone = "UTC",
-    pool: Pool = None,
-    image: Image = None,
-    name: Name = None,
+    options: DeployOptions,
     allow_changed: AllowChanged = None,
 ) -> None:
     """Monitor on a schedule, on a Prefect worker, whichever run is then current."""
+    places = _checked_places("monitor", store, table, out)
+    _deploy("monitor", {**places, "allow_changed": allow_changed}, options)
+
+
+def _checked_places(command: str, store: str, table: str, out: str) -> dict[str, Any]:
+    """The paths as a flow's parameters, which mean the same in a worker's folder."""
     from betterworld.store.guards import require_safe_deployment
     from betterworld.store.storage import absolute
 
-    require_safe_deployment(out, "monitor", table, store)
-    places = {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
-    with _on_server(quiet=True):
-        from betterworld.flows.monitor import monitor
-
-        parameters = {**places, "allow_changed": allow_changed}
-        _deploy(monitor, parameters, places["out"], cron, timezone, name, pool, image)
+    require_safe_deployment(out, command, table, store)
+    return {"store": absolute(store), "table": absolute(table), "out": absolute(out)}
 
 
 @contextmanager
@@ -139,21 +121,15 @@ def _on_server(quiet: bool) -> Iterator[None]:
         yield
 
 
-def _deploy(
-    flow: "Flow[..., Any]",
-    parameters: dict[str, Any],
-    target: str,
-    cron: str | None,
-    zone: str,
-    name: str | None,
-    pool: str | None,
-    image: str | None,
-) -> None:
-    """Deploy a flow that writes to `target`, and say what the server now holds."""
-    from betterworld.flows import schedules
+def _deploy(flow_name: str, parameters: dict[str, Any], options: DeployOptions) -> None:
+    """Deploy the flow of this name, and say what the server now holds."""
+    cron, zone = options.cron, options.timezone
+    with _on_server(quiet=True):
+        from betterworld.flows import schedules
 
-    deployment = schedules.describe(flow, parameters, target, schedules.Timing(cron, zone), name)
-    deployed = schedules.deploy(deployment, pool, image)
+        flow = getattr(import_module(f"betterworld.flows.{flow_name}"), flow_name)
+        deployment = schedules.describe(flow, parameters, cron, zone, options.name)
+        deployed = schedules.deploy(deployment, options.pool, options.image)
     when = [f'at "{cron}" ({zone})'] if cron else []
     if deployed.other_schedules:
         when.append(f"on {counted(deployed.other_schedules, 'schedule')} that it already had")

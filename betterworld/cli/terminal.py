@@ -17,8 +17,9 @@ def tell(text: str) -> None:
     print(printable(text, sys.stderr.encoding), file=sys.stderr, flush=True)
 
 
-def warn(text: str) -> None:
-    tell(f"Warning: {text}")
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        tell(f"Warning: {warning}")
 
 
 def show_account(account: Account, folder: str) -> None:

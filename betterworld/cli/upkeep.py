@@ -24,8 +24,7 @@ def runs(
     from betterworld.store.runs import open_store
 
     listed, events = list_runs(store)
-    for fault in damage_in_record(open_store(store)):
-        warn(fault)
+    warn(*damage_in_record(open_store(store)))
     if as_json:
         history = [event.model_dump() for event in events]
         print(json.dumps({"runs": [vars(run) for run in listed], "history": history}, indent=2))
