@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.worldviews.entry import Entry
 from betterworld.core.worldviews.layout import FLOOR_ERRORS, Layout
-from betterworld.core.worldviews.panel import Panel
 
 _MOST_INFLATION = 100
 """Past this variance inflation the source all but names the group, and nobody is comparable."""
@@ -26,16 +25,15 @@ class _Fit(NamedTuple):
     """The part of each person's targets that the source accounts for."""
 
 
-def adjusted_entries(source: Layout, targets: list[Layout], panel: Panel) -> list[Entry]:
+def adjusted_gaps(source: Layout, targets: list[Layout]) -> list[list[Entry]]:
     """Regress each target on the groups and on a broken line in each of the source's dimensions.
 
-    The gap is the group's coefficient, and its floor is 1.96 robust standard errors.
+    Each target gets an entry for each group but the reference. The gap is the group's
+    coefficient, and its floor is 1.96 robust standard errors.
     """
-    if len(panel.parts) == 1:
-        return []
-    marks = np.zeros((len(panel.weight), len(panel.parts) - 1))
-    for place, part in enumerate(panel.parts[1:]):
-        marks[part, place] = 1
+    if not (panel := source.panel).others:
+        return [[] for _ in targets]
+    marks = np.repeat(np.eye(len(panel.parts))[:, 1:], [len(part) for part in panel.parts], axis=0)
     values = np.column_stack([target.space.axis for target in targets])
     points = source.space.points
     basis = [np.ones(len(points)), *_broken_lines(points, 10 if points.shape[1] <= 3 else 4)]
@@ -47,16 +45,15 @@ def adjusted_entries(source: Layout, targets: list[Layout], panel: Panel) -> lis
             # would be blamed for it.
             fit = _fitted(basis + _broken_lines(fit.explained, 10), marks, values, panel.weight)
 
-    entries = []
-    for column, target in enumerate(targets):
-        for place, group in enumerate(panel.names[1:]):
-            about = ("adjusted_gap", source.name, target.name, group, panel.names[0])
-            gap, error = float(fit.gaps[place, column]), float(fit.errors[place, column])
-            if fit.known[place]:
-                entries.append(Entry(*about, gap, FLOOR_ERRORS * error, exact=panel.exact))
-            else:
-                entries.append(Entry(*about, finding="undefined", note=NO_OVERLAP))
-    return entries
+    def entry(place: int, column: int) -> Entry:
+        ends = source.name, targets[column].name
+        about = ("adjusted_gap", *ends, panel.names[place + 1], panel.names[0])
+        if not fit.known[place]:
+            return Entry(*about).undefined(NO_OVERLAP)
+        gap, error = float(fit.gaps[place, column]), float(fit.errors[place, column])
+        return Entry(*about, gap, FLOOR_ERRORS * error, exact=panel.exact)
+
+    return [[entry(g - 1, column) for g in panel.others] for column in range(len(targets))]
 
 
 def _fitted(lines: list[Floats], marks: Floats, values: Floats, weight: Floats) -> _Fit:

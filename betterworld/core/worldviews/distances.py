@@ -12,13 +12,6 @@ from betterworld.core.arrays import Floats, Ints
 from betterworld.core.randomness import generator
 
 
-class Distance(NamedTuple):
-    """A distance, and whether it is exact or comes from a sample."""
-
-    value: float
-    exact: bool
-
-
 class Pairs(NamedTuple):
     """Pairs of different rows, and the part of a mean over all pairs that each stands for."""
 
@@ -33,8 +26,8 @@ class Pairs(NamedTuple):
             squares += (column[self.first] - column[self.second]) ** 2
         return np.sqrt(squares)
 
-    def mean(self, values: Floats) -> Distance:
-        return Distance(float((self.share * values).sum()), self.exact)
+    def mean(self, values: Floats) -> float:
+        return float((self.share * values).sum())
 
 
 def pairs_of(weight: Floats, most: int, seed: int) -> Pairs:
@@ -51,16 +44,17 @@ def pairs_of(weight: Floats, most: int, seed: int) -> Pairs:
     return Pairs(first, second, drawn * ((1 - (share**2).sum()) / drawn.sum()), False)
 
 
-def mean_distance(points: Floats, weight: Floats, most_pairs: int, seed: int) -> Distance:
+def mean_distance(points: Floats, weight: Floats, most_pairs: int, seed: int) -> float:
+    """The mean over pairs of their distance. On a line it is exact at any number of rows."""
     if points.shape[1] == 1:
-        return Distance(_mean_difference(points[:, 0], weight), True)
+        return _mean_difference(points[:, 0], weight)
     pairs = pairs_of(weight, most_pairs, seed)
     return pairs.mean(pairs.distances(points))
 
 
 def mean_distortion(
     source: Floats, target: Floats, weight: Floats, most_pairs: int, seed: int
-) -> Distance:
+) -> float:
     """The mean over pairs of |distance in the source − distance in the target|."""
     if source.shape[1] > 1 or target.shape[1] > 1:
         pairs = pairs_of(weight, most_pairs, seed)
@@ -69,7 +63,7 @@ def mean_distortion(
     before, after = source[:, 0] - source[0, 0], target[:, 0] - target[0, 0]
     mixed = _mean_difference(before + after, weight) + _mean_difference(before - after, weight)
     apart = _mean_difference(before, weight) + _mean_difference(after, weight)
-    return Distance(max(mixed - apart, 0.0), True)
+    return max(mixed - apart, 0.0)
 
 
 def _mean_difference(values: Floats, weight: Floats) -> float:

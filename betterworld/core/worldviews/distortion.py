@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy  # which imports scipy.spatial only when that is first used
 from numpy.typing import ArrayLike
 
 from betterworld.core.arrays import Floats
@@ -50,7 +51,7 @@ def distortion(
     before, after, weight = before[rows], after[rows], weight[rows]
     if normalise:
         before, after = (
-            points / (mean_distance(points, weight, MOST_PAIRS, seed).value or 1.0)
+            points / (mean_distance(points, weight, MOST_PAIRS, seed) or 1.0)
             for points in (before, after)
         )
     return distortion_of(before, after, weight, MOST_PAIRS, seed)
@@ -65,11 +66,11 @@ def distortion_of(
     pairs = pairs_of(weight, most_pairs, seed)
     changes = np.abs(pairs.distances(source) - pairs.distances(target))
     median, p95 = np.quantile(changes, [0.5, 0.95], weights=pairs.share, method="inverted_cdf")
-    maximum, total = float(changes.max()), pairs.mean(changes).value
+    maximum, total = float(changes.max()), pairs.mean(changes)
     if not pairs.exact and source.shape[1] == target.shape[1] == 1:
         before, after = source[:, 0], target[:, 0]
         maximum = max(_most_shrunk(before, after), _most_shrunk(after, before))
-        total = mean_distortion(source, target, weight, most_pairs, seed).value
+        total = mean_distortion(source, target, weight, most_pairs, seed)
     elif not pairs.exact:
         maximum = max(maximum, _climbed(source, target, int(pairs.first[changes.argmax()])))
     constant = not (np.ptp(source, axis=0).any() and np.ptp(target, axis=0).any())
@@ -94,15 +95,9 @@ def _climbed(source: Floats, target: Floats, row: int) -> float:
     """
     worst = 0.0
     for _ in range(_CLIMBS):
-        changes = np.abs(_distances_from(source, row) - _distances_from(target, row))
+        before, after = (scipy.spatial.distance.cdist(p[[row]], p)[0] for p in (source, target))
+        changes = np.abs(before - after)
         if changes.max() <= worst:
             break
         row, worst = int(changes.argmax()), float(changes.max())
     return worst
-
-
-def _distances_from(points: Floats, row: int) -> Floats:
-    squares = np.zeros(len(points))
-    for column in points.T:
-        squares += (column - column[row]) ** 2
-    return np.sqrt(squares)

@@ -1,6 +1,6 @@
 """One row of the table `worldviews`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 SpaceName = Literal["construct", "observed", "outcome", "real_score", "better_score"]
@@ -13,24 +13,17 @@ PERCENTILES = {"p10": 0.1, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p90": 0.9}
 MEASURES = (
     *CLAIMS,
     *("distortion_max", "distortion_p95", "distortion_p50", "distortion_mean"),
-    *(
-        "between",
-        "within",
-        "skew",
-        "gap",
-        "mean_gap",
-        "adjusted_gap",
-        "unit",
-        "rows",
-        "left_out",
-        "mean",
-    ),
+    *("between", "within", "skew"),
+    *("gap", "mean_gap", "adjusted_gap"),
+    *("unit", "rows", "left_out", "mean"),
     *PERCENTILES,
 )
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A claim or a measure. `schemas/worldviews.py` describes the fields."""
+
     measure: str
     source: SpaceName
     target: SpaceName | None = None
@@ -46,3 +39,7 @@ class Entry:
     @property
     def world(self) -> str | None:
         return {"real_score": "real", "better_score": "better"}.get(self.target or self.source)
+
+    def undefined(self, why: str) -> "Entry":
+        """This entry, as one that could not be measured."""
+        return replace(self, finding="undefined", note=why)

@@ -11,11 +11,10 @@ from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
 from betterworld.core.model import Model
 from betterworld.core.worldviews import claims
-from betterworld.core.worldviews.adjusted import adjusted_entries
 from betterworld.core.worldviews.entry import Entry, SpaceName
-from betterworld.core.worldviews.layout import Layout, layout_entries, layout_of, shuffles_of
+from betterworld.core.worldviews.layout import Layout
 from betterworld.core.worldviews.limits import MOST_COLUMNS, Limits
-from betterworld.core.worldviews.maps import map_entries, map_of
+from betterworld.core.worldviews.maps import maps_from
 from betterworld.core.worldviews.panel import FEWEST_PEOPLE, Panel, panel_of
 from betterworld.core.worldviews.rows import content_keys
 from betterworld.core.worldviews.spaces import Coordinate, Space, space_of
@@ -51,43 +50,41 @@ def evidence(
     complete = np.ones(len(sample), np.bool_)
     for column in wanted:
         complete &= ~np.isnan(column.values)
-    panel, warnings = panel_of(sample, groups, complete, keys), []
+    panel, warnings = panel_of(sample, groups, complete, keys, seed), []
     why = "no column stands for the construct"
     if lacking := int((~complete).sum()):
         counts = {"lacking": lacking, "rows": len(sample)}
         warnings.append(Finding.of("blank_construct", **counts, tested=panel is not None))
         if panel is None:
             why, wanted = "too few rows have the construct", []
-            panel = panel_of(sample, groups, np.ones_like(complete), keys)
-    assumed = [replace(claim, finding="assumed", note=why) for claim in _OF_THE_CONSTRUCT]
+            panel = panel_of(sample, groups, np.ones_like(complete), keys, seed)
+    tested = [replace(claim, finding="assumed", note=why) for claim in _OF_THE_CONSTRUCT]
     if panel is None:
         few = f"the audit has fewer than {FEWEST_PEOPLE} people"
-        untested = _undefined(_OF_THE_CONSTRUCT, few) if wanted else assumed
-        return untested + _undefined(_DIRECT, few), warnings
+        tested = [claim.undefined(few) for claim in _OF_THE_CONSTRUCT] if wanted else tested
+        return tested + [claim.undefined(few) for claim in _DIRECT], warnings
 
-    shuffles = shuffles_of(panel, seed)
     spaces = _spaces(sample, panel, wanted, seen, len(observed))
-    layouts = {name: layout_of(name, spaces[name], panel, shuffles, seed) for name in spaces}
-    found, measures = _tested(layouts, panel, limits, seed)
-    if model and len(panel.parts) > 1:
+    layouts = {name: Layout(name, space, panel) for name, space in spaces.items()}
+    scores = [layouts[name] for name in _SCORES]
+    maps = maps_from(layouts["observed"], scores)
+    if model and panel.others:
         changes = swapped_changes(model, sample, groups.columns, panel)
-        found[-len(_DIRECT) :] = [
-            claims.direct_discrimination(changes[name], layouts[name], panel, limits.gap)
-            for name in _SCORES
-        ]
-    elif not seen:
-        found[-len(_DIRECT) :] = _undefined(_DIRECT, "the study has no features")
-    sizes = [
-        Entry("rows", "observed", None, name, value=len(part), exact=panel.exact)
-        for name, part in zip(panel.names, panel.parts, strict=True)
-    ]
-    sizes.append(Entry("left_out", "observed", value=panel.left_out))
-    described = [entry for layout in layouts.values() for entry in layout_entries(layout, panel)]
-    return [*([] if wanted else assumed), *found, *measures, *sizes, *described], warnings
-
-
-def _undefined(untested: Sequence[Entry], why: str) -> list[Entry]:
-    return [replace(claim, finding="undefined", note=why) for claim in untested]
+        direct = [claims.direct_discrimination(s, changes[s.name], limits.gap) for s in scores]
+    elif seen:
+        direct = [claims.widest_adjusted_gap(each, limits.gap) for each in maps]
+    else:
+        direct = [claim.undefined("the study has no features") for claim in _DIRECT]
+    if wanted:
+        onward = maps_from(layouts["construct"], [layouts["observed"], layouts["outcome"], *scores])
+        tested, maps = claims.about_the_construct(onward, limits), onward + maps
+    measures = [entry for each in maps for entry in each.entries()]
+    measures += [gap for each in maps for gap in each.adjusted]
+    for name, part in zip(panel.names, panel.parts, strict=True):
+        measures.append(Entry("rows", "observed", None, name, value=len(part), exact=panel.exact))
+    measures.append(Entry("left_out", "observed", value=panel.left_out))
+    measures += [entry for layout in layouts.values() for entry in layout.entries()]
+    return [*tested, *direct, *measures], warnings
 
 
 def _spaces(
@@ -111,28 +108,3 @@ def _spaces(
         "real_score": Space.along(sample.real_score[panel.rows], "the real-world score"),
         "better_score": Space.along(sample.score[panel.rows], "the score under audit"),
     }
-
-
-def _tested(
-    layouts: dict[SpaceName, Layout], panel: Panel, limits: Limits, seed: int
-) -> tuple[list[Entry], list[Entry]]:
-    observed, scores = layouts["observed"], [layouts[name] for name in _SCORES]
-    maps = [map_of(observed, score, panel, seed) for score in scores]
-    adjusted = adjusted_entries(observed, scores, panel)
-    found = [claims.widest_adjusted_gap(adjusted, score, limits.gap) for score in scores]
-    if construct := layouts.get("construct"):
-        outcome = layouts["outcome"]
-        seen, recorded, *decided = (
-            map_of(construct, target, panel, seed) for target in (observed, outcome, *scores)
-        )
-        equal = adjusted_entries(construct, [observed, outcome, *scores], panel)
-        found = [
-            claims.wysiwyg(seen, limits.distortion),
-            *(claims.structural_bias(each, equal, panel, limits.skew) for each in (seen, recorded)),
-            claims.all_equal(construct, panel, limits.gap),
-            *(claims.non_discrimination(each, equal, panel, limits.skew) for each in decided),
-            *found,
-        ]
-        maps = [seen, recorded, *decided, *maps]
-        adjusted = equal + adjusted
-    return found, [entry for each in maps for entry in map_entries(each, panel)] + adjusted

@@ -1,108 +1,75 @@
 """Where the groups stand in one space: their spread, and the gaps between them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 from math import floor, isqrt, log10
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Mask
-from betterworld.core.randomness import generator
+from betterworld.core.arrays import Floats
 from betterworld.core.worldviews.entry import PERCENTILES, Entry, SpaceName
 from betterworld.core.worldviews.panel import Panel
+from betterworld.core.worldviews.rows import pooled
 from betterworld.core.worldviews.skew import unit_of
 from betterworld.core.worldviews.spaces import Space
-from betterworld.core.worldviews.transport import Transport
+from betterworld.core.worldviews.transport import wasserstein_distances
 
-SHUFFLES = 19
-"""A gap between like groups is the largest of twenty, with these, one time in twenty."""
 FLOOR_ERRORS = 1.96
-"""Standard errors that chance passes as often."""
+"""Standard errors that chance passes one time in twenty."""
 MOST_PAIRS = 20_000
 _MOST_COSTS = 40_000
 
 
-@dataclass(frozen=True)
 class Layout:
-    name: SpaceName
-    space: Space
-    unit: float
-    """The mean within-group distance, by which a map's measures are divided."""
-    flat: bool
-    """True if no two members of a group differ."""
-    means: Floats
-    apart: dict[tuple[int, int], float]
-    """The Wasserstein distance between each two groups."""
-    shuffled: dict[int, Floats]
-    """For each group but the reference, its distance from that when the two are shuffled."""
+    """The panel's groups in one space.
 
-    @property
-    def on_a_line(self) -> bool:
-        return bool(self.space.points.shape[1] == 1)
+    `unit` is the mean within-group distance, by which a map's measures are divided, and `flat`
+    is true if no two members of a group differ.
+    """
+
+    def __init__(self, name: SpaceName, space: Space, panel: Panel) -> None:
+        self.name, self.space, self.panel = name, space, panel
+        points, weight, parts = space.points, panel.weight, panel.parts
+        self.on_a_line = bool(points.shape[1] == 1)
+        self.unit, self.flat = unit_of(points, weight, parts, MOST_PAIRS // len(parts), panel.seed)
+        self.means = [float(np.average(space.axis[p], weights=weight[p])) for p in parts]
+        self.apart: dict[tuple[int, int], float] = {}
+        """The Wasserstein distance between each two groups."""
+        self.shuffled: dict[int, Floats] = {}
+        """For each group but the reference, its distance from that when the two are shuffled."""
+        most_rows = isqrt(_MOST_COSTS // max(len(panel.others), 1))
+        for one, other in combinations(range(len(parts)), 2):
+            rows, side = pooled(parts[one], parts[other])
+            splits = [side] if one else [side, *panel.shuffles[other]]
+            found = wasserstein_distances(points[rows], weight[rows], splits, most_rows, True)
+            self.apart[one, other] = found[0]
+            if one == 0:
+                self.shuffled[other] = np.array(found[1:])
 
     def lead(self, group: int) -> int:
         """1 or -1 if the group's mean is clearly above or below the reference's, or else 0."""
         ahead = self.means[group] - self.means[0]
         return int(np.sign(ahead)) if abs(ahead) > self.shuffled[group].max() else 0
 
-
-def shuffles_of(panel: Panel, seed: int) -> dict[int, list[Mask]]:
-    """Random splits of each group and the reference, from which noise floors are measured.
-
-    Every space takes the same ones, so that the difference of two gaps has a floor too.
-    """
-    random, others = generator(seed, "shuffle"), range(1, len(panel.parts))
-    return {g: [random.permutation(panel.pair(0, g)[1]) for _ in range(SHUFFLES)] for g in others}
-
-
-def layout_of(
-    name: SpaceName, space: Space, panel: Panel, shuffles: dict[int, list[Mask]], seed: int
-) -> Layout:
-    most_rows = isqrt(_MOST_COSTS // max(len(shuffles), 1))
-    apart, shuffled = {}, {}
-    for one, other in combinations(range(len(panel.parts)), 2):
-        places, side = panel.pair(one, other)
-        transport = Transport(space.points[places], panel.weight[places], most_rows, matched=True)
-        apart[one, other] = transport.between(side).value
-        if one == 0:
-            shuffled[other] = np.array([transport.between(s).value for s in shuffles[other]])
-    most_pairs = MOST_PAIRS // len(panel.parts)
-    unit, flat = unit_of(space.points, panel.weight, panel.parts, most_pairs, seed)
-    means = np.array([np.average(space.axis[p], weights=panel.weight[p]) for p in panel.parts])
-    return Layout(name, space, unit, flat, means, apart, shuffled)
-
-
-def layout_entries(layout: Layout, panel: Panel) -> list[Entry]:
-    name, axis, exact = layout.name, layout.space.axis, panel.exact and layout.on_a_line
-    entries = [Entry("unit", name, value=layout.unit, exact=exact, note=layout.space.note)]
-    # Rounded percentiles draw as well, and do not quote anybody's exact value.
-    digits = 2 - floor(log10(layout.unit if layout.on_a_line else 1))
-    for place, (group, part) in enumerate(zip(panel.names, panel.parts, strict=True)):
-        cuts = np.quantile(
-            axis[part],
-            list(PERCENTILES.values()),
-            weights=panel.weight[part],
-            method="inverted_cdf",
-        )
-        summary = {key: round(float(c), digits) for key, c in zip(PERCENTILES, cuts, strict=True)}
-        summary["mean"] = float(layout.means[place])
-        entries += [
-            Entry(k, name, None, group, value=v, exact=panel.exact) for k, v in summary.items()
-        ]
-        if place:
-            sign = 1 if layout.means[place] >= layout.means[0] else -1
-            gap, noise = sign * layout.apart[0, place], float(layout.shuffled[place].max())
-            entries.append(Entry("gap", name, None, group, panel.names[0], gap, noise, exact=exact))
-            entries.append(_mean_gap(layout, panel, place))
-    return entries
-
-
-def _mean_gap(layout: Layout, panel: Panel, group: int) -> Entry:
-    variance = 0.0
-    for place in 0, group:
-        part = panel.parts[place]
-        share = panel.weight[part] / panel.weight[part].sum()
-        variance += ((share * (layout.space.axis[part] - layout.means[place])) ** 2).sum()
-    about = ("mean_gap", layout.name, None, panel.names[group], panel.names[0])
-    gap = float(layout.means[group] - layout.means[0])
-    return Entry(*about, gap, FLOOR_ERRORS * float(np.sqrt(variance)), exact=panel.exact)
+    def entries(self) -> Iterator[Entry]:
+        """The unit, and each group's percentiles, mean and gaps from the reference."""
+        panel, exact = self.panel, self.panel.exact and self.on_a_line
+        yield Entry("unit", self.name, value=self.unit, exact=exact, note=self.space.note)
+        # Rounded percentiles draw as well, and do not quote anybody's exact value.
+        digits, variances = 2 - floor(log10(self.unit if self.on_a_line else 1)), []
+        for group, (part, mean) in enumerate(zip(panel.parts, self.means, strict=True)):
+            entry = partial(Entry, source=self.name, group=panel.names[group], exact=panel.exact)
+            values, weight = self.space.axis[part], panel.weight[part]
+            shares = list(PERCENTILES.values())
+            cuts = np.quantile(values, shares, weights=weight, method="inverted_cdf")
+            for key, cut in zip(PERCENTILES, cuts, strict=True):
+                yield entry(key, value=round(float(cut), digits))
+            yield entry("mean", value=mean)
+            variances.append(((weight / weight.sum() * (values - mean)) ** 2).sum())
+            if group:
+                entry, ahead = partial(entry, reference=panel.names[0]), mean - self.means[0]
+                gap = self.apart[0, group] * (1 if ahead >= 0 else -1)
+                yield entry("gap", value=gap, floor=float(self.shuffled[group].max()), exact=exact)
+                error = float(np.sqrt(variances[0] + variances[group]))
+                yield entry("mean_gap", value=ahead, floor=FLOOR_ERRORS * error)

@@ -1,16 +1,16 @@
 """The map from one space to another, measured in mean within-group distances."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import partial
 from math import comb
 
 import numpy as np
 
-from betterworld.core.arrays import Floats
+from betterworld.core.worldviews.adjusted import adjusted_gaps
 from betterworld.core.worldviews.distances import mean_distortion
-from betterworld.core.worldviews.distortion import Distortion, distortion_of
+from betterworld.core.worldviews.distortion import distortion_of
 from betterworld.core.worldviews.entry import Entry
 from betterworld.core.worldviews.layout import MOST_PAIRS, Layout
-from betterworld.core.worldviews.panel import Panel
 from betterworld.core.worldviews.skew import ROUNDING
 
 ONE_GROUP = "there is only one group to measure"
@@ -18,67 +18,47 @@ FLAT = "a space is constant within each group"
 NO_WITHIN = "no distance within a group changes"
 
 
-@dataclass(frozen=True)
 class Map:
-    source: Layout
-    target: Layout
-    distortion: Distortion
-    within: tuple[float, ...]
-    """For each group."""
-    exact: bool
+    """How the distances among the panel's people change from one space to another."""
+
+    def __init__(self, source: Layout, target: Layout, adjusted: list[Entry]) -> None:
+        self.source, self.target, self.adjusted = source, target, adjusted
+        self.panel = panel = source.panel
+        self.exact = panel.exact and source.on_a_line and target.on_a_line
+        before, after = (end.space.points / end.unit for end in (source, target))
+        weight, seed, most = panel.weight, panel.seed, MOST_PAIRS // len(panel.parts)
+        self.distortion = distortion_of(before, after, weight, MOST_PAIRS, seed)
+        each = (mean_distortion(before[p], after[p], weight[p], most, seed) for p in panel.parts)
+        self.within = [change / 2 if change / 2 > ROUNDING else 0.0 for change in each]
+        """`GroupSkew.within`, for each group alone."""
 
     def change(self, one: int, other: int) -> float:
         """How much the distance between two groups changes."""
         before, after = (end.apart[one, other] / end.unit for end in (self.source, self.target))
         return abs(before - after)
 
-    def chance_changes(self, group: int) -> Floats:
-        """How a group's distance from the reference changes, in each shuffle of the two."""
-        return self.target.shuffled[group] / self.target.unit - (
-            self.source.shuffled[group] / self.source.unit
-        )
+    def entries(self) -> Iterator[Entry]:
+        """The distortion, and the paired skew of all the groups with its two parts."""
+        source, target, panel, moved = self.source, self.target, self.panel, self.distortion
+        share = np.array([panel.weight[part].sum() for part in panel.parts]) / panel.weight.sum()
+        changes = (share[i] * share[j] * self.change(i, j) for i, j in source.apart)
+        between = float(sum(changes)) / max(comb(len(share), 2), 1)
+        within = float(np.mean(self.within))
+        entry = partial(Entry, source=source.name, target=target.name, exact=self.exact)
+        yield entry("distortion_max", value=moved.maximum)
+        yield entry("distortion_p95", value=moved.p95, exact=self.exact and moved.exact)
+        yield entry("distortion_p50", value=moved.median, exact=self.exact and moved.exact)
+        yield entry("distortion_mean", value=moved.mean)
+        yield entry("between", value=between)
+        yield entry("within", value=within)
+        if panel.others and within and not (source.flat or target.flat):
+            yield entry("skew", value=between / within)
+        else:
+            why = FLAT if source.flat or target.flat else NO_WITHIN
+            yield entry("skew", exact=None).undefined(why if panel.others else ONE_GROUP)
 
 
-def map_of(source: Layout, target: Layout, panel: Panel, seed: int) -> Map:
-    before, after = (end.space.points / end.unit for end in (source, target))
-    most_pairs = MOST_PAIRS // len(panel.parts)
-    halves = (
-        mean_distortion(before[part], after[part], panel.weight[part], most_pairs, seed).value / 2
-        for part in panel.parts
-    )
-    return Map(
-        source,
-        target,
-        distortion_of(before, after, panel.weight, MOST_PAIRS, seed),
-        tuple(half if half > ROUNDING else 0.0 for half in halves),
-        exact=panel.exact and source.on_a_line and target.on_a_line,
-    )
-
-
-def map_entries(measured: Map, panel: Panel) -> list[Entry]:
-    source, target, moved = measured.source, measured.target, measured.distortion
-    share = np.array([panel.weight[part].sum() for part in panel.parts]) / panel.weight.sum()
-    changes = (share[i] * share[j] * measured.change(i, j) for i, j in source.apart)
-    between = float(sum(changes)) / max(comb(len(share), 2), 1)
-    within = float(np.mean(measured.within))
-    all_pairs = measured.exact and moved.exact
-    values = {
-        "distortion_max": (moved.maximum, measured.exact),
-        "distortion_p95": (moved.p95, all_pairs),
-        "distortion_p50": (moved.median, all_pairs),
-        "distortion_mean": (moved.mean, measured.exact),
-        "between": (between, measured.exact),
-        "within": (within, measured.exact),
-    }
-    ends = (source.name, target.name)
-    entries = [
-        Entry(key, *ends, value=value, exact=exact) for key, (value, exact) in values.items()
-    ]
-    obstacles = {
-        ONE_GROUP: len(share) == 1,
-        FLAT: source.flat or target.flat,
-        NO_WITHIN: not within,
-    }
-    if why := next((reason for reason, applies in obstacles.items() if applies), None):
-        return [*entries, Entry("skew", *ends, finding="undefined", note=why)]
-    return [*entries, Entry("skew", *ends, value=between / within, exact=measured.exact)]
+def maps_from(source: Layout, targets: list[Layout]) -> list[Map]:
+    """The map to each target. Their adjusted gaps come from one regression."""
+    gaps = adjusted_gaps(source, targets)
+    return [Map(source, target, own) for target, own in zip(targets, gaps, strict=True)]

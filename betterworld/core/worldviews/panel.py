@@ -1,6 +1,7 @@
 """The bounded sample of people, and the few groups, on which a run measures its spaces."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -9,13 +10,16 @@ from betterworld.core.arrays import Floats, Ints, Mask, sums_by
 from betterworld.core.columns.coders import UNSEEN
 from betterworld.core.groups import Groups
 from betterworld.core.holdout import Scored
-from betterworld.core.worldviews.rows import members, spaced
+from betterworld.core.randomness import generator
+from betterworld.core.worldviews.rows import members, pooled, spaced
 
 FEWEST_PEOPLE = 30
 """In a group. Percentiles of fewer would say little, and would describe individuals."""
 MOST_GROUPS = 12
 MOST_PEOPLE = 30_000
 POOLED = "all smaller groups"
+SHUFFLES = 19
+"""A gap between like groups is the largest of twenty, with these, one time in twenty."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,25 @@ class Panel:
     """Rows that lack the construct, or whose groups are too small even when pooled."""
     exact: bool
     """False if a group was sampled, or a person had several rows."""
+    seed: int
 
-    def pair(self, one: int, other: int) -> tuple[Ints, Mask]:
-        """The places of two groups' members, and which of them are in the first."""
-        places = np.concatenate([self.parts[one], self.parts[other]])
-        return places, np.arange(len(places)) < len(self.parts[one])
+    @property
+    def others(self) -> range:
+        """The groups that are compared with the reference."""
+        return range(1, len(self.parts))
+
+    @cached_property
+    def shuffles(self) -> dict[int, list[Mask]]:
+        """Random splits of each group and the reference, from which noise floors are measured.
+
+        Every space takes the same ones, so that the difference of two gaps has a floor too.
+        """
+        random = generator(self.seed, "shuffle")
+        sides = {group: pooled(self.parts[0], self.parts[group])[1] for group in self.others}
+        return {g: [random.permutation(sides[g]) for _ in range(SHUFFLES)] for g in sides}
 
 
-def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints) -> Panel | None:
+def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints, seed: int) -> Panel | None:
     """Sample the usable rows by group. None if even the pooled small groups are too few."""
     rows = np.flatnonzero(usable & (sample.weight > 0))
     if len(rows) < FEWEST_PEOPLE:
@@ -72,4 +87,5 @@ def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints) -> Panel 
         tuple(np.split(np.arange(ends[-1]), ends[:-1])),
         left_out=int((~usable).sum()) + (len(rest) if len(rest) < FEWEST_PEOPLE else 0),
         exact=len(rows) == count and max(map(len, large)) <= most,
+        seed=seed,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Ints
+from betterworld.core.arrays import Floats, Ints, Mask
 from betterworld.core.randomness import scramble
 
 
@@ -23,6 +23,11 @@ def members(group: Ints, keys: Ints) -> list[Ints]:
     order = order[np.argsort(group[order], kind="stable")]
     parts = np.split(order, np.flatnonzero(np.diff(group[order])) + 1)
     return sorted(parts, key=lambda rows: (-len(rows), int(keys[rows].sum())))
+
+
+def pooled(one: Ints, other: Ints) -> tuple[Ints, Mask]:
+    """Two groups' rows together, and which of them are the first group's."""
+    return np.concatenate([one, other]), np.arange(len(one) + len(other)) < len(one)
 
 
 def spaced(weight: Floats, count: int) -> Ints:

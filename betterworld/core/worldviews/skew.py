@@ -14,21 +14,16 @@ from numpy.typing import ArrayLike
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.randomness import generator
-from betterworld.core.worldviews.distances import (
-    Distance,
-    mean_distance,
-    mean_distortion,
-    pairs_of,
-)
+from betterworld.core.worldviews.distances import mean_distance, mean_distortion, pairs_of
 from betterworld.core.worldviews.inputs import group_codes, paired
-from betterworld.core.worldviews.rows import content_keys, members
-from betterworld.core.worldviews.transport import Transport
+from betterworld.core.worldviews.rows import content_keys, members, pooled
+from betterworld.core.worldviews.transport import wasserstein_distances
 
 Status = Literal["ok", "one_group", "constant", "no_within", "one_row_group"]
 
 ROUNDING = 1e-9
 """A distortion this small beside the distances themselves is rounding error."""
-_MOST_PAIRS = 1_000_000
+_MOST_PAIRS = _MOST_COSTS = 1_000_000
 _MOST_GROUP_PAIRS = 2_000
 _SHUFFLES = 3
 
@@ -78,23 +73,28 @@ def group_skew(
     if normalise:
         before, after, noise = before / source_unit, after / target_unit, ROUNDING
     inside = [mean_distortion(before[r], after[r], weight[r], most_pairs, seed) for r in parts]
-    within = float(np.mean([each.value for each in inside])) / 2
+    within = float(np.mean(inside)) / 2
     within = within if within > noise else 0.0
 
-    between = _between(before, after, weight, parts, seed)
+    group_pairs = comb(len(parts), 2)
+    most_rows = max(isqrt(_MOST_COSTS // min(group_pairs or 1, _MOST_GROUP_PAIRS)), 30)
     cuts, everyone = np.cumsum([len(rows) for rows in parts])[:-1], np.concatenate(parts)
     shuffles = (generator(seed, "shuffle", turn).permutation(everyone) for turn in range(_SHUFFLES))
-    floors = [_between(before, after, weight, np.split(s, cuts), seed).value for s in shuffles]
+    between, *floors = (
+        _between(before, after, weight, np.split(rows, cuts), most_rows, seed)
+        for rows in (everyone, *shuffles)
+    )
 
-    status = _status(parts, flat, within)
+    largest, on_a_line = len(parts[0]), before.shape[1] == after.shape[1] == 1
+    every_row = comb(largest, 2) <= most_pairs and (largest <= most_rows or not group_pairs)
     defined = len(parts) > 1 and within > 0 and not (flat and normalise)
     return GroupSkew(
-        between=between.value,
+        between=between,
         within=within,
-        skew=between.value / within if defined else None,
+        skew=between / within if defined else None,
         floor=float(np.mean(floors)),
-        exact=all(each.exact for each in (between, *inside)),
-        status=status,
+        exact=group_pairs <= _MOST_GROUP_PAIRS and (on_a_line or every_row),
+        status=_status(parts, flat, within),
     )
 
 
@@ -105,11 +105,11 @@ def unit_of(
 
     If it is, the mean distance over everyone stands in for it, or 1 if everyone is alike.
     """
-    each = [mean_distance(points[rows], weight[rows], most_pairs, seed).value for rows in parts]
+    each = [mean_distance(points[rows], weight[rows], most_pairs, seed) for rows in parts]
     if any(each):
         return float(np.mean(each)), False
     rows = np.concatenate(parts)
-    return mean_distance(points[rows], weight[rows], most_pairs, seed).value or 1.0, True
+    return mean_distance(points[rows], weight[rows], most_pairs, seed) or 1.0, True
 
 
 def _status(parts: list[Ints], flat: bool, within: float) -> Status:
@@ -123,20 +123,16 @@ def _status(parts: list[Ints], flat: bool, within: float) -> Status:
 
 
 def _between(
-    source: Floats, target: Floats, weight: Floats, parts: list[Ints], seed: int
-) -> Distance:
-    if len(parts) == 1:
-        return Distance(0.0, True)
+    source: Floats, target: Floats, weight: Floats, parts: list[Ints], most_rows: int, seed: int
+) -> float:
+    """`GroupSkew.between`, for groups that have these rows."""
     pairs = pairs_of(np.array([weight[rows].sum() for rows in parts]), _MOST_GROUP_PAIRS, seed)
-    most_rows = max(isqrt(1_000_000 // len(pairs.first)), 30)
-    changes, exact = [], pairs.exact
+    changes = []
     for one, other in zip(pairs.first, pairs.second, strict=True):
-        rows = np.concatenate([parts[one], parts[other]])
-        side = np.arange(len(rows)) < len(parts[one])
-        before, after = (
-            Transport(points[rows], weight[rows], most_rows, matched=False).between(side)
+        rows, side = pooled(parts[one], parts[other])
+        (before,), (after,) = (
+            wasserstein_distances(points[rows], weight[rows], [side], most_rows, matched=False)
             for points in (source, target)
         )
-        changes.append(abs(before.value - after.value))
-        exact &= before.exact and after.exact
-    return Distance(pairs.mean(np.array(changes)).value / 2 / comb(len(parts), 2), exact)
+        changes.append(abs(before - after))
+    return pairs.mean(np.array(changes)) / 2 / max(comb(len(parts), 2), 1)

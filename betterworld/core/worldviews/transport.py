@@ -1,67 +1,55 @@
 """The Wasserstein-1 distance between two groups, with Euclidean cost."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy  # which imports each of its packages only when that is first used
 
 from betterworld.core.arrays import Floats, Ints, Mask
-from betterworld.core.worldviews.distances import Distance
 from betterworld.core.worldviews.rows import spaced
 
 _ROUTES_A_ROUND = 5
 _NO_SAVING = 1e-9
-_NO_PRESOLVE: Any = {"presolve": False}
 
 
-class Transport:
-    """Distances between the two sides of any split of these rows, which are sorted only once.
+def wasserstein_distances(
+    points: Floats, weight: Floats, splits: Sequence[Mask], most_rows: int, matched: bool
+) -> list[float]:
+    """The distance between the two sides of each split of these rows.
 
     In several dimensions a side of more than `most_rows` is sampled. With `matched`, both sides
     always are, to one size, which is much quicker to solve.
     """
+    if points.shape[1] == 1:
+        order = np.argsort(points[:, 0])
+        steps, weight = np.diff(points[order, 0]), weight[order]
+        return [_on_a_line(steps, weight, side[order]) for side in splits]
 
-    def __init__(self, points: Floats, weight: Floats, most_rows: int, matched: bool) -> None:
-        self._points, self._weight = points, weight
-        self._most_rows, self._matched = most_rows, matched
-        if points.shape[1] == 1:
-            self._order = np.argsort(points[:, 0])
-            self._steps, self._weight = np.diff(points[self._order, 0]), weight[self._order]
+    def masses(side: Mask) -> tuple[Ints, Floats]:
+        rows = np.flatnonzero(side)
+        size = min(len(rows), len(side) - len(rows), most_rows) if matched else most_rows
+        if matched or len(rows) > size:
+            return rows[spaced(weight[rows], size)], np.full(size, 1 / size)
+        return rows, weight[rows] / weight[rows].sum()
 
-    def between(self, side: Mask) -> Distance:
-        if self._points.shape[1] > 1:
-            return self._in_several_dimensions(np.flatnonzero(side), np.flatnonzero(~side))
-        inside = self._weight * side[self._order]
-        one, other = np.cumsum(inside), np.cumsum(self._weight - inside)
-        apart = np.abs(one[:-1] / one[-1] - other[:-1] / other[-1])
-        return Distance(float((apart * self._steps).sum()), True)
-
-    def _in_several_dimensions(self, one: Ints, other: Ints) -> Distance:
-        from scipy.spatial.distance import cdist
-
-        if self._matched:
-            size = min(len(one), len(other), self._most_rows)
-            one, other = (rows[spaced(self._weight[rows], size)] for rows in (one, other))
-            exact, supply = False, np.full(size, 1 / size)
-            demand = supply
-        else:
-            exact = max(len(one), len(other)) <= self._most_rows
-            (one, supply), (other, demand) = self._bounded(one), self._bounded(other)
-        cost = cdist(self._points[one], self._points[other])
-        return Distance(least_cost(cost, supply, demand), exact)
-
-    def _bounded(self, rows: Ints) -> tuple[Ints, Floats]:
-        weight = self._weight[rows]
-        if len(rows) > self._most_rows:
-            rows, weight = rows[spaced(weight, self._most_rows)], np.ones(self._most_rows)
-        return rows, weight / weight.sum()
+    return [
+        _least_cost(scipy.spatial.distance.cdist(points[one], points[other]), supply, demand)
+        for (one, supply), (other, demand) in ((masses(side), masses(~side)) for side in splits)
+    ]
 
 
-def least_cost(cost: Floats, supply: Floats, demand: Floats) -> float:
+def _on_a_line(steps: Floats, weight: Floats, side: Mask) -> float:
+    """The area between the two sides' distribution functions, for sorted rows `steps` apart."""
+    one, other = np.cumsum(weight * side), np.cumsum(weight * ~side)
+    return float((np.abs(one[:-1] / one[-1] - other[:-1] / other[-1]) * steps).sum())
+
+
+def _least_cost(cost: Floats, supply: Floats, demand: Floats) -> float:
     """The cheapest way to move `supply` onto `demand`, each of which adds up to 1."""
-    from scipy.optimize import linear_sum_assignment
-
     if len(supply) == len(demand) and np.ptp([supply, demand]) == 0:
-        return float(cost[linear_sum_assignment(cost)].mean())
+        return float(cost[scipy.optimize.linear_sum_assignment(cost)].mean())
     # The solver's tolerances are absolute, so it must not see very small or large numbers.
     unit, people = float(cost.max()) or 1.0, len(supply) + len(demand)
     return unit * _by_linear_programme(cost / unit, supply * people, demand * people) / people
@@ -70,22 +58,20 @@ def least_cost(cost: Floats, supply: Floats, demand: Floats) -> float:
 def _by_linear_programme(cost: Floats, supply: Floats, demand: Floats) -> float:
     """Solve on a few routes, add those that the prices show to be cheaper, and repeat until none
     is (column generation). The answer is exact, at a small part of the whole programme's cost."""
-    from scipy.optimize import linprog
-    from scipy.sparse import csc_array
-
     # Filling the demands in order needs only these routes, so the first programme has a solution.
     filled = np.concatenate([np.cumsum(supply)[:-1], np.cumsum(demand)[:-1]])
     steps = np.argsort(filled, kind="stable") < len(supply) - 1
     routes = np.zeros(cost.shape, np.bool_)
     routes[np.cumsum([0, *steps]), np.cumsum([0, *~steps])] = True
     routes |= _cheapest(-_blurred_plan(cost, supply, demand))
+    # The last total follows from the others, and its rounding would make them disagree.
+    wanted = np.append(supply, demand[:-1])
+    solve: Any = partial(scipy.optimize.linprog, b_eq=wanted, options={"presolve": False})
     while True:
         source, sink = np.nonzero(routes)
         ends = np.append(source, len(supply) + sink), np.tile(np.arange(len(source)), 2)
-        totals: Any = csc_array((np.ones(2 * len(source)), ends))
-        # The last total follows from the others, and its rounding would make them disagree.
-        wanted = np.append(supply, demand[:-1])
-        plan: Any = linprog(cost[source, sink], A_eq=totals[:-1], b_eq=wanted, options=_NO_PRESOLVE)
+        totals: Any = scipy.sparse.csc_array((np.ones(2 * len(source)), ends))
+        plan = solve(cost[source, sink], A_eq=totals[:-1])
         price = np.append(plan.eqlin.marginals, 0)
         excess = cost - price[: len(supply), None] - price[len(supply) :]
         excess[routes] = 0
