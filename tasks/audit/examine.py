@@ -1,7 +1,9 @@
 """The audit's one pass over the rows: each stretch of parts becomes sums and small samples."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from math import ceil
 
 import numpy as np
@@ -91,45 +93,50 @@ def stretches_of(table: Sequence[Part], audited_share: float) -> list[Sequence[P
 
 def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
     """Sum up some parts. Also returns the file of their rows that the table of decisions reads."""
-    batches, vectors = zip(*(_read(setup, part.applicants()) for part in stretch), strict=True)
-    whole = applicants = Scored.concat(list(batches))
+    stretch = [part.applicants() for part in stretch]
+    whole, lookalikes = _read(setup, stretch)
+    applicants, rows = whole, len(whole)
     if stretch[0].proxies:
-        applicants = Scored.concat(
-            [_scored(setup, p.applicants().weighted_rows()) for p in stretch]
-        )
-    packed = setup.decision.packed(applicants)
+        applicants = Scored.concat([_scored(setup, part.weighted_rows()) for part in stretch])
+    everyone = applicants
     batch, whole = applicants.with_outcomes, whole.with_outcomes
     if not setup.calibrates:
         applicants = batch = whole = whole.filter(np.zeros(len(whole), np.bool_))
-    compared = {name: np.concatenate([some[name] for some in vectors]) for name in vectors[0]}
     some = whole.filter(uniform(whole.person, setup.seed, "audit sample") < setup.sampled_share)
     existing = setup.decision.existing
-    return packed, Totals(
+    totals = Totals(
         CohortSums.of(batch, setup.cohorts, setup.levels, setup.groups, setup.drawn),
         GroupSums.of(applicants, applicants.score, setup.groups),
         GroupSums.of(applicants, applicants.real_score, setup.groups)
         if setup.decision.trained
         else None,
         GroupSums.of(batch, existing.probability(batch.people), setup.groups) if existing else None,
-        Lookalikes.of(compared, setup.compared_share, setup.seed),
+        lookalikes,
         [replace(some, people=as_text(some.people))],
         setup.periods.sums(batch, setup.levels, setup.drawn) if setup.periods else None,
-        sum(map(len, batches)),
+        rows,
     )
+    return setup.decision.packed(everyone), totals
 
 
-def _read(setup: AuditSetup, part: Part) -> tuple[Scored, dict[str, Ints | Floats]]:
-    """A part's audited rows with their scores, and what `Lookalikes` needs of all its rows."""
-    people, weight = part.people(setup.columns, coded=True), part.floats("weight")
-    batch, error = _scored(setup, part, people), np.full(len(weight), np.nan)
-    error[(weight > 0) & part.numbers("audited")] = (batch.sampled_score - batch.real_outcome) ** 2
-    return batch, {
-        "vector": vectors_of(people, setup.compared),
-        "person": part.ints("person"),
-        "weight": weight * part.observed() * setup.calibrates,
-        "outcome": part.floats("real_outcome"),
-        "error": error,
-    }
+def _read(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[Scored, Lookalikes]:
+    """The audited rows with their scores, and the lookalikes among all the rows."""
+    batches, lookalikes = [], []
+    for part in stretch:
+        people, weight = part.people(setup.columns, coded=True), part.floats("weight")
+        batch, error = _scored(setup, part, people), np.full(len(weight), np.nan)
+        audited = (weight > 0) & part.numbers("audited")
+        error[audited] = (batch.sampled_score - batch.real_outcome) ** 2
+        rows: dict[str, Ints | Floats] = {
+            "vector": vectors_of(people, setup.compared),
+            "person": part.ints("person"),
+            "weight": weight * part.observed() * setup.calibrates,
+            "outcome": part.floats("real_outcome"),
+            "error": error,
+        }
+        batches.append(batch)
+        lookalikes.append(Lookalikes.of(rows, setup.compared_share, setup.seed))
+    return Scored.concat(batches), reduce(operator.add, lookalikes)
 
 
 def _scored(setup: AuditSetup, part: Part, people: pl.DataFrame | None = None) -> Scored:
