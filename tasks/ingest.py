@@ -193,7 +193,7 @@ def _part(
 def _with_groups(
     people: pl.DataFrame, data: Data, row: Ints
 ) -> tuple[pl.DataFrame, dict[str, int]]:
-    """Add a column for each proxy, and count the rows whose probabilities are impossible."""
+    """Add a column for each proxy, and count the rows with impossible probabilities or groups."""
     counts = {}
     for proxy in data.bound_proxies():
         given = proxy.given(people)
@@ -202,6 +202,8 @@ def _with_groups(
         if proxy.known:
             known = people.get_column(data.known_groups[proxy.name])
             people = people.with_columns(known.alias(proxy.known))
+            unlisted = (proxy.known_groups(people) < 0) & labels(known).is_not_null().to_numpy()
+            counts[f"known {proxy.name}"] = int(unlisted.sum())
         people = people.with_columns(proxy.drawn(people, uniform(row, 0, f"proxy {proxy.name}")))
     return people, counts
 
@@ -226,9 +228,13 @@ def _check(total: _Totals, data: Data, keys_proven: bool) -> list[Finding]:
             role = fault.partition("_")[2]
             column = getattr(data, role)
             raise refusal_of(Finding.of(fault, column, rows=rows), f"data.{role}", column)
-    for name in data.proxies:
+    for name, groups in data.proxies.items():
         if rows := counts[f"proxy {name}"]:
             raise refusal_of(Finding.of("bad_proxy", name, rows=rows), f"data.proxies.{name}")
+        if rows := counts[f"known {name}"]:
+            column = data.known_groups[name]
+            unlisted = Finding.of("bad_known_group", column, rows=rows, groups=list(groups))
+            raise refusal_of(unlisted, "data.known_groups", column)
     if not counts["weighted"]:
         raise refusal_of(Finding.of("no_weight", data.weight), "data.weight", data.weight)
     return warnings

@@ -102,6 +102,14 @@ def test_a_run_invents_no_outcome_and_aims_at_every_applicant(tmp_path):
         ),
         (
             study(
+                TABLE.with_columns(pl.col("reported").replace("Black", "B")),
+                {"proxies": PROXIES, "known_groups": {"race": "reported"}},
+            ),
+            "probability",
+            f"none of .* in {(TABLE['reported'] == 'Black').sum()} rows.*data.missing",
+        ),
+        (
+            study(
                 DECLINED.with_columns(
                     pl.col("repaid").replace_strict({1: "paid", 0: "lost"}, default="Declined")
                 ),
@@ -192,6 +200,16 @@ def test_a_run_starts_from_points_and_keeps_their_threshold(tmp_path):
     held = table.filter(run.table("scores")["audited"])
     assert (existing["cutoff"], existing["selected"]) == (630, (held["points"] >= 630).sum())
     assert real["cutoff"] == pytest.approx(0.731, abs=0.025)
+
+
+def test_a_refined_score_keeps_the_order_of_the_declined_and_is_among_the_inputs(tmp_path):
+    data = {"unobserved": True, "score": "probability"}
+    run = train(study(DECLINED, data, model={"refine": True}), tmp_path)
+    declined = DECLINED.filter(~APPROVED)
+    scores = run.score(declined)["real_world_score"]
+    # Scores that stayed at those of the weakest approved would be 0.18 too high.
+    assert (scores - declined["probability"]).abs().mean() < 0.06
+    assert run.table("audit/features")["feature"][0] == "probability"
 
 
 def test_a_control_group_and_a_reviewers_figures_match_their_definitions():

@@ -8,7 +8,9 @@ import scipy  # which imports scipy.optimize only when that is first used
 from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.logistic import logistic_line
-from betterworld.core.model.predictor import TAIL, GivenScore, logit
+from betterworld.core.model.lookups import Lookup
+from betterworld.core.model.predictor import TAIL, GivenScore, LearnedScore, logit
+from betterworld.core.model.smooth import Factor
 
 _CROWDED = 0.01
 """The share of logits beyond TAIL at which their sizes are no longer believed."""
@@ -33,6 +35,21 @@ def with_knots(score: GivenScore, some: Batch) -> GivenScore:
         given, fitted = np.r_[low - 1, centres, high + 1], np.pad(logit(rates), 1, "edge")
         fitted[[0, -1]] += -_STEP_AT_ENDS, _STEP_AT_ENDS
     return replace(score, knots=tuple(zip(given.tolist(), fitted.tolist(), strict=True)))
+
+
+def with_tails(refined: LearnedScore, some: Batch) -> LearnedScore:
+    """Make a refined score follow the given one beyond the range in which outcomes were seen.
+
+    Curves and trees are flat there, so every declined applicant would score like the weakest
+    who was approved. Inside the range, the two ramps cancel.
+    """
+    if refined.given is None:
+        return refined
+    logits, width = refined.given.logit(some.people), _FURTHEST_LOGIT
+    low, high = float(logits.min()), float(logits.max())
+    ramps = Factor(0, "ramp", low - width, low, 1.0), Factor(0, "ramp", high, high + width, -1.0)
+    tails = (Lookup((), ramp, (width / 2,)) for ramp in ramps)
+    return replace(refined, lookups=(*refined.lookups, *tails))
 
 
 def _knots_of_points(x: Floats, label: Floats, weight: Floats) -> tuple[tuple[float, float], ...]:

@@ -21,7 +21,7 @@ from betterworld.core.fitting.examples import (
     sample,
     sampling_draw,
 )
-from betterworld.core.fitting.given_score import with_knots
+from betterworld.core.fitting.given_score import with_knots, with_tails
 from betterworld.core.fitting.monotone import Signs, feature_signs, fit_monotone_curves, rising
 from betterworld.core.fitting.patches import BINS_A_LEVEL, confirmed, find_patches
 from betterworld.core.fitting.smooth import fit_smooth
@@ -64,6 +64,8 @@ class PredictorSpec:
 def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
     """Fit the start and its cohort effects to every row, and blend it with trees."""
     fitted = _blended(examples, spec, *_start(examples, spec))
+    if isinstance(fitted.base, LearnedScore):
+        fitted = replace(fitted, base=with_tails(fitted.base, spec.some))
     return replace(fitted, effects=rising(fitted.effects)) if spec.monotone else fitted
 
 
@@ -118,7 +120,7 @@ def patches_for(
     limits = alpha, gamma, beta, bool(spec.monotone)
     if out_of_fold and not own:
         return find_patches(cells(None, 0, model.cohorts.columns), model.cohorts, *limits)
-    blended = isinstance(first.base, LearnedScore) and (first.base.forest or first.base.lookups)
+    blended = any(base.forest or any(one.keys for one in base.lookups) for base in first.learners)
     grown_on = _tree_share(better, first.base) if blended else 0.0
     seen = cells(None, grown_on, model.cohorts.columns)
     if not (found := find_patches(seen, model.cohorts, *limits)):

@@ -67,7 +67,7 @@ def declaration(declared: Declared, target_set_by: str | None = None) -> str:
         case kinds.DistributionParity():
             return _parity(declared, target_set_by, "distribution of scores")
         case kinds.SelectionParity():
-            least = f"at least {declared.ratio:g} times as often as any other"
+            least = f"at least {declared.ratio:g} times as often as any it is compared with"
             return f"chances shift until each group by {w.names(declared.by)} is selected {least}"
         case kinds.RandomAssignment():
             return f"for {whom}, a coin decides the outcome"
