@@ -102,7 +102,7 @@ class Portable(Custom):
         try:
             return vars(self) | {"_code": cloudpickle.dumps(self._code)}
         except Exception as error:
-            raise self._fault(
+            raise self.fault(
                 f"cannot be sent to a worker: {described(error)} Keep open files, connections "
                 "and locks out of it, or run without Dask."
             ) from error

@@ -1,6 +1,5 @@
 """Write the commented study file that `init` prints for a table. Its text is study.toml.jinja."""
 
-import json
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from betterworld.core.columns.roles import ColumnOverview, suggest_roles
 from betterworld.core.errors import counted, listing
+from betterworld.core.text import as_toml
 from betterworld.findings import messages
 from betterworld.schemas.study.data import Dialect
 from betterworld.store.scratch import scratch_folder
@@ -39,7 +39,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"toml": _toml, "comment": _comment, "names": _names, "quoted": _quoted}
+    templates.filters |= {"toml": as_toml, "comment": _comment, "names": _names, "quoted": _quoted}
     study = templates.get_template("study.toml.jinja").render(
         setting=_setting,
         rows=counted(overview.rows, "row"),
@@ -48,7 +48,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
         sheet=table.sheets[0],
         problems=_problems(overview),
         roles=roles,
-        outcome_values=listing(f"{_toml(value)} ({rows:,})" for value, rows in ranked),
+        outcome_values=listing(f"{as_toml(value)} ({rows:,})" for value, rows in ranked),
         favourable=roles.favourable or (ranked[0][0] if ranked else "1"),
         unreadable=overview.unreadable,
         codes=sorted(codes),
@@ -81,7 +81,7 @@ def _names(columns: Iterable[ColumnOverview | None]) -> list[str]:
 
 
 def _quoted(columns: Iterable[ColumnOverview]) -> str:
-    return listing(map(_toml, _names(columns)), 12)
+    return listing(map(as_toml, _names(columns)), 12)
 
 
 def _comment(text: str) -> str:
@@ -91,13 +91,7 @@ def _comment(text: str) -> str:
 
 
 def _setting(key: str, value: object) -> str:
-    line = f"{key} = {_toml(value)}"
+    line = f"{key} = {as_toml(value)}"
     if len(line) > 100 and isinstance(value, list | tuple):
-        return "\n".join([f"{key} = [", *(f"    {_toml(item)}," for item in value), "]"])
+        return "\n".join([f"{key} = [", *(f"    {as_toml(item)}," for item in value), "]"])
     return line
-
-
-def _toml(value: object) -> str:
-    """A value as TOML. JSON's strings, numbers and lists are valid TOML once all is printable."""
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

@@ -1,5 +1,6 @@
 """Users' text, made safe to print."""
 
+import json
 import re
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -15,3 +16,11 @@ def printable(text: str, encoding: str | None = None) -> str:
 def one_line(text: str) -> str:
     """`printable`, for text that must not pass for several lines."""
     return printable(text).replace("\n", "\\n")
+
+
+def as_toml(value: object) -> str:
+    """A value as TOML. JSON's strings, numbers and lists are valid TOML once all is printable."""
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{as_toml(k)} = {as_toml(v)}" for k, v in value.items()) + " }"
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

@@ -1,24 +1,20 @@
 """What can still be offered for a refused correction: bounds, and the nearest learnable one."""
 
-import json
 from collections.abc import Mapping, Sequence
 
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.coders import Categories, Coder
 from betterworld.core.groups import Selection
-from betterworld.core.learnability.bounds import Bound, Recorded, bounds
-from betterworld.core.learnability.curves import Curves, distinct_curves
+from betterworld.core.learnability.bounds import Bound, bounds
+from betterworld.core.learnability.curves import Curves, curves_of
 from betterworld.core.learnability.finding import ProbeResult
-from betterworld.core.learnability.nearest import (
-    coarsest_columns,
-    moved,
-    narrowest_selection,
-    nearest_line,
-)
+from betterworld.core.learnability.nearest import coarsest_columns, moved_people, nearest_line
+from betterworld.core.learnability.subjects import Rows
 from betterworld.core.randomness import generator
+from betterworld.core.text import as_toml
 from betterworld.core.transformations.protocol import Correction
 from betterworld.schemas.check import Nearest
-from betterworld.tasks.learnability.samples import Rows, recorded_rows
+from betterworld.tasks.learnability.samples import recorded_rows
 from betterworld.tasks.parts import Part
 
 _BUILT_IN_ROWS = 200_000
@@ -45,7 +41,7 @@ def advice(
     explicit = probed.witness.setting is None
     if not explicit and (by := correction.groups.columns or coarsest_columns(listed)):
         return [], Nearest(
-            toml=_section("statistical_parity", by=_array(by)),
+            toml=_section("statistical_parity", by=by),
             note="What this correction does depends on everyone's probabilities, so no fixed line "
             "stands in for it. Statistical parity also closes a gap between these groups, by "
             "lines that it learns from their recorded rates.",
@@ -62,16 +58,15 @@ def advice(
     rows = recorded_rows(table, (*correction.columns, *cohorts.columns), most, person, seed)
     members = correction.members(rows.people, rows.weight)
     parameters = correction.learn(members, rows.outcome, generator(seed, "advice"))
-    curves = distinct_curves(correction, members, parameters, read, seed)
+    curves = curves_of(correction, members, parameters, read, seed)
     where = correction.groups
     if not isinstance(where, Selection):
-        where = narrowest_selection(moved(curves), rows.people, listed)
+        where = moved_people(curves, rows.people, listed)
     nearest = _affine(curves, where, rows)
     if not explicit:
         note = f"With the parameters that recorded outcomes teach: {nearest.note}"
         return [], nearest.model_copy(update={"note": note})
-    recorded = Recorded(cohorts.encode(rows.people), rows.outcome, rows.weight, rows.score)
-    return bounds(curves, recorded, cohorts, beta), nearest
+    return bounds(curves, rows, cohorts, beta), nearest
 
 
 def _affine(curves: Curves, where: Selection, rows: Rows) -> Nearest:
@@ -81,29 +76,18 @@ def _affine(curves: Curves, where: Selection, rows: Rows) -> Nearest:
             toml=_section("identity"),
             note="The correction moves too few people to fit a line. The identity moves nobody.",
         )
-    line = nearest_line(curves, selected, rows.outcome, rows.weight)
+    line = nearest_line(curves, selected, rows)
     note = f"It differs from the declared correction by at most {line.distance:.3f} for anyone."
     if not line.shared:
         note += (
             " The people it selects are not all corrected alike, and one line is fitted to their "
             "average. To keep them apart, write a custom function with a line for each."
         )
-    choices = (f"{_text(coder.column)} = {_array(coder.values)}" for coder in where.listed)
-    keys = {"where": f"{{ {', '.join(choices)} }}"} if where.listed else {}
+    keys = {"where": {c.column: c.values for c in where.listed}} if where.listed else {}
     toml = _section("affine", **keys, intercept=line.intercept, slope=line.slope)
     return Nearest(toml=toml, note=note, distance=round(line.distance, 6))
 
 
 def _section(kind: str, **keys: object) -> str:
-    lines: Mapping[str, object] = {"kind": _text(kind), **keys}
-    return "\n".join(["[transformation]", *(f"{key} = {value}" for key, value in lines.items())])
-
-
-def _array(values: Sequence[str | None]) -> str:
-    return f"[{', '.join(_text(str(value)) for value in values)}]"
-
-
-def _text(value: str) -> str:
-    """JSON's strings are TOML's, once the controls that only JSON allows are escaped."""
-    quoted = json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in quoted)
+    lines = (f"{key} = {as_toml(value)}" for key, value in {"kind": kind, **keys}.items())
+    return "\n".join(["[transformation]", *lines])

@@ -1,8 +1,6 @@
 """Seeded samples of the table, so that the check costs little however long the table is."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +9,7 @@ from betterworld.core.arrays import Floats, Ints
 from betterworld.core.columns.coders import Categories, Coder
 from betterworld.core.errors import InputError
 from betterworld.core.groups import Groups, Selection
-from betterworld.core.learnability.subjects import one_row_each, unusual_rows
+from betterworld.core.learnability.subjects import Rows, one_row_each, unusual_rows
 from betterworld.core.randomness import uniform
 from betterworld.core.transformations.protocol import Correction, Members
 from betterworld.tasks.parts import Part
@@ -19,16 +17,6 @@ from betterworld.threads import Mapper, in_threads
 
 _TYPICAL_PEOPLE = 1_000
 """A set of 1% of people escapes this many with a chance of 1 in 23,000."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows of positive weight, in random order."""
-
-    people: pl.DataFrame
-    outcome: Floats
-    weight: Floats
-    score: Floats | None
 
 
 def subjects(
@@ -47,11 +35,17 @@ def subjects(
     listed.sort(key=lambda coder: len(coder.values))
 
     # The first part usually has every value of a column, which then need not be searched again.
-    first = _unusual(table[0].people(columns), groups, listed)
+    first = unusual_rows(table[0].people(columns), groups, listed)
     lacking = [c for c in listed if first.get_column(c.column).n_unique() < len(c.values)]
-    sampled = partial(_typical_and_rare, columns, groups, lacking, len(table), seed)
-    typical, rare = zip(*mapper(sampled, table), strict=True)
-    people = [*typical, _unusual(pl.concat([first, *rare]), groups, listed)]
+    typical_a_part = _TYPICAL_PEOPLE / len(table)
+
+    def typical_and_rare(part: Part) -> tuple[pl.DataFrame, pl.DataFrame]:
+        people, draw = part.people(columns), uniform(part.ints("row"), seed, "subjects")
+        typical = np.flatnonzero(draw < typical_a_part / len(draw))
+        return people[typical], unusual_rows(people, groups, lacking)
+
+    typical, rare = zip(*mapper(typical_and_rare, table), strict=True)
+    people = [*typical, unusual_rows(pl.concat([first, *rare]), groups, listed)]
     return correction.members(pl.concat(people, rechunk=True))
 
 
@@ -66,7 +60,7 @@ def recorded_rows(
         draw, weight = uniform(part.ints("row"), seed, "recorded rows"), part.floats("weight")
         kept = np.flatnonzero((draw < rows / max(sum(lengths), 1)) & (weight > 0))
         numbers = draw, weight, part.floats("real_outcome"), part.floats("score")
-        return _rows(part.people(columns), kept), np.stack([line[kept] for line in numbers])
+        return part.people(columns)[kept], np.stack([line[kept] for line in numbers])
 
     frames, lines = zip(*in_threads(sampled, table), strict=True)
     people, (draw, weight, outcome, score) = pl.concat(frames), np.concatenate(lines, axis=1)
@@ -74,38 +68,19 @@ def recorded_rows(
     if person:
         order, weight = one_row_each(people.get_column(person), order, weight, seed)
     scored = not np.isnan(score).any()
-    return Rows(
-        _rows(people, order), outcome[order], weight[order], score[order] if scored else None
-    )
-
-
-def _unusual(people: pl.DataFrame, groups: Groups, sought: list[Categories]) -> pl.DataFrame:
-    return _rows(people, unusual_rows(people, groups, sought))
-
-
-def _typical_and_rare(
-    columns: Sequence[str],
-    groups: Groups,
-    lacking: list[Categories],
-    parts: int,
-    seed: int,
-    part: Part,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    people, draw = part.people(columns), uniform(part.ints("row"), seed, "subjects")
-    typical = np.flatnonzero(draw < _TYPICAL_PEOPLE / parts / len(draw))
-    return _rows(people, typical), _unusual(people, groups, lacking)
-
-
-def _rows_by_group(groups: Groups, part: Part) -> Ints:
-    group = groups.assign(part.people(groups.columns, coded=True))
-    return np.bincount(group, minlength=len(groups.names))
+    return Rows(people[order], outcome[order], weight[order], score[order] if scored else None)
 
 
 def _present(mapper: Mapper, table: Sequence[Part], groups: Groups) -> Ints:
     """The groups that hold anybody. The first part usually shows that all of them do."""
-    found = _rows_by_group(groups, table[0])
+
+    def rows_by_group(part: Part) -> Ints:
+        group = groups.assign(part.people(groups.columns, coded=True))
+        return np.bincount(group, minlength=len(groups.names))
+
+    found = rows_by_group(table[0])
     if not found.all():
-        found += sum(mapper(partial(_rows_by_group, groups), table[1:]))
+        found += sum(mapper(rows_by_group, table[1:]))
     if isinstance(groups, Selection) and not found[1]:
         raise InputError(
             f"transformation.where selects nobody: no row has {groups.names[1]}. A person must "
@@ -113,7 +88,3 @@ def _present(mapper: Mapper, table: Sequence[Part], groups: Groups) -> Ints:
             key="transformation.where",
         )
     return np.flatnonzero(found)
-
-
-def _rows(people: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    return people[rows] if people.width else pl.DataFrame(height=len(rows))

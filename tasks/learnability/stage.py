@@ -5,13 +5,8 @@ from betterworld.core.findings import Finding
 from betterworld.core.learnability.decision import decide
 from betterworld.core.learnability.finding import TOLERANCE, ProbeResult
 from betterworld.schemas.check import CheckResult
-from betterworld.schemas.facts import (
-    Frozen,
-)
-from betterworld.schemas.handles import (
-    CheckStage,
-    IngestStage,
-)
+from betterworld.schemas.facts import Frozen
+from betterworld.schemas.handles import CheckStage, IngestStage
 from betterworld.schemas.study import CohortSettings
 from betterworld.schemas.study.contradictions import contradictions
 from betterworld.schemas.study.transformation import Anchorable

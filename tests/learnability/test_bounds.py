@@ -6,9 +6,9 @@ from scipy.stats import binom
 import betterworld
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.columns.coders import Categories
-from betterworld.core.learnability.bounds import Recorded, bounds
+from betterworld.core.learnability.bounds import bounds, tangents
 from betterworld.core.learnability.curves import GRID, Curves
-from betterworld.core.learnability.envelopes import envelopes
+from betterworld.core.learnability.subjects import Rows
 from tests.learnability.population import study
 
 SHAPES = {
@@ -19,6 +19,12 @@ SHAPES = {
 }
 COHORTS = Cohorts((Categories("c", ("a", "b")),), 1)
 BOOST = {"kind": "capped_boost", "amount": 0.2}
+
+
+def envelopes(curves, mean):
+    """The least and the greatest mean answer of people whose mean probability is `mean`."""
+    (low, fall), (high, rise) = tangents(-curves, mean, 1e6), tangents(curves, mean, 1e6)
+    return -(low + fall * mean), high + rise * mean
 
 
 @pytest.mark.parametrize(
@@ -66,8 +72,8 @@ def test_the_bounds_hold_as_often_as_they_claim_in_worlds_that_attain_them(shape
         weight, score = (
             (rng.uniform(0.2, 2, rows), rng.random(rows)) if trial % 2 else (np.ones(rows), None)
         )
-        codes = (rng.random((1, rows)) < 0.05).astype(int)
-        found = bounds(curves, Recorded(codes, outcome, weight, score), COHORTS, beta)
+        people = pl.DataFrame({"c": np.where(rng.random(rows) < 0.05, "b", "a")})
+        found = bounds(curves, Rows(people, outcome, weight, score), COHORTS, beta)
         misses += not all(one.lower <= truth <= one.upper for one in found)
     assert misses <= binom.ppf(0.5, trials, beta)
 

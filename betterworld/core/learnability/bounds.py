@@ -1,8 +1,9 @@
 """What recorded outcomes still say about each cohort's better-world rate, if τ is explicit.
 
 A line above a person's curve is a robust correction that is at least τ, so its mean on outcomes
-bounds the rate from above whatever the world. The envelope's tangent at a good guess of the
-person's probability is the lowest such line. A bad guess widens the bounds and never breaks them.
+bounds the rate from above whatever the world. The lowest such line is the tangent to the
+curve's concave envelope at a good guess of the person's probability. A bad guess widens the bounds
+and never breaks them.
 """
 
 from collections.abc import Sequence
@@ -14,13 +15,15 @@ from betterworld.core.arrays import Floats, Ints, ratio, sums_by
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.learnability.curves import GRID, Curves
-from betterworld.core.learnability.envelopes import tangents
+from betterworld.core.learnability.subjects import Rows
 
 _PRIOR_ROWS = 20
 _SCORE_BINS = 20
 _GUESSES = 100
 _STEEPEST = 4.0
 _VARIANCES = (0.2, 0.02)
+_HALVINGS = 30
+_CHUNK = 2_000
 
 
 @dataclass(frozen=True)
@@ -33,27 +36,17 @@ class Bound:
     upper: float
 
 
-@dataclass(frozen=True)
-class Recorded:
-    """Recorded outcomes of independent people, in random order, with their cohort `codes`."""
-
-    codes: Ints
-    outcome: Floats
-    weight: Floats
-    score: Floats | None = None
-
-
-def bounds(curves: Curves, recorded: Recorded, cohorts: Cohorts, beta: float) -> list[Bound]:
+def bounds(curves: Curves, recorded: Rows, cohorts: Cohorts, beta: float) -> list[Bound]:
     """Bounds for every cohort of enough people. All hold together, except with chance `beta`."""
-    guess = _guesses(curves, recorded)
-    weight = recorded.weight / recorded.weight.max()
+    codes, weight = cohorts.encode(recorded.people), recorded.weight / recorded.weight.max()
+    guess = _guesses(curves, recorded, codes)
     above, top = _line_above(curves.values, curves.place, guess, recorded.outcome)
     below, bottom = _line_above(1 - curves.values, curves.place, guess, recorded.outcome)
     terms = [np.ones(len(weight)), weight, weight**2]
     for side in above / top, below / bottom:
         terms += [weight * side, weight**2 * side, (weight * side) ** 2]
     sums = np.zeros((len(terms), len(cohorts) + 1))
-    for cohort in cohorts.memberships(recorded.codes):
+    for cohort in cohorts.memberships(codes):
         sums += [sums_by(cohort + 1, term, len(cohorts) + 1) for term in terms]
     present = np.flatnonzero(sums[0, 1:])
     rows, total, squares, *sides = sums[:, present + 1]
@@ -72,7 +65,7 @@ def bounds(curves: Curves, recorded: Recorded, cohorts: Cohorts, beta: float) ->
     ]
 
 
-def _guesses(curves: Curves, recorded: Recorded) -> Floats:
+def _guesses(curves: Curves, recorded: Rows, codes: Ints) -> Floats:
     """Guess each person's probability from the outcomes of similar people in earlier rows.
 
     So no guess has seen its own outcome, and yet no row is spent on guessing.
@@ -82,7 +75,7 @@ def _guesses(curves: Curves, recorded: Recorded) -> Floats:
         lines.append((recorded.score * _SCORE_BINS).astype(np.int64))
     outcome, cell = recorded.outcome, np.zeros(len(recorded.outcome), np.int64)
     guess = np.full(len(outcome), 0.5)
-    for line in (cell, *lines, *recorded.codes[:8]):
+    for line in (cell, *lines, *codes[:8]):
         cell = np.unique(cell * (line.max() + 2) + line + 1, return_inverse=True)[1]
         order = np.argsort(cell, kind="stable")
         first = np.searchsorted(cell[order], cell[order])
@@ -105,9 +98,23 @@ def _line_above(
     level = np.minimum((guess * _GUESSES).astype(np.int64), _GUESSES - 1)
     pairs, pair = np.unique(place * _GUESSES + level, return_inverse=True)
     at = (pairs % _GUESSES + 0.5) / _GUESSES
-    intercept, slope = tangents(padded[pairs // _GUESSES], at, _STEEPEST)
+    chunks = (slice(start, start + _CHUNK) for start in range(0, len(at), _CHUNK))
+    lines = [tangents(padded[pairs[chunk] // _GUESSES], at[chunk], _STEEPEST) for chunk in chunks]
+    intercept, slope = np.hstack(lines)
     most = max(1.0, float((intercept + np.maximum(slope, 0)).max()))
     return intercept[pair] + slope[pair] * outcome, most
+
+
+def tangents(curves: Floats, at: Floats, steepest: float) -> Floats:
+    """The intercept and slope of the line that stays above each curve and is lowest `at`."""
+    # A line that rests on the curve to the right of `at` is lowered there by making it steeper.
+    angle, step = np.zeros(len(at)), np.arctan(steepest)
+    for _ in range(_HALVINGS):
+        step /= 2
+        rests = GRID[(curves - np.tan(angle)[:, None] * GRID).argmax(axis=1)]
+        angle += np.where(rests > at, step, -step)
+    slope = np.tan(angle)
+    return np.stack([(curves - slope[:, None] * GRID).max(axis=1), slope])
 
 
 def _largest_mean(

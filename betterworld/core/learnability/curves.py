@@ -24,15 +24,21 @@ class Curves:
     values: Floats
     place: Ints
 
-    @classmethod
-    def of(
-        cls, correction: Correction, members: Members, parameters: Parameters, seed: int
-    ) -> "Curves":
-        members, place = correction.representatives(members)
-        values = _answers(correction, members, np.tile(GRID, (len(members), 1)), parameters, seed)
-        mixture = np.einsum("ij,j", values, generator(0, "mixture").random(len(GRID)))
-        _, first, same = np.unique(mixture, return_index=True, return_inverse=True)
-        return cls(values[first], same[place])
+
+def curves_of(
+    correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
+) -> Curves:
+    """Everyone's curves. Custom code is asked once for people alike in the columns `read`."""
+    asked, place = correction.representatives(members)
+    if correction.is_custom and not correction.randomised:
+        seen = [members.people.get_column(column) for column in read]
+        alike = pl.DataFrame(seen).hash_rows().to_numpy() if seen else np.zeros(len(members))
+        _, first, place = np.unique(alike, return_index=True, return_inverse=True)
+        asked = members.take(first)
+    values = _answers(correction, asked, np.tile(GRID, (len(asked), 1)), parameters, seed)
+    mixture = np.einsum("ij,j", values, generator(0, "mixture").random(len(GRID)))
+    _, first, same = np.unique(mixture, return_index=True, return_inverse=True)
+    return Curves(values[first], same[place])
 
 
 def widest_bend(correction: Correction, members: Members, seed: int) -> ProbeResult:
@@ -67,16 +73,3 @@ def _answers(
     return np.column_stack(
         [correction.expected(members, at, parameters, generator(seed, "coins")) for at in p.T]
     )
-
-
-def distinct_curves(
-    correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
-) -> Curves:
-    """Everyone's curves. Custom code is asked once for people alike in the columns `read`."""
-    if not correction.is_custom or correction.randomised:
-        return Curves.of(correction, members, parameters, seed)
-    seen = [members.people.get_column(column) for column in read]
-    alike = pl.DataFrame(seen).hash_rows().to_numpy() if seen else np.zeros(len(members))
-    _, first, place = np.unique(alike, return_index=True, return_inverse=True)
-    curves = Curves.of(correction, members.take(first), parameters, seed)
-    return Curves(curves.values, curves.place[place])

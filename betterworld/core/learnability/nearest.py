@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from scipy.special import betainc
 
-from betterworld.core.arrays import Floats, Mask
+from betterworld.core.arrays import Mask
 from betterworld.core.columns.coders import Categories
 from betterworld.core.groups import MOST_GROUPS, Selection
 from betterworld.core.learnability.curves import GRID, Curves
+from betterworld.core.learnability.subjects import Rows
 
 _THOUSANDTHS = np.arange(1001) / 1000
 
@@ -26,15 +27,16 @@ class Line:
     """Whether everyone selected had the same curve."""
 
 
-def nearest_line(curves: Curves, selected: Mask, outcome: Floats, weight: Floats) -> Line:
+def nearest_line(curves: Curves, selected: Mask, rows: Rows) -> Line:
     """Least squares among lines that keep to [0, 1], where the selected people are likely to be.
 
     Their probabilities are unknown, so take the beta distribution with their recorded rate as its
     mean that is flat when that rate is ½. The chord would not do: an odds ratio's is the identity.
     """
-    mass = np.bincount(curves.place[selected], weight[selected], len(curves.values))
+    weight = rows.weight[selected]
+    mass = np.bincount(curves.place[selected], weight, len(curves.values))
     curve = np.average(curves.values, axis=0, weights=mass)
-    rate = np.clip(np.average(outcome[selected], weights=weight[selected]), 0.02, 0.98)
+    rate = np.clip(np.average(rows.outcome[selected], weights=weight), 0.02, 0.98)
     edges = np.concatenate([[0], (GRID[1:] + GRID[:-1]) / 2, [1]])
     likely = np.diff(betainc(2 * rate, 2 * (1 - rate), edges))
 
@@ -52,19 +54,12 @@ def nearest_line(curves: Curves, selected: Mask, outcome: Floats, weight: Floats
     return Line(start, round(end - start, 3), distance, len(own) == 1)
 
 
-def moved(curves: Curves) -> Mask:
-    """The people whom the correction changes at all."""
-    return np.asarray((np.abs(curves.values - GRID).max(axis=1) > 1e-9)[curves.place])
-
-
-def narrowest_selection(
-    people_moved: Mask, people: pl.DataFrame, listed: list[Categories]
-) -> Selection:
-    """The narrowest `where` that selects everyone who is moved."""
-    narrowed = []
+def moved_people(curves: Curves, people: pl.DataFrame, listed: list[Categories]) -> Selection:
+    """The narrowest `where` that selects everyone whom the correction changes at all."""
+    moved, narrowed = (np.abs(curves.values - GRID).max(axis=1) > 1e-9)[curves.place], []
     for coder in listed:
         codes = coder.encode(people)
-        values = tuple(coder.values[code] for code in np.unique(codes[people_moved]))
+        values = tuple(coder.values[code] for code in np.unique(codes[moved]))
         if values and None not in values and len(values) < len(np.unique(codes)):
             narrowed.append(Categories(coder.column, values))
     return Selection(tuple(narrowed))

@@ -16,36 +16,30 @@ from betterworld.core.errors import InputError
 from betterworld.core.learnability.finding import TOLERANCE, ProbeResult, Witness
 from betterworld.core.learnability.worlds import Laboratory
 from betterworld.core.randomness import generator
-from betterworld.core.transformations.custom import Custom
 from betterworld.core.transformations.protocol import Members, Parameters
 
-_PROTOCOL = "See betterworld.Transformation, or docs/corrections.md."
 _SIGMAS = 6
 
 
 def protocol_violation(lab: Laboratory) -> str | None:
-    """A message that names the rule that the code breaks, if it breaks one."""
+    """The rule that the code breaks, if it breaks one, as a sentence without its subject."""
     correction, members = lab.correction, lab.members
-    assert isinstance(correction, Custom)
     p = generator(lab.seed, "conduct").random(len(members))
     parameters = _learned(lab, lab.crowd[0], 0)
 
     def ask(among: Members = members, at: Floats = p, toss: int = 0) -> Floats:
         return correction.apply(among, at, parameters, generator(lab.seed, "coins", toss))
 
-    def about_it(complaint: str) -> str:
-        return f"The transformation {correction.name} {complaint} {_PROTOCOL}"
-
     answer = ask()
     if _differ(answer, ask()) or _differ_in(parameters, _learned(lab, lab.crowd[0], 0)):
-        return about_it(
+        return (
             "gives different answers to the same question. Take every random number from the "
             "`rng` that an object's `learn` and `apply` are given, and set `randomised = True` "
             "if `apply` uses it."
         )
     _learned(lab, lab.crowd[0], 1)
     if _differ(answer, ask()):
-        return about_it(
+        return (
             "remembers what it last learned. Return the parameters from `learn`, and have "
             "`apply` read only those that it is given."
         )
@@ -56,13 +50,13 @@ def protocol_violation(lab: Laboratory) -> str | None:
         low, high = (ask(crowd, np.where(watched, 0.5, rest))[watched] for rest in (0.1, 0.9))
         leans = abs(low.mean() - high.mean()) > _SIGMAS * np.sqrt(0.5 / len(low))
     elif _differ(answer, ask(toss=1)):
-        return about_it("tosses coins in `apply` without saying so. Set `randomised = True`.")
+        return "tosses coins in `apply` without saying so. Set `randomised = True`."
     else:
         order, third = np.argsort(p, kind="stable"), len(p) // 3 + 1
         subsets = order[:third], order[::-1][:third], order[:: len(p) // 7 + 1]
         leans = any(_differ(answer[rows], ask(members.take(rows), p[rows])) for rows in subsets)
     if leans:
-        return about_it(
+        return (
             "gives a person an answer that depends on other rows, but it is called on one part "
             "of the table at a time. Make it an object whose `learn` returns statistics such as "
             "p.mean() as parameters, and whose `apply` uses them."

@@ -1,5 +1,7 @@
 """Choosing the rows on which a correction is probed and bounded."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
@@ -11,12 +13,22 @@ from betterworld.core.randomness import uniform
 _MOST_UNUSUAL = 2_000
 
 
-def unusual_rows(people: pl.DataFrame, groups: Groups, sought: list[Categories]) -> Ints:
+@dataclass(frozen=True)
+class Rows:
+    """Rows of positive weight, in random order."""
+
+    people: pl.DataFrame
+    outcome: Floats
+    weight: Floats
+    score: Floats | None
+
+
+def unusual_rows(people: pl.DataFrame, groups: Groups, sought: list[Categories]) -> pl.DataFrame:
     """A row for each group, each extreme of a column, and each value of the `sought` columns."""
     firsts = (people.get_column(coder.column).arg_unique() for coder in sought)
     rare = dict.fromkeys(_extremes(people)) | dict.fromkeys(r for f in firsts for r in f)
     each_group = pl.Series(groups.assign(people)).arg_unique()
-    return np.union1d(each_group, list(rare)[:_MOST_UNUSUAL]).astype(np.int64)
+    return people[np.union1d(each_group, list(rare)[:_MOST_UNUSUAL]).astype(np.int64)]
 
 
 def one_row_each(ids: pl.Series, order: Ints, weight: Floats, seed: int) -> tuple[Ints, Floats]:

@@ -41,14 +41,14 @@ class Custom(Correction):
         self.name, self.groups, self._columns = name, groups, columns
         self._code = self._guarded(code) if isinstance(code, type) else code
         if not (hasattr(self._code, "apply") or callable(self._code)):
-            raise self._fault("is neither a function (people, p) nor an object with `apply`.")
+            raise self.fault("is neither a function (people, p) nor an object with `apply`.")
         learns = hasattr(self._code, "learn")
         self.learns_from = getattr(self._code, "learns_from", "outcomes" if learns else "nothing")
         self.randomised = bool(getattr(self._code, "randomised", False))
         if self.learns_from not in get_args(LearnsFrom):
-            raise self._fault('must set learns_from to "nothing", "outcomes" or "predictions".')
+            raise self.fault('must set learns_from to "nothing", "outcomes" or "predictions".')
         if self.learns_from != "nothing" and not (learns and hasattr(self._code, "apply")):
-            raise self._fault(f"learns from {self.learns_from}, so it needs `learn` and `apply`.")
+            raise self.fault(f"learns from {self.learns_from}, so it needs `learn` and `apply`.")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -65,11 +65,9 @@ class Custom(Correction):
                 for group, values in learned.items()
             }
         except (AttributeError, TypeError, ValueError):
-            raise self._fault(
-                'must return {"group": {"parameter": number}} from `learn`.'
-            ) from None
+            raise self.fault('must return {"group": {"parameter": number}} from `learn`.') from None
         if not all(math.isfinite(v) for values in parameters.values() for v in values.values()):
-            raise self._fault(
+            raise self.fault(
                 "learned a parameter that is NaN or infinite. Give `learn` an answer for a group "
                 "that has no rows, or one outcome value, in an instantiation."
             )
@@ -128,12 +126,12 @@ class Custom(Correction):
             values = None
         if values is None or values.shape != (rows,) or isinstance(answer, Mapping):
             shape = f" of shape {values.shape}" if values is not None and values.ndim else ""
-            raise self._fault(
+            raise self.fault(
                 f"returned {type(answer).__name__}{shape} for {counted(rows, 'row')}. It must "
                 "return one number for each row."
             )
         if outside := int(np.sum(~(np.abs(values - 0.5) <= 0.5 + _ROUNDING))):
-            raise self._fault(
+            raise self.fault(
                 f"returned {counted(outside, 'value')} outside [0, 1], or NaN, for "
                 f"{counted(rows, 'row')}. It must return a probability for every p from 0 to 1."
             )
@@ -153,9 +151,10 @@ class Custom(Correction):
                 )
             elif isinstance(error, KeyError) and hasattr(function, "__self__"):
                 hint = " An instantiation may lack a group, so give its parameters a default."
-            raise self._fault(f"raised {described(error)}{hint}") from error
+            raise self.fault(f"raised {described(error)}{hint}") from error
 
-    def _fault(self, complaint: str) -> InputError:
+    def fault(self, complaint: str) -> InputError:
+        """The error for something that the code does, which `complaint` says."""
         return InputError(
             f"The transformation {self.name} {complaint}", key="transformation.object"
         )

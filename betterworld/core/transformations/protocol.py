@@ -70,9 +70,8 @@ class Members:
 
     def take(self, rows: Ints | Mask) -> "Members":
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        people = self.people[places] if self.people.width else pl.DataFrame(height=len(places))
         arrays = {name: a[places] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
-        return Members(people, **arrays)
+        return Members(self.people[places], **arrays)
 
 
 @dataclass(frozen=True)
