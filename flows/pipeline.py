@@ -280,7 +280,10 @@ class Pipeline:
         return self._run(scores.given_scores, given)
 
     def audit(
-        self, baseline: str | None = None, diagnostics: tuple[Diagnostic, ...] = DIAGNOSTICS
+        self,
+        baseline: str | None = None,
+        diagnostics: tuple[Diagnostic, ...] = DIAGNOSTICS,
+        off_over_time: dict[str, float] | None = None,
     ) -> AuditStage:
         """Audit the scores, and make the tables in `diagnostics` beside the main ones.
 
@@ -296,6 +299,7 @@ class Pipeline:
             model=model,
             baseline=self._settings.data.score if model else baseline,
             diagnostics=diagnostics,
+            off_over_time=off_over_time,
             transformation=self.transformation,
             study=self._settings,
         )

@@ -134,7 +134,9 @@ class CohortAudit(Table):
         "How far a learned correction's own error could move `mean_label`. Every bound, interval "
         "and flag allows for it."
     )
-    off_by: pl.Float64 = _share("The larger of `error_at_least` and `alpha_refuted`.")
+    effective_rows: pl.Float64 = _positive("Its weight over that of its heaviest person.")
+    mean_square: pl.Float64 = _positive("Its squared residuals, per effective row.")
+    off_by: pl.Float64 = _share("The largest of `error_at_least`, `alpha_refuted` and a history's.")
     off: pl.Boolean = pa.Field(
         description="`judged`, and `off_by` > α. In the better world, one such cohort holds a run "
         "back, and fails `audit --strict` and `monitor`."

@@ -81,8 +81,6 @@ class LearnStage(Stage):
     facts: LearnFacts
     failures: Annotated[Sequence[Finding], AfterValidator(worded)] = ()
     """Why a model that is trained with these parameters should not be published."""
-    exact: bool = False
-    """Whether these parameters define the correction, so that they have no error to allow for."""
 
 
 class GenerateStage(Stage):

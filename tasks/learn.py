@@ -125,7 +125,6 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
         facts=facts,
         findings=[*findings, *learned.findings],
         failures=failures,
-        exact=correction.anchored,
     )
 
 

@@ -74,9 +74,7 @@ def stored_parameters(work: Workspace, run: StoredRun) -> LearnStage:
         run,
         (n for n in run.manifest.files if n in ("parameters.parquet", RATES, GROUP_PREDICTOR)),
     )
-    return LearnStage(
-        files=files, facts=LearnFacts(**run.manifest.stages["learn"].facts), exact=True
-    )
+    return LearnStage(files=files, facts=LearnFacts(**run.manifest.stages["learn"].facts))
 
 
 def stored_model(work: Workspace, run: StoredRun) -> FitStage:

@@ -13,6 +13,7 @@ from betterworld.core.errors import InputError, listing
 from betterworld.core.findings import Finding
 from betterworld.core.groups import Groups
 from betterworld.core.model import Model, Prediction
+from betterworld.core.periods import Period
 from betterworld.schemas.facts import Frozen, ScoresFacts
 from betterworld.schemas.handles import (
     SCORES,
@@ -30,6 +31,7 @@ from betterworld.store.workspace import Workspace, part_files
 from betterworld.tasks.binding import TransformationSpec, correction_of, reported_groups
 from betterworld.tasks.learn import parameters_of
 from betterworld.tasks.parts import Part, codebook_of, encoded_part, parts
+from betterworld.tasks.times import times_of
 
 
 class FittedScoreInputs(Frozen):
@@ -96,6 +98,16 @@ def given_scores(work: Workspace, given: GivenScoreInputs) -> ScoresStage:
     )
 
 
+def scores_within(
+    work: Workspace, outcomes: IngestStage, scores: ScoresStage, time: str, period: Period
+) -> ScoresStage:
+    """The same scores, with only one period's rows marked as audited."""
+    written = work.map_and_put(partial(_within, time, period), parts(work, outcomes, scores))
+    digests, counts = zip(*written, strict=True)
+    facts = ScoresFacts(audited_rows=sum(counts), columns=scores.facts.columns)
+    return ScoresStage(files=part_files(SCORES, digests), facts=facts)
+
+
 def scores_file(part: Part, scores: Prediction, audited: Mask) -> bytes:
     """Validate one part's scores, and encode them as a Parquet file."""
     columns = {
@@ -119,6 +131,11 @@ def _predicted(model: Model, groups: Groups, known: Mask, part: Part) -> tuple[b
     # UNSEEN is -1, and so picks the last of `known`.
     audited = known[groups.assign(people)]
     return scores_file(part, model.predict(people), audited), int(audited.sum())
+
+
+def _within(time: str, period: Period, part: Part) -> tuple[bytes, int]:
+    audited = part.numbers("audited") & period.holds(times_of(part, time))
+    return scores_file(part, part.scores(), audited), int(audited.sum())
 
 
 def _copied(part: Part) -> tuple[bytes, None]:

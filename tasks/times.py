@@ -9,12 +9,13 @@ from betterworld.core.arrays import Floats
 from betterworld.core.columns.values import numbers
 from betterworld.core.errors import InputError, counted
 from betterworld.core.findings import Finding
-from betterworld.core.periods import TimeSample
+from betterworld.core.periods import Period, TimeSample
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.parts import Part
 
 _LOPSIDED = 2.5
 """The factor by which the odds of being held out may differ from `data.holdout` unremarked."""
+_MOST_NUMBERED_PERIODS = 60
 
 
 def times_of(part: Part, column: str) -> Floats:
@@ -59,6 +60,17 @@ def lopsided(
 def sample_of_times(work: Workspace, table: Sequence[Part], column: str) -> TimeSample:
     """The times of the rows that are audited and have weight."""
     return TimeSample.merged(work.map(partial(_sample, column), table))
+
+
+def periods_in(work: Workspace, table: Sequence[Part], column: str, dates: bool) -> list[Period]:
+    """The periods of the audited rows. None, if the times are numbers too fine to be periods."""
+    times = np.unique(np.concatenate([*work.map(partial(_distinct, column, dates), table)]))
+    return Period.each_of(times, dates) if dates or len(times) <= _MOST_NUMBERED_PERIODS else []
+
+
+def _distinct(column: str, dates: bool, part: Part) -> Floats:
+    times = times_of(part, column)[part.numbers("audited")]
+    return np.unique(np.floor(times)) if dates else np.unique(times)[: _MOST_NUMBERED_PERIODS + 1]
 
 
 def _gaps(column: str, part: Part) -> int:

@@ -81,7 +81,7 @@ class Scored:
     def concat(cls, batches: list[Self]) -> Self:
         names = batches[0]._arrays()
         arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
-        return cls(pl.concat(batch.people for batch in batches), **arrays)
+        return cls(pl.concat((b.people for b in batches), how="vertical_relaxed"), **arrays)
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

@@ -10,11 +10,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from betterworld.core.arrays import Floats, sums_by
+from betterworld.core.arrays import Floats, Mask, sums_by
 from betterworld.core.columns.values import SECONDS_A_DAY, numbers
 
 MOST_PERIODS = 15
 _KEPT_A_BATCH = 1_000
+_DAYS_END = 1 - 1e-9
 _UNITS = {"1d": "%Y-%m-%d", "1w": "%G-W%V", "1mo": "%Y-%m", "1q": "%Y-Q%q", "1y": "%Y"}
 
 
@@ -77,6 +78,31 @@ class Periods:
             np.quantile(sample.times, shares, weights=sample.counts, method="inverted_cdf")
         )
         return cls(cuts, tuple(f"from {spelled(time, dates)}" for time in cuts))
+
+
+@dataclass(frozen=True)
+class Period:
+    """One period of a monitored model's history, with its first and last time if it has any."""
+
+    name: str
+    first: float | None = None
+    last: float | None = None
+    name_as_part: str = ""
+    """Its name if another part of the same month has taken `name`."""
+
+    @classmethod
+    def each_of(cls, times: Floats, dates: bool) -> list["Period"]:
+        """A period for each calendar month among these days, or for each number. They ascend."""
+        if not dates:
+            return [cls(name := spelled(t, dates), t, t, f"from {name}") for t in times]
+        months, places = np.unique(times.astype("M8[D]").astype("M8[M]"), return_index=True)
+        return [
+            cls(str(month), days[0], days[-1] + _DAYS_END, f"from {spelled(days[0], dates)}")
+            for month, days in zip(months, np.split(times, places[1:]), strict=True)
+        ]
+
+    def holds(self, times: Floats) -> Mask:
+        return np.asarray((times >= self.first) & (times <= self.last))
 
 
 def spelled(time: float, dates: bool) -> str:

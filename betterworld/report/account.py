@@ -80,6 +80,19 @@ class Row:
     name: Cell
     cells: Sequence[Cell] = ()
     marks: Sequence[Mark] = ()
+    trend: Sequence[tuple[str, str, Tone]] = ()
+    """A `sparkline`, if the table has a head for one."""
+
+
+def sparkline(
+    series: Sequence[tuple[float | None, bool]], base: float
+) -> list[tuple[str, str, Tone]]:
+    """Values, each perhaps off, as points from the left and top of a box that also holds `base`."""
+    known = {place: base - value for place, (value, _) in enumerate(series) if value is not None}
+    across, down = Axis("", 0, max(len(series) - 1, 1), 1), Axis.around("", known.values())
+    return [
+        (across.at(x), down.at(y), "off" if series[x][1] else "plain") for x, y in known.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,8 @@ class Grid:
     axes: Sequence[Axis] = ()
     omitted: str = ""
     """How many rows are left out, and where they are."""
+    trend: str = ""
+    """The head of a column for the rows' sparklines."""
 
     @property
     def texts(self) -> list[list[str]]:

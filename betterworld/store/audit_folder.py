@@ -1,17 +1,21 @@
 """The folder of results that a command such as `audit` or `sweep` writes.
 
-It replaces what the same command wrote there earlier, and never any other file.
+It replaces what the same command wrote there earlier, and never any other file. Only the history
+that `monitor` keeps is added to.
 """
 
 import fnmatch
 import os
 from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+
+from filelock import FileLock
 
 from betterworld.core.errors import InputError, listing
 from betterworld.store.file_modes import inherit, restrict
-from betterworld.store.folder import Folder
-from betterworld.store.guards import OUTPUTS, require_safe_out
+from betterworld.store.folder import Folder, flush
+from betterworld.store.guards import HISTORY_FILE, OUTPUTS, require_safe_out
 from betterworld.store.runs import StoredRun, digest_of, results_in
 from betterworld.store.scratch import draft_in
 from betterworld.store.storage import Storage, storage_at
@@ -19,6 +23,7 @@ from betterworld.store.storage import Storage, storage_at
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 SWEEP = "sweep.parquet"
+_LOCK = ".history.lock"
 
 
 def folder_to_write(out: str | Path, data: str, command: str = "audit") -> Path:
@@ -32,7 +37,8 @@ def folder_to_write(out: str | Path, data: str, command: str = "audit") -> Path:
 def require_room(out: str | Path, data: str, command: str, run: StoredRun | None = None) -> None:
     """Check, before any work, that writing a command's results here will lose nothing."""
     require_safe_out(out, command, data, run=run)
-    replaceable(out, command)
+    with in_turn(out if storage_at(out).exists(_LOCK) else None):
+        replaceable(out, command)
 
 
 def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
@@ -43,6 +49,10 @@ def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
             raise InputError(f"{needed} is not a folder. Write the results somewhere else.")
     present = [*(f"audit/{name}" for name in storage.children("audit")), *storage.children("")]
     found = [name for pattern in patterns for name in fnmatch.filter(present, pattern)]
+    if HISTORY_FILE in found:
+        found.remove(HISTORY_FILE)
+        if not isinstance(storage, Folder):
+            return found  # S3 has no lock, so two monitors at once may have mixed their results.
     earlier = results_in(storage)
     ours = earlier.files if earlier and earlier.command == f"betterworld {command}" else None
     foreign = [name for name in found if not _is_unchanged(storage, name, ours)]
@@ -84,6 +94,32 @@ def write_audit(
             storage.remove(name)
         for name, draft in drafts.items():
             draft.replace(storage.root / name)
+
+
+def in_turn(folder: str | Path | None) -> AbstractContextManager[object]:
+    """Keep other monitors out of a folder on a disk. On S3, `swap_history` settles races."""
+    storage = None if folder is None else storage_at(folder)
+    return FileLock(storage.root / _LOCK) if isinstance(storage, Folder) else nullcontext()
+
+
+def read_history(folder: str | Path | None) -> bytes | None:
+    storage = None if folder is None else storage_at(folder)
+    return storage.read(HISTORY_FILE) if storage and storage.exists(HISTORY_FILE) else None
+
+
+def swap_history(
+    folder: str | Path, old: bytes | None, new: bytes, sources: Collection[str]
+) -> bool:
+    """Replace the history whole, while `in_turn`. False if it is no longer `old`."""
+    if not isinstance(storage := storage_at(folder), Folder):
+        return storage.swap(HISTORY_FILE, old, new)
+    with draft_in(storage.root) as draft:
+        draft.write_bytes(new)
+        inherit(draft, storage.root / HISTORY_FILE)
+        restrict([draft], sources)
+        flush(draft)
+        draft.replace(storage.root / HISTORY_FILE)
+    return True
 
 
 def _is_unchanged(storage: Storage, name: str, ours: Mapping[str, str] | None) -> bool:

@@ -60,8 +60,8 @@ class Folder:
             draft.write_bytes(content)
             inherit(draft, self.root / key)
             restrict([draft], sources)
-            _flush(draft)
-        _flush((self.root / key).parent)
+            flush(draft)
+        flush((self.root / key).parent)
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
         """Write a key only if it still holds `old`, where None stands for no file."""
@@ -78,8 +78,8 @@ class Folder:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 link(path, draft / name)
             for path in [*draft.rglob("*"), draft]:
-                _flush(path)
-        _flush((self.root / key).parent)
+                flush(path)
+        flush((self.root / key).parent)
 
     def remove(self, key: str) -> None:
         (self.root / key).unlink(missing_ok=True)
@@ -131,7 +131,8 @@ def link(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
+    """Wait until a file or a folder is on the disk itself."""
     # Windows cannot open a folder.
     with suppress(PermissionError):
         descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)

@@ -25,11 +25,12 @@ from betterworld.store.runs import (
 )
 from betterworld.store.storage import Storage, resolved, storage_at
 
+HISTORY_FILE = "history.parquet"
 OUTPUTS = {
     "run": ("runs/*/*.parquet",),
     "score": ("part-*.parquet",),
     "audit": ("audit/*.parquet", "report.html", MANIFEST),
-    "monitor": ("audit/*.parquet", "report.html", MANIFEST),
+    "monitor": ("audit/*.parquet", "report.html", MANIFEST, HISTORY_FILE),
     "sweep": ("sweep.parquet", "report.html", MANIFEST),
 }
 """What each command writes in the folder `--out`."""
@@ -131,7 +132,7 @@ def _owner(folder: Storage, name: str, replaces_results: bool) -> str | None:
     if folder.exists("_SUCCESS") and folder.exists("part-000000.parquet"):
         return "folder of scores"
     results = None if replaces_results else results_in(folder)
-    if results and name in {MANIFEST, *(file.split("/")[0] for file in results.files)}:
+    if results and name in {MANIFEST, HISTORY_FILE, *(f.split("/")[0] for f in results.files)}:
         return "results in"
     return None
 

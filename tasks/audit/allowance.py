@@ -16,7 +16,8 @@ def allowance_of(
     work: Workspace, parameters: LearnStage, correction: Correction, study: Study
 ) -> Allowance | None:
     """The allowance for this correction. None if it has no error, or an unknown one."""
-    if correction.learns_from == "nothing" or parameters.exact:
+    # An anchored correction's parameters define it, so they have no error.
+    if correction.learns_from == "nothing" or correction.anchored:
         return None
     risk = study.calibration.beta * CORRECTION_RISK
     # Frozen outcomes repeat one another, so their rates are less sure than their counts suggest.

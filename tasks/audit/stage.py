@@ -78,6 +78,8 @@ class AuditInputs(Frozen):
     """A column that holds another score, to compare decisions with."""
     diagnostics: tuple[Diagnostic, ...] = DIAGNOSTICS
     """The tables to make besides the certificate's and the decisions'."""
+    off_over_time: dict[str, float] | None = None
+    """As in `Standard`."""
 
 
 def audit(work: Workspace, given: AuditInputs) -> AuditStage:
@@ -96,18 +98,20 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         sample, scored.columns, seen.lookalikes, setup.compared, setup.compared_share, study
     )
     unmeasured = parameters.facts.parameter_error is None and setup.allowance is None
-    withheld = fresh.withheld or (UNMEASURED if unmeasured and not parameters.exact else None)
+    anchored = study.transformation.needs_anchors
+    withheld = fresh.withheld or (UNMEASURED if unmeasured and not anchored else None)
     if scored.unknown_share > study.calibration.gamma:
         withheld = f"{scored.unknown_share:.0%} of the rows are in groups that the model never saw"
     if not setup.calibrates or outcomes.facts.rarer_rate is None:
         withheld = "no row has an outcome" if setup.calibrates else "the score is in points"
     dependence = Dependence(sample, setup.cohorts) if sample.repeated else None
     standard = Standard(**study.calibration.model_dump(), withheld=withheld, dependence=dependence)
+    standard = replace(standard, off_over_time=given.off_over_time)
     tables = _calibration_tables(seen, setup, standard, given)
     candidates = seen.candidates if seen.applicants else []
     files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
     warnings = [*fresh.findings(), *warnings]
-    if given.model and study.transformation.needs_anchors:
+    if given.model and anchored:
         warnings += order_changed(
             setup.groups.assign(sample.people), sample.real_score, sample.score
         )

@@ -174,11 +174,11 @@ class Side:
 
     def profile(self, request: ProfileRequest) -> RunProfile:
         summed = partial(_profile, request, self.model, _SAMPLED_ROWS / self.rows)
-        return self._total(summed).finished(request)
+        return self.total(summed).finished(request)
 
     def scored_rows(self, seed: int) -> Ints:
         """The positions of the rows on which `profile` compares scores."""
-        return np.concatenate(self._total(partial(_scored_rows, seed, _SAMPLED_ROWS / self.rows)))
+        return np.concatenate(self.total(partial(_scored_rows, seed, _SAMPLED_ROWS / self.rows)))
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Parameter]:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
@@ -208,7 +208,7 @@ class Side:
         )
         return dict(zip(Crossed(tuple(own)).names, Crossed(tuple(matched)).names, strict=True))
 
-    def _total(self, function: Callable[[Part], R]) -> R:
+    def total(self, function: Callable[[Part], R]) -> R:
         """The sum of a function over the run's parts."""
         names = {t: sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES}
         parts = [

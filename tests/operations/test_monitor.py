@@ -18,9 +18,9 @@ def month(number, rows=ROWS, **changes):
     return table.with_columns(on=pl.date(2024, number, 1 + pl.int_range(rows) % 28))
 
 
-def worsened(table, where):
-    """A third of these people's good outcomes turn bad."""
-    turned = where & pl.Series(np.random.default_rng(0).random(table.height) < 1 / 3)
+def worsened(table, where, share=1 / 3):
+    """A share of these people's good outcomes turn bad."""
+    turned = where & pl.Series(np.random.default_rng(0).random(table.height) < share)
     return table.with_columns(repaid=pl.col("repaid") * ~turned)
 
 
@@ -67,7 +67,7 @@ def test_one_cohorts_worse_outcomes_fail_and_are_named(store, monitor):
 
 @pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
 def test_outcomes_are_corrected_as_published_and_not_afresh(store, tmp_path):
-    later = worsened(month(2), pl.col("group") == "b")
+    later = worsened(month(2), pl.col("group") == "b", share=1 / 2)
     later.write_parquet(tmp_path / "later.parquet")
     result = betterworld.monitor(store, tmp_path / "later.parquet")
     learned = pl.read_parquet(newest(store) / "parameters.parquet")
@@ -75,6 +75,8 @@ def test_outcomes_are_corrected_as_published_and_not_afresh(store, tmp_path):
     rate = later.filter(group="b")["repaid"].mean()
     found = result.tables["cohorts"].filter(world="better", cohort="group = b")
     assert found["mean_label"].item() == pytest.approx(rate + lift * (1 - rate))
+    own = result.tables["own_cohorts"].filter(world="better", cohort="group = b")
+    assert found["correction_error"].item() >= own["correction_error"].item() > 0
     assert (result.passed, "group = b" in result.certificate.off) == (False, True)
     assert "The outcome rate of group = b" in result.drift[0]
 

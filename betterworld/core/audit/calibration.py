@@ -1,6 +1,6 @@
 """The calibration audit in both worlds: the tables `summary`, `cohorts` and `cells`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from betterworld.core.audit.flags import bias_chance, kuiper_chance
 from betterworld.core.audit.intervals import bias_columns, label_totals, risk_left
 from betterworld.core.audit.rarity import with_ratios
 from betterworld.core.audit.residuals import Residuals
-from betterworld.core.audit.sums import Sums
+from betterworld.core.audit.sums import HEAVIEST, Sums
 from betterworld.core.audit.verdict import BiasSizes, Tolerances, rows_needed, verdict, with_off
 from betterworld.core.cohorts import Levels
 from betterworld.core.disclosure import FEWEST_SHOWN, whole_people, whole_rows
@@ -34,6 +34,8 @@ class Standard:
     """Why these rows can certify nothing. Every upper bound is then 1."""
     dependence: Dependence | None = None
     """For flags and intervals. Without it a person's rows are taken to move together wholly."""
+    off_over_time: Mapping[str, float] | None = None
+    """The cohorts that a monitored model's history shows to be off, each with its error."""
 
     def upper(self, bounds: Floats) -> Floats:
         """These upper bounds on error, unless they cannot be trusted."""
@@ -96,7 +98,9 @@ class WorldAudit:
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """This world's rows of `summary`, `cohorts` and `cells`."""
-        cohorts = with_ratios(with_off(self._cohort_table(), self.standard.alpha))
+        earlier = self.standard.off_over_time if self.world == "better" else None
+        cohorts = with_ratios(with_off(self._cohort_table(), self.standard.alpha, earlier))
+        cohorts = cohorts.with_columns(pl.col("certified") & ~pl.col("off"))
         tables = {
             "summary": self._summary(cohorts),
             "cohorts": cohorts,
@@ -134,6 +138,8 @@ class WorldAudit:
         most, refuted = standard.upper(most), self.tolerances.refuted
         observed = cells.total(cells.share * np.abs(self.cell_bias["bias"]))
         unsure = np.abs(np.array(label_totals(totals, self.world)) - totals[self.world]).max(axis=0)
+        # Where weights depend on outcomes, α times the weight varies too.
+        spread = np.sqrt(means.squares) + standard.alpha * np.sqrt(means.swing) / 2
         return pl.DataFrame(
             {
                 "cohort": self.names,
@@ -150,6 +156,8 @@ class WorldAudit:
                 "error_at_most": most,
                 "certified": (most <= standard.alpha) & (refuted <= standard.alpha),
                 "correction_error": np.minimum(unsure / totals["weight"], 1),
+                "effective_rows": totals["weight"] / totals[HEAVIEST],
+                "mean_square": spread**2 / totals["weight"] / totals[HEAVIEST],
             }
         )
 
@@ -178,7 +186,7 @@ class WorldAudit:
             "people": self.people[:1].sum(),
             "rows_needed": self._rows_needed(rows) if undecided else None,
             "cohorts": cohorts.height,
-            "cohorts_judged": len(names),
+            "cohorts_judged": cohorts["judged"].sum(),
             "cohorts_flagged": cohorts["flagged"].sum(),
             "worst_cohort": names[int(deciding.argmax())] if len(names) else None,
             "beta": standard.beta,

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from betterworld.core.arrays import Mask, sums_by
+from betterworld.core.arrays import Floats, Mask, sums_by
 from betterworld.core.audit.groups import FEW_PEOPLE
 from betterworld.core.columns.codebook import Column
 from betterworld.core.columns.coders import Bands, Categories, Coder, condition
@@ -28,9 +28,11 @@ class Conditions:
     meets: Mask
 
     @classmethod
-    def of(cls, name: str, column: Column, sample: Scored) -> "Conditions | None":
+    def of(
+        cls, name: str, column: Column, sample: Scored, cuts: Floats = _CUTS
+    ) -> "Conditions | None":
         if not column.categorical:
-            return _thresholds(name, column, sample)
+            return _thresholds(name, column, sample, cuts)
         return _values(column.coder, sample) if isinstance(column.coder, Categories) else None
 
     def encode(self, people: pl.DataFrame) -> NDArray[np.uint8]:
@@ -58,12 +60,12 @@ def _negated(column: str, value: str | None) -> str:
     return f"{name} is not missing" if value is None else f"{name} !{rest}"
 
 
-def _thresholds(name: str, column: Column, sample: Scored) -> Conditions | None:
+def _thresholds(name: str, column: Column, sample: Scored, cuts: Floats) -> Conditions | None:
     values = numbers(sample.people.get_column(name))
     ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
         return None
-    low, high = ((len(ordered) * (_CUTS + side)).astype(np.int64) for side in (-_LEEWAY, _LEEWAY))
+    low, high = ((len(ordered) * (cuts + side)).astype(np.int64) for side in (-_LEEWAY, _LEEWAY))
     # Within a run of ties, the cut goes just above the run.
     high = np.maximum(high, np.searchsorted(ordered, ordered[low], side="right"))
     inside = high < len(ordered)

@@ -72,13 +72,18 @@ def verdict(refuted: float, certified: float, alpha: float) -> str:
     return "pass" if certified <= alpha else "inconclusive"
 
 
-def with_off(cohorts: pl.DataFrame, alpha: float) -> pl.DataFrame:
+def with_off(
+    cohorts: pl.DataFrame, alpha: float, over_time: Mapping[str, float] | None = None
+) -> pl.DataFrame:
     """Add `off_by` and `off` to the table `cohorts`. This is the one definition of "off".
 
     A judged cohort is off if its average error, or its error at some levels, is shown to exceed α.
+    So is one in `over_time`, which has the errors that a monitored model's history shows.
     """
-    least = pl.max_horizontal("error_at_least", "alpha_refuted")
-    return cohorts.with_columns(off_by=least, off=pl.col("judged") & (least > alpha))
+    earlier = pl.col("cohort").replace_strict(over_time or {}, default=0, return_dtype=pl.Float64)
+    least = pl.max_horizontal(pl.col("^(error_at_least|alpha_refuted|off_by)$"), earlier)
+    judged = pl.col("judged") | (earlier > alpha)
+    return cohorts.with_columns(judged, off_by=least, off=judged & (least > alpha))
 
 
 def passing_alpha(owner: Ints, error: Floats, share: Floats) -> Floats:
