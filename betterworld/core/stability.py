@@ -13,6 +13,7 @@ from betterworld.core.cohorts import EVERYONE
 from betterworld.core.randomness import generator
 from betterworld.core.transformations.protocol import (
     COIN_DRAWS,
+    MOST_SETS,
     Correction,
     Learned,
     Members,
@@ -23,7 +24,6 @@ MOST_CURVES = 12
 CURVE_POINTS = np.arange(21) / 20
 _ROWS = 4_000
 _COIN_ROWS = 20_000
-_MOST_SETS = 32
 _NOTICEABLE_SHARE = 0.01
 
 
@@ -107,13 +107,9 @@ def _learner(
     correction, count = runs.correction, len(runs.learned.own)
 
     def mean_and_spread(sets: Sequence[Parameters]) -> tuple[Floats, Floats]:
-        sets = sets if correction.by_group else sets[:_MOST_SETS]
-        values = np.array(
-            [
-                statistic(correction.expected(members, p, one, generator(runs.seed, "coins")))
-                for one in sets
-            ]
-        )
+        sets = sets if correction.by_group else sets[:MOST_SETS]
+        answers = (correction.expected(members, p, s, generator(runs.seed, "coins")) for s in sets)
+        values = np.array([statistic(each) for each in answers])
         return values.mean(axis=0), values.std(axis=0, ddof=min(len(sets) - 1, 1))
 
     canonical, spread = mean_and_spread(runs.learned.own)

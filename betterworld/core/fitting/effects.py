@@ -16,7 +16,7 @@ from betterworld.core.fitting.design import CohortDesign
 from betterworld.core.fitting.pockets import POCKET_VARIANCE, find_pockets
 from betterworld.core.fitting.shrinkage import Posterior, Prior, regress
 from betterworld.core.model.effects import Effects
-from betterworld.core.model.terms import Family, Term, family_of, located, membership
+from betterworld.core.model.terms import Family, Term, TermIndex, family_of, membership
 from betterworld.core.transformations.groupwise import FEWEST_ROWS
 
 _SMALLEST_COHORT = 10
@@ -106,7 +106,7 @@ def shifted_to(
         return effects
     renumbered = [tuple(enumerate(code for _, code in term)) for term in groups]
     # Rows in none of the groups come first.
-    group, shift = next(located(renumbered, codes)) + 1, np.zeros(len(groups) + 1)
+    group, shift = next(TermIndex(renumbered).locate(codes)) + 1, np.zeros(len(groups) + 1)
     wanted = sums_by(group, weight * expit(goal), len(shift))
     for _ in range(3):
         p = expit(logit + shift[group])

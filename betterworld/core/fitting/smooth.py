@@ -12,7 +12,7 @@ from betterworld.core.arrays import Floats, ratio, sums_by
 from betterworld.core.fitting.shrinkage import Posterior, Prior, regress
 from betterworld.core.model.features import Feature, Matrix
 from betterworld.core.model.lookups import Lookup
-from betterworld.core.model.smooth import Factor, Smooth, product_of
+from betterworld.core.model.smooth import Factor, Smooth
 
 _MOST_COLUMNS = 320
 _MOST_CURVES = 16
@@ -103,9 +103,10 @@ class _Design:
 
 
 def _lines(products: Sequence[tuple[Factor, ...]], matrix: Matrix) -> Matrix:
-    lines = np.empty((len(products), matrix.shape[1]), np.float32)
+    lines = np.ones((len(products), matrix.shape[1]), np.float32)
     for line, product in zip(lines, products, strict=True):
-        line[:] = product_of(product, matrix)
+        for factor in product:
+            line *= factor.of(matrix)
     return lines
 
 

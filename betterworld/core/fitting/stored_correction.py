@@ -1,14 +1,13 @@
-"""Turn a correction's two ends into data that a model can carry: a table, or trees."""
+"""Turn a correction's answers into data that a model can carry: values by group, or trees."""
 
 import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Mask
 from betterworld.core.fitting.trees import imitate
-from betterworld.core.groups import Groups
 from betterworld.core.model.anchored import CurveTrees, at_knot
-from betterworld.core.model.chords import ChordTable, ChordTrees
-from betterworld.core.model.features import Feature, matrix_of
+from betterworld.core.model.chords import ChordTrees
+from betterworld.core.model.features import Feature, Matrix, matrix_of
 from betterworld.core.model.typical import typical_values
 from betterworld.core.randomness import uniform
 
@@ -18,14 +17,10 @@ KNOTS = tuple((np.sin(np.linspace(0, np.pi / 2, 41)) ** 2).tolist())
 _MOST_PAIRS = 200_000
 
 
-def chord_table(groups: Groups, low: Floats, high: Floats, mass: Floats, known: Mask) -> ChordTable:
-    """Tabulate the two ends by group. A group that is not `known` gets the average, by `mass`."""
-
-    def completed(ends: Floats) -> tuple[float, ...]:
-        average = float(np.average(ends, weights=mass))
-        return (*np.where(known, ends, average).tolist(), average)
-
-    return ChordTable(groups, completed(low), completed(high), tuple(known.tolist()))
+def with_average(values: Floats, known: Mask, mass: Floats) -> tuple[float, ...]:
+    """Each group's value and then their average by `mass`, which one that is not `known` gets."""
+    average = float(np.average(values, weights=mass))
+    return (*np.where(known, values, average).tolist(), average)
 
 
 def chord_trees(
@@ -33,10 +28,8 @@ def chord_trees(
 ) -> ChordTrees | None:
     """Trees that imitate the two ends, or None if they miss them on rows held back."""
     matrix, tested = matrix_of(features, people), np.arange(people.height) % 5 == 0
-    for end in (low, high):
-        trial = imitate(features, matrix[:, ~tested], end[~tested])
-        if np.abs(trial.predict(matrix[:, tested]) - end[tested]).mean() > _CLOSE_ENOUGH:
-            return None
+    if not all(_can_imitate(features, matrix, end, tested) for end in (low, high)):
+        return None
     ends = imitate(features, matrix, low), imitate(features, matrix, high)
     return ChordTrees(features, *ends, typical=typical_values(features, people, people.columns))
 
@@ -50,8 +43,13 @@ def curve_trees(
     knot, person = knot[kept], person[kept]
     matrix = at_knot(matrix_of(features, people)[:, person], knot)
     moves, tested = answers[knot, person] - np.array(KNOTS)[knot], person % 5 == 0
-    trial = imitate(features, matrix[:, ~tested], moves[~tested])
-    if np.abs(trial.predict(matrix[:, tested]) - moves[tested]).mean() > _CLOSE_ENOUGH:
+    if not _can_imitate(features, matrix, moves, tested):
         return None
     typical = typical_values(features, people, people.columns)
     return CurveTrees(features, KNOTS, imitate(features, matrix, moves), typical)
+
+
+def _can_imitate(features: tuple[Feature, ...], matrix: Matrix, goal: Floats, tested: Mask) -> bool:
+    """Whether trees that are grown without the `tested` rows come close enough on them."""
+    trial = imitate(features, matrix[:, ~tested], goal[~tested])
+    return bool(np.abs(trial.predict(matrix[:, tested]) - goal[tested]).mean() <= _CLOSE_ENOUGH)

@@ -10,9 +10,9 @@ from scipy.special import expit
 from betterworld.core.arrays import Floats, Ints, distinct
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.model import anchored as anchored  # Importing its kinds lets them be loaded.
-from betterworld.core.model.chords import ByGroup, Learner, StoredCorrection
+from betterworld.core.model.chords import ByFeatures, ByGroup, StoredCorrection
 from betterworld.core.model.patches import Patch, replay
-from betterworld.core.model.predictor import Predictor
+from betterworld.core.model.predictor import LearnedScore, Predictor
 from betterworld.core.model.typical import Typical, filled
 
 
@@ -47,7 +47,7 @@ class Model:
         return self.correction.columns if isinstance(self.correction, ByGroup) else ()
 
     @property
-    def learners(self) -> list[Learner]:
+    def learners(self) -> list[LearnedScore | ByFeatures]:
         """The parts that were learned from features."""
         return [*self.real.learners, *self.correction.learners]
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, Ints
 from betterworld.core.groups import Groups, Selection
-from betterworld.core.model.chords import ByGroup, StoredCorrection
+from betterworld.core.model.chords import ByFeatures, ByGroup, StoredCorrection
 from betterworld.core.model.features import Feature, Matrix, matrix_of
 from betterworld.core.model.membership import GroupPredictor
 from betterworld.core.model.predictor import LearnedScore
@@ -106,7 +106,7 @@ class Bend(ByGroup):
 
 
 @dataclass(frozen=True)
-class CurveTrees(StoredCorrection):
+class CurveTrees(ByFeatures):
     """Trees that imitate how far custom code moves a person, at each of some real-world scores.
 
     Between those scores the move is interpolated.
@@ -117,14 +117,6 @@ class CurveTrees(StoredCorrection):
     moves: Forest
     typical: Typical = ()
     kind: Literal["curve trees"] = "curve trees"
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(feature.column for feature in self.features)
-
-    @property
-    def learners(self) -> list["CurveTrees"]:
-        return [self]
 
     def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
         matrix = matrix_of(self.features, people)

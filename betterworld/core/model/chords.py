@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -16,18 +16,9 @@ import polars as pl
 from betterworld.core.arrays import Floats
 from betterworld.core.groups import Groups
 from betterworld.core.model.features import Feature, matrix_of
+from betterworld.core.model.predictor import LearnedScore
 from betterworld.core.model.trees import Forest
 from betterworld.core.model.typical import Typical
-
-
-class Learner(Protocol):
-    """A part of a model that was learned from features."""
-
-    @property
-    def features(self) -> tuple[Feature, ...]: ...
-
-    @property
-    def typical(self) -> Typical: ...
 
 
 class StoredCorrection(ABC):
@@ -44,7 +35,7 @@ class StoredCorrection(ABC):
         """The user's columns that `corrected` reads."""
 
     @property
-    def learners(self) -> Sequence[Learner]:
+    def learners(self) -> Sequence["LearnedScore | ByFeatures"]:
         """Its parts that were learned from features."""
         return ()
 
@@ -77,6 +68,21 @@ class ByGroup(StoredCorrection):
         return self.groups.columns
 
 
+class ByFeatures(StoredCorrection):
+    """A stored correction that imitates custom code, from the features that the code reads."""
+
+    features: tuple[Feature, ...]
+    typical: Typical
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(feature.column for feature in self.features)
+
+    @property
+    def learners(self) -> Sequence["ByFeatures"]:
+        return [self]
+
+
 @dataclass(frozen=True)
 class ChordTable(ByGroup):
     """The correction's two ends for each group. An unseen group gets the last, their average."""
@@ -94,7 +100,7 @@ class ChordTable(ByGroup):
 
 
 @dataclass(frozen=True)
-class ChordTrees(StoredCorrection):
+class ChordTrees(ByFeatures):
     """Trees that imitate the two ends of a custom correction, which may read any column."""
 
     features: tuple[Feature, ...]
@@ -102,14 +108,6 @@ class ChordTrees(StoredCorrection):
     high: Forest
     kind: Literal["trees"] = "trees"
     typical: Typical = ()
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(feature.column for feature in self.features)
-
-    @property
-    def learners(self) -> Sequence[Learner]:
-        return [self]
 
     def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
         matrix = matrix_of(self.features, people)

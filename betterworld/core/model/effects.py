@@ -32,17 +32,11 @@ class Effects:
         for place in index.locate(atoms):
             shift += shifts[place]
             slope += slopes[place]
-        u = self.standardised(logit)
-        return np.asarray(logit + self.for_everyone(u) + shift[atom] + slope[atom] * u)
-
-    def standardised(self, logit: Floats) -> Floats:
-        return (logit - self.centre) / self.spread
-
-    def for_everyone(self, u: Floats) -> Floats:
-        move = self.curve[0] + self.curve[1] * u
+        u = (logit - self.centre) / self.spread
+        for_everyone = self.curve[0] + self.curve[1] * u
         for knot, bend in zip(self.knots, self.curve[2:], strict=True):
-            move += bend * np.maximum(u - knot, 0)
-        return move
+            for_everyone += bend * np.maximum(u - knot, 0)
+        return np.asarray(logit + for_everyone + shift[atom] + slope[atom] * u)
 
     @cached_property
     def _prepared(self) -> tuple[TermIndex, Floats, Floats]:

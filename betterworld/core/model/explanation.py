@@ -12,7 +12,7 @@ from betterworld.core.model.anchored import PredictedShifts
 from betterworld.core.model.patches import replay
 from betterworld.core.model.predictor import GivenScore
 from betterworld.core.model.reasons import Reasons, reasons, shared_out
-from betterworld.core.model.terms import Term, membership, name_of
+from betterworld.core.model.terms import membership, name_of
 from betterworld.core.model.typical import filled
 
 
@@ -43,23 +43,18 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
     if isinstance(model.real.base, GivenScore):
         base = model.real.base.probability(people)
 
-    u, total = effects.standardised(start), effects.apply(start, atoms, atom) - start
+    u, total = (start - effects.centre) / effects.spread, effects.apply(start, atoms, atom) - start
     slope = model.real.start_weight * base * (1 - base)
     scale = np.divide(unpatched.real - bare, total, out=slope, where=abs(total) > 1e-9)
+    # Everyone comes first, and gets whatever part of the step no other cohort has.
     terms = list(dict.fromkeys([(), *effects.terms, *(patch.term for patch in model.patches)]))
-    number: dict[Term, int] = {term: place for place, term in enumerate(terms)}
+    number = {term: place for place, term in enumerate(terms)}
     row, effect = membership(effects.terms, atoms)[atom].nonzero()
-    moved = scale[row] * (
-        np.array(effects.shifts)[effect] + np.array(effects.slopes)[effect] * u[row]
-    )
-    for_everyone = unpatched.real - base - np.bincount(row, moved, len(base))
+    shift, slope = np.take(effects.shifts, effect), np.take(effects.slopes, effect)
+    moved = scale[row] * (shift + slope * u[row])
     found: list[tuple[Ints, Ints | int, Floats]] = [
-        (np.arange(len(base)), 0, for_everyone),
-        (
-            row.astype(np.int64),
-            np.array([number[term] for term in effects.terms], np.int64)[effect],
-            moved,
-        ),
+        (np.arange(len(base)), 0, unpatched.real - base - np.bincount(row, moved, len(base))),
+        (row.astype(np.int64), effect + 1, moved),
     ]
     before = unpatched.better
     replayed = replay(model.patches, before, atoms, atom, model.levels)
@@ -78,15 +73,11 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
         "cohort": names.gather(keys[order] % len(terms)),
         "moved": sums[order].astype(np.float64),
     }
-    return Explanation(
-        base,
-        reasons(model.real, people, base),
-        unpatched.better - unpatched.real,
-        pl.DataFrame(moves),
-        _by_feature(model.correction, people, unpatched.better - unpatched.real)
-        if isinstance(model.correction, PredictedShifts)
-        else None,
-    )
+    correction, by_feature = unpatched.better - unpatched.real, None
+    if isinstance(model.correction, PredictedShifts):
+        by_feature = _by_feature(model.correction, people, correction)
+    of_base = reasons(model.real, people, base)
+    return Explanation(base, of_base, correction, pl.DataFrame(moves), by_feature)
 
 
 def _by_feature(stored: PredictedShifts, people: pl.DataFrame, correction: Floats) -> Reasons:

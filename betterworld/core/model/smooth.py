@@ -70,13 +70,6 @@ class Smooth:
         return origin, steps
 
 
-def product_of(product: tuple[Factor, ...], matrix: Matrix) -> Matrix:
-    line = np.ones(matrix.shape[1], np.float32)
-    for factor in product:
-        line *= factor.of(matrix)
-    return line
-
-
 class _TermTable:
     """A smooth start's factors as arrays, so that all of one shape are worked out in one step."""
 
@@ -85,10 +78,8 @@ class _TermTable:
         factors = sorted(distinct, key=lambda factor: factor.shape)
         self._by_shape = []
         for shape, alike in groupby(factors, lambda factor: factor.shape):
-            features, lows, highs = zip(
-                *((f.feature, [f.low], [f.high]) for f in alike), strict=True
-            )
-            self._by_shape.append((shape, np.array(features), np.array(lows), np.array(highs)))
+            features, lows, highs = np.array([(f.feature, f.low, f.high) for f in alike]).T
+            self._by_shape.append((shape, features.astype(np.int64), lows[:, None], highs[:, None]))
         line = {factor: place for place, factor in enumerate(factors)}
         self._first = np.array([line[product[0]] for product in smooth.products], np.int64)
         pairs = [place for place, product in enumerate(smooth.products) if len(product) == 2]

@@ -39,19 +39,10 @@ class TermIndex:
             yield np.where(keys[found] == key, places[found], -1)
 
 
-def located(terms: Sequence[Term], atoms: Ints) -> Iterator[Ints]:
-    """`TermIndex.locate`, for terms that are looked for only once."""
-    return TermIndex(terms).locate(atoms)
-
-
 def membership(terms: Sequence[Term], atoms: Ints) -> "scipy.sparse.csr_array":
     """A row for each atom and a column for each term, with 1 where the atom is in the cohort."""
-    found = np.array([line.astype(np.int32) for line in located(terms, atoms)], np.int32)
-    found = (
-        found.reshape(-1, atoms.shape[1]).T
-        if found.size
-        else np.zeros((atoms.shape[1], 0), np.int32)
-    )
+    lines = [line.astype(np.int32) for line in TermIndex(terms).locate(atoms)]
+    found = np.array(lines, np.int32).reshape(len(lines), atoms.shape[1]).T
     inside = found >= 0
     starts = np.pad(np.cumsum(inside.sum(axis=1), dtype=np.int32), (1, 0))
     return scipy.sparse.csr_array(

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from betterworld.core.arrays import Floats, Mask, ratio
+from betterworld.core.arrays import Floats, ratio
 from betterworld.core.findings import Finding
 from betterworld.core.model.chords import StoredCorrection
 from betterworld.core.transformations.groupwise import Moments
 from betterworld.core.transformations.protocol import (
+    MOST_SETS,
     Correction,
     Learned,
     Members,
@@ -23,9 +24,6 @@ from betterworld.core.transformations.protocol import (
     StoringContext,
     Training,
 )
-
-MOST_SETS = 32
-"""So many instantiations show the spread between them well enough."""
 
 
 def line_through(anchor: Floats, target: Floats, p: Floats) -> Floats:
@@ -50,9 +48,6 @@ class Anchored(Correction):
     ) -> Floats:
         anchor = p if members.anchor is None else members.anchor
         return line_through(anchor, self.targets(members, anchor, parameters, rng), p)
-
-    def known_groups(self, parameters: Parameters) -> Mask:
-        return np.array([name in parameters for name in self.groups.names])
 
 
 class AnchoredParity(Anchored):
@@ -109,9 +104,6 @@ class Bent(Anchored):
 
     def learn_each(self, training: Training, count: int, seed: int) -> Learned:
         return self.bent.learn_each(training, count, seed)
-
-    def known_groups(self, parameters: Parameters) -> Mask:
-        return self.bent.known_groups(parameters)
 
     def stored(
         self, learned: Sequence[Parameters], context: StoringContext

@@ -12,7 +12,7 @@ from betterworld.core.arrays import Floats
 from betterworld.core.columns.values import as_text
 from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import InputError, counted, listing
-from betterworld.core.fitting.stored_correction import KNOTS, chord_table, chord_trees, curve_trees
+from betterworld.core.fitting.stored_correction import KNOTS, chord_trees, curve_trees
 from betterworld.core.groups import Groups, Selection
 from betterworld.core.model.anchored import CurveTrees
 from betterworld.core.model.chords import ChordTable, ChordTrees
@@ -93,8 +93,8 @@ class Custom(Correction):
         """Trees that imitate the two ends. None if the code reads a blind column or the id."""
         people, (low, high) = self._answers((0.0, 1.0), learned, context)
         if not context.applied_columns:
-            averages = np.full(2, low.mean()), np.full(2, high.mean())
-            return chord_table(Selection(), *averages, np.ones(2), np.ones(2, np.bool_))
+            lows, highs = ((float(end.mean()),) * 3 for end in (low, high))
+            return ChordTable(Selection(), lows, highs, (True, True))
         features = _features(context)
         return None if features is None else chord_trees(features, people, low, high)
 

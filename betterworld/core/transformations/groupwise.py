@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
-from betterworld.core.findings import Finding
-from betterworld.core.fitting.stored_correction import chord_table
+from betterworld.core.fitting.stored_correction import with_average
 from betterworld.core.model.chords import ChordTable
 from betterworld.core.randomness import generator
 from betterworld.core.transformations.protocol import (
@@ -20,7 +19,6 @@ from betterworld.core.transformations.protocol import (
     Learned,
     Members,
     Parameters,
-    Review,
     StoringContext,
     Training,
 )
@@ -83,22 +81,6 @@ class Groupwise(Correction):
         so that it does not change with the number of instantiations."""
         return {}
 
-    def target_setters(self, whole: Moments) -> Mask:
-        """The groups whose rate the others are moved toward."""
-        return np.zeros(len(self.groups.names), np.bool_)
-
-    def shortfall(self, whole: Moments, gamma: float) -> Finding | None:
-        """Why the correction would be missing for a share γ of the people, if so."""
-        return None
-
-    def roughness(self, whole: Moments, gamma: float) -> Finding | None:
-        """Why it would fall well short for a share γ of the people, if so."""
-        return None
-
-    def cautions(self, whole: Moments, present: Mask) -> list[Finding]:
-        """Warnings about groups that could not be estimated, and about a doubtful target."""
-        return []
-
     def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:
         moments = Moments.of(members.group, p, members.weight, len(self.groups.names))
         return self.named(self.estimate(moments, moments), moments.weight > 0)
@@ -120,22 +102,14 @@ class Groupwise(Correction):
     def distinct_fits(self, others: Sequence[Parameters]) -> Sequence[Parameters]:
         return others
 
-    def review(self, training: Training, gamma: float) -> Review:
-        whole = Moments(training.sums.sum(axis=1))
-        setters = [self.groups.names[group] for group in np.flatnonzero(self.target_setters(whole))]
-        rough = self.roughness(whole, gamma)
-        findings = self.cautions(whole, training.present) + ([rough] if rough else [])
-        return Review(findings, setters, self.shortfall(whole, gamma))
-
-    def known_groups(self, parameters: Parameters) -> Mask:
-        return np.array([not parameters or name in parameters for name in self.groups.names])
-
     def stored(self, learned: Sequence[Parameters], context: StoringContext) -> ChordTable | None:
         groups = self.groups
         if context.hides(groups.columns):
             return None
-        low, high = self.ends(self.everyone(), learned, generator(context.seed, "no coins"))
-        return chord_table(groups, low, high, context.mass(groups), self.known_groups(learned[0]))
+        ends = self.ends(self.everyone(), learned, generator(context.seed, "no coins"))
+        known, mass = self.known_groups(learned[0]), context.mass(groups)
+        low, high = (with_average(end, known, mass) for end in ends)
+        return ChordTable(groups, low, high, tuple(known.tolist()))
 
     def representatives(self, members: Members) -> tuple[Members, Ints]:
         return self.everyone(), members.group
@@ -161,7 +135,3 @@ class Groupwise(Correction):
             self.groups.names[group]: {name: float(v[group]) for name, v in estimates.items()}
             for group in np.flatnonzero(present & bool(estimates))
         }
-
-    def lookup(self, parameters: Parameters, name: str, default: float) -> Floats:
-        """One parameter, by group."""
-        return np.array([parameters.get(g, {}).get(name, default) for g in self.groups.names])

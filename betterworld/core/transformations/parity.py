@@ -13,7 +13,7 @@ from betterworld.core.findings import Finding
 from betterworld.core.groups import Crossed
 from betterworld.core.transformations.groupwise import FEWEST_ROWS, Groupwise, Moments
 from betterworld.core.transformations.highest import LARGE_GROUP, Ranking
-from betterworld.core.transformations.protocol import LearnsFrom, Parameters
+from betterworld.core.transformations.protocol import LearnsFrom, Parameters, Review, Training
 
 _TINY_SHARE = 0.1
 """A group that is not large, and has less of its stratum than this, is a frail target."""
@@ -97,13 +97,21 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
             ends.append([line["lift"].ravel(), (line["lift"] + line["slope"]).ravel()])
         return np.array(ends, np.float64).T.clip(0, 1)
 
+    def review(self, training: Training, gamma: float) -> Review:
+        whole = Moments(training.sums.sum(axis=1))
+        setters = [self.groups.names[group] for group in np.flatnonzero(self.target_setters(whole))]
+        findings = self.cautions(whole, training.present) + self._roughness(whole, gamma)
+        return Review(findings, setters, self._shortfall(whole, gamma))
+
     def target_setters(self, whole: Moments) -> Mask:
+        """The groups whose rate the others are moved toward."""
         whole = self._by_stratum(whole)
         if self.reference is not None:
             return np.ravel(self.reference & self.pooled(whole).exemplary & (whole.weight > 0))
         return (self._ranking(whole).leaders(whole.rate) & (self.target == "highest")).ravel()
 
-    def shortfall(self, whole: Moments, gamma: float) -> Finding | None:
+    def _shortfall(self, whole: Moments, gamma: float) -> Finding | None:
+        """Why the correction would be missing for a share γ of the people, if so."""
         whole = self._by_stratum(whole)
         share = whole.weight / whole.weight.sum()
         if (blank := share[:, self._marked(blank_codes, whole)].sum()) > _MOST:
@@ -120,12 +128,13 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
             return self._finding("groups_mostly_small", thin)
         return self._finding("target_lacking", lacking) if lacking.any() else None
 
-    def roughness(self, whole: Moments, gamma: float) -> Finding | None:
+    def _roughness(self, whole: Moments, gamma: float) -> list[Finding]:
+        """Why it would fall well short for a share γ of the people, if so."""
         thin = (whole.weight > 0) & ~whole.estimable
         compared = self._by_stratum(whole).estimable.sum(axis=1).max() > 1
         if compared or whole.weight[thin].sum() < gamma * whole.weight.sum():
-            return None
-        return self._finding("rough_correction", thin).at("failure")
+            return []
+        return [self._finding("rough_correction", thin).at("failure")]
 
     def _lacks_target(self, whole: Moments) -> Mask:
         """For each stratum, whether its groups may differ, yet none has a rate to lift them to."""
@@ -147,6 +156,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         return Finding.of(code, subject, groups=names, strata=self.strata > 1, **limits)
 
     def cautions(self, whole: Moments, present: Mask) -> list[Finding]:
+        """Warnings about groups that could not be estimated, and about a doubtful target."""
         found = {
             "small_groups": ~whole.estimable,
             "one_outcome": whole.estimable & ~whole.exemplary,

@@ -24,6 +24,8 @@ Parameters = Mapping[str, Mapping[str, float]]
 KNOT = "knot_"
 """Starts the name of a parameter that is one point of a curve. Two runs' points do not pair up."""
 COIN_DRAWS = 32
+MOST_SETS = 32
+"""So many instantiations show the spread between them well enough."""
 MOST_FOLDS = 20
 """Leaving out each of ℓ parts would read a learner's rows ℓ times. Past this many, instantiation i
 is left out together with the others that equal it modulo this."""
@@ -227,7 +229,12 @@ class Correction(ABC):
 
     def known_groups(self, parameters: Parameters) -> Mask:
         """Which groups these parameters can correct, as training held some of their people."""
-        return np.ones(len(self.groups.names), np.bool_)
+        by_name = parameters and not self.is_custom
+        return np.array([not by_name or name in parameters for name in self.groups.names])
+
+    def lookup(self, parameters: Parameters, name: str, default: float) -> Floats:
+        """One parameter, by group."""
+        return np.array([parameters.get(g, {}).get(name, default) for g in self.groups.names])
 
     def stored(
         self, learned: Sequence[Parameters], context: StoringContext
@@ -255,19 +262,15 @@ class Correction(ABC):
     ) -> Floats:
         """τ_π(x, p), averaged over τ's coins."""
         draws = COIN_DRAWS if self.randomised else 1
-        total = np.zeros(len(members))
-        for _ in range(draws):
-            total += self.apply(members, p, parameters, rng)
-        return total / draws
+        answers = (self.apply(members, p, parameters, rng) for _ in range(draws))
+        return sum(answers, np.zeros(len(members))) / draws
 
     def canonical(
         self, members: Members, p: Floats, learned: Sequence[Parameters], rng: np.random.Generator
     ) -> Floats:
         """τ(p), averaged over the learned parameters and over τ's coins (Definition 6)."""
-        total = np.zeros(len(members))
-        for parameters in learned:
-            total += self.expected(members, p, parameters, rng)
-        return total / len(learned)
+        answers = (self.expected(members, p, parameters, rng) for parameters in learned)
+        return sum(answers, np.zeros(len(members))) / len(learned)
 
     def ends(
         self, members: Members, learned: Sequence[Parameters], rng: np.random.Generator

@@ -12,6 +12,7 @@ from betterworld.core.columns.values import Value, numbers
 from betterworld.core.decisions.attributes import Attribute
 from betterworld.core.decisions.programme import Applicants, Programme
 from betterworld.core.findings import Finding
+from betterworld.core.fitting.stored_correction import with_average
 from betterworld.core.groups import Crossed
 from betterworld.core.model.anchored import GroupShifts, PredictedShifts, mixed, shifted
 from betterworld.core.proxies import Proxy, linear_estimator
@@ -52,7 +53,7 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
     def targets(
         self, members: Members, anchor: Floats, parameters: Parameters, rng: np.random.Generator
     ) -> Floats:
-        shifts = self._shifts(parameters)
+        shifts = self.lookup(parameters, "shift", 0.0)
         if members.membership is None:
             return shifted(anchor, shifts[members.group])
         return shifted(anchor, mixed(members.membership, shifts[self._predicted()]))
@@ -74,14 +75,14 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         elif like is None:
             shifts[compared] = self._sign * programme.solve()
         else:
-            given = self._sign * self._shifts(like)[compared]
+            given = self._sign * self.lookup(like, "shift", 0.0)[compared]
             shifts[compared] = self._sign * programme.rescaled(given)
         present = np.flatnonzero(whole.weight > 0)
         return {self.groups.names[group]: {"shift": shifts[group] + 0.0} for group in present}
 
     def findings(self, members: Members, whole: Moments, learned: Parameters) -> list[Finding]:
         compared, programme = self._programme(members, whole)
-        shifts, found = self._sign * self._shifts(learned)[compared], []
+        shifts, found = self._sign * self.lookup(learned, "shift", 0.0)[compared], []
         before, reached = programme.impact_ratio(0 * shifts), programme.impact_ratio(shifts)
         figures = {"ratio": self.ratio, "before": before, "reached": reached}
         if not programme.has_highest_rate:
@@ -99,19 +100,15 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
     def stored(
         self, learned: Sequence[Parameters], context: StoringContext
     ) -> GroupShifts | PredictedShifts:
-        shifts, known = self._shifts(learned[0]), self.known_groups(learned[0])
+        shifts, known = self.lookup(learned[0], "shift", 0.0), self.known_groups(learned[0])
         if self.group_predictor:
             return PredictedShifts(self.group_predictor, tuple(shifts[self._predicted()].tolist()))
-        average = float(np.average(shifts, weights=context.mass(self.groups)))
-        each = (*np.where(known, shifts, average).tolist(), average)
+        each = with_average(shifts, known, context.mass(self.groups))
         return GroupShifts(self.groups, each, tuple(known.tolist()))
 
     @property
     def _sign(self) -> int:
         return 1 if self.select == "highest" else -1
-
-    def _shifts(self, parameters: Parameters) -> Floats:
-        return np.array([parameters.get(name, {}).get("shift", 0.0) for name in self.groups.names])
 
     def _predicted(self) -> Ints:
         assert self.group_predictor
