@@ -31,8 +31,9 @@ def intervals(draws, together, rule):
     )
     samples = [visits(rng, PEOPLE, together)[1] for _ in range(draws)]
     held, widths = [], []
-    for with_id in True, False:
-        tables = pl.concat(compared(each, rule, with_id) for each in samples)
+    # A mean width needs far fewer draws than a coverage does.
+    for with_id, some in (True, samples), (False, samples[:20]):
+        tables = pl.concat(compared(each, rule, with_id) for each in some)
         groups = tables.drop("value").join(truth, on="group").group_by("group", maintain_order=True)
         ends = {n: (pl.col(f"{n}_lower") - 1e-9, pl.col(f"{n}_upper") + 1e-9) for n in FIGURES}
         held.append(groups.agg(pl.col(n).is_between(*ends[n]).mean() for n in FIGURES))
@@ -43,7 +44,7 @@ def intervals(draws, together, rule):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=400)
+    parser.add_argument("--draws", type=int, default=200)
     draws = parser.parse_args().draws
     for name, together in DEPENDENCE.items():
         common, rare = (false_flags(draws, together, base) for base in (1, 4))

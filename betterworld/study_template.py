@@ -19,6 +19,9 @@ from betterworld.tables.sheet import Request
 from betterworld.tables.sources import list_files, readable_files
 from betterworld.tables.table import TableReader
 
+_SMALL_TABLE = 50_000
+"""Below this many rows, a holdout leaves many cohorts undecided, and folds take only seconds."""
+
 
 def study_template(location: str, dialect: Dialect, outcome: str | None) -> tuple[str, list[str]]:
     """The study as TOML, and the reader's warnings."""
@@ -43,6 +46,7 @@ def study_template(location: str, dialect: Dialect, outcome: str | None) -> tupl
     study = templates.get_template("study.toml.jinja").render(
         setting=_setting,
         rows=counted(overview.rows, "row"),
+        small=overview.rows < _SMALL_TABLE,
         path=location if "://" in location else str(Path(location).absolute()),
         dialect=dialect.model_dump(exclude_defaults=True),
         sheet=table.sheets[0],

@@ -39,6 +39,7 @@ from betterworld.tasks.binding import TransformationSpec, transformation_of
 from betterworld.tasks.constraints import require_constraints
 from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.fit import FitInputs, fit
+from betterworld.tasks.folds import FoldInputs, pooled_samples, pooled_scores
 from betterworld.tasks.generate import GenerateInputs, generate
 from betterworld.tasks.ingest import IngestInputs, ingest
 from betterworld.tasks.learn import LearnInputs, learn
@@ -157,21 +158,23 @@ class Pipeline:
         """
         data, sampling = self._settings.data, self._settings.sampling
         freezes = sampling.individual == "features"
-        given = PartitionInputs(
+        own_holdout = 0 if data.folds else data.holdout
+        self._split = PartitionInputs(
             outcomes=self.stages[IngestStage],
             transformation=stratified_by or self.transformation,
             told_apart_by=self.study.transformation.columns if freezes else (),
-            holdout=data.holdout if holdout is None else holdout,
+            holdout=own_holdout if holdout is None else holdout,
             time=data.time if holdout is None else None,
             sampling=sampling,
             seed=self._settings.seed,
         )
-        return self._run(partition, given)
+        return self._run(partition, self._split)
 
     def require_training_rows(self) -> None:
         """Refuse too few rows to train a model on, and a model that would read what is ignored."""
         require_ignored_unread(self.study)
-        require_training_rows(self.stages[IngestStage], self.stages[PartitionStage])
+        folds = self.study.data.folds or 0
+        require_training_rows(self.stages[IngestStage], self.stages[PartitionStage], folds)
 
     def predictor(self) -> PredictorStage:
         """Fit the real-world predictor, and score every row with it."""
@@ -253,7 +256,19 @@ class Pipeline:
         return self._run(fit, given)
 
     def scores(self) -> ScoresStage:
-        """Give every row its final scores, from the model that was just fitted."""
+        """Give every row its final scores, from the model that was just fitted.
+
+        With `data.folds` that model saw every row, so each fold's own gives its samples and scores.
+        """
+        if count := self.study.data.folds:
+            folds = [self._trained_without(fold, count) for fold in range(count)]
+            pool = FoldInputs(
+                predictors=tuple(fold[PredictorStage] for fold in folds),
+                samples=tuple(fold[GenerateStage] for fold in folds),
+                scores=tuple(fold[ScoresStage] for fold in folds),
+            )
+            self._run(pooled_samples, pool)
+            return self._run(pooled_scores, pool)
         given = scores.FittedScoreInputs(
             outcomes=self.stages[IngestStage],
             partition=self.stages[PartitionStage],
@@ -304,6 +319,18 @@ class Pipeline:
             study=self._settings,
         )
         return self._run(audit, given)
+
+    def _trained_without(self, fold: int, folds: int) -> FinishedStages:
+        """The stages of the same study up to its scores, with one fold as the holdout."""
+        data = self.study.data.model_copy(update={"folds": None})
+        other = Pipeline(self.runner, self.study.model_copy(update={"data": data}))
+        other.stages.source = self.stages.source
+        for kind in IngestStage, CheckStage:
+            other.stages.add(self.stages[kind])
+        other._run(partition, self._split.model_copy(update={"holdout": 1 / folds, "fold": fold}))
+        train(other)
+        other.scores()
+        return other.stages
 
     def _predictor_inputs(self, study: Study | None = None) -> PredictorInputs:
         study, outcomes = study or self._settings, self.stages[IngestStage]

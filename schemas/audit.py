@@ -15,8 +15,8 @@ def _share(description: str, nullable: bool = False) -> Any:
     return pa.Field(ge=0, le=1, nullable=nullable, description=description)
 
 
-def _signed(description: str) -> Any:
-    return pa.Field(ge=-1, le=1, description=description)
+def _signed(description: str, nullable: bool = False) -> Any:
+    return pa.Field(ge=-1, le=1, nullable=nullable, description=description)
 
 
 def _positive(description: str) -> Any:
@@ -234,7 +234,7 @@ class Features(Table):
 
     feature: pl.String = pa.Field(description="The column.")
     importance: pl.Float64 = _share("Mean distance that the swap moves a better-world score.")
-    accuracy: pl.Float64 = _signed("How much it raises the Brier score, in the better world.")
+    accuracy: pl.Float64 = _signed("Its rise in better-world Brier score. Null with folds.", True)
     value: pl.String = pa.Field(description="A value or band, as a condition.")
     rows: pl.Int64 = pa.Field(ge=1, description="People of the sample who have it.")
     moved: pl.Float64 = _signed("How 300 people's mean score moves if all take its middle value.")

@@ -119,7 +119,7 @@ class Scores(Table):
     row: pl.UInt64 = pa.Field(description=_ROW)
     fold: pl.UInt8 = pa.Field(description=_FOLD)
     audited: pl.Boolean = pa.Field(
-        description="Whether the audit covers the row. The model was trained on the others."
+        description="Whether the audit covers the row: the holdout's, or with folds all."
     )
     real_world_score: pl.Float64 = pa.Field(ge=0, le=1, description=_REAL)
     better_world_score: pl.Float64 = pa.Field(

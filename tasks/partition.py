@@ -50,6 +50,8 @@ class PartitionInputs(Frozen):
     """If outcomes are frozen by features, the columns of the groups that are corrected."""
     holdout: float
     """The share of people to hold out, from 0 to 1."""
+    fold: int | None = None
+    """With `data.folds`, which of them is the holdout, from 0."""
     time: str | None
     """The column by which the latest people are held out. Without one, they are drawn at random."""
     sampling: Sampling
@@ -72,9 +74,7 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
     cutoff = cutoff_of([count.latest for count in counts], holdout, time, person) if time else None
 
     blocks = list(map(_Numbered, shuffle.blocks, map(work.file, digests), seatings(by_group)))
-    dealt, trained = shuffle.answer(
-        partial(_deal, holdout, cutoff, instantiations, given.seed), blocks
-    )
+    dealt, trained = shuffle.answer(partial(_deal, given, cutoff, instantiations), blocks)
     train_people, train_rows = map(sum, zip(*trained, strict=True))
     if given.sampling.instantiations != "auto" and 2 <= train_people < instantiations:
         raise InputError(
@@ -165,7 +165,7 @@ def _latest(roster: pl.DataFrame, person: NDArray[np.uint32]) -> Floats:
 
 
 def _deal(
-    holdout: float, cutoff: float | None, instantiations: int, seed: int, block: _Numbered
+    given: PartitionInputs, cutoff: float | None, instantiations: int, block: _Numbered
 ) -> tuple[pl.DataFrame, tuple[int, int]]:
     """Each row's place in the partition, and how many people and rows are left for training."""
     roster, seating = block.block.read(), block.seating
@@ -173,9 +173,9 @@ def _deal(
     group = roster["group"].to_numpy()
     group = greatest(group, person) if len(person) else group
     if cutoff is None:
-        dealt = deal(group, holdout, instantiations, seed, seating)
+        dealt = deal(group, given.holdout, instantiations, given.seed, seating, given.fold)
     else:
-        dealt = deal(group, 0, instantiations, seed, seating)
+        dealt = deal(group, 0, instantiations, given.seed, seating)
         dealt[_latest(roster, person) >= cutoff] = HELD_OUT
     columns: dict[str, NDArray[np.integer]] = {"instantiation": dealt}
     if len(person):

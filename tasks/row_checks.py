@@ -68,12 +68,12 @@ def restating_columns(
     return leaking_columns(rows.people, rows.outcome, np.arange(len(rows.outcome)), columns, seed)
 
 
-def require_training_rows(outcomes: IngestStage, partition: PartitionStage) -> None:
+def require_training_rows(outcomes: IngestStage, partition: PartitionStage, folds: int) -> None:
     """Refuse what only training cannot work with. An audit takes a table of any size."""
     split = partition.facts
     observed = outcomes.facts.rows - (unobserved := outcomes.facts.unobserved_rows)
     # The estimator holds nothing out, and like its peers takes a table of any size.
-    if split.holdout and observed < FEWEST_ROWS:
+    if (split.holdout or folds) and observed < FEWEST_ROWS:
         raise input_error(
             f"The table has {{rows:count row}}{' with an outcome' * bool(unobserved)}, and "
             "learning needs at least {fewest}. Check {key:term}.",
@@ -86,6 +86,12 @@ def require_training_rows(outcomes: IngestStage, partition: PartitionStage) -> N
             f"The outcome is favourable in {'every' if favourable else 'no'} row. Learning needs "
             "rows with a favourable outcome and rows without.",
             key="data.outcome",
+        )
+    if split.people < 2 * folds:
+        raise InputError(
+            f"data.folds = {folds} needs {2 * folds} people, and the table has {split.people}. "
+            "Lower it, bring more rows, or check that data.id names a person.",
+            key="data.folds",
         )
     if (split.holdout and not split.holdout_rows) or split.train_people < 2:
         raise InputError(

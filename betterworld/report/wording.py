@@ -1,13 +1,16 @@
 """How an account spells numbers, names and shortened lists."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, floor
+from typing import Any
 
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.errors import counted
 
 FOUR_FIFTHS = 0.8
 ABSENT = "–"
+RECIPE = "That is shown of the recipe, not of the final model, which learned from every row."
 
 
 def number(value: float | None, decimals: int = 0, sign: str = "") -> str:
@@ -82,6 +85,17 @@ def capital(text: str) -> str:
 def agreeing(count: int, singular: str, plural: str) -> str:
     """For example "1 is" or "1,200 are"."""
     return f"{count:,} {singular if count == 1 else plural}"
+
+
+def people(one: Mapping[str, Any]) -> str:
+    """How many people a table's row covers, at least, if they are fewer than its `rows`."""
+    repeated = FEWEST_SHOWN <= one.get("people", 0) < one["rows"] - 1  # One may be rounding.
+    return f"{one['people']:,}+ people" if repeated else ""
+
+
+def covered(one: Mapping[str, Any], noun: str = "row") -> str:
+    """For example "1,200 rows", or "1,200 rows of 300+ people"."""
+    return " of ".join(filter(None, [counted(one["rows"], noun), people(one)]))
 
 
 def warned(count: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from betterworld.core.columns.coders import Categories
 from betterworld.core.model.predictor import GivenScore
@@ -13,6 +13,7 @@ from betterworld.schemas.study.section import Names, Section, Share, Values
 
 FRAME = "the frame"
 """The `data.path` of a table that was given in memory."""
+_HOLDOUT = 0.25
 
 Missing = Annotated[
     Annotated[Values, Tag("list")] | Annotated[dict[str, Values], Tag("table")],
@@ -71,11 +72,22 @@ class Data(Dialect):
     score_is: ScoreIs = "favourable"
     score_scale: Literal["probability", "points"] = "probability"
     time: str | None = None
-    holdout: Share = 0.25
+    holdout: Share = _HOLDOUT
+    folds: Annotated[int, Field(ge=2, le=10)] | None = None
+    """In place of a holdout: each fold is scored by a model that learned from the others."""
     proxies: dict[str, Annotated[dict[str, str], Field(min_length=2)]] = Field(default_factory=dict)
     """For each column of groups that the table lacks, the column of each group's probability."""
     known_groups: dict[str, str] = Field(default_factory=dict)
     """For some of those, a column that has the true group of some people."""
+
+    @field_validator("folds")
+    @classmethod
+    def _is_the_only_split(cls, folds: int | None, info: ValidationInfo) -> int | None:
+        if folds and info.data.get("time"):
+            raise ValueError("folds would test on the past, and data.time is set. Remove one")
+        if folds and info.data.get("holdout", _HOLDOUT) != _HOLDOUT:
+            raise ValueError("folds take the place of data.holdout. Remove one")
+        return folds
 
     @model_validator(mode="after")
     def _keeps_proxies_apart(self) -> Self:

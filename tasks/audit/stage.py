@@ -112,9 +112,10 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
     warnings = [*fresh.findings(), *warnings]
     if given.model and anchored:
-        warnings += order_changed(
-            setup.groups.assign(sample.people), sample.real_score, sample.score
-        )
+        # Each fold's model has an order of its own, so the one that ships is asked.
+        own = model.predict(sample.people) if model and scored.folds else None
+        scores = (own.real, own.better) if own else (sample.real_score, sample.score)
+        warnings += order_changed(setup.groups.assign(sample.people), *scores)
     wanted = given.diagnostics
     if "cells" not in wanted:
         del tables["cells"]
@@ -129,6 +130,8 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     model = read_model(partial(work.read, given.model)).model if given.model else None
     if "features" in wanted and model and model.columns and len(sample):
         tables["features"] = feature_table(model, sample, codebook, study.seed)
+        if scored.folds:  # The model has seen these outcomes, which would flatter every column.
+            tables["features"] = tables["features"].with_columns(accuracy=pl.lit(None, pl.Float64))
     if "worldviews" in wanted:
         more, cautions = worldview_tables(sample, setup.groups, codebook, study, model)
         files, warnings = files | more, warnings + cautions

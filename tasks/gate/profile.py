@@ -270,6 +270,9 @@ def _profile(request: ProfileRequest, model: Model, share: float, part: Part) ->
     if part.has("better_world_score"):
         stored = part.scores()
         own = Prediction(stored.better[scored], stored.real[scored])
+        if part.numbers("fold")[scored].any():
+            # Skill is the folds' to show, but the scores that move are those of the model itself.
+            own = Prediction(_predictions(model, part, scored).better, own.real)
     else:  # Earlier releases stored no scores.
         own = _predictions(model, part, scored)
     rival = own if request.rival == model else None

@@ -39,6 +39,7 @@ def test_the_outcome_groups_codes_and_id_are_suggested(cli, tmp_path):
         "id": "customer_no",
         "ignore": ["LoanID"],
         "categorical": ["Gender", "branch"],
+        "folds": 5,
     }
     assert study["cohorts"]["columns"] == ["Gender", "age"]
 

@@ -4,7 +4,7 @@ It is a sum of parts that each keep to the constraints: a curve for each feature
 that keep the order of the logits, and constrained trees. It has no products and no lookups.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -94,6 +94,15 @@ def cost(held_out: Batch, constrained: Floats, free: Floats) -> Finding:
     loss, extra, square = np.average([own, own - other, (own - other) ** 2], 1, weight)
     margin = 1.96 * np.sqrt(square / weight.sum())
     return Finding.of("constraint_cost", loss=loss, cost=extra, margin=margin).at("note")
+
+
+def pooled_cost(findings: Sequence[Finding]) -> list[Finding]:
+    """The folds' notes from `cost` as one, if there are any among these findings."""
+    if not (folds := [each.figures for each in findings if each.code == "constraint_cost"]):
+        return []
+    means = {name: np.mean([fold[name] for fold in folds]) for name in folds[0]}
+    means["margin"] /= np.sqrt(len(folds))
+    return [Finding.of("constraint_cost", **means).at("note")]
 
 
 def _share(part: Factor, whole: Factor) -> float:

@@ -37,12 +37,18 @@ def seatings(people: Ints) -> list[Seating]:
 
 
 def deal(
-    group: Ints, holdout: float, instantiations: int, seed: int, seating: Seating | None = None
+    group: Ints,
+    holdout: float,
+    instantiations: int,
+    seed: int,
+    seating: Seating | None = None,
+    fold: int | None = None,
 ) -> NDArray[np.int16]:
     """Each person's instantiation, or HELD_OUT. Every group is shared out evenly, to one person.
 
     People are shuffled within their groups and then dealt in turn, as from a pack of cards. With
     a `seating`, these are one block of many, and the deal goes on where the last block left it.
+    With a `holdout` of 1/k, each `fold` from 0 to k − 1 holds out other people.
     """
     seating = seating or Seating(0, np.zeros(group.max(initial=0) + 1, np.int64))
     # One plain sort of (group, draw, person), packed into 64 bits, is several times faster than
@@ -56,7 +62,8 @@ def deal(
         first = group[stretch].astype(np.uint64) << np.uint64(64 - _GROUP_BITS)
         pack[stretch] = first | draw & ~person_bits | person.view(np.uint64)
     pack.sort()
-    cut, dealt = uniform(np.arange(1), seed, "cut")[0], np.empty(len(group), np.int16)
+    cut = uniform(np.arange(1), seed, "cut")[0] if fold is None else (fold + 0.5) * holdout
+    dealt = np.empty(len(group), np.int16)
     for stretch in stretches:
         shift = seating.shift[(pack[stretch] >> np.uint64(64 - _GROUP_BITS)).view(np.int64)]
         place = np.arange(stretch.start, stretch.stop) + shift

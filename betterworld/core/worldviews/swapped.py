@@ -8,7 +8,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.holdout import Scored
-from betterworld.core.model import Model, Prediction
+from betterworld.core.model import Model
 from betterworld.core.worldviews.entry import SpaceName
 from betterworld.core.worldviews.panel import Panel
 
@@ -37,7 +37,7 @@ def swapped_changes(
     people, rows = sample.people, panel.rows[places]
     donors = panel.rows[np.resize(panel.parts[0], len(places))]
     swapped = [people.get_column(c.name)[donors] if c.name in columns else c for c in people[rows]]
-    before = Prediction(sample.score[rows], sample.real_score[rows])
+    before = model.predict(people[rows])  # With folds, other models gave the sample's scores.
     blind = set(columns).isdisjoint(model.columns)
     after = before if blind else model.predict(pl.DataFrame(swapped))
     group = np.repeat(np.arange(len(parts)), [len(part) for part in parts])

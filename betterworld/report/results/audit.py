@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.account import Answer, Section, Tone
 from betterworld.report.results.base import Result
@@ -38,7 +37,7 @@ class Audit(Result):
         return f"It fails because some cohort is more than {against}."
 
     def done(self) -> str:
-        e, rows = self.e, counted(self.e.summary()["rows"], "row")
+        e, rows = self.e, w.covered(self.e.summary())
         turn = f"Below it is turned round, so that high means {correction.outcome(e.study)}."
         return w.sentences(
             f"{e.score_name} was tested on {rows}, as the chance of {errors.predicted(e)}.",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.results.base import Result, model_limits
 from betterworld.report.topics import changes, cohorts, correction
@@ -19,10 +18,17 @@ class Fit(Result):
     def lead(self) -> str:
         return "Nothing was published."
 
+    def headline(self) -> str:
+        c = self.e.certificate
+        of_recipe = c.folds and (c.off or not self.e.failed)
+        return super().headline() + " (a test of the recipe)" * bool(of_recipe)
+
     def done(self) -> str:
         e, data = self.e, self.e.study.data
         source = f" from {w.quoted(data.score)}" if data.score else ""
-        tested = counted(e.summary()["rows"], "later row" if data.time else "unseen row")
+        tested = w.covered(e.summary(), "later row" if data.time else "unseen row")
+        if data.folds:
+            tested = f"{w.covered(e.summary())}, each by a model trained on the other folds"
         outcome = correction.outcome(e.study)
         return f"A score for {outcome} was trained{source}, and tested on {tested}."
 

@@ -58,6 +58,7 @@ def answer(e: Evidence) -> Answer:
         f"{len(c.certified):,} of {counted(counting, 'cohort')} (sets of people), to within "
         f"{e.tolerance} percentage points of {e.standard} outcomes{unknown}."
     )
+    right = w.sentences(right, w.RECIPE if c.folds else "")
     # Large cohorts are certified first, and a correction is often for a small one.
     own = [
         f"For {w.quoted(one['cohort'])} the error is at most {w.at_most(one['error_at_most'])}."
@@ -111,6 +112,7 @@ def section(e: Evidence) -> Section | None:
     conclusion = w.sentences(
         f"Of {counted(counting, 'cohort')}, {w.agreeing(len(c.certified), 'is', 'are')} shown to "
         f"be right, {len(c.off):,} shown to be off, and {len(c.undecided):,} not known.",
+        w.RECIPE if c.folds else "",
         f"Nothing can be shown right, because {c.withheld}." if c.withheld else "",
         _furthest(e, cohorts) if c.off else "",
     )
@@ -173,7 +175,8 @@ def _error(one: Record) -> str:
 
 def _error_row(e: Evidence, name: str, one: Record) -> Row:
     finding = _finding(e, one)
-    cells = Cell(w.number(one["rows"])), Cell(w.points(one["bias"])), Cell(_error(one)), finding
+    size = Cell(w.number(one["rows"]), w.people(one))
+    cells = size, Cell(w.points(one["bias"])), Cell(_error(one)), finding
     mark = Mark(lower=one["error_at_least"], upper=one["error_at_most"], tone=finding.tone)
     return Row(Cell(name), cells, [mark])
 
@@ -203,7 +206,8 @@ def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
     half = 0.5 / Levels.for_alpha(e.certificate.alpha).count
     ends = pl.col("level").min() - half, pl.col("level").max() + half
     span = pl.format("{}% to {}%", *((100 * end).round(1).abs() for end in ends))
-    bands = cells.group_by(band, maintain_order=True).agg(pl.col("rows").sum(), means, span=span)
+    sizes = pl.col("rows", "people").sum()
+    bands = cells.group_by(band, maintain_order=True).agg(sizes, means, span=span)
     if bands.height < 2:
         return []
     widest = w.points(max(bands["mean_score"] - bands["mean_label"], key=abs))

@@ -87,7 +87,7 @@ def gaps(head: str, column: str, sets: list[Record], standard: str, omitted: str
     for one in sets:
         score, rate = one["mean_score"], one["mean_label"]
         cells = [Cell(w.percent(score)), Cell(w.percent(rate)), Cell(w.points(score - rate))]
-        name = Cell(one[column], counted(one["rows"], "row"))
+        name = Cell(one[column], w.covered(one))
         rows.append(Row(name, cells, [Mark(score, before=rate)]))
         rates += [score, rate]
     heads = head, "Mean score", f"{standard.title()} rate", "Gap in points"
