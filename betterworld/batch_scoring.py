@@ -23,7 +23,7 @@ from betterworld.store.runs import StoredRun
 from betterworld.store.scratch import local_workspace, scratch_folder
 from betterworld.store.storage import Storage, resolved, storage_at
 from betterworld.store.workspace import Workspace, put
-from betterworld.tables.batches import map_model_batches, read_batches
+from betterworld.tables.batches import map_model_batches
 from betterworld.tables.sheet import Request
 from betterworld.tables.sources import list_files, local_output, readable_files
 from betterworld.tables.table import TableReader
@@ -158,8 +158,9 @@ def _require_no_people(
 def _holds_scores(out: str | Path) -> bool:
     """Whether a file has at least one row of scores."""
     with suppress(InputError, OSError), readable_files(list_files(str(out))) as files:
-        batches = read_batches(files, Dialect(), {"better_world_score": None}, lambda _: None)
-        return sum(batch.height for batch in batches) > 0
+        kinds = {"better_world_score": None}
+        rows = map_model_batches(lambda _, some: len(some), files, Dialect(), kinds, lambda _: None)
+        return sum(rows) > 0
     return False
 
 

@@ -8,6 +8,7 @@ from typing import IO, Any, Literal
 
 from betterworld.store.bucket import Bucket, is_remote
 from betterworld.store.folder import link
+from betterworld.store.storage import storage_at
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,8 @@ def copy_file(source: AnyPath, target: AnyPath) -> None:
 
 def sha256_of(path: AnyPath) -> str:
     """The digest of a file of any size."""
-    opened = path.open("rb") if isinstance(path, Path) else Bucket(path.address).open("")
     digest = hashlib.sha256()
-    with opened as file:
+    with storage_at(str(path)).open("") as file:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from betterworld.core.errors import DamageError, InputError
 from betterworld.schemas.manifest import Manifest, refuse_newer
 from betterworld.store.bucket import AccessDeniedError, Bucket
+from betterworld.store.files import path_at, sha256_of
 from betterworld.store.storage import Storage, storage_at
 
 CURRENT = "current.json"
@@ -150,14 +151,9 @@ def id_in(store: Storage, pointer: bytes | None) -> str | None:
 
 def digest_of(storage: Storage, key: str) -> str | None:
     """The SHA-256 of a file of any size, or None if it is missing."""
-    digest = hashlib.sha256()
-    try:
-        with storage.open(key) as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    except FileNotFoundError:
-        return None
-    return digest.hexdigest()
+    with suppress(FileNotFoundError):
+        return sha256_of(path_at(storage.name(key)))
+    return None
 
 
 def run_at(storage: Storage, key: str) -> StoredRun:

@@ -59,17 +59,6 @@ def map_batches(
         yield from in_threads(lambda piece: function(*converted(piece)), pieces)
 
 
-def read_batches(
-    files: Sequence[AnyPath],
-    dialect: Dialect,
-    kinds: Mapping[str, Kind | None],
-    warn: Callable[[str], None],
-    stated: Dialect | None = None,
-) -> Iterator[pl.DataFrame]:
-    """The batches of `map_model_batches` themselves."""
-    return map_model_batches(lambda _, batch: batch, files, dialect, kinds, warn, stated)
-
-
 def map_model_batches(
     function: OnBatch[R],
     files: Sequence[AnyPath],

@@ -16,7 +16,6 @@ from betterworld.tables.cells import (
     as_numbers,
     bare_numbers,
     is_marker,
-    shows_point,
     tidy,
     without,
 )
@@ -65,8 +64,7 @@ class CellCounts:
             cell_counts.decimals.update(decimals.sort().head(MOST_CATEGORIES))
         # A format with no separators, such as %Y%m%d, writes dates that look like numbers.
         compact = (form or "").replace("%", "").isalpha()
-        bare = None if compact else bare_numbers(column)
-        if bare is not None and (bare.dtype == pl.Int64 or shows_point(column)):
+        if not compact and (bare := bare_numbers(column)) is not None:
             padded = column.filter(column.str.starts_with("0")).str.contains("^0[0-9]+$")
             cell_counts.cells.update({"code": int(padded.sum()), ".": bare.dtype.is_float()})
             cell_counts._count_typed(bare)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from betterworld.core.columns.values import Value, label
+from betterworld.core.columns.values import NO, YES, Value, label
 from betterworld.tables.sheet import PADDING
 
 MARKERS = (
@@ -13,10 +13,7 @@ MARKERS = (
 )
 """Missing values among numbers, dates and booleans. Among text they are values like any other."""
 
-TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0"), False),
-}
+TRUTHS = dict.fromkeys((*YES, "1.0", "1,0"), True) | dict.fromkeys((*NO, "0.0", "0,0"), False)
 MOMENT = pl.Datetime("us")
 
 IN_DOUBT = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
@@ -83,7 +80,10 @@ def without(values: pl.Series, missing: Sequence[Value]) -> pl.Series:
 
 
 def bare_numbers(text: pl.Series) -> pl.Series | None:
-    """The cells as numbers, or None unless each is empty or a plain finite number, like -1.5."""
+    """The cells as numbers, if each is empty or a plain finite number, like -1.5.
+
+    Otherwise None, as also if every point among them could be grouping thousands.
+    """
     empty = text.null_count() + (text == "").sum()
     for dtype in pl.Int64, pl.Float64:
         for cells in text.head(20), text:
@@ -91,11 +91,12 @@ def bare_numbers(text: pl.Series) -> pl.Series | None:
             if values.null_count() > empty:
                 break
         else:
-            return values if values.is_finite().all() else None
+            is_clear = dtype == pl.Int64 or (values.is_finite().all() and _shows_point(text))
+            return values if is_clear else None
     return None
 
 
-def shows_point(text: pl.Series) -> bool:
+def _shows_point(text: pl.Series) -> bool:
     """Whether one of these bare numbers has a point that cannot be grouping thousands."""
     return any(
         (cells.str.contains(".", literal=True) & ~cells.str.contains(IN_DOUBT)).any()

@@ -19,7 +19,6 @@ from betterworld.tables.cells import (
     as_truths,
     bare_numbers,
     is_marker,
-    shows_point,
     tidy,
     without,
 )
@@ -121,9 +120,7 @@ class Converter:
             text = cells if cells.dtype == pl.Categorical else labels(cells)
             return self._blank(name, tidy(text, coded=not self._request.missing(name)))
         if kind == "number" and cells.dtype == pl.String:
-            bare = bare_numbers(cells)
-            if bare is not None and (bare.dtype == pl.Int64 or shows_point(cells)):
-                cells = bare
+            cells = cells if (bare := bare_numbers(cells)) is None else bare
         if kind_of(cells.dtype) != kind:
             values = self._parsed(name, self._blank(name, tidy(labels(cells))), dtype)
         elif self._request.scoring and _needs_its_type(cells):

@@ -117,7 +117,7 @@ def _read(
     sheet: Sheet,
     places: Sequence[int],
 ) -> Iterator[tuple[list[pl.Series], int]]:
-    names = [str(place) for place in range(len(sheet.columns))]
+    names = [str(place) for place in range(len(sheet.columns) - len(sheet.in_folders))]
     ragged: list[Any] = []
 
     def on_ragged(row: Any) -> str:
@@ -173,7 +173,7 @@ def _check_fields(batch: Any, sheet: Sheet, separator: str) -> None:
     sizes = np.array([pc.binary_length(column).to_numpy() for column in batch.columns])
     if sizes.max() > LONGEST_FIELD or sizes.sum(axis=0).max() > LONGEST_ROW:
         raise _too_long(sheet.title)
-    for name, column in zip(sheet.columns, batch.columns, strict=True):
+    for name, column in zip(sheet.columns, batch.columns, strict=False):
         if b"\n" not in bytes(column.buffers()[2] or b""):
             continue
         # A quote that is never closed swallows the rows below it, separators and all.

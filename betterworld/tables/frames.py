@@ -13,8 +13,7 @@ from betterworld.core.errors import InputError
 from betterworld.schemas.study.data import Dialect
 from betterworld.tables.conventions import Conventions
 from betterworld.tables.conversion import Converter, is_readable
-from betterworld.tables.copies import require_equal
-from betterworld.tables.sheet import IN_INDEX, Request, matched, with_hint
+from betterworld.tables.sheet import IN_INDEX, Request, matched, require_equal, with_hint
 
 _TITLE = "The table"
 

@@ -1,8 +1,6 @@
 """Columns that are kept in the names of folders, such as `year=2024`, as Hive and Spark do."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Sequence
 from pathlib import PurePath
 from urllib.parse import unquote
 
@@ -28,9 +26,9 @@ def partition_columns(files: Sequence[AnyPath]) -> list[str]:
     return [name for name in shared if len({values[name] for values in found}) > 1]
 
 
-def with_folder_columns(
+def add_folder_columns(
     sheets: Sequence[Sheet], files: Sequence[AnyPath], asked: Collection[str]
-) -> list[Sheet]:
+) -> None:
     """Add each column that is asked for, and that a file lacks but its folders name."""
     wanted, found = set(map(loose_name, asked)), [folder_values(file) for file in files]
     names = {name for values in found for name in values if loose_name(name) in wanted}
@@ -38,22 +36,13 @@ def with_folder_columns(
     typed = {name: typed_values(text) for name, text in texts.items()}
     # A type that would lose a spelling, such as 1.10, is left to conversion: it may be a label.
     columns = {n: v if v.cast(pl.String).equals(texts[n]) else texts[n] for n, v in typed.items()}
-    extended = []
-    for place, (sheet, values) in enumerate(zip(sheets, found, strict=True)):
+    for row, (sheet, values) in enumerate(zip(sheets, found, strict=True)):
         own = set(map(loose_name, sheet.columns)) if columns else set()
-        added = [name for name in values if name in columns and loose_name(name) not in own]
-        cells = [columns[name].slice(place, 1) for name in added]
-        types = {at: typed[name].dtype for at, name in enumerate(added, len(sheet.columns))}
-        extended.append(
-            replace(
-                sheet,
-                columns=[*sheet.columns, *added],
-                read=partial(_read, sheet, cells) if added else sheet.read,
-                declared=sheet.declared and [*sheet.declared, *types.values()],
-                folder_types=types,
-            )
-        )
-    return extended
+        for name in values:
+            if name in columns and loose_name(name) not in own:
+                cell = columns[name].slice(row, 1)
+                sheet.in_folders[len(sheet.columns)] = cell, typed[name].dtype
+                sheet.columns = [*sheet.columns, name]
 
 
 def typed_values(text: pl.Series) -> pl.Series:
@@ -67,16 +56,3 @@ def typed_values(text: pl.Series) -> pl.Series:
             if values.null_count() == text.null_count() and values.n_unique() == text.n_unique():
                 return values
     return text
-
-
-def _read(
-    file: Sheet, cells: list[pl.Series], sheet: Sheet, places: Sequence[int]
-) -> Iterator[tuple[list[pl.Series], int]]:
-    file, width = replace(file, span=sheet.span), len(file.columns)
-    for columns, rows in file.read(file, [place for place in places if place < width]):
-        own = iter(columns)
-        yield (
-            [next(own) if p < width else cells[p - width].new_from_index(0, rows) for p in places],
-            rows,
-        )
-    sheet.empty_rows = file.empty_rows

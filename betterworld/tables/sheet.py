@@ -55,11 +55,13 @@ class Sheet:
     title: str
     columns: list[str]
     read: Callable[["Sheet", Sequence[int]], Iterator[tuple[list[pl.Series], int]]]
-    """Yields the cells at these places, and how many rows they span. Empty rows are left out."""
+    """The format's reader, which is `cells` for the columns in the file itself."""
     declared: list[pl.DataType] | None = None
-    """The columns' types, if the format records them."""
-    folder_types: Mapping[int, pl.DataType] = field(default_factory=dict)
-    """The types of the columns that come from the names of folders, by their places."""
+    """The types of the file's own columns, if the format records them."""
+    in_folders: dict[int, tuple[pl.Series, pl.DataType]] = field(default_factory=dict)
+    """The one cell and the type of each column that its folders' names add, by its place."""
+    copies: dict[int, int] = field(default_factory=dict)
+    """The place of each column that repeats an earlier one's name, and of that earlier one."""
     plain: bool = True
     """False if this kind of file often comes from places where 1.234 is over a thousand."""
     headed: bool = True
@@ -74,6 +76,44 @@ class Sheet:
     """The names of a pandas index whose values the file does not hold."""
     empty_rows: int = 0
     notes: list[Finding] = field(default_factory=list)
+
+    def unname_copies(self) -> None:
+        """Unname each later column of one name, as the export of a join often has."""
+        first: dict[str, int] = {}
+        # Parquet is read by name, and its writers refuse a repeated one.
+        for place, name in enumerate(() if self.declared else self.columns):
+            if name and first.setdefault(name, place) != place:
+                self.columns[place], self.copies[place] = "", first[name]
+
+    def type_at(self, place: int) -> pl.DataType | None:
+        """A column's type, if the file or its folders' names record one."""
+        if place in self.in_folders:
+            return self.in_folders[place][1]
+        return self.declared[place] if self.declared else None
+
+    def cells(self, places: Sequence[int]) -> Iterator[tuple[list[pl.Series], int]]:
+        """Yield the cells at these places, and how many rows they span. Empty rows are left out.
+
+        A column is refused if it differs from its copy.
+        """
+        copies = {copy: first for copy, first in self.copies.items() if first in places}
+        in_file = [place for place in (*places, *copies) if place not in self.in_folders]
+        for columns, rows in self.read(self, in_file):
+            found = dict(zip(in_file, columns, strict=True))
+            for copy, first in copies.items():
+                require_equal(self.columns[first], found[first], found[copy], self.title)
+            for place, (cell, _) in self.in_folders.items():
+                found[place] = cell.new_from_index(0, rows)
+            yield [found[place] for place in places], rows
+
+
+def require_equal(name: str, column: pl.Series, copy: pl.Series, title: str) -> None:
+    """Refuse two columns of one name that differ in any row."""
+    if not column.equals(copy):
+        raise InputError(
+            f'{title} has 2 columns named "{name}", which differ. Rename or remove all but one.',
+            column=name,
+        )
 
 
 def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> dict[str, int]:

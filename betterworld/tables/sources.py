@@ -79,13 +79,6 @@ def fingerprinted_files(source: Source, in_place: bool = False) -> Iterator[list
 
 
 @contextmanager
-def local_files(location: str, warn: Callable[[str], None]) -> Iterator[list[AnyPath]]:
-    """`readable_files`, for all the files of a table."""
-    with readable_files(list_files(location, warn)) as paths:
-        yield paths
-
-
-@contextmanager
 def readable_files(names: Sequence[str], in_place: bool = False) -> Iterator[list[AnyPath]]:
     """Files for one pass, which fails at its end if one that is read in place has changed.
 

@@ -12,10 +12,9 @@ from betterworld.core.findings import Finding
 from betterworld.store.files import AnyPath
 from betterworld.tables.cell_counts import CellCounts
 from betterworld.tables.conversion import Piece
-from betterworld.tables.copies import without_copies
 from betterworld.tables.delta import COMMIT, delta_folders
 from betterworld.tables.formats import open_sheet
-from betterworld.tables.hive import with_folder_columns
+from betterworld.tables.hive import add_folder_columns
 from betterworld.tables.part_size import part_rows
 from betterworld.tables.sheet import (
     IN_INDEX,
@@ -39,10 +38,12 @@ class TableReader:
         self.request = request
         whole = delta_folders(files)
         files = [f for f in files if COMMIT.fullmatch(str(f)) or not str(f).startswith(whole)]
-        sheets = [without_copies(open_sheet(path, request, folder)) for path in files]
-        self.sheets = with_folder_columns(sheets, files, [*request.needed, *request.listed])
+        self.sheets = [open_sheet(path, request, folder) for path in files]
         self.plain = all(sheet.plain for sheet in self.sheets)
-        in_parquet = {name for sheet in sheets if sheet.declared for name in sheet.columns}
+        for sheet in self.sheets:
+            sheet.unname_copies()
+        in_parquet = {name for sheet in self.sheets if sheet.declared for name in sheet.columns}
+        add_folder_columns(self.sheets, files, [*request.needed, *request.listed])
         for sheet in self.sheets:
             lacking = in_parquet - set(sheet.columns)
             with (
@@ -74,9 +75,9 @@ class TableReader:
         """Each column's type in the files, or their folders' names, that record one."""
         types: dict[str, list[pl.DataType]] = {name: [] for name in names}
         for sheet in self.sheets:
-            for name, place in self._places(sheet.columns, names, sheet.title).items():
-                dtype = sheet.declared[place] if sheet.declared else sheet.folder_types.get(place)
-                types[name] += [dtype] if dtype else []
+            for name, place in self._places(sheet, names).items():
+                if dtype := sheet.type_at(place):
+                    types[name].append(dtype)
         return types
 
     def cell_counts(self, names: Sequence[str], typed: bool = False) -> dict[str, CellCounts]:
@@ -134,8 +135,8 @@ class TableReader:
         piece: list[tuple[Mapping[str, pl.Series], int]] = []
         held, yielded = 0, False
         for sheet in sheets:
-            places = self._places(sheet.columns, names, sheet.title)
-            for columns, height in sheet.read(sheet, list(places.values())):
+            places = self._places(sheet, names)
+            for columns, height in sheet.cells(list(places.values())):
                 start = 0
                 while start < height:
                     taken = min(height - start, rows - held)
@@ -148,7 +149,6 @@ class TableReader:
         if piece or not yielded:
             yield piece or [({name: pl.Series(dtype=pl.String) for name in names}, 0)]
 
-    def _places(self, columns: list[str], names: Sequence[str], title: str) -> dict[str, int]:
-        return matched(
-            columns, {n: self.request.needed.get(n, "data.features") for n in names}, title
-        )
+    def _places(self, sheet: Sheet, names: Sequence[str]) -> dict[str, int]:
+        needed = {name: self.request.needed.get(name, "data.features") for name in names}
+        return matched(sheet.columns, needed, sheet.title)

@@ -17,10 +17,7 @@ from pydantic_core import to_json
 from betterworld.flows.runner import Handle, Inputs, Runner
 from betterworld.flows.runtime.prefect_internals import error_of_attempt, offer_result
 from betterworld.flows.versions import versions
-from betterworld.schemas.handles import (
-    IngestStage,
-    Stage,
-)
+from betterworld.schemas.handles import IngestStage, Stage
 from betterworld.store.cache import Cache
 from betterworld.store.folder import is_disk_full
 from betterworld.store.workspace import Workspace

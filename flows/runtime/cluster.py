@@ -8,6 +8,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -102,8 +103,6 @@ class Cluster:
 
     @contextmanager
     def _scheduler_explained(self) -> Iterator[None]:
-        from concurrent.futures import CancelledError
-
         try:
             yield
         except Exception as error:
@@ -133,7 +132,10 @@ def cluster_at(dask: str, scratch: Path) -> Iterator[Cluster]:
         stack.enter_context(config.set(settings))
         for name in {*config.get(_WORKER_VARIABLES), "PYTHONHASHSEED"} - set(os.environ):
             stack.callback(os.environ.pop, name, None)
-        stack.enter_context(_silenced(logging.getLogger("distributed")))
+        # Dask logs tracebacks for failures that we explain in a line.
+        logger = logging.getLogger("distributed")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
         if "prefect" not in sys.modules:
             stack.enter_context(imported_prefect(quiet=True))
         from prefect_dask.task_runners import DaskTaskRunner
@@ -169,14 +171,3 @@ def _local_cluster(workers: int) -> dict[str, Any]:
 def _ignore_interrupts() -> None:
     """Leave Ctrl-C, which reaches every process of a terminal, for the flow alone to answer."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-@contextmanager
-def _silenced(logger: logging.Logger) -> Iterator[None]:
-    """Hide the tracebacks that Dask logs for failures that we explain in a line."""
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

@@ -6,7 +6,7 @@ from betterworld.tables.sources import (
     fingerprint,
     fingerprinted_files,
     list_files,
-    local_files,
+    readable_files,
 )
 
 
@@ -80,5 +80,5 @@ def test_a_file_that_is_cut_short_under_its_reader_is_called_changed_and_not_dam
 
 def test_a_file_that_grows_during_one_pass_fails_the_pass(tmp_path):
     (table,) = make(tmp_path, "a.csv")
-    with pytest.raises(InputChangedError), local_files(table, print) as (path,):
+    with pytest.raises(InputChangedError), readable_files([str(table)]) as (path,):
         path.write_text("a longer table")

@@ -12,7 +12,7 @@ import xlsxwriter
 from betterworld.schemas.stages import PREFIX
 from betterworld.schemas.study.data import Data, Dialect
 from betterworld.store.workspace import Workspace
-from betterworld.tables.batches import read_batches
+from betterworld.tables.batches import map_model_batches
 from betterworld.tables.sources import fingerprint
 from betterworld.tasks.ingest import IngestInputs, ingest
 from betterworld.tasks.parts import codebook_of
@@ -36,6 +36,10 @@ class Ingested:
 
     def __getitem__(self, name):
         return self.table.get_column(PREFIX + name).to_list()
+
+
+def read_batches(files, *arguments):
+    return map_model_batches(lambda _, batch: batch, files, *arguments)
 
 
 def scored(path, kinds, remembered=None, **told):

@@ -8,9 +8,16 @@ import pytest
 from betterworld.core.errors import InputError
 from betterworld.schemas.study.data import Dialect
 from betterworld.tables import delimited, formats, workbook
-from betterworld.tables.batches import read_batches
 from betterworld.tables.part_size import part_rows
-from tests.reading.tables import Ingested, applicants, rows_of, save_text, save_workbook, scored
+from tests.reading.tables import (
+    Ingested,
+    applicants,
+    read_batches,
+    rows_of,
+    save_text,
+    save_workbook,
+    scored,
+)
 
 CLEAN = applicants().write_csv().encode()
 

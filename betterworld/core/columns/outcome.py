@@ -4,16 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from betterworld.core.columns.quoting import quotable
-from betterworld.core.columns.values import Value, label, loosely
+from betterworld.core.columns.values import NO, YES, Value, label, loosely
 from betterworld.core.errors import InputError, counted, listing, suggestion
 from betterworld.core.findings import Finding
 
 MOST_OUTCOME_VALUES = 1_000
 
-_TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "y"), "1"),
-    **dict.fromkeys(("false", "f", "no", "n"), "0"),
-}
+_TRUTHS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 _NUMBER = re.compile(r"-?[0-9.]+(e[-+]?[0-9]+)?")
 _YES_OR_NO = "An outcome must be yes or no, and not a count or an amount."
 _MAKE_ONE = "make a column of true and false by comparing it with a threshold."

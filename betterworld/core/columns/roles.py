@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from betterworld.core.columns import names
-from betterworld.core.columns.values import Kind, loosely
+from betterworld.core.columns.values import NO, YES, Kind, loosely
 from betterworld.core.findings import Finding
-
-_YES, _NO = ["1", "yes", "y", "true", "t"], ["0", "no", "n", "false", "f"]
 
 
 @dataclass(eq=False)
@@ -139,15 +137,15 @@ def _favourable(outcome: ColumnOverview) -> str | None:
     """The value that is good for the person, if the words of the name or the values show it."""
     values = sorted(outcome.values or ())
     good, bad = outcome.called(names.GOOD), outcome.called(names.BAD)
-    wanted = _YES if outcome.called(names.OUTCOME) else []
+    wanted = YES if outcome.called(names.OUTCOME) else ()
     if good != bad:
-        wanted = _YES if good != outcome.called(names.NEGATIONS) else _NO
+        wanted = YES if good != outcome.called(names.NEGATIONS) else NO
     harms = f"{names.BAD} {names.NEGATIONS}"
     harmless = [value for value in values if not names.is_called(value, harms)]
     likely = [
         *(value for value in values if loosely(value) in wanted),
         *(value for value in harmless if names.is_called(value, names.GOOD)),
         *(value for value in values if value.startswith(">") and not bad),
-        *(value for value in harmless if len(harmless) == 1 and loosely(value) not in _YES),
+        *(value for value in harmless if len(harmless) == 1 and loosely(value) not in YES),
     ]
     return next(iter(likely), None)

@@ -13,6 +13,7 @@ Kind = Literal["number", "text", "boolean", "date"]
 Value = bool | int | float | str
 
 SECONDS_A_DAY = 86_400
+YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 
 
 def kind_of(dtype: pl.DataType) -> Kind:
@@ -29,9 +30,8 @@ def labels(column: pl.Series) -> pl.Series:
     column = column.alias("")
     if column.dtype == pl.Datetime:
         return column.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
-    if column.dtype.is_decimal() and not getattr(column.dtype, "scale", None):
-        return column.cast(pl.String)
-    if not (column.dtype.is_float() or column.dtype.is_decimal()):
+    has_decimals = column.dtype.is_float() or getattr(column.dtype, "scale", 0)
+    if not has_decimals:
         return column.cast(pl.String)
     # Going through text gives a 32-bit 0.1 the label that it has in a CSV file.
     column = column if column.dtype.is_float() else column.cast(pl.Float64)
