@@ -1,11 +1,11 @@
-"""A batch of audited rows, with their scores and labels."""
+"""Batches of rows as arrays: what every batch has, and what an audited one adds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from betterworld.core.arrays import Floats, Ints, Mask
 
@@ -13,8 +13,8 @@ WORLDS = ("better", "real")
 
 
 @dataclass(frozen=True)
-class Scored:
-    """A batch of audited rows. Every array has one entry for each row of `people`."""
+class PersonRows:
+    """Some rows of a table. Every array has one entry for each row of `people`."""
 
     people: pl.DataFrame
     person: Ints
@@ -22,6 +22,33 @@ class Scored:
     person_rows: Floats
     """How many rows this person has in the whole table."""
     weight: Floats
+
+    @property
+    def repeated(self) -> bool:
+        """Whether anybody has several rows."""
+        return bool((self.person_rows > 1).any())
+
+    def filter(self, keep: Mask) -> Self:
+        if keep.all():
+            return self
+        rows = np.flatnonzero(keep)
+        arrays = {name: values[rows] for name, values in self._arrays().items()}
+        return type(self)(self.people.filter(keep), **arrays)
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        names = batches[0]._arrays()
+        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
+        return cls(pl.concat((b.people for b in batches), how="vertical_relaxed"), **arrays)
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+
+@dataclass(frozen=True)
+class Scored(PersonRows):
+    """A batch of audited rows, with their scores and labels."""
+
     real_outcome: Floats
     better_label: Floats
     """The better-world sample: in [0, 1] if labels are expected, 0 or 1 if drawn."""
@@ -54,12 +81,7 @@ class Scored:
     @property
     def with_outcomes(self) -> Self:
         """The rows that have an outcome."""
-        return self if self.observed is None or self.observed.all() else self.filter(self.observed)
-
-    @property
-    def repeated(self) -> bool:
-        """Whether anybody has several rows."""
-        return bool((self.person_rows > 1).any())
+        return self if self.observed is None else self.filter(self.observed)
 
     @property
     def sampled_score(self) -> Floats:
@@ -72,16 +94,3 @@ class Scored:
     def label(self, world: str) -> Floats:
         """What the score is held against in one of the WORLDS."""
         return self.better_label if world == "better" else self.real_outcome
-
-    def filter(self, keep: Mask) -> Self:
-        arrays = {name: values[keep] for name, values in self._arrays().items()}
-        return type(self)(self.people.filter(keep), **arrays)
-
-    @classmethod
-    def concat(cls, batches: list[Self]) -> Self:
-        names = batches[0]._arrays()
-        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
-        return cls(pl.concat((b.people for b in batches), how="vertical_relaxed"), **arrays)
-
-    def _arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

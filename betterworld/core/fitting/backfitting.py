@@ -28,10 +28,8 @@ def backfit(
     enough = 1 + np.log(max(len(among), 1))
     for _ in range(_SWEEPS if among else 0):
         p = expit(logit + moved[cells.atom])
-        residual, curvature = (
-            cells.by_atom(weight * (label - p)),
-            cells.by_atom(weight * p * (1 - p)),
-        )
+        residual = cells.by_atom(weight * (label - p))
+        curvature = cells.by_atom(weight * p * (1 - p))
         for family in among:
             values, place = distinct(cells.atoms[list(family)])
             known = (values != UNSEEN).all(axis=0)
@@ -47,11 +45,9 @@ def backfit(
             residual -= curvature * change
         if not shifts:
             break
-    found = {
-        tuple(zip(family, codes, strict=True)): shift
-        for family, values in shifts.items()
-        for codes, shift in zip(
-            distinct(cells.atoms[list(family)])[0].T.tolist(), values.tolist(), strict=True
-        )
-    }
+    found: dict[Term, float] = {}
+    for family, values in shifts.items():
+        each = distinct(cells.atoms[list(family)])[0].T.tolist()
+        terms = (tuple(zip(family, codes, strict=True)) for codes in each)
+        found.update(zip(terms, values.tolist(), strict=True))
     return found, moved

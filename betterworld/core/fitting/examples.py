@@ -3,32 +3,27 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
-import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask, ratio, sums_by
+from betterworld.core.holdout import PersonRows
 from betterworld.core.randomness import uniform
 
 R = TypeVar("R")
 Among = Callable[[Ints], Mask]
 """Marks some people, by their numbers."""
 
-_SAMPLING = "training sample"
 _WATCHED = 0.15
 _PRIOR_PAIRS = 30
 """Imagined pairs of rows that move together, which decide where few people repeat."""
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Some training rows: the user's columns, and each row's person, weight and label."""
+class Batch(PersonRows):
+    """Some training rows, with their labels."""
 
-    people: pl.DataFrame
-    person: Ints
-    person_rows: Floats
-    weight: Floats
     label: Floats
     real_score: Floats | None = None
     """The real-world score, once the predictor has been fitted."""
@@ -37,21 +32,6 @@ class Batch:
     other_weight: Floats | None = None
     """The most that the row would weigh with the other outcome, if weights depend on it."""
 
-    def filter(self, keep: Mask) -> "Batch":
-        if keep.all():
-            return self
-        rows = np.flatnonzero(keep)
-        return Batch(self.people.filter(keep), **{n: a[rows] for n, a in self._arrays().items()})
-
-    @classmethod
-    def concat(cls, batches: Sequence["Batch"]) -> "Batch":
-        names = batches[0]._arrays()
-        arrays = {name: np.concatenate([getattr(b, name) for b in batches]) for name in names}
-        return cls(pl.concat(batch.people for batch in batches), **arrays)
-
-    def _arrays(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-
     @property
     def design_effect(self) -> Floats:
         """What each row's squared weight is multiplied by in an effective number of rows."""
@@ -59,7 +39,7 @@ class Batch:
 
     def measured_design_effect(self, score: Floats) -> Floats:
         """`design_effect`, with a person's errors only as correlated as they are seen to be."""
-        if not (self.person_rows > 1).any():
+        if not self.repeated:
             return self.design_effect
         _, person, rows = np.unique(self.person, return_inverse=True, return_counts=True)
         error = self.weight * (self.label - score)
@@ -81,7 +61,7 @@ class Batch:
         A person's rows count for less the more alike their labels are, and copies count as one.
         """
         scaled = self.weight * float(self.weight.sum() / (self.weight @ self._heaviest))
-        if not (self.person_rows > 1).any():
+        if not self.repeated:
             return scaled
         residual = self.weight * (self.label - np.average(self.label, weights=self.weight))
         by_person = sums_by(np.unique(self.person, return_inverse=True)[1], residual, 0)
@@ -104,41 +84,32 @@ class Examples(Protocol):
 
 
 @dataclass(frozen=True)
-class Unwatched:
-    """The same examples without the validation rows."""
+class Subset:
+    """The same examples with only the people that `kept` marks, who have about this many rows."""
 
     examples: Examples
-    seed: int
-
-    @property
-    def rows(self) -> int:
-        return self.examples.rows
+    kept: Among
+    rows: int
 
     def map(
         self, function: Callable[[Batch], R], columns: Sequence[str], among: Among | None = None
     ) -> Iterator[R]:
-        return self.examples.map(partial(_on_unwatched, function, self.seed), columns, among)
+        kept = self.kept  # The workers are sent this, and not all the examples with it.
+        both = (lambda person: kept(person) & among(person)) if among else kept
+        return self.examples.map(function, columns, both)
 
 
-def is_watched(batch: Batch, seed: int) -> Mask:
+def is_watched(person: Ints, seed: int) -> Mask:
     """Mark the validation rows, which stop the trees, weigh the blend and confirm patches."""
-    return uniform(batch.person, seed, "watched") < _WATCHED
+    return uniform(person, seed, "watched") < _WATCHED
 
 
-def sampling_draw(batch: Batch, seed: int) -> Floats:
-    """A uniform draw for each person. Samples take the lowest, so a small one lies in a larger."""
-    return uniform(batch.person, seed, _SAMPLING)
+def is_sampled(person: Ints, share: float, seed: int) -> Mask:
+    """Mark a random share of the people. A small sample lies within any larger one."""
+    return uniform(person, seed, "training sample") < share
 
 
 def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
     """A random sample of about this many rows, or all if there are fewer."""
-    among = partial(_lowest_draws, rows / examples.rows, seed)
+    among = partial(is_sampled, share=rows / examples.rows, seed=seed)
     return Batch.concat(list(examples.map(lambda batch: batch, columns, among)))
-
-
-def _on_unwatched(function: Callable[[Batch], R], seed: int, batch: Batch) -> R:
-    return function(batch.filter(~is_watched(batch, seed)))
-
-
-def _lowest_draws(share: float, seed: int, person: Ints) -> Mask:
-    return uniform(person, seed, _SAMPLING) < share

@@ -1,6 +1,6 @@
 """Cross-fitting: predict each training row with a model that was fitted without it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.arrays import Floats, Ints, Mask
-from betterworld.core.fitting.examples import Among, Batch, Examples
+from betterworld.core.fitting.examples import Examples, Subset
 from betterworld.core.randomness import uniform
 
 R = TypeVar("R")
@@ -28,7 +28,12 @@ class Folds:
 
     def fit(self, fit: Callable[[Examples], R], examples: Examples) -> list[R]:
         """One model for each fold, fitted to the other folds."""
-        return [fit(_Without(examples, self, fold + 1)) for fold in range(self.count)]
+        rows = examples.rows - examples.rows // self.count
+        others = (partial(self._outside, fold + 1) for fold in range(self.count))
+        return [fit(Subset(examples, kept, rows)) for kept in others]
+
+    def _outside(self, fold: int, person: Ints) -> Mask:
+        return np.asarray(self.of(person) != fold)
 
 
 def out_of_fold(
@@ -38,25 +43,3 @@ def out_of_fold(
     order, folds = np.argsort(fold, kind="stable"), np.unique(fold) if len(fold) else [0]
     found = np.concatenate([predictors[k](people.filter(fold == k)) for k in folds])
     return found[np.argsort(order)]
-
-
-@dataclass(frozen=True)
-class _Without:
-    """The same examples without one fold."""
-
-    examples: Examples
-    folds: Folds
-    fold: int
-
-    @property
-    def rows(self) -> int:
-        return self.examples.rows - self.examples.rows // self.folds.count
-
-    def map(
-        self, function: Callable[[Batch], R], columns: Sequence[str], among: Among | None = None
-    ) -> Iterator[R]:
-        return self.examples.map(function, columns, partial(_outside, self.folds, self.fold, among))
-
-
-def _outside(folds: Folds, fold: int, among: Among | None, person: Ints) -> Mask:
-    return np.asarray((folds.of(person) != fold) & (among(person) if among else True))

@@ -39,7 +39,7 @@ class MembershipSpec:
         columns = [*self.groups.columns, *(feature.column for feature in features)]
         columns += [name for proxy in self.proxies for name in proxy.reads]
         some = sample(examples, columns, MOST_ROWS, self.seed)
-        typical, watched = typical_values(features, some.people), is_watched(some, self.seed)
+        typical, watched = typical_values(features, some.people), is_watched(some.person, self.seed)
         matrix = matrix_of(features, filled(some.people, typical))
         chances, others = memberships(self.groups, self.proxies, some.people).tocsc(), {}
         for place in self.predicted[1:]:

@@ -27,12 +27,7 @@ _LARGEST_SHIFT = 3.0
 
 
 def find_patches(
-    cells: Cells,
-    cohorts: Cohorts,
-    alpha: float,
-    gamma: float,
-    beta: float,
-    keep_order: bool = False,
+    cells: Cells, cohorts: Cohorts, alpha: float, gamma: float, beta: float, keep_order: bool
 ) -> tuple[Patch, ...]:
     """Patch the most surprising stretch of levels in any cohort, until none is left.
 
@@ -79,12 +74,9 @@ def find_patches(
             break
         # Half a row of each outcome keeps a cell with no successes from being sent to 0.
         goal = (seen[worst] * rows[worst] + 0.5) / (rows[worst] + 1)
-        shift = float(
-            np.clip(logit(goal) - logit(predicted[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT)
-        )
-        patches.append(
-            Patch(terms[term], int(first[stretch]), int(last[stretch]), shift, keep_order)
-        )
+        shift = np.clip(logit(goal) - logit(predicted[worst]), -_LARGEST_SHIFT, _LARGEST_SHIFT)
+        ends = int(first[stretch]), int(last[stretch])
+        patches.append(Patch(terms[term], *ends, float(shift), keep_order))
         before = score
         score = patches[-1].apply(score, members_of(terms[term], cells.atoms)[cells.atom], levels)
         moved = np.flatnonzero(score != before)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 from scipy.special import logit as logit_of
 
-from betterworld.core.arrays import Floats, Ints, distinct
+from betterworld.core.arrays import Floats, Ints, Mask, distinct
 from betterworld.core.cohorts import Cohorts
 from betterworld.core.fitting.blend import blend
 from betterworld.core.fitting.cells import Cells
@@ -16,10 +16,10 @@ from betterworld.core.fitting.effects import fit_effects, scaled, shifted_to
 from betterworld.core.fitting.examples import (
     Batch,
     Examples,
-    Unwatched,
+    Subset,
+    is_sampled,
     is_watched,
     sample,
-    sampling_draw,
 )
 from betterworld.core.fitting.given_score import with_knots, with_tails
 from betterworld.core.fitting.monotone import Signs, feature_signs, fit_monotone_curves, rising
@@ -75,23 +75,28 @@ def _blended(
     base = start.base
     if isinstance(base, GivenScore):
         return start
-    share = _tree_share(examples, base)
-    prepare = partial(_for_trees, base, start.effects, share, spec.cohorts, spec.exact, spec.seed)
-    matrices, starts, groups, batches = zip(
-        *examples.map(prepare, [*base.columns, *spec.cohorts.columns]), strict=True
-    )
+    share, cohorts, exact, seed = _tree_share(examples, base), spec.cohorts, spec.exact, spec.seed
+
+    def prepared(batch: Batch) -> tuple[Matrix, Floats, Ints, Batch]:
+        """A batch's features, smooth logits and cohort moves, codes on `exact`, and labels."""
+        matrix, codes = base.matrix(batch.people), cohorts.encode(batch.people)
+        smooth = base.smooth.logit(matrix)
+        logits = np.stack([smooth, start.effects.apply(smooth, *distinct(codes)) - smooth])
+        return matrix, logits, codes[list(exact)], replace(batch, people=batch.people[:0, :0])
+
+    read, among = [*base.columns, *cohorts.columns], partial(is_sampled, share=share, seed=seed)
+    matrices, starts, groups, batches = zip(*examples.map(prepared, read, among), strict=True)
     matrix, (smooth, moves), held = np.hstack(matrices), np.hstack(starts), Batch.concat(batches)
     del matrices, starts, batches
-    watched, weight = is_watched(held, spec.seed), held.evidence
+    watched, weight = is_watched(held.person, seed), held.evidence
     # A fit gains one unit of log likelihood on its own rows for each coefficient (Akaike).
     optimism = freedom * watched.sum() / examples.rows
     rows = matrix, held.label, weight, watched, smooth, moves
     mix = blend(base, *rows, optimism, spec.threads, feature_signs(base, spec.monotone))
     goal = smooth + moves
-    effects = shifted_to(start.effects, spec.exact, np.hstack(groups), mix.logits, goal, weight)
-    return _weighted(
-        replace(base, lookups=mix.lookups, forest=mix.forest), effects, mix.smooth_weight
-    )
+    effects = shifted_to(start.effects, exact, np.hstack(groups), mix.logits, goal, weight)
+    blended = replace(base, lookups=mix.lookups, forest=mix.forest)
+    return _weighted(blended, effects, mix.smooth_weight)
 
 
 def patches_for(
@@ -111,11 +116,16 @@ def patches_for(
     a second fit, on rows that it never saw, unless the real-world scores are `out_of_fold`.
     """
     own = model.correction if isinstance(model.correction, Predictor) else None
-    first = own or model.real
+    first, seed = own or model.real, spec.seed
 
     def cells(second: Predictor | None, grown_on: float, columns: Sequence[str]) -> Cells:
-        summed = partial(_better_cells, model, second, grown_on, spec.seed)
-        return Cells.merged(better.map(summed, columns))
+        """Sum the rows that grew no trees: the validation rows, and any beyond their sample."""
+
+        def unseen(person: Ints) -> Mask:
+            return ~is_sampled(person, grown_on, seed) | is_watched(person, seed)
+
+        summed = partial(_better_cells, model, second)
+        return Cells.merged(better.map(summed, columns, unseen if grown_on else None))
 
     limits = alpha, gamma, beta, bool(spec.monotone)
     if out_of_fold and not own:
@@ -125,7 +135,7 @@ def patches_for(
     seen = cells(None, grown_on, model.cohorts.columns)
     if not (found := find_patches(seen, model.cohorts, *limits)):
         return ()
-    unwatched = Unwatched(better if own else real, spec.seed)
+    unwatched = Subset(better if own else real, lambda who: ~is_watched(who, seed), real.rows)
     second, _ = _start(unwatched, replace(spec, exact=()) if own else spec)
     if isinstance(second.base, LearnedScore):
         second = _weighted(second.base, second.effects, first.start_weight)
@@ -184,32 +194,8 @@ def _logit_cells(
     return Cells.of(codes, bins, logit, batch.label, batch.weight, repeats)
 
 
-def _for_trees(
-    base: LearnedScore,
-    effects: Effects,
-    share: float,
-    cohorts: Cohorts,
-    exact: Family,
-    seed: int,
-    batch: Batch,
-) -> tuple[Matrix, Floats, Ints, Batch]:
-    """A sample's features, smooth logits and cohort moves, codes on `exact`, and labels."""
-    batch = batch.filter(sampling_draw(batch, seed) < share)
-    matrix, codes = base.matrix(batch.people), cohorts.encode(batch.people)
-    smooth = base.smooth.logit(matrix)
-    start = np.stack([smooth, effects.apply(smooth, *distinct(codes)) - smooth])
-    return matrix, start, codes[list(exact)], replace(batch, people=batch.people[:0, :0])
-
-
-def _better_cells(
-    model: Model, second: Predictor | None, grown_on: float, seed: int, batch: Batch
-) -> Cells:
-    """Sum the rows that did not grow the trees: the validation rows, and any beyond their sample.
-
-    With a `second` start, the scores are those that the model would give with that start.
-    """
-    if grown_on:
-        batch = batch.filter((sampling_draw(batch, seed) >= grown_on) | is_watched(batch, seed))
+def _better_cells(model: Model, second: Predictor | None, batch: Batch) -> Cells:
+    """Sum the better-world scores, or those that the model would give with a `second` start."""
     codes = model.cohorts.encode(batch.people)
     score = _restarted(model, second, batch, codes) if second else batch.better_score
     assert score is not None
