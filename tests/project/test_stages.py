@@ -33,8 +33,9 @@ def test_a_run_puts_no_row_through_the_same_trees_twice(tmp_path, monkeypatch, m
     made = retrain(store, with_a_pocket(3_000, 1), more=more)
     assert made.stages["fit"].facts["trees"]
     assert made.gate.compared_with
-    assert len(predicted) >= 3_000
-    assert sum(predicted.values()) == len(predicted)
+    rows, most_times = len(predicted), max(predicted.values())
+    assert rows >= 3_000
+    assert most_times == 1
 
 
 def test_a_run_keeps_the_scores_that_its_model_gives_and_its_audit_used(tmp_path):
