@@ -111,11 +111,13 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     candidates = seen.candidates if seen.applicants else []
     files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
     warnings = [*fresh.findings(), *warnings]
-    if given.model and anchored:
-        # Each fold's model has an order of its own, so the one that ships is asked.
-        own = model.predict(sample.people) if model and scored.folds else None
-        scores = (own.real, own.better) if own else (sample.real_score, sample.score)
-        warnings += order_changed(setup.groups.assign(sample.people), *scores)
+    shipped = sample
+    if model and scored.folds:  # What describes the model itself needs its own scores.
+        own = model.predict(sample.people)
+        shipped = replace(sample, score=own.better, real_score=own.real)
+    if model and anchored:
+        group = setup.groups.assign(sample.people)
+        warnings += order_changed(group, shipped.real_score, shipped.score)
     wanted = given.diagnostics
     if "cells" not in wanted:
         del tables["cells"]
@@ -127,13 +129,12 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     if "stability" in wanted:
         more, cautions = stability_tables(work, outcomes, parameters, sample, study)
         files, warnings = files | more, warnings + cautions
-    model = read_model(partial(work.read, given.model)).model if given.model else None
     if "features" in wanted and model and model.columns and len(sample):
-        tables["features"] = feature_table(model, sample, codebook, study.seed)
+        tables["features"] = feature_table(model, shipped, codebook, study.seed)
         if scored.folds:  # The model has seen these outcomes, which would flatter every column.
             tables["features"] = tables["features"].with_columns(accuracy=pl.lit(None, pl.Float64))
     if "worldviews" in wanted:
-        more, cautions = worldview_tables(sample, setup.groups, codebook, study, model)
+        more, cautions = worldview_tables(shipped, setup.groups, codebook, study, model)
         files, warnings = files | more, warnings + cautions
     files |= {name: parquet(table, AUDIT_TABLES[name]) for name, table in tables.items()}
 

@@ -30,12 +30,17 @@ def test_a_run_puts_no_row_through_the_same_trees_twice(tmp_path, monkeypatch, m
         return predict(forest, matrix)
 
     monkeypatch.setattr(Forest, "predict", counted)
-    made = retrain(store, with_a_pocket(3_000, 1), more=more)
+    made = retrain(store, table := with_a_pocket(3_000, 1), more=more)
     assert made.stages["fit"].facts["trees"]
     assert made.gate.compared_with
-    rows, most_times = len(predicted), max(predicted.values())
-    assert rows >= 3_000
-    assert most_times == 1
+    in_the_run = predicted.copy()
+    predicted.clear()
+    betterworld.load(store / "runs" / made.run).score(table)
+    # Explaining a model also takes made-up people, who are no rows of the table.
+    own = {row for _, row in predicted}
+    times = [count for (_, row), count in in_the_run.items() if row in own]
+    assert len(times) >= 3_000
+    assert set(times) == {1}
 
 
 def test_a_run_keeps_the_scores_that_its_model_gives_and_its_audit_used(tmp_path):

@@ -8,7 +8,7 @@ import polars as pl
 
 from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.holdout import Scored
-from betterworld.core.model import Model
+from betterworld.core.model import Model, Prediction
 from betterworld.core.worldviews.entry import SpaceName
 from betterworld.core.worldviews.panel import Panel
 
@@ -29,7 +29,8 @@ def swapped_changes(
 ) -> dict[SpaceName, ScoreChanges]:
     """Measure how far each group's scores move when its people are put in the reference group.
 
-    `columns` make the groups, and take their values from people of the reference.
+    `columns` make the groups, and take their values from people of the reference. The sample's
+    scores must be this model's.
     """
     # A group's places are in random order, so the first of them are a sample.
     parts = [part[: _MOST_PEOPLE // len(panel.parts[1:])] for part in panel.parts[1:]]
@@ -37,7 +38,7 @@ def swapped_changes(
     people, rows = sample.people, panel.rows[places]
     donors = panel.rows[np.resize(panel.parts[0], len(places))]
     swapped = [people.get_column(c.name)[donors] if c.name in columns else c for c in people[rows]]
-    before = model.predict(people[rows])  # With folds, other models gave the sample's scores.
+    before = Prediction(sample.score[rows], sample.real_score[rows])
     blind = set(columns).isdisjoint(model.columns)
     after = before if blind else model.predict(pl.DataFrame(swapped))
     group = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
