@@ -36,7 +36,6 @@ from betterworld.tasks import scores
 from betterworld.tasks.anchors import AnchorInputs, MembershipInputs, anchors, membership
 from betterworld.tasks.audit.stage import DIAGNOSTICS, AuditInputs, Diagnostic, audit
 from betterworld.tasks.binding import TransformationSpec, transformation_of
-from betterworld.tasks.constraints import require_constraints
 from betterworld.tasks.finished import FinishedStages
 from betterworld.tasks.fit import FitInputs, fit
 from betterworld.tasks.folds import FoldInputs, pooled_samples, pooled_scores
@@ -48,6 +47,7 @@ from betterworld.tasks.named_cohorts import require_members
 from betterworld.tasks.partition import PartitionInputs, partition
 from betterworld.tasks.predictor import PredictorInputs, learned_by, predictor, predictor_of
 from betterworld.tasks.row_checks import (
+    require_constraints,
     require_direction,
     require_training_rows,
     require_usable_columns,
@@ -173,8 +173,8 @@ class Pipeline:
     def require_training_rows(self) -> None:
         """Refuse too few rows to train a model on, and a model that would read what is ignored."""
         require_ignored_unread(self.study)
-        folds = self.study.data.folds or 0
-        require_training_rows(self.stages[IngestStage], self.stages[PartitionStage], folds)
+        stages = self.stages
+        require_training_rows(stages[IngestStage], stages[PartitionStage], self.study.data)
 
     def predictor(self) -> PredictorStage:
         """Fit the real-world predictor, and score every row with it."""

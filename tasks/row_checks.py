@@ -1,5 +1,6 @@
 """Refuse a table that was read without fault, but whose rows do not suit the study."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from betterworld.core.templates import input_error
 from betterworld.findings import refusal_of
 from betterworld.schemas.handles import IngestStage, PartitionStage
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.data import Data
+from betterworld.schemas.study.transformation import Affine
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.decisions import require_amounts
 from betterworld.tasks.learnability.samples import recorded_rows
@@ -43,6 +46,30 @@ def require_usable_columns(
         require_times(work, parts(work, outcomes), study.data.time)
 
 
+def require_constraints(work: Workspace, outcomes: IngestStage, study: Study) -> None:
+    """Refuse a constraint that cannot be kept, and a column that has two reasons."""
+    for name, count in Counter(n for names in study.reasons.values() for n in names).items():
+        if count > 1:
+            message = f'[reasons] has "{name}" under {count} wordings. Keep it under one.'
+            raise InputError(message, key="reasons", column=name)
+    data, declared = study.data, study.transformation
+    columns = codebook_of(work, outcomes).columns if study.model.monotone else {}
+    rises = "up" if data.score_is == "favourable" else "down"
+    for name, way in study.model.monotone.items():
+        if name in declared.columns:
+            fault = "but the correction's groups read it. Group by another column"
+        elif columns[name].categorical and columns[name].kind != "boolean":
+            fault = "but categories have no order. Write it as numbers, not in <data.categorical>"
+        elif name == data.score and way != rises:
+            fault = f'but it is the chance of the {data.score_is} outcome. Write "{rises}"'
+        elif isinstance(declared, Affine) and declared.slope < 0:
+            fault = "but the correction's slope reverses the scores. Make it at least 0"
+        else:
+            continue
+        message = f'<model.monotone> has "{{column}}" going {way}, {fault}, or drop the constraint.'
+        raise input_error(message, key="model.monotone", column=name)
+
+
 def require_direction(
     work: Workspace, outcomes: IngestStage, study: Study, baseline: str | None
 ) -> None:
@@ -68,9 +95,12 @@ def restating_columns(
     return leaking_columns(rows.people, rows.outcome, np.arange(len(rows.outcome)), columns, seed)
 
 
-def require_training_rows(outcomes: IngestStage, partition: PartitionStage, folds: int) -> None:
+def require_training_rows(outcomes: IngestStage, partition: PartitionStage, data: Data) -> None:
     """Refuse what only training cannot work with. An audit takes a table of any size."""
-    split = partition.facts
+    if data.score_scale == "points" and not data.score:
+        template = "{key:term} is for an existing score. Name it in <data.score>, or drop the key."
+        raise input_error(template, key="data.score_scale")
+    split, folds = partition.facts, data.folds or 0
     observed = outcomes.facts.rows - (unobserved := outcomes.facts.unobserved_rows)
     # The estimator holds nothing out, and like its peers takes a table of any size.
     if (split.holdout or folds) and observed < FEWEST_ROWS:

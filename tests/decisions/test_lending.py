@@ -202,6 +202,12 @@ def test_a_run_starts_from_points_and_keeps_their_threshold(tmp_path):
     assert real["cutoff"] == pytest.approx(0.731, abs=0.025)
 
 
+def test_points_with_no_existing_score_are_refused_for_training(tmp_path):
+    keys = study(TABLE[:200], {"score_scale": "points"}, decision={"threshold": 630})
+    with pytest.raises(InputError, match=r"Name it in data\.score,"):
+        train(keys, tmp_path)
+
+
 def test_a_refined_score_keeps_the_order_of_the_declined_and_is_among_the_inputs(tmp_path):
     data = {"unobserved": True, "score": "probability"}
     run = train(study(DECLINED, data, model={"refine": True}), tmp_path)
