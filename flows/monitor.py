@@ -17,14 +17,19 @@ _monitor = task(name="monitor", **UNCACHED)(monitor_quietly)
 
 @flow(name="betterworld-monitor", persist_result=False)
 def monitor(
-    store: str, table: str, out: str, allow_changed: list[str] | None = None
+    store: str,
+    table: str,
+    out: str,
+    allow_changed: list[str] | None = None,
+    period: str | None = None,
+    dask: str | None = None,
 ) -> MonitorResult | State[Any]:
     """Audit whichever run is current on a table of later outcomes.
 
     If the score is shown to be off for a cohort, or a column that is not in `allow_changed` has
     changed, it ends in the failed state Miscalibrated.
     """
-    result = _monitor(store, table, out, Dialect(), allow_changed or ())
+    result = _monitor(store, table, out, Dialect(), allow_changed or (), period, dask)
     log = get_run_logger()
     for warning in (*result.warnings, *result.drift):
         log.warning(printable(warning))

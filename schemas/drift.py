@@ -12,6 +12,8 @@ MEASURES = (
     "outcome_rate",
     "group_share",
     "mix",
+    "psi",
+    "score_psi",
     "auc",
     "log_loss",
     "existing_auc",

@@ -131,6 +131,10 @@ class MonitorManifest(Description):
     """Why it failed: the cohorts for which the score is shown to be off."""
     drift: tuple[str, ...]
     """What has moved beyond the gate's limits since that run. It does not fail the model."""
+    periods: tuple[str, ...] = ()
+    """The table's periods in the history. Earlier releases kept none."""
+    latest: str = ""
+    """The last of them that has outcomes or, if none has, the last."""
     own_run: Manifest
     """That run's manifest, with the figures of its own audit."""
 

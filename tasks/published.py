@@ -23,6 +23,7 @@ from betterworld.schemas.handles import (
 from betterworld.schemas.model import SavedModel
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.data import Dialect
+from betterworld.schemas.study.decision import DecisionSettings
 from betterworld.schemas.study.transformation import Custom
 from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
@@ -54,9 +55,18 @@ def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTr
     reading["time_zone"] = read_model(run.read).dialect.time_zone
     codes = tuple(name for name, c in codebook.columns.items() if c.categorical and name in read)
     changes = {"path": table, "features": features, "ignore": (), "categorical": codes}
+    changes["unobserved"] = True  # Outcomes may not have arrived yet.
     kinds = {name: column.kind for name, column in codebook.columns.items() if name != data.id}
     trained = AsTrained(kinds, tuple(key for key in Dialect.model_fields if key not in stated))
     return study.model_copy(update={"data": data.model_copy(update=reading | changes)}), trained
+
+
+def with_cutoff(study: Study, run: StoredRun) -> Study:
+    """With no [decision], as many are selected as have the outcome: here, as had it in the run."""
+    rates = pl.read_parquet(run.read("audit/cohorts.parquet")).filter(world="real")["mean_label"]
+    if study.decision or not (len(rates) and 0 < rates[0] < 1):
+        return study
+    return study.model_copy(update={"decision": DecisionSettings(share=rates[0])})
 
 
 def coded_as_trained(work: Workspace, later: IngestStage, run: StoredRun) -> IngestStage:

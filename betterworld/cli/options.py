@@ -15,9 +15,9 @@ StudyFile = Annotated[str, Argument(metavar="STUDY", help="The study file.")]
 Out = Annotated[str, Option(metavar="STORE", help="A folder, or s3://bucket/prefix.")]
 StoreOrRun = Annotated[str, Argument(metavar="STORE", help="A store, or one run.")]
 Input = Annotated[str, Argument(metavar="INPUT", help="A file, a folder or a glob.")]
-Later = Annotated[str, Argument(metavar="TABLE", help="Later rows, with their outcomes.")]
+Later = Annotated[str, Argument(metavar="TABLE", help="Later rows, with or without outcomes.")]
 Results = Annotated[
-    str, Option(metavar="FOLDER", help="Gets audit/, report.html and manifest.json.")
+    str, Option(metavar="FOLDER", help="Gets the report and its tables, and keeps a history.")
 ]
 Dask = Annotated[
     str | None,

@@ -54,6 +54,8 @@ def monitor(
     store: StoreOrRun,
     table: Later,
     out: Results,
+    period: Annotated[str | None, Option(metavar="NAME", help="The table's period.")] = None,
+    dask: Dask = None,
     allow_changed: AllowChanged = None,
     *,
     dialect: DialectOptions,
@@ -61,7 +63,7 @@ def monitor(
     """Audit the current model on later outcomes. Exits 4 if a cohort is off or a column changed."""
     from betterworld.flows.monitoring import monitor_quietly
 
-    result = monitor_quietly(store, table, out, dialect.parsed(), allow_changed or ())
+    result = monitor_quietly(store, table, out, dialect.parsed(), allow_changed or (), period, dask)
     warn(*result.warnings)
     show(f"Model: {result.run}")
     show_account(result.account, out)

@@ -22,6 +22,7 @@ from betterworld.store.workspace import Workspace
 from betterworld.tables import parquet
 from tests.operations.clusters import cluster_in
 from tests.operations.lending import applicants, manifest, write_study
+from tests.operations.retraining import retrain
 
 CUSTOM = 'kind = "custom"\nobject = "own.py:correct"'
 WATCHED = """
@@ -82,6 +83,16 @@ def forbid_reading_here(monkeypatch):
         return real(path, title)
 
     monkeypatch.setattr(parquet, "_opened", opened_for_rows)
+
+
+def test_monitor_keeps_the_same_history_on_a_cluster(cluster, tmp_path):
+    retrain(tmp_path / "store", applicants(600).with_row_index("on"), data='time = "on"')
+    later = applicants(600, seed=1).with_columns(on=1_000 + pl.int_range(600) % 2)
+    for out, dask in ("threads", None), ("cluster", cluster.address):
+        betterworld.monitor(tmp_path / "store", later, tmp_path / out, dask=dask)
+    first, second = (tmp_path / out / "history.parquet" for out in ("threads", "cluster"))
+    assert first.read_bytes() == second.read_bytes()
+    assert set(pl.read_parquet(first)["period"]) == {"1000", "1001"}
 
 
 def test_local_workers_run_custom_code_and_are_gone_afterwards(custom, prefect_server, tmp_path):

@@ -45,7 +45,7 @@ def test_like_outcomes_pass_beside_the_models_own_run_and_change_nothing(store, 
     assert (ended.code, contents(store)) == (0, before)
     assert "trained on" not in ended.err
     assert current(store) in ended.out
-    assert "its own run" in ended.out
+    assert "Change since training" in ended.out
     out = tmp_path / "out"
     for name in ("summary", "cohorts", "groups", "decisions"):
         own = (newest(store) / f"audit/{name}.parquet").read_bytes()
@@ -114,8 +114,8 @@ def test_a_broken_column_is_reported_and_fails_unless_it_is_allowed(store, monit
 
 
 def test_a_missing_column_or_a_place_in_the_store_is_bad_input(store, monitor, cli, tmp_path):
-    ended = monitor(store, month(2, 100).drop("repaid"))
-    assert (ended.code, "repaid" in ended.err) == (2, True)
+    ended = monitor(store, month(2, 100).drop("region"))
+    assert (ended.code, "region" in ended.err) == (2, True)
     assert cli("monitor", store, tmp_path / "later.csv", "--out", newest(store)).code == 2
 
 
@@ -167,4 +167,4 @@ def test_a_run_of_the_first_release_can_be_monitored(request, tmp_path, monitor)
     frozen = request.config.rootpath / "tests/fixtures/format-1/store"
     ended = monitor(shutil.copytree(frozen, tmp_path / "store"), applicants(2_000, seed=5))
     assert ended.code == 0
-    assert re.search(r"in its own run 0\.\d{3}", ended.out)
+    assert re.search(r"Skill \(AUC\) +0\.\d{3} +[-+]0\.\d{3}", ended.out)

@@ -208,11 +208,21 @@ def test_a_scorer_need_not_list_the_bucket(s3, published, own_client, cli):
     assert "s3:ListBucket" in cli("runs", "s3://lender/models/f").err
 
 
-def test_monitor_reads_and_writes_on_s3(s3, published, cli):
-    for _ in range(2):
-        places = ("s3://lender/models/f", "s3://lender/later.parquet", "--out", "s3://lender/watch")
-        assert cli("monitor", *places).code == 0
+def test_monitor_keeps_a_history_on_s3_and_the_period_of_one_that_overtakes_it(
+    s3, published, own_client, cli
+):
+    places = "s3://lender/models/f", "s3://lender/later.parquet", "--out", "s3://lender/watch"
+    rivals = ["2"]
+
+    def overtake(params, **_):
+        if params["Key"] == "watch/history.parquet" and rivals:
+            assert cli("monitor", *places, "--period", rivals.pop()).code == 0
+
+    own_client.meta.events.register("before-parameter-build.s3.PutObject", overtake)
+    assert cli("monitor", *places, "--period", "1").code == 0
     assert json.loads(download(s3, "watch/manifest.json"))["run"] == published.id
+    history = pl.read_parquet(download(s3, "watch/history.parquet"))
+    assert history.filter(cohort="everyone")["period"].to_list() == ["1", "2"]
 
 
 def test_a_conflict_between_conditional_writes_is_tried_again(own_client):

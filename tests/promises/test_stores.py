@@ -41,9 +41,12 @@ def test_an_earlier_store_opens_verifies_and_scores_as_it_did(frozen, store, tmp
 def test_an_earlier_store_is_monitored_into_an_earlier_folder(frozen, store, tmp_path, cli):
     watch = shutil.copytree(FROZEN.with_name("format-2") / "watch", tmp_path / "watch")
     before = (watch / "report.html").read_bytes()
+    earlier_rows = pl.read_parquet(watch / "audit/summary.parquet")["rows"][0]
     applicants(2_000, seed=1).write_parquet(later := tmp_path / "later.parquet")
     assert cli("monitor", store, later, "--out", watch).code == 0
     assert (watch / "report.html").read_bytes() != before
+    kept = pl.read_parquet(watch / "history.parquet").filter(cohort="everyone")["rows"]
+    assert kept.to_list() == [earlier_rows, 2_000]
 
 
 def test_a_new_run_is_compared_with_a_format_1_run_and_can_give_way_to_it(

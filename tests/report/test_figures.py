@@ -24,7 +24,7 @@ ENDS = "ratio", "lower", "upper"
 STUDYS_OWN = (
     r"repaid (=|is not) 1|gain 100, loss 250|a rate of 70%|highest-scoring 60%|within 5 percentage"
     r"|than 5 points|a guess 0\.5|0\.80(?!\d)|\d{4}-\d\d-\d\d|\d+% strength|no\. \d+"
-    r"|[Vv]ariants? \d\b((,| and) \d)*|income [<>=]+ -?[\d.]*\d"
+    r"|[Vv]ariants? \d\b((,| and) \d)*|income [<>=]+ -?[\d.]*\d|0\.25 is large|\b[0-9a-f]{12}\b"
 )
 """The study's settings, names and constants, which are in no table."""
 
@@ -91,6 +91,26 @@ def of_cohorts(table):
             yield f"{furthest}: it scores {score} against {rate}"
 
 
+def of_month(tables):
+    yield f"{tables['summary']['rows'][0]:,} rows of"
+    for one in tables["drift"].filter(pl.col("measure").str.ends_with("psi")).to_dicts():
+        yield f"{one['change']:.2f} for {one['subject'].replace('everyone', 'the score')}"
+    for (cohort,), rows in tables["trend"].group_by("cohort"):
+        for name, values, places in (
+            (f"too high for {cohort}", 100 * rows["bias"], 1),
+            ("(AUC)", rows["auc"], 3),
+            ("ratio by sex", rows["impact_ratio"], 3),
+            ("per row", rows["value"], 2),
+        ):
+            if values.count() == 2:
+                move = f"{values[1] - values[0]:+.{places}f}"
+                yield f"{name} {values[1]:.{places}f} {move if float(move) else move[1:]}"
+    for one in map(json.loads, tables["findings"].filter(code="people_off")["figures"]):
+        yield f"({one['share']:.0%} of people)"
+        yield f"was {one['then']:.1%} in training, and is {one['now']:.1%} now"
+        yield f"is {one['points']:.1f} points too"
+
+
 def of_score(tables, warnings):
     yield from of_decisions(tables["decisions"])
     yield from of_cohorts(tables["cohorts"])
@@ -102,8 +122,8 @@ def of_score(tables, warnings):
             yield f"{name} {one['auc_real']:.3f}"
             yield f"existing score old {one['existing_auc'] or 0:.3f}"
         yield f"{one['survived'] or 0:.0%} of the correction for {one['group']}"
-    if "own_groups" in tables:
-        yield f"its own run {tables['own_groups']['auc_real'][0]:.3f}"
+    if "trend" in tables:
+        yield from of_month(tables)
     yield f"{tables['discovered'].height} unlisted"
     for one in tables["discovered"].to_dicts():
         yield f"{one['rule']} by {100 * abs(one['bias']):.1f} points"

@@ -152,7 +152,7 @@ def test_no_figure_in_a_cohorts_row_seems_to_contradict_its_finding(results, nam
 def test_each_auc_and_ratio_names_its_score_and_a_lower_column_is_not_hidden(results):
     month = words(results["monitored"], "changes")
     assert all("score's" in before for before in re.findall(r"(\S+) AUC", month))
-    assert "This score's lowest impact ratio by sex" in month
+    assert "Lowest impact ratio by sex" in words(results["monitored"], "header")
     manifest, tables = stored(results["blind"])
     west = pl.col("group") == "region = west"
     low = {k: pl.when(west).then(0.216).otherwise(k) for k in ("impact_ratio", "impact_upper")}

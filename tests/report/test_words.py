@@ -169,16 +169,21 @@ def test_an_outside_score_gets_a_gap_between_groups_and_no_finding(results):
     assert "Not shown" not in words(results["outside_score"])
 
 
-def test_subgroups_that_were_found_are_at_the_top(results):
-    found = tables_of(results["monitored"])["discovered"]
-    assert f"for “{found['rule'][0]}” by" in words(results["monitored"], "header")
+def test_subgroups_that_were_found_are_at_the_top_unless_a_set_of_people_is_named(results):
+    manifest = MonitorManifest.model_validate_json(
+        (results["monitored"] / "manifest.json").read_text()
+    )
+    tables = tables_of(results["monitored"])
+    found = f"for “{tables['discovered']['rule'][0]}” by"
+    assert found not in words(results["monitored"], "header")
+    tables["findings"] = tables["findings"].remove(code="people_off")
+    assert found in words(render_report(manifest, tables), "header")
 
 
-def test_a_failed_month_names_the_cohort_and_sets_the_models_own_run_beside_it(results):
+def test_a_failed_month_names_the_people_and_the_table(results):
     top = words(results["monitored"], "header")
-    assert "Failed. The score is shown to be off for" in top
-    assert re.search("The furthest is “[^”]*region = south”, by at least", top)
-    assert "Rows tested 4,000 16,000" in words(results["monitored"], "changes")
+    assert "Failed. The score is wrong for “region = south”." in top
+    assert "16,000 rows of “june.parquet”" in top
 
 
 def test_a_month_is_reported_for_a_run_of_the_first_release(results):
@@ -186,10 +191,8 @@ def test_a_month_is_reported_for_a_run_of_the_first_release(results):
         (results["monitored"] / "manifest.json").read_text()
     )
     tables = tables_of(results["monitored"])
-    del tables["own_decisions"], manifest.own_run.stages["fit"].facts["columns"]
-    tables["own_summary"] = tables["own_summary"].drop("error_at_most")
+    del manifest.own_run.stages["fit"].facts["columns"]
     text = words(render_report(manifest, tables))
-    assert "Cohorts shown off – " in text
     assert "did not record its inputs" in text
 
 

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from math import log, sqrt
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtri, ndtri, stdtrit
 
-from betterworld.core.arrays import Floats
+from betterworld.core.arrays import Floats, sums_by
 from betterworld.core.cohorts import EVERYONE
+from betterworld.core.columns.coders import Bands, Coder
+from betterworld.core.columns.values import numbers
 from betterworld.core.disclosure import FEWEST_SHOWN
 from betterworld.core.drift.weighted_sums import WeightedSums
+from betterworld.core.holdout import Scored
 
 CHANCE = 0.001
 """How often, at most, one measure's changes should exceed their noise when nothing has moved."""
@@ -100,6 +103,31 @@ def mix_changes(
             noise = scale * (np.sqrt(pooled * (1 - pooled)).sum() / 2 + strays)
             changes.append(Change("mix", name, None, None, distance, noise, limit))
     return changes
+
+
+def psi_changes(
+    measure: str, columns: Mapping[str, Coder | None], then: Scored, now: Scored
+) -> list[Change]:
+    """Each column's population stability index, Σ (now − then) ln(now / then), against the
+    customary 0.25. A column with no coder is cut at its earlier deciles."""
+    changes, sizes = [], np.array([(1 / side.person_rows).sum() for side in (then, now)])
+    for name, coder in columns.items() if _can_be_shown(*sizes) else ():
+        bins = coder or _deciles(name, numbers(then.people[name]))
+        coded = ((bins.encode(s.people) + 1, s.weight / s.weight.mean()) for s in (then, now))
+        rows = np.array([sums_by(code, weight, len(bins.names) + 1) for code, weight in coded])
+        rows = rows[:, rows.any(axis=0)] + 0.5  # so that no bin is empty
+        before, after = rows / rows.sum(axis=1, keepdims=True)
+        index = (after - before) @ np.log(after / before)
+        noise = chdtri(len(before), CHANCE / len(columns)) * (1 / sizes).sum()
+        changes.append(Change(measure, name, None, None, index, noise, 0.25))
+    return changes
+
+
+def _deciles(column: str, values: Floats) -> Bands:
+    """Bins that each end at a decile of these values, and one for missing values."""
+    known = values[np.isfinite(values)]
+    ends = np.quantile(known if len(known) else 0, np.arange(1, 10) / 10, method="inverted_cdf")
+    return Bands(column, tuple(np.nextafter(np.unique(ends), np.inf).tolist()), missing=True)
 
 
 def parameter_changes(

@@ -7,7 +7,7 @@ from betterworld.core.drift.skill import improved
 from betterworld.core.findings import Finding
 
 _SKILL = ("existing_auc", "auc", "log_loss")
-_TABLE = ("rows", "column", "outcome_rate", "group_share", "mix")
+_TABLE = ("rows", "column", "outcome_rate", "group_share", "mix", "psi", "score_psi")
 _MODEL = ("parameter", "mean_score", "score_movement")
 IMPOSSIBLE = {
     "groups": ("max_rate_change", "max_rows_lost", "max_auc_change", "max_score_change"),

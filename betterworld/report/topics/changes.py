@@ -1,15 +1,13 @@
 """What changed since the run that was in use or, for `monitor`, since the model's own run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
-from betterworld.core.decisions.headline import headline
 from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.account import Block, Cell, Grid, Row, Section
 from betterworld.report.evidence import Evidence, Record
-from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.manifest import Manifest
 
 _FEWEST_ROWS = 6
@@ -21,6 +19,8 @@ _MEASURES = {
     "outcome_rate": ("the recorded rate for {}", "percent"),
     "group_share": ("the share of people in {}", "percent"),
     "mix": ("the mix of values in {}", "percent"),
+    "psi": ("the stability index of {}", "decimal"),
+    "score_psi": ("the stability index of the score", "decimal"),
     "auc": ("the uncorrected score's AUC for {}", "decimal"),
     "existing_auc": ("the existing score's AUC for {}", "decimal"),
     "log_loss": ("the uncorrected score's loss, as a share of a guess's, for {}", "percent"),
@@ -85,7 +85,7 @@ def concerns(e: Evidence) -> Iterator[str]:
         elif first["measure"] == "not_compared":
             how = "could not be compared"
         elif first["current"] is None:
-            how = f"moved by {moved} points"
+            how = f"is {moved}" if "psi" in first["measure"] else f"moved by {moved} points"
         slowly = ", over several runs" * (first["against"] == "anchor")
         yield (
             f"{past:,} of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the "
@@ -124,7 +124,6 @@ def section(e: Evidence) -> Section | None:
             "percentages are in points.",
         ),
         Grid(["What", "Earlier", "Now", "Change", "Allowed"], rows, omitted=left),
-        *_then_and_now(e),
     ]
     calm = f"None of {counted(len(changes), 'comparison')} with {_earlier(e)} went past the limit."
     return Section("changes", "What has changed", next(concerns(e), calm), blocks)
@@ -138,28 +137,3 @@ def _compared_with(e: Evidence) -> str:
     return f"Earlier is run {gate.compared_with}, which was in use." + slow * (
         gate.anchor != gate.compared_with
     )
-
-
-def _then_and_now(e: Evidence) -> list[Block]:
-    """A monitored model's headline figures, beside those of its own run."""
-    own = {k.removeprefix("own_"): table for k, table in e.tables.items() if k.startswith("own_")}
-    if not own:
-        return []
-    then, now = _headlines(own), _headlines(e.tables)
-    rows = [Row(Cell(name), [Cell(then.get(name, w.ABSENT)), Cell(now[name])]) for name in now]
-    return [Grid(["Result", "In its own run", "Now"], rows)]
-
-
-def _headlines(tables: Mapping[str, pl.DataFrame]) -> dict[str, str]:
-    """A run of an earlier release has no certificate and no decisions."""
-    figures = {"Rows tested": w.number(tables["summary"]["rows"][0])}
-    if certificate := certificate_of(tables):
-        counting = tables["summary"]["cohorts_judged"][0]
-        figures["Cohorts shown right"] = f"{len(certificate.certified):,} of {counting:,}"
-        figures["Cohorts shown off"] = w.number(len(certificate.off))
-    if "decisions" in tables and (decision := headline(tables["decisions"])):
-        figures["Selected"] = w.percent(decision.selection_rate)
-        if impact := decision.impact:
-            name = f"This score's lowest impact ratio by {impact.attribute}"
-            figures[name] = w.ratio(impact.ratio.value)
-    return figures

@@ -87,7 +87,8 @@ def identity(e: Evidence) -> dict[str, str]:
     if not e.fit:
         return data_identity(e.manifest)
     run = {"Run": e.training.run} if isinstance(e.training, Manifest) else {}
-    return run | {"Model SHA-256": e.training.files["model/model.json"]}
+    later = {} if e.training is e.manifest else data_identity(e.manifest)
+    return run | {"Model SHA-256": e.training.files["model/model.json"]} | later
 
 
 def data_identity(manifest: Description | SweepManifest) -> dict[str, str]:

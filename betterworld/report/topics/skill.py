@@ -1,6 +1,5 @@
 """How well the score ranks people. Calibration cannot say: a constant can be right on average."""
 
-from betterworld.core.cohorts import EVERYONE
 from betterworld.report import wording as w
 from betterworld.report.account import Answer, Section
 from betterworld.report.evidence import Evidence
@@ -21,9 +20,6 @@ def answer(e: Evidence) -> Answer:
         f"{name.removeprefix('the ')} {w.auc(e.everyone[_COLUMNS[score]])}"
         for score, name in e.baselines.items()
     ]
-    if "own_groups" in e.tables:
-        own = e.tables["own_groups"].filter(score="audited", group=EVERYONE)["auc_real"]
-        others[:0] = [f"in its own run {w.auc(value)}" for value in own.head(1)]
     figures = f"{w.auc(auc)} ({', '.join([*others, 'a guess 0.5'])})"
     lacking = " That shows no skill." * is_lacking(e)
     return Answer("Skill", [f"On recorded outcomes, {e.score_name} has AUC {figures}.{lacking}"])
