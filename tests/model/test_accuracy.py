@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 from benchmarks import gains, worlds
+from betterworld import BetterworldWarning
 from tests.pipeline import train
 
 
@@ -79,7 +80,9 @@ def test_on_adult_parity_by_sex_closes_the_gap_in_held_out_scores(tmp_path):
         train("data/adult.toml", tmp_path, audited=False),
         pl.read_parquet("data/adult.parquet"),
     )
-    held = people.hstack(run.score(people)).filter(run.table("partition")["split"] == "holdout")
+    with pytest.warns(BetterworldWarning, match="native_country.*too rarely, in 1 row"):
+        scores = run.score(people)
+    held = people.hstack(scores).filter(run.table("partition")["split"] == "holdout")
     better_means, real_means = (
         worlds.rates(held, "sex", f"{w}_world_score") for w in ("better", "real")
     )
@@ -139,7 +142,7 @@ def test_a_score_of_only_zeros_and_ones_becomes_the_rates_behind_it(score, expec
     outcome = np.random.default_rng(0).random(len(side)) < np.array([0.2, 0.8])[side]
     table = pl.DataFrame({"s": np.array(score)[side], "y": outcome})
     keys = {
-        "data": {"path": table, "outcome": "y", "score": "s"},
+        "data": {"path": table, "outcome": "y", "score": "s", "score_is": "favourable"},
         "transformation": {"kind": "identity"},
     }
     assert better(train(keys, tmp_path), table[:2]) == pytest.approx(expected, abs=0.03)

@@ -52,10 +52,10 @@ def test_a_new_process_takes_every_stage_from_the_cache_and_stores_none_twice(st
         assert (first / name).samefile(newest(store) / name)
 
 
-def test_a_new_alpha_reruns_only_fit_and_audit(study, store, tmp_path):
+def test_a_new_alpha_reruns_only_the_stages_from_fit_on(study, store, tmp_path):
     table = study.with_name("table.parquet")
     edited = write_study(tmp_path, path=table, more="[calibration]\nalpha = 0.1")
-    assert computed(run(edited, store).path) == ["fit", "audit"]
+    assert computed(run(edited, store).path) == ["fit", "scores", "audit"]
 
 
 def test_a_moved_table_and_a_new_gate_rerun_only_ingest(store, tmp_path):

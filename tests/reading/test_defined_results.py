@@ -153,10 +153,10 @@ def from_a_score(tmp_path_factory):
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("old", 55.0, "in 7 rows.*divide a percentage by 100"),
+        ("old", 55.0, "in 7 rows.*[Dd]ivide a percentage by 100"),
         ("old", float("nan"), "NaN.* in 7 rows.*remove"),
         ("old", float("inf"), "in 7 rows.*Correct them"),
-        ("repaid", None, "in 7 rows.*Remove those rows"),
+        ("repaid", None, "in 7 rows.*data.unobserved = true"),
         ("w", -1.0, "in 7 rows.*0 or more"),
     ],
 )
