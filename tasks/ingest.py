@@ -69,7 +69,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
             check_variety(data.outcome, len(total.outcomes))
             work.progress(f"Read {counted(total.survey.rows, 'row')}")
     warnings = [*source.notes, *plan.table.findings(), *plan.converter.finish()]
-    warnings += _check(total, data, keys_proven=given.trained is not None)
+    warnings += _check(total, data, given.trained)
 
     grouped = {n for n, key in mentioned.items() if key in ("cohorts.columns", "[transformation]")}
     # A row counter is a feature only if the study names it as one.
@@ -216,13 +216,14 @@ def _persons(features: Hashes, outcome: pl.Series, ids: pl.DataFrame) -> Hashes:
     return np.where(ids.to_series().alias("").is_null().to_numpy(), by_values, row_hashes(ids))
 
 
-def _check(total: _Totals, data: Data, keys_proven: bool) -> list[Finding]:
+def _check(total: _Totals, data: Data, trained: AsTrained | None) -> list[Finding]:
     counts = total.counts
     if not total.survey.rows:
         raise InputError("The table has 0 rows. Check data.path.", key="data.path")
     refuse_totals(total.survey.sums | ({data.weight: total.weight_sum} if data.weight else {}))
     listed = data.favourable, data.unfavourable or ()
-    warnings = check_outcomes(data.outcome, total.outcomes, *listed, keys_proven, data.unobserved)
+    known = trained is not None, data.unobserved, bool(trained and trained.all_observed)
+    warnings = check_outcomes(data.outcome, total.outcomes, *listed, *known)
     for fault in "bad_weight", "extreme_weight", "no_score", "wide_score":
         if rows := counts[fault]:
             role = fault.partition("_")[2]

@@ -57,7 +57,8 @@ def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTr
     changes = {"path": table, "features": features, "ignore": (), "categorical": codes}
     changes["unobserved"] = True  # Outcomes may not have arrived yet.
     kinds = {name: column.kind for name, column in codebook.columns.items() if name != data.id}
-    trained = AsTrained(kinds, tuple(key for key in Dialect.model_fields if key not in stated))
+    remembered = tuple(key for key in Dialect.model_fields if key not in stated)
+    trained = AsTrained(kinds, remembered, all_observed=not data.unobserved)
     return study.model_copy(update={"data": data.model_copy(update=reading | changes)}), trained
 
 

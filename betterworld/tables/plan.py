@@ -28,6 +28,8 @@ class AsTrained:
     kinds: dict[str, Kind]
     remembered: tuple[str, ...]
     """The keys of the dialect that come from that table, and so yield to what this one shows."""
+    all_observed: bool = False
+    """Whether every row of that table had an outcome."""
 
 
 @dataclass(frozen=True)

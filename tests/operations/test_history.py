@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import betterworld
+from betterworld.core.columns.outcome import check_outcomes
 from betterworld.store.audit_folder import require_room
 from tests.operations.lending import applicants, start
 from tests.operations.retraining import retrain, scored
@@ -110,6 +111,12 @@ def test_a_new_model_starts_afresh_and_a_table_with_no_time_is_named_by_its_hash
     assert f"Data SHA-256 {name}" in words(out, "header")
     trend = result.tables["trend"].select("run", "period").unique(maintain_order=True)
     assert trend.rows() == [(run, "training"), (run, name)]
+
+
+def test_outcomes_that_training_counted_as_failures_still_are_beside_blank_ones():
+    counts = {"Paid": 70, "Default": 10, "Withdrawn": 10, None: 10}
+    (found,) = check_outcomes("end", counts, ["Paid"], unobserved=True, failures_proven=True)
+    assert found.code == "several_unfavourable"
 
 
 def test_a_kill_at_any_moment_loses_no_period_and_leaves_a_folder_that_is_carried_on(store, out):

@@ -44,10 +44,12 @@ def check_outcomes(
     unfavourable: Sequence[Value] = (),
     keys_proven: bool = False,
     unobserved: bool = False,
+    failures_proven: bool = False,
 ) -> list[Finding]:
     """Refuse outcomes that would be miscounted, and say how any other values were counted.
 
     If `keys_proven`, an earlier table held the favourable values, so one that is absent is no typo.
+    If `failures_proven`, it counted every other value as a failure, even one like "Withdrawn".
     """
     good, bad = _meanings(favourable), {_meaning(label(value)) for value in unfavourable}
     ranked = sorted(counts.items(), key=lambda seen: (-seen[1], seen[0] or ""))
@@ -64,7 +66,7 @@ def check_outcomes(
     if favourable is None and len(meanings - bad) > 2 and all(map(_NUMBER.fullmatch, meanings)):
         raise refusal(f"{found} {_YES_OR_NO} {_FOR_COUNTS}")
     unrecorded = _unrecorded(meanings) - good - bad
-    if unobserved and len(meanings - good) > 1:
+    if unobserved and not failures_proven and len(meanings - good) > 1:
         unrecorded |= set(filter(_TURNED_AWAY.match, meanings - good - bad))
     if gaps := {value: rows for value, rows in known.items() if _meaning(value) in unrecorded}:
         cure = "list them in data.missing" if unobserved else "set data.unobserved = true"
