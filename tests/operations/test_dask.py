@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import polars as pl
 import psutil
 import pytest
 
 import betterworld
+from benchmarks import lending
 from betterworld import BetterworldError
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.runner import Runner
@@ -220,6 +222,35 @@ def test_an_audit_on_a_cluster_is_that_on_threads(cluster, tmp_path, monkeypatch
     forbid_reading_here(monkeypatch)
     on_dask = betterworld.audit(study, "old", dask=cluster.address).tables
     assert all(on_dask[name].equals(table) for name, table in on_threads.items())
+
+
+@pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
+def test_the_manuals_lender_gets_the_same_bytes_from_every_command(
+    cluster, prefect_server, tmp_path
+):
+    page = (Path(__file__).parents[2] / "docs/lending.md").read_text("utf-8")
+    (study := tmp_path / "study.toml").write_text(page.split("```")[1].removeprefix("toml"))
+    first, later = (
+        lending.applicants(900, seed, known=200, base=3)
+        .select("tenure", "^p_.*$", "reported", "points", "repaid")
+        .with_columns(repaid=pl.when(pl.col("points") > 670).then("repaid"))
+        for seed in (0, 1)
+    )
+    first.write_parquet(tmp_path / "applicants.parquet")
+    run = betterworld.run(study, tmp_path / "store", progress=False)
+    assert run.certificate.alpha < 0.05
+    on_dask = trained(study, cluster.address, tmp_path / "other")
+    assert on_dask.items() < manifest(run.path)["files"].items()
+
+    def tables(dask, out):
+        betterworld.audit(study, "points", out / "audit", dask=dask)
+        betterworld.monitor(tmp_path / "store", later, out / "monitor", dask=dask)
+        betterworld.sweep(study, {"seed": [1]}, out / "sweep", dask=dask, progress=False)
+        return {file.relative_to(out): file.read_bytes() for file in out.glob("*/**/*.parquet")}
+
+    on_threads = tables(None, tmp_path / "threads")
+    assert {file.parts[0] for file in on_threads} == {"audit", "monitor", "sweep"}
+    assert tables(cluster.address, tmp_path / "dask") == on_threads
 
 
 def test_a_cluster_that_is_neither_a_count_nor_an_address_is_bad_input(study, tmp_path, cli):
