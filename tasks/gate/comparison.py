@@ -29,10 +29,8 @@ _Skill = dict[str, dict[str, Measured]]
 def compare_models(new: Side, study: Study, source: Source, stored: StoredRun) -> list[Change]:
     """Compare two runs' people, skill, parameters and scores, and record what cannot be."""
     old, limits, earlier = Side.of(new.work, stored), study.gate, _earlier_study(stored, study)
-    alike, wanted = (
-        _alike(old, new),
-        [_groups(new, study), *([_groups(old, earlier)] if earlier != study else [])],
-    )
+    alike, wanted = _alike(old, new), [_groups(new, study)]
+    wanted += [_groups(old, earlier)] if earlier != study else []
     request = _request(old, new, study, *wanted)
     if saved := old.saved_profile:
         saved = saved if alike.issuperset(saved.groups.columns) else saved.without_groups()
@@ -56,11 +54,10 @@ def compare_models(new: Side, study: Study, source: Source, stored: StoredRun) -
     estimates = old.estimates(groups, before.training), new.estimates(groups, after.training)
     parameters = changes.parameter_changes(*estimates, limits.max_parameter_change)
     scores = _score_changes(before, after, limits)
+    compared = after.mix.keys() & before.mix
     made = {
         "groups": groups.columns or not any(each.columns for each in wanted),
-        "columns": all(
-            c.column in after.mix.keys() & before.mix for c in _watched(old, new, study)
-        ),
+        "columns": all(coder.column in compared for coder in _watched(old, new, study)),
         "skill": any(change.measure == "auc" for change in skills),
         "parameters": parameters or not estimates[0],
         "scores": scores,
@@ -77,8 +74,10 @@ def compare_models(new: Side, study: Study, source: Source, stored: StoredRun) -
 def compare_tables(new: Side, audit: AuditFacts, study: Study, stored: StoredRun) -> list[Change]:
     """Compare two runs' audits, sizes and columns, which only have to be like the last run's."""
     old, limits = Side.of(new.work, stored), study.gate
+    before, after = stored.manifest.audit_facts.alpha_refuted, audit.alpha_refuted
     return [
-        _audit_change(stored.manifest.audit_facts, audit),
+        # The change in the audit's proven error is for the record, and has no limit.
+        Change("audit", "alpha_refuted", before, after, abs(after - before), 0, None),
         changes.row_change(old.rows, new.rows, limits.max_rows_lost, limits.max_rows_gained),
         *_column_changes(old, new, study, _earlier_study(stored, study)),
     ]
@@ -145,13 +144,10 @@ def _population_changes(before: RunProfile, after: RunProfile, limits: Gate) -> 
 
 
 def _skill_changes(before: _Skill, after: _Skill, limits: Gate) -> list[Change]:
-    return [
-        change
-        for measure, new in after.items()
-        for change in skill.skill_changes(
-            measure, before.get(measure, {}), new, limits.max_auc_change
-        )
-    ]
+    changed = []
+    for measure, new in after.items():
+        changed += skill.skill_changes(measure, before.get(measure, {}), new, limits.max_auc_change)
+    return changed
 
 
 def _excusing_dropped_columns(
@@ -216,9 +212,3 @@ def _column_changes(old: Side, new: Side, study: Study, earlier: Study) -> Itera
             caused = changes_type if name in before and name in after else changes_use
             limit = None if caused(earlier, study, name) or name in study.gate.ignore else 0
             yield Change("column", name, float(name in before), float(name in after), 1, 0, limit)
-
-
-def _audit_change(current: AuditFacts, new: AuditFacts) -> Change:
-    """The change in the audit's proven error, for the record: it has no limit."""
-    before, after = current.alpha_refuted, new.alpha_refuted
-    return Change("audit", "alpha_refuted", before, after, abs(after - before), 0, None)

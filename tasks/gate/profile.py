@@ -23,7 +23,6 @@ from betterworld.core.sampling.weighting import Weighting
 from betterworld.core.transformations.protocol import KNOT
 from betterworld.schemas.handles import SCORES
 from betterworld.schemas.model import SavedModel
-from betterworld.store.files import AnyPath
 from betterworld.store.milestone import PROFILE
 from betterworld.store.model_files import read_model
 from betterworld.store.runs import StoredRun
@@ -33,7 +32,6 @@ from betterworld.tasks.parts import CODEBOOK, Part
 
 _SAMPLED_ROWS = 100_000
 _ROW_TABLES = ("outcomes.parquet", "partition.parquet", SCORES)
-_Files = Mapping[str, Callable[[], bytes]]
 R = TypeVar("R")
 
 
@@ -178,7 +176,8 @@ class Side:
 
     def scored_rows(self, seed: int) -> Ints:
         """The positions of the rows on which `profile` compares scores."""
-        return np.concatenate(self.total(partial(_scored_rows, seed, _SAMPLED_ROWS / self.rows)))
+        sample = partial(_sample, seed, _SAMPLED_ROWS / self.rows)
+        return np.concatenate(self.total(lambda part: [part.ints("row")[sample(part)[1]]]))
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Parameter]:
         """Each learned parameter, by a name such as "lift of sex = Female"."""
@@ -215,39 +214,27 @@ class Side:
             {table: self._reader(found[place]) for table, found in names.items() if found}
             for place in range(len(names["outcomes.parquet"]))
         ]
-        of_part = partial(_on_part, function, self.codebook.text_categories, self.weighting)
+        categories, weighting = self.codebook.text_categories, self.weighting
+
+        def of_part(files: Mapping[str, Callable[[], bytes]]) -> R:
+            contents = {table: read() for table, read in files.items()}
+            return function(Part(contents, categories, weighting))
+
         return self.work.near_files().total(of_part, parts)
 
     def _read(self, name: str) -> bytes:
         return self._reader(name)()
 
     def _reader(self, name: str) -> Callable[[], bytes]:
-        stored = self.stored.reader(name) if self.stored else None
-        return partial(_read_nearest, self.work.path(self.files[name]), stored)
-
-
-def _read_nearest(path: AnyPath, stored: Callable[[], bytes] | None) -> bytes:
-    """Read a file, from the workspace if the two runs share it, and else from the store."""
-    return stored() if stored and not path.exists() else path.read_bytes()
-
-
-def _on_part(
-    function: Callable[[Part], R],
-    categories: frozenset[str],
-    weighting: Weighting | None,
-    files: _Files,
-) -> R:
-    return function(Part({table: read() for table, read in files.items()}, categories, weighting))
+        """Reads a file, from the workspace if the two runs share it, and else from the store."""
+        path, stored = self.work.path(self.files[name]), self.stored and self.stored.reader(name)
+        return lambda: stored() if stored and not path.exists() else path.read_bytes()
 
 
 def _sample(seed: int, share: float, part: Part) -> tuple[Mask, Mask]:
     """The rows in the gate's sample, and those among them that the run's audit covers."""
     sampled = (uniform(part.ints("person"), seed, "gate") < share) & (part.floats("weight") > 0)
     return sampled, sampled & (part.numbers("audited") if part.has("audited") else part.held_out())
-
-
-def _scored_rows(seed: int, share: float, part: Part) -> list[Ints]:
-    return [part.ints("row")[_sample(seed, share, part)[1]]]
 
 
 def _predictions(scorer: Model | Rescored, part: Part, rows: Mask) -> Prediction:

@@ -1,5 +1,7 @@
 """Lookups, and the blend of two fits, against known truth."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ from scipy.special import expit
 
 from benchmarks import families
 from betterworld.core.columns.coders import Categories
+from betterworld.core.errors import BetterworldWarning
 from betterworld.core.fitting.examples import Batch
 from betterworld.core.fitting.lookups import fit_lookups
 from betterworld.core.model.features import Feature
@@ -91,6 +94,9 @@ def test_awkward_columns_and_few_rows_still_give_probabilities(rows, score, tmp_
         "transformation": {"kind": "identity"},
         "model": {"refine": True},
     }
-    parts = train(keys, tmp_path, audited=False).score(table, explain=True)
+    run = train(keys, tmp_path, audited=False)
+    # Among 24 rows, a category is too rare for the model to store.
+    with pytest.warns(BetterworldWarning, match="held too rarely") if rows == 24 else nullcontext():
+        parts = run.score(table, explain=True)
     assert parts["better_world_score"].mean() == pytest.approx(0.25, abs=0.15)
     assert parts["reasons"].explode().struct.field("moved").is_finite().all()

@@ -125,14 +125,12 @@ def _within_budget(
     overflow: list[Family] = []
     most_families = isqrt(_AFFORDABLE // len(mass))
     for seen, family in enumerate(listed):
-        has_room = seen - len(overflow) < most_families
-        more = heaviest(
-            [family] if has_room else [], atoms, mass, _SMALLEST_COHORT, _MOST_JOINT_TERMS + 1
-        )
-        if has_room and len(terms) + len(more) <= _MOST_JOINT_TERMS:
-            terms += more
-        else:
-            overflow.append(family)
+        if seen - len(overflow) < most_families:
+            more = heaviest([family], atoms, mass, _SMALLEST_COHORT, _MOST_JOINT_TERMS + 1)
+            if len(terms) + len(more) <= _MOST_JOINT_TERMS:
+                terms += more
+                continue
+        overflow.append(family)
     return terms, overflow
 
 

@@ -179,8 +179,4 @@ def described(error: BaseException) -> str:
     )
     place = f" at line {line}" if (line := next(lines, None)) else ""
     message = str(error).partition("\n")[0][:200].rstrip(".")
-    return (
-        f"{type(error).__name__}{place}: {message}."
-        if message
-        else f"{type(error).__name__}{place}."
-    )
+    return f"{type(error).__name__}{place}" + (f": {message}." if message else ".")
