@@ -123,6 +123,9 @@ def require_training_rows(outcomes: IngestStage, partition: PartitionStage, data
             "Lower it, bring more rows, or check that data.id names a person.",
             key="data.folds",
         )
+    if split.people < 2:
+        template = "All rows are one person's, and learning needs two people. Check {key:term}."
+        raise input_error(template, key="data.id")
     if (split.holdout and not split.holdout_rows) or split.train_people < 2:
         raise InputError(
             f"With data.holdout = {split.holdout:g}, {split.train_people:,} of {split.people:,} "

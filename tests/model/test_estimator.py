@@ -144,6 +144,7 @@ def test_a_random_state_object_seeds_it():
         ({}, {"y": pd.Series(["yes", "no", None] * 100)}, "^y has no value.* in 100 rows"),
         ({}, {"y": pl.Series(["yes", "no", None] * 100)}, "^y has no value.* in 100 rows"),
         ({}, {"y": ["yes", "yes", np.nan] * 100}, "^y has no value.* in 100 rows"),
+        ({}, {"groups": np.zeros(300)}, "one person's.*Check groups"),
         ({}, {"y": np.arange(300) % 5}, "must be yes or no.*y > 0"),
     ],
 )

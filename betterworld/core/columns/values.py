@@ -30,7 +30,7 @@ def labels(column: pl.Series) -> pl.Series:
     column = column.alias("")
     if column.dtype == pl.Datetime:
         return column.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
-    has_decimals = column.dtype.is_float() or getattr(column.dtype, "scale", 0)
+    has_decimals = column.dtype.is_float() or bool(getattr(column.dtype, "scale", None))
     if not has_decimals:
         return column.cast(pl.String)
     # Going through text gives a 32-bit 0.1 the label that it has in a CSV file.

@@ -17,7 +17,6 @@ from betterworld.schemas.study.transformation import Declared, Parity
 CORRECTED = "Corrected outcomes are the team's choice, and did not happen"
 NOT_A_FORECAST = "Never forecast or price risk with a corrected score"
 _MOST_GROUPS = 24
-_FOUR_FIFTHS = 0.8
 _ON_ANCHORING = ["group_predicted", "order_changed", "ratio_already_met"]
 
 
@@ -130,7 +129,7 @@ def concerns(e: Evidence) -> Iterator[str]:
 def further(e: Evidence) -> str:
     """The kind that would close a gap which the correction leaves wide."""
     impact, declared = e.decision and e.decision.impact, e.study.transformation
-    if not (e.corrects and impact and impact.ratio.upper < _FOUR_FIFTHS):
+    if not (e.corrects and impact and impact.ratio.upper < w.FOUR_FIFTHS):
         return ""
     blind = any(column in e.study.model.blind for column in declared.columns)
     kind = "selection_parity" if blind or e.study.decision else "distribution_parity"
