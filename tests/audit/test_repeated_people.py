@@ -38,9 +38,9 @@ def test_the_fit_counts_a_persons_rows_as_they_are_seen_to_move(together, effect
     rows, _ = visits(np.random.default_rng(0), 2_000, together)
     batch = Batch(rows.people, rows.person, rows.person_rows, rows.weight, rows.real_outcome)
     # The estimate's standard error is √(1.5 / 2,000), or 0.03.
-    assert batch.measured_design_effect(rows.score) == pytest.approx(effect, abs=0.12)
+    assert batch.design_effect_at(batch.correlation(rows.score)) == pytest.approx(effect, abs=0.12)
     few = replace(batch, person=np.arange(8_000))
-    assert few.measured_design_effect(rows.score) == pytest.approx(4)
+    assert few.correlation(rows.score) == pytest.approx(1)
 
 
 def visited(together, with_id=True, **data):
@@ -54,7 +54,7 @@ def visited(together, with_id=True, **data):
         "data": data | {"features": ["group"]} | ({"id": "id"} if with_id else {}),
         "transformation": {"kind": "identity"},
         "cohorts": {"columns": ["group"]},
-        "decision": {"threshold": 0.7},
+        "decision": {"share": 0.6},
     }
 
 
@@ -69,4 +69,8 @@ def test_an_id_widens_the_intervals_of_decisions_only_as_it_must(together, unobs
         result = betterworld.audit(visited(together, with_id, unobserved=unobserved), "audited")
         ends = (pl.col(f"{n}_upper") - pl.col(f"{n}_lower") for n in figures)
         widths.append(result.tables["decisions"].filter(score="audited").select(ends).to_numpy())
-    assert np.all((widths[0] >= least * widths[1]) & (widths[0] <= most * widths[1]))
+        assert unobserved or ("4,000 rows of 1,000+ people" in result.html) == with_id
+    # The first row is everyone's, whose rate the share fixes but for one person's worth.
+    assert widths[0][0, 0] <= most**2 * widths[1][0, 0]
+    widened = widths[0][1:] / widths[1][1:]
+    assert np.all((least <= widened) & (widened <= most))

@@ -97,11 +97,11 @@ class SelectionRates:
     @property
     def _steadied_variance(self) -> Floats:
         """The variance plus one row's worth, so that a rate of 0 or 1 is not taken for certain."""
-        return self.variance + ratio(np.ones(len(self.rate)), self.people**2, 1.0)
+        return self.variance + ratio(self.discount, self.people**2, 1.0)
 
     def _wilson(self, group: Ints, deviations: Floats | float) -> tuple[Floats, Floats]:
         """Wilson's interval, on the number of plain rows that would give the rate's variance."""
-        plain = self.rate * (1 - self.rate) + ratio(np.ones(len(self.rate)), self.people, 1.0)
+        plain = self.rate * (1 - self.rate) + ratio(self.discount, self.people, 1.0)
         spread = self.discount * self._steadied_variance / plain
         rate, doubt = self.rate[group], deviations**2 * spread[group]
         centre, half = rate + doubt / 2, np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)

@@ -37,16 +37,17 @@ class Batch(PersonRows):
         """What each row's squared weight is multiplied by in an effective number of rows."""
         return self.person_rows * (self._heaviest / self.weight)
 
-    def measured_design_effect(self, score: Floats) -> Floats:
-        """`design_effect`, with a person's errors only as correlated as they are seen to be."""
-        if not self.repeated:
-            return self.design_effect
+    def design_effect_at(self, correlation: float) -> Floats:
+        """`design_effect`, if one person's errors are only this correlated."""
+        return self.design_effect * (correlation + (1 - correlation) / self.person_rows)
+
+    def correlation(self, score: Floats) -> float:
+        """How alike one person's errors are, from 0 to 1. The batch must hold whole people."""
         _, person, rows = np.unique(self.person, return_inverse=True, return_counts=True)
         error = self.weight * (self.label - score)
         alone, together = np.sum(error**2), np.sum(sums_by(person, error, 0) ** 2)
-        most, prior = np.sum(rows[person] * error**2), _PRIOR_PAIRS * alone / len(error)
-        correlation = max(float(ratio(together - alone + prior, most - alone + prior, 1.0)), 0)
-        return self.design_effect * (correlation + (1 - correlation) / self.person_rows)
+        most, prior = np.sum(rows[person] * error**2), _PRIOR_PAIRS * alone / max(len(error), 1)
+        return float(ratio(together - alone + prior, most - alone + prior, 1.0).clip(0, 1))
 
     @property
     def _heaviest(self) -> Floats:

@@ -116,7 +116,11 @@ def patches_for(
     a second fit, on rows that it never saw, unless the real-world scores are `out_of_fold`.
     """
     own = model.correction if isinstance(model.correction, Predictor) else None
-    first, seed = own or model.real, spec.seed
+    first, seed, alike = own or model.real, spec.seed, 1.0
+    if spec.some.repeated:
+        some = sample(better, (), SMOOTH_ROWS, seed)
+        some = some.filter(is_watched(some.person, seed))  # Trees may have learned the others.
+        alike = some.correlation(np.asarray(some.better_score))
 
     def cells(second: Predictor | None, grown_on: float, columns: Sequence[str]) -> Cells:
         """Sum the rows that grew no trees: the validation rows, and any beyond their sample."""
@@ -124,7 +128,7 @@ def patches_for(
         def unseen(person: Ints) -> Mask:
             return ~is_sampled(person, grown_on, seed) | is_watched(person, seed)
 
-        summed = partial(_better_cells, model, second)
+        summed = partial(_better_cells, model, second, alike)
         return Cells.merged(better.map(summed, columns, unseen if grown_on else None))
 
     limits = alpha, gamma, beta, bool(spec.monotone)
@@ -174,13 +178,15 @@ def _with_effects(
     logits = base.logits(some.people.gather_every(max(len(some.label) // 20_000, 1)))[0]
     edges = np.unique(np.quantile(logits, _BIN_SHARES)) if len(logits) else np.zeros(0)
     read = [*base.columns, *spec.cohorts.columns]
-    cells = Cells.merged(examples.map(partial(_logit_cells, base, spec.cohorts, edges), read))
+    alike = some.correlation(expit(base.logits(some.people)[0])) if some.repeated else 1.0
+    summed = partial(_logit_cells, base, spec.cohorts, edges, alike)
+    cells = Cells.merged(examples.map(summed, read))
     effects = fit_effects(cells, spec.cohorts, isinstance(base, LearnedScore), spec.exact)
     return Predictor(base, effects)
 
 
 def _logit_cells(
-    base: GivenScore | LearnedScore, cohorts: Cohorts, edges: Floats, batch: Batch
+    base: GivenScore | LearnedScore, cohorts: Cohorts, edges: Floats, alike: float, batch: Batch
 ) -> Cells:
     logit = base.logits(batch.people)[0]
     # A value that many rows share is an edge, and gets a bin to itself.
@@ -190,18 +196,16 @@ def _logit_cells(
         below += logit > edge
     bins = below.astype(np.int64) * 2 + (logit == np.append(edges, np.nan).take(below))
     codes = cohorts.encode(batch.people)
-    repeats = batch.measured_design_effect(expit(logit))
-    return Cells.of(codes, bins, logit, batch.label, batch.weight, repeats)
+    return Cells.of(codes, bins, logit, batch.label, batch.weight, batch.design_effect_at(alike))
 
 
-def _better_cells(model: Model, second: Predictor | None, batch: Batch) -> Cells:
+def _better_cells(model: Model, second: Predictor | None, alike: float, batch: Batch) -> Cells:
     """Sum the better-world scores, or those that the model would give with a `second` start."""
     codes = model.cohorts.encode(batch.people)
     score = _restarted(model, second, batch, codes) if second else batch.better_score
     assert score is not None
     bins = (score * model.levels.count * BINS_A_LEVEL).astype(np.int64)
-    repeats = batch.measured_design_effect(score)
-    return Cells.of(codes, bins, score, batch.label, batch.weight, repeats)
+    return Cells.of(codes, bins, score, batch.label, batch.weight, batch.design_effect_at(alike))
 
 
 def _restarted(model: Model, second: Predictor, batch: Batch, codes: Ints) -> Floats:
