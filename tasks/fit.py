@@ -88,7 +88,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
         patches = patches_for(fitted, real, replace(better, table=scored), spec, **settings)
         fitted = replace(fitted, patches=patches)
         rule, wordings = given.rule, given.reasons
-        everyone = replace(real, table=[part.applicants() for part in table])
+        everyone = replace(real, table=[part.applicants() for part in scored])
         passing = rule and just_passing(fitted, everyone, rule, wordings, given.protected, seed)
 
     saved = SavedModel(

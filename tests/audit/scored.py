@@ -33,7 +33,7 @@ def scored(people, score, label, *, real=None, weight=None, person=None, real_sc
 def codebook_for(people):
     survey = Survey()
     survey.add(people)
-    return survey.codebook(people.columns)[0]
+    return survey.codebook(people.columns, grouped=people.columns)[0]
 
 
 def cohorts_for(batch, columns=None):

@@ -7,7 +7,7 @@ from fairlearn.metrics import MetricFrame, demographic_parity_ratio, selection_r
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
-from betterworld.core.audit.groups import GroupSums, group_table
+from betterworld.core.audit.groups import GroupSums, group_table, skill_columns
 from betterworld.core.drift.skill import Predictions, auc
 from betterworld.core.groups import Crossed
 from betterworld.schemas.audit import GroupAudit
@@ -18,9 +18,12 @@ from tests.audit.scored import codebook_for, coins, scored
 def table_for(batch, compared=False):
     groups = Crossed(codebook_for(batch.people).coders(batch.people.columns))
     real_world = GroupSums.of(batch, batch.real_score, groups) if compared else None
-    table = group_table(GroupSums.of(batch, batch.score, groups), real_world, groups.names, 0.05)
+    sums = GroupSums.of(batch, batch.score, groups)
+    table = group_table(sums, real_world, groups.names, 0.05)
     unbounded = dict.fromkeys(["error_at_least", "error_at_most"], pl.lit(None, pl.Float64))
-    return validated(table.with_columns(**unbounded), GroupAudit)
+    skill = skill_columns(sums, None, groups.names, 0.05)
+    table = table.with_columns(**unbounded).join(skill, "group", "left", maintain_order="left")
+    return validated(table, GroupAudit)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -58,14 +58,14 @@ def test_a_note_cannot_forge_a_line_or_move_the_cursor(store, cli):
     assert cli("runs", store).out.splitlines()[-1].endswith(r"fine\n2026 promote\x1b[2J\u202e")
 
 
-def test_a_run_says_when_its_model_will_list_many_values(tmp_path):
+def test_a_run_says_that_its_model_leaves_addresses_out(tmp_path):
     table = applicants(4_000).with_columns(
         email=pl.format("p{}@a.example", pl.int_range(4_000) % 1_000)
     )
     run = retrain(tmp_path / "store", table)
     (said,) = (warning for warning in run.warnings if "email" in warning)
-    assert 'all 1,000 values of "email", which has email addresses' in said
-    assert "data.ignore" in said
+    assert said == 'Column "email" holds addresses, so the model leaves it out.'
+    assert "a.example" not in (tmp_path / "store/runs" / run.run / "model/model.json").read_text()
 
 
 def test_free_text_reaches_no_error_warning_or_report(store, tmp_path, cli):

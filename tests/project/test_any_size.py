@@ -108,7 +108,7 @@ def test_run_and_the_plain_runner_give_the_same_files_and_the_gate_crosses_parts
     monkeypatch.setattr(part_size, "MOST_PART_ROWS", 200)
     study = odd_study(4, odd_table(np.random.default_rng(0), 200), tmp_path)
     plain = train(study, tmp_path / "plain")
-    files = [name for stage in plain.stages.values() for name in stage.files]
+    files = [name for stage in plain.stages.values() for name in stage.kept_files]
     assert {"model/model.json", "audit/cohorts.parquet"} <= set(files)
     for _ in "published", "compared with itself":
         run = betterworld.run(study, tmp_path / "store", progress=False)

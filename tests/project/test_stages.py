@@ -20,7 +20,9 @@ def with_a_pocket(rows, seed):
     return table.with_columns(pl.when(pocket).then(1).otherwise("repaid").alias("repaid"))
 
 
-@pytest.mark.parametrize("more", ["", '[model]\nblind = ["group"]'], ids=["seen", "blind"])
+@pytest.mark.parametrize(
+    "more", ["[decision]\nshare = 0.5", '[model]\nblind = ["group"]'], ids=["seen", "blind"]
+)
 def test_a_run_puts_no_row_through_the_same_trees_twice(tmp_path, monkeypatch, more):
     retrain(store := tmp_path / "store", with_a_pocket(3_000, 0), more=more)
     predicted, predict = Counter(), Forest.predict

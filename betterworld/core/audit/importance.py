@@ -60,7 +60,7 @@ def _with_values(
     model: Model, people: pl.DataFrame, own: Floats, column: str, takers: Ints, givers: Ints
 ) -> Floats:
     """Each taker's score with the giver's value in one column. No row is predicted twice."""
-    value = people[column].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    value = people[column].alias("").rank("dense").fill_null(0).to_numpy().astype(np.int64)
     pairs = takers + len(own) * value[givers]
     _, first, place = np.unique(pairs, return_index=True, return_inverse=True)
     takers, givers = takers[first], givers[first]

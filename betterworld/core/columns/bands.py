@@ -17,23 +17,24 @@ _SHARES = (np.arange(_KEPT_A_BATCH) + 0.5) / _KEPT_A_BATCH
 class QuantileSample:
     """Evenly spaced quantiles of each batch, which stand for it whatever the order of its rows."""
 
-    batches: list[tuple[Floats, float]] = field(default_factory=list)
-    """Each batch's quantiles, and the weight that one of them stands for."""
+    batches: list[tuple[Floats, Floats]] = field(default_factory=list)
+    """Each batch's quantiles, and the weight that each stands for. A small batch is kept whole."""
 
     @classmethod
     def of(cls, ordered: Floats, weight: Floats | float) -> Self:
         """Sample sorted values, given the weight of each or one weight for all."""
         if not len(ordered):
             return cls()
-        if isinstance(weight, float):
-            kept = min(len(ordered), _KEPT_A_BATCH)
-            picks = ((np.arange(kept) + 0.5) * len(ordered) / kept).astype(np.int64)
-            total = weight * len(ordered)
-        else:
-            reached = np.cumsum(weight)
-            picks, total = np.searchsorted(reached, _SHARES * reached[-1]), float(reached[-1])
         # A column that only rows of no weight fill still needs bands.
-        return cls([(ordered[picks].astype(np.float64), max(total, 1e-200) / len(picks))])
+        weights = np.broadcast_to(np.maximum(weight, 1e-200), len(ordered))
+        if len(ordered) <= _KEPT_A_BATCH:
+            return cls([(ordered.astype(np.float64), weights)])
+        if isinstance(weight, float):
+            picks = ((np.arange(_KEPT_A_BATCH) + 0.5) * len(ordered) / _KEPT_A_BATCH).astype(int)
+        else:
+            reached = np.cumsum(weights)
+            picks = np.searchsorted(reached, _SHARES * reached[-1])
+        return cls([_evenly_weighted(ordered[picks].astype(np.float64), weights.sum())])
 
     @property
     def values(self) -> Floats:
@@ -42,7 +43,7 @@ class QuantileSample:
     def merge(self, later: "QuantileSample") -> None:
         self.batches += later.batches
         if len(self.batches) > _KEPT_BATCHES:
-            self.batches = [(self._quantiles(_SHARES), self._weights.sum() / _KEPT_A_BATCH)]
+            self.batches = [_evenly_weighted(self._quantiles(_SHARES), self._weights.sum())]
 
     def edges(self, shortened: bool) -> tuple[float, ...]:
         """The quartiles. A value that a quarter of the people hold also ends a band."""
@@ -66,8 +67,12 @@ class QuantileSample:
 
     @property
     def _weights(self) -> Floats:
-        return np.concatenate([np.full(len(kept), weight) for kept, weight in self.batches])
+        return np.concatenate([weights for _, weights in self.batches])
 
     def _quantiles(self, shares: Floats) -> Floats:
         found = np.quantile(self.values, shares, weights=self._weights, method="inverted_cdf")
         return np.asarray(found)
+
+
+def _evenly_weighted(values: Floats, total: float) -> tuple[Floats, Floats]:
+    return values, np.broadcast_to(total / len(values), len(values))

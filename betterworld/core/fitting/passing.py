@@ -24,7 +24,8 @@ def just_passing(
 ) -> JustPassing | None:
     """Summarise the last people whom the rule selects. None if there are too few people in all."""
     some = sample(applicants, model.columns, 5_000 + _MORE_VALUES // (len(model.columns) + 1), seed)
-    position = rule.positions(model.predict(some.people).better)
+    assert some.better_score is not None
+    position = rule.positions(model.patched(some.people, some.better_score))
     queue = np.argsort(position, kind="stable")
     if rule.threshold is not None:
         least = model.real.given.threshold(rule.threshold) if model.real.given else rule.threshold
