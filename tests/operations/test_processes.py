@@ -22,7 +22,7 @@ def test_the_demo_starts_its_own_server_and_prints_only_plain_lines(tmp_path):
     assert process.returncode == 0, err
     assert all(re.fullmatch(r"\w+ +\d+\.\d s|Warning: .*", line) for line in err.splitlines())
     run = newest(tmp_path / "betterworld-demo")
-    for expected in ("sex = Female", "sex = Male", "Shown to be right for ", str(run / "report.html")):
+    for expected in ("sex = Female", "sex = Male", "Published", str(run / "report.html")):
         assert expected in out
     assert not list(scratch.iterdir())
 

@@ -76,7 +76,11 @@ TO_C, WITHIN = {"reference": {"group": "c"}}, {"within": ["region"]}
         (renamed((ROW < 600) & (pl.col("region") != "west"), "c"), TO_C | WITHIN, "region = west"),
         (renamed(ROW < 40, "east", "region"), WITHIN, "set the target for region = east"),
         (renamed(ROW % 10 > 0, None), {}, "90% of the rows have a blank|89% .* blank"),
-        (TABLE.with_columns(group=(ROW % 100).cast(str)), {"target": 0.6}, "cannot be estimated"),
+        (
+            TABLE.with_columns(group=pl.format("g{}", ROW % 100)),
+            {"target": 0.6},
+            "cannot be estimated",
+        ),
         (TABLE.head(24), {}, "cannot be estimated"),
         (TABLE.head(24), {"target": "overall"}, "cannot be estimated"),
     ],

@@ -99,12 +99,18 @@ def attributes_of(
 def cohort_attributes(
     cohorts: Cohorts, listed: Sequence[Attribute], gamma: float
 ) -> Iterator[Attribute]:
-    """Each named cohort, and the intersections that are judged, unless `listed` has them."""
+    """Each named cohort, and the intersections that are judged, unless `listed` has them.
+
+    Strata are meant to differ, so an intersection with one of their columns is left out.
+    """
     for name, rule in cohorts.named.items():
         yield Attribute(Named(Cohorts(named={name: rule})), (name,))
     done = [set(each.groups.columns) for each in listed if len(each.strata) == 1]
+    stratified = (set(each.groups.columns) for each in listed if len(each.strata) > 1)
+    strata = {name for columns in stratified for name in columns - done[0]}
     for places in cohorts.column_sets:
         coders = [cohorts.coders[place] for place in places]
-        is_new = len(coders) > 1 and {coder.column for coder in coders} not in done
+        columns = {coder.column for coder in coders}
+        is_new = len(coders) > 1 and columns not in done and strata.isdisjoint(columns)
         if is_new and prod(len(coder.names) for coder in coders) <= MOST_GROUPS:
             yield replace(Attribute.of(coders), least_share=gamma)
