@@ -52,8 +52,8 @@ def over_time(history: pl.DataFrame, standard: Standard) -> pl.DataFrame:
 
 
 def _least_bias(figures: Floats, repeats: Floats, standard: Standard) -> tuple[Floats, Ints]:
-    """For each cohort, a bias above α that is shown, or 0; and the period in which it most likely
-    began. `figures` is indexed by `_FIGURES`, period and cohort."""
+    """For each cohort, a bias above α that is shown, or 0; and the period in which a fault most
+    likely began. `figures` is indexed by `_FIGURES`, period and cohort."""
     (size, bias, allowance, square, share, people), alpha = figures, standard.alpha
     excess = np.stack([bias, -bias]) - allowance
 
@@ -77,7 +77,8 @@ def _least_bias(figures: Floats, repeats: Floats, standard: Standard) -> tuple[F
     for step in 0.5 ** np.arange(1, 21) if shown.any() else ():
         evidence = logsumexp(gain - (error[shown] + step) * stake, axis=(0, 1, 2))
         error[shown] += step * (evidence > needed)
-    return np.minimum(error, most.max(axis=0)), np.where(shown, by_start.argmax(axis=0), -1)
+    start = np.where(by_start.max(axis=0) > 0, by_start.argmax(axis=0), -1)
+    return np.minimum(error, most.max(axis=0)), start
 
 
 def _repeats(sketches: Sequence[Ints]) -> Floats:

@@ -65,7 +65,12 @@ class Month(Result):
     def answers(self) -> list[Answer]:
         e, wrong = self.e, [*self.concerns(), w.warned(len(self.manifest.warnings))]
         # Any cohort may hold some of those who are off, so none is then offered as right.
-        who = Answer("Who is off", [one.message for one in self.sets], brief=3)
+        lines = [one.message for one in self.sets]
+        if lines and self.followed != self.sets[0].subject:
+            lines.append(
+                f"The figures above follow {w.quoted(self.followed)}, where it is clearest."
+            )
+        who = Answer("Who is off", lines, brief=3)
         return [
             trend.answer(e, self.manifest.latest, self.followed),
             who if e.failed or not e.summary()["rows"] else cohorts.answer(e),
