@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from betterworld.core.transformations.protocol import Transformation as Transformation
     from betterworld.core.worldviews.distortion import distortion as distortion
     from betterworld.core.worldviews.skew import group_skew as group_skew
+    from betterworld.flows.alternatives import SearchResult as SearchResult
     from betterworld.flows.audit import AuditResult as AuditResult
     from betterworld.flows.audit import audit as audit
     from betterworld.flows.check import CheckResult as CheckResult
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from betterworld.flows.fit import FitResult as FitResult
     from betterworld.flows.fit import fit as fit
     from betterworld.flows.launch import run as run
+    from betterworld.flows.launch import search as search
     from betterworld.flows.launch import sweep as sweep
     from betterworld.flows.monitoring import MonitorResult as MonitorResult
     from betterworld.flows.monitoring import monitor as monitor
@@ -55,6 +57,8 @@ _HOMES = {
     "monitor": "flows.monitoring",
     "MonitorResult": "flows.monitoring",
     "run": "flows.launch",
+    "search": "flows.launch",
+    "SearchResult": "flows.alternatives",
     "sweep": "flows.launch",
     "SweepResult": "flows.variants",
     "RunResult": "flows.result",

@@ -10,16 +10,18 @@ from betterworld.schemas import stages
 from betterworld.schemas.audit import AUDIT_TABLES
 from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.drift import Drift
+from betterworld.schemas.drivers import Drivers
 from betterworld.schemas.findings import Findings
 from betterworld.schemas.periods import ByPeriod
 from betterworld.schemas.stability import STABILITY_TABLES
-from betterworld.schemas.sweep import Sweep
+from betterworld.schemas.sweep import Search, Sweep
 from betterworld.schemas.worldviews import Worldviews
 
 PAGE = Path(__file__).with_name("artifacts.md")
 AUDIT = {
     **AUDIT_TABLES,
     "decisions": Decisions,
+    "drivers": Drivers,
     **STABILITY_TABLES,
     "worldviews": Worldviews,
     "periods": ByPeriod,
@@ -79,6 +81,7 @@ def page():
         lines += [f"## {name}.parquet\n", cleandoc(table.__doc__), ""]
         lines += [*listed(columns[name], shared), ""]
     lines += ["## sweep.parquet\n", cleandoc(Sweep.__doc__), ""]
+    lines += ["## search.parquet\n", cleandoc(Search.__doc__), ""]
     return "\n".join(lines)
 
 

@@ -1,10 +1,9 @@
-"""Run a study, or a sweep of its variants, here and now."""
+"""Run a study, or a sweep or a search of its variants, here and now."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from betterworld.core.errors import BetterworldError
 from betterworld.flows.frame_input import StudySource, plain_study, require_table
@@ -23,7 +22,8 @@ from betterworld.store.storage import absolute
 from betterworld.tasks.binding import transformation_of
 
 if TYPE_CHECKING:
-    from betterworld.flows.variants import SweepResult
+    from betterworld.flows.alternatives import SearchPlan, SearchResult
+    from betterworld.flows.variants import SweepPlan, SweepResult
 
 Swept = TypeVar("Swept", bound="SweepResult")
 
@@ -71,19 +71,31 @@ def sweep(
     `out` is given, that folder gets `sweep.parquet`, `report.html` and `manifest.json`. Without it
     no server starts, and stages are shared with `fit`. The other arguments are as in `run`.
     """
-    from betterworld.flows.variants import SweepPlan, SweepResult, run_variants
+    from betterworld.flows.variants import SweepPlan, run_variants
 
     with plain_study(study) as keys:
-        plan, cluster = SweepPlan.of(keys, vary, out), None if dask is None else str(dask)
-        check_cluster(cluster)
-        if plan.folder is None:
-            return _without_prefect(partial(run_variants, plan=plan), cluster, progress)
-        written = plan.study.model_dump(mode="json", exclude_unset=True)
-        parameters = {"study": written, "vary": plan.vary, "out": str(plan.folder), "dask": cluster}
-        if isinstance(outcome := _outcome_of("sweep", parameters, progress), SweepResult):
-            return outcome
-    assert isinstance(outcome, BaseException)
-    raise outcome
+        plan = SweepPlan.of(keys, vary, out)
+        return _compared("sweep", run_variants, plan, dask, progress, vary=plan.vary)
+
+
+def search(
+    study: StudySource,
+    ratio: float,
+    out: str | Path | None = None,
+    *,
+    dask: str | int | None = None,
+    progress: bool = True,
+) -> "SearchResult":
+    """Look for the score of highest value whose impact ratio reaches `ratio`, and publish nothing.
+
+    If `out` is given, that folder gets `search.parquet`, `chosen.toml` and `report.html`. The
+    other arguments are as in `sweep`.
+    """
+    from betterworld.flows.alternatives import SearchPlan, run_search
+
+    with plain_study(study) as keys:
+        plan = SearchPlan.of(keys, ratio, out)
+        return _compared("search", run_search, plan, dask, progress, ratio=plan.ratio)
 
 
 def checked_parameters(source: StudySource, out: str | Path, dask: str | None) -> dict[str, Any]:
@@ -111,13 +123,27 @@ def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str
     return {"study": keys, "store": store, "dask": dask}
 
 
-def _without_prefect(job: Callable[..., Swept], dask: str | None, progress: bool) -> Swept:
-    """Call `job(runner, say=...)` with the runner that `fit` uses, and show its warnings."""
+def _compared(
+    flow: str,
+    job: Callable[..., Swept],
+    plan: "SweepPlan | SearchPlan",
+    dask: str | int | None,
+    progress: bool,
+    **parameters: Any,
+) -> Swept:
+    """Carry out a plan as the flow of this name or, with no folder, by the runner of `fit`."""
     from betterworld.flows.runner import RememberingRunner
     from betterworld.flows.runtime.workspaces import workspace_on
 
-    with shown_progress(progress) as shown, workspace_on(dask, None, shown.say) as work:
-        result = job(RememberingRunner(work), say=shown.say)
+    check_cluster(cluster := None if dask is None else str(dask))
+    if plan.folder:
+        written = plan.study.model_dump(mode="json", exclude_unset=True)
+        parameters |= {"study": written, "out": str(plan.folder), "dask": cluster}
+        if isinstance(outcome := _outcome_of(flow, parameters, progress), BaseException):
+            raise outcome
+        return cast("Swept", outcome)
+    with shown_progress(progress) as shown, workspace_on(cluster, None, shown.say) as work:
+        result = job(RememberingRunner(work), plan, shown.say)
         for warning in result.warnings:
             shown.say(f"Warning: {warning}")
         return result

@@ -1,6 +1,8 @@
 """The flow that compares variants of a study. It publishes nothing, and needs no store."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from prefect import flow, get_run_logger
 
@@ -13,6 +15,8 @@ from betterworld.flows.variants import SweepPlan, SweepResult, run_variants
 from betterworld.store.cache import Cache
 from betterworld.store.folder import Folder
 
+Swept = TypeVar("Swept", bound=SweepResult)
+
 
 @flow(name="betterworld-sweep", persist_result=False)
 def sweep(
@@ -22,7 +26,12 @@ def sweep(
     dask: str | None = None,
 ) -> SweepResult:
     """Train and audit one variant of the study for each combination of the values in `vary`."""
-    plan = SweepPlan.of(study, vary, out)
+    job = partial(run_variants, plan=SweepPlan.of(study, vary, out))
+    return as_tasks(job, "betterworld-sweep", out, dask)
+
+
+def as_tasks(job: Callable[..., Swept], name: str, out: str | None, dask: str | None) -> Swept:
+    """Call `job(runner, say=...)` with each stage as a task, and show its account in Prefect."""
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
 
     def say(line: str) -> None:
@@ -36,9 +45,9 @@ def sweep(
     with workspace_on(dask, None, warn, progress.detail) as work:
         nothing_cached = Cache(Folder(work.folder / "store"), work)
         runner = PrefectRunner(work, nothing_cached, progress.step, log.info)
-        result = run_variants(runner, plan, say)
+        result = job(runner, say=say)
 
     for warning in result.warnings:
         warn(warning)
-    show_in_prefect(result.account, "betterworld-sweep", out)
+    show_in_prefect(result.account, name, out)
     return result

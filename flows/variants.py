@@ -16,16 +16,19 @@ from betterworld.flows.pipeline import Pipeline, train
 from betterworld.flows.result import Accounted
 from betterworld.flows.runner import Runner, SharingRunner
 from betterworld.flows.versions import versions
+from betterworld.report.account import Account
 from betterworld.report.check import refusal
 from betterworld.report.renderers.page import page_html
 from betterworld.report.results.sweep import sweep_account
 from betterworld.schemas.certificate import certificate_of
+from betterworld.schemas.handles import AuditStage
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 from betterworld.schemas.study.variants import Variant, Vary, checked_vary, variants_of
 from betterworld.schemas.sweep import Sweep, SweepManifest, VariantResult
 from betterworld.schemas.table import parquet
 from betterworld.store.audit_folder import MANIFEST, REPORT, SWEEP, folder_to_write, write_audit
+from betterworld.store.workspace import Workspace
 from betterworld.tasks.binding import transformation_of
 
 
@@ -94,34 +97,60 @@ def run_variants(
         pipeline.partition(stratified_by=pipelines[0].transformation)
         train(pipeline)
         pipeline.scores()
-        audited = pipeline.audit(diagnostics=())
-        audit = {Path(name).stem: work.table(audited, name) for name in audited.files}
-        findings = pipeline.stages.findings
-        found = audited.facts.verdict, certificate_of(audit), messages(findings), findings
-        results.append(VariantResult(variant.name, variant.changes, None, *found))
-        tables.append(audit["decisions"].select(pl.lit(variant.name).alias("variant"), pl.all()))
+        decisions = work.table(pipeline.audit(diagnostics=()), "audit/decisions.parquet")
+        results.append(result_of(variant, pipeline))
+        tables.append(decisions.select(pl.lit(variant.name).alias("variant"), pl.all()))
 
-    table = pl.concat(tables)
-    manifest = SweepManifest(
+    table, manifest = pl.concat(tables), manifest_of(plan.study, pipelines, results)
+    files = {SWEEP: parquet(table, Sweep)}
+    return written(work, plan.folder, manifest, sweep_account(manifest, table), table, files)
+
+
+def result_of(variant: Variant, pipeline: Pipeline) -> VariantResult:
+    """A trained variant's findings and, if it was audited, its certificate."""
+    verdict, certificate, findings = None, None, pipeline.stages.findings
+    if audited := pipeline.stages.get(AuditStage):
+        audit = {Path(n).stem: pipeline.runner.work.table(audited, n) for n in audited.files}
+        verdict, certificate = audited.facts.verdict, certificate_of(audit)
+    found = verdict, certificate, messages(findings), findings
+    return VariantResult(variant.name, variant.changes, None, *found)
+
+
+def manifest_of(
+    study: Study, pipelines: list[Pipeline], results: list[VariantResult], **more: Any
+) -> SweepManifest:
+    """The manifest, as yet without its files."""
+    return SweepManifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        study=plan.study.model_dump(mode="json"),
+        study=study.model_dump(mode="json"),
         versions=versions(),
         inputs={name: sha for each in pipelines for name, sha in each.stages.inputs.items()},
         variants=tuple(results),
         files={},
+        **more,
     )
-    account = sweep_account(manifest, table)
+
+
+def written(
+    work: Workspace,
+    folder: Path | None,
+    manifest: SweepManifest,
+    account: Account,
+    table: pl.DataFrame,
+    files: dict[str, bytes],
+) -> SweepResult:
+    """The result, once these files, the page and the manifest are in any folder."""
     html = page_html(account)
     refused = (
         Finding.of("variant_not_learnable", result.name, place=place)
-        for place, result in enumerate(results, 1)
+        for place, result in enumerate(manifest.variants, 1)
         if result.refusal
     )
-    if plan.folder:
-        files = {SWEEP: parquet(table, Sweep), REPORT: html.encode()}
+    if folder:
+        files = {**files, REPORT: html.encode()}
         manifest.files.update({name: work.put(content) for name, content in files.items()})
-        described = f"{manifest.model_dump_json(indent=2)}\n".encode()
-        write_audit(plan.folder, {**files, MANIFEST: described}, "sweep", manifest.inputs)
+        files[MANIFEST] = f"{manifest.model_dump_json(indent=2)}\n".encode()
+        write_audit(folder, files, manifest.command.split()[1], manifest.inputs)
     findings = worded([*manifest.findings, *refused])
     return SweepResult(
         table, manifest.variants, html, messages(findings), findings, account=account

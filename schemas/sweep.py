@@ -1,4 +1,4 @@
-"""What a sweep writes: sweep.parquet, and a manifest that describes each variant."""
+"""What a sweep or a search writes: a table, and a manifest that describes each variant."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import pandera.polars as pa
 import polars as pl
 
+from betterworld.core.decisions.choice import Option
 from betterworld.core.errors import listing
 from betterworld.core.findings import Finding
 from betterworld.findings import messages
@@ -15,6 +16,8 @@ from betterworld.schemas.facts import Frozen
 from betterworld.schemas.manifest import FORMAT_VERSION, Digest, RelativePath
 from betterworld.schemas.table import Table
 
+PRESENT = "present"
+
 
 class _Named(Table):
     variant: pl.String = pa.Field(description="The varied keys and their values.")
@@ -23,6 +26,26 @@ class _Named(Table):
 class Sweep(Decisions, _Named):
     """`variant`, then the columns of `audit/decisions`, in the order in which the variants were
     given. A variant that cannot be learned has no rows."""
+
+
+class _Chosen(_Named):
+    chosen: pl.Boolean = pa.Field(description="Whether the rule chose this variant.")
+
+
+class Search(Decisions, _Chosen):
+    """`variant` and `chosen`, then the columns of `audit/decisions`, on the confirming rows. The
+    first variant is `present`, which is every variant's baseline."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a search's choosing rows showed."""
+
+    ratio: float
+    options: tuple[Option | None, ...]
+    """The present score, and then each variant."""
+    ranking: tuple[int, ...]
+    """The places of the options that meet the rule, best first."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +65,17 @@ class VariantResult:
 
 
 class SweepManifest(Frozen):
-    """The manifest of the folder that `sweep` writes."""
+    """The manifest of the folder that `sweep` or `search` writes."""
 
     format_version: int = FORMAT_VERSION
-    command: Literal["betterworld sweep"] = "betterworld sweep"
+    command: Literal["betterworld sweep", "betterworld search"] = "betterworld sweep"
     created: str
     study: dict[str, Any]
     """Before any key was varied."""
     versions: dict[str, str]
     inputs: dict[str, Digest]
     variants: tuple[VariantResult, ...]
+    choice: Choice | None = None
     files: dict[RelativePath, Digest]
 
     @property

@@ -78,6 +78,7 @@ for _command in (
     scoring.score,
     studies.audit,
     studies.sweep,
+    studies.search,
     scoring.monitor,
     upkeep.runs,
     upkeep.verify,

@@ -1,4 +1,4 @@
-"""The commands that write or take a study: `init`, `check`, `demo`, `run`, `sweep` and `audit`."""
+"""The commands that write or take a study, such as `init`, `check`, `run` and `audit`."""
 
 import json
 import shlex
@@ -91,6 +91,20 @@ def sweep(
 
     result = launch.sweep(study, parse_vary(vary), out, dask=dask)
     show_account(result.account, out)
+
+
+def search(
+    study: StudyFile,
+    ratio: Annotated[float, Option(help="The impact ratio to reach, such as 0.8.")],
+    out: Annotated[
+        str, Option(metavar="FOLDER", help="Gets report.html, search.parquet and chosen.toml.")
+    ],
+    dask: Dask = None,
+) -> None:
+    """Look for a less discriminatory alternative, and record the search. Publishes nothing."""
+    from betterworld.flows import launch
+
+    show_account(launch.search(study, ratio, out, dask=dask).account, out)
 
 
 def audit(

@@ -30,8 +30,15 @@ class Axis:
         cls, title: str, values: Iterable[float | None], rule: float | None = None, factor: int = 1
     ) -> "Axis":
         """The shortest axis that holds 0, the rule and all the values."""
-        known = [value for value in (0.0, rule, *values) if value is not None]
-        low, high = min(known), max(known) if max(known) - min(known) > 1e-9 else 1.0
+        return cls.holding(title, [0.0, *values], rule, factor)
+
+    @classmethod
+    def holding(
+        cls, title: str, values: Iterable[float | None], rule: float | None = None, factor: int = 1
+    ) -> "Axis":
+        """The same, for values that may be far from 0."""
+        known = [value for value in (rule, *values) if value is not None]
+        low, high = min(known), max(known) if max(known) - min(known) > 1e-9 else min(known) + 1
         unit = 10.0 ** floor(log10((high - low) / 4))
         step = next(unit * m for m in (1, 2, 2.5, 5, 10, 20) if unit * m >= (high - low) / 4)
         ends = floor(low / step + 1e-9) * step, ceil(high / step - 1e-9) * step
@@ -127,6 +134,26 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Plot:
+    """A scatter plot of labelled points, with a line through some of them."""
+
+    across: Axis
+    up: Axis
+    points: dict[str, tuple[float, float]]
+    line: Sequence[tuple[float, float]]
+
+    @property
+    def labels(self) -> dict[tuple[float, float], list[str]]:
+        """Points that nearly coincide share the label of the first."""
+        found: dict[tuple[float, float], list[str]] = {}
+        reach = self.across.step / 6, self.up.step / 3
+        for label, (x, y) in self.points.items():
+            near = (at for at in found if abs(at[0] - x) < reach[0] and abs(at[1] - y) < reach[1])
+            found.setdefault(next(near, (x, y)), []).append(label)
+        return found
+
+
+@dataclass(frozen=True)
 class Terms:
     """Names, each with its meaning or its value."""
 
@@ -147,7 +174,7 @@ class Conclusion:
     text: str
 
 
-Block = str | Conclusion | Grid | Terms | Quotes
+Block = str | Conclusion | Grid | Plot | Terms | Quotes
 """A string is a paragraph, and an empty one is passed over."""
 
 

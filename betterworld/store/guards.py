@@ -32,6 +32,7 @@ OUTPUTS = {
     "audit": ("audit/*.parquet", "report.html", MANIFEST),
     "monitor": ("audit/*.parquet", "report.html", MANIFEST, HISTORY_FILE),
     "sweep": ("sweep.parquet", "report.html", MANIFEST),
+    "search": ("audit/drivers.parquet", "search.parquet", "chosen.toml", "report.html", MANIFEST),
 }
 """What each command writes in the folder `--out`."""
 _STORE_PARTS = {"runs", "cache", MILESTONES, HISTORY, DRAFTS, CURRENT}

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from betterworld.core.errors import InputError, listing
+from betterworld.core.text import as_toml
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.loading import load_study
 
@@ -71,14 +72,23 @@ def checked_vary(vary: Mapping[str, Iterable[Any]]) -> Vary:
 
 def variants_of(study: Study, vary: Vary) -> list[Variant]:
     """In the order given, with the last key changing fastest."""
-    written = study.model_dump(mode="json", exclude_unset=True)
     combinations = (dict(zip(vary, values, strict=True)) for values in product(*vary.values()))
-    return [Variant(changes, _changed(written, changes)) for changes in combinations]
+    return [Variant(changes, changed(study, changes)) for changes in combinations]
 
 
 def spelled(value: Any) -> str:
     """A varied value as text."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def study_toml(keys: Mapping[str, Any]) -> str:
+    """A study file that loads as these keys."""
+    sections = {name: value for name, value in keys.items() if isinstance(value, dict)}
+    lines = [f"{key} = {as_toml(value)}" for key, value in keys.items() if key not in sections]
+    for name, section in sections.items():
+        spell = as_toml if name == "reasons" else str  # Its keys are the user's own words.
+        lines += ["", f"[{name}]", *(f"{spell(k)} = {as_toml(v)}" for k, v in section.items())]
+    return "\n".join(lines).lstrip() + "\n"
 
 
 def _values(key: str, values: Iterable[Any]) -> list[Any]:
@@ -101,8 +111,9 @@ def _values(key: str, values: Iterable[Any]) -> list[Any]:
     return plain
 
 
-def _changed(written: dict[str, Any], changes: dict[str, Any]) -> Study:
-    keys = deepcopy(written)
+def changed(study: Study, changes: Mapping[str, Any]) -> Study:
+    """The study with new values for these dotted keys."""
+    keys = study.model_dump(mode="json", exclude_unset=True)
     try:
         # A whole section is replaced first, so that a key inside it can vary too.
         for key in sorted(changes, key=len):

@@ -134,7 +134,7 @@ def decision_tables(
     def over_all(function: Callable[[Candidates], R], /) -> R:
         return work.total(partial(_on_candidates, function, setup), list(map(work.file, packed)))
 
-    table: pl.DataFrame = Decisions.empty()
+    table = pl.DataFrame(schema={n: c.dtype.type for n, c in Decisions.to_schema().columns.items()})
     files, limits = {}, []
     if packed:
         found, coverage = setup.comparison.tables(over_all, study.calibration.beta)

@@ -63,6 +63,7 @@ class Totals:
     existing: GroupSums | None
     lookalikes: Lookalikes
     sample: list[Scored]
+    """Of every applicant, with an outcome or without."""
     periods: CohortSums | None
     applicants: int
     candidates: list[str] = field(default_factory=list)
@@ -97,9 +98,9 @@ def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
     whole, lookalikes = _read(setup, stretch)
     applicants, rows = whole, len(whole)
     if stretch[0].proxies:
-        applicants = Scored.concat([_scored(setup, part.weighted_rows()) for part in stretch])
+        applicants = Scored.concat([scored_rows(setup, part.weighted_rows()) for part in stretch])
     everyone = applicants
-    batch, whole = applicants.with_outcomes, whole.with_outcomes
+    batch = applicants.with_outcomes
     if not setup.calibrates:
         applicants = batch = whole = whole.filter(np.zeros(len(whole), np.bool_))
     some = whole.filter(uniform(whole.person, setup.seed, "audit sample") < setup.sampled_share)
@@ -124,7 +125,7 @@ def _read(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[Scored, Lookalike
     batches, lookalikes = [], []
     for part in stretch:
         people, weight = part.people(setup.columns, coded=True), part.floats("weight")
-        batch, error = _scored(setup, part, people), np.full(len(weight), np.nan)
+        batch, error = scored_rows(setup, part, people), np.full(len(weight), np.nan)
         audited = (weight > 0) & part.numbers("audited")
         error[audited] = (batch.sampled_score - batch.real_outcome) ** 2
         rows: dict[str, Ints | Floats] = {
@@ -139,7 +140,7 @@ def _read(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[Scored, Lookalike
     return Scored.concat(batches), reduce(operator.add, lookalikes)
 
 
-def _scored(setup: AuditSetup, part: Part, people: pl.DataFrame | None = None) -> Scored:
+def scored_rows(setup: AuditSetup, part: Part, people: pl.DataFrame | None = None) -> Scored:
     """A part's audited rows. `people` is its columns, if they have been read already."""
     people = part.people(setup.columns, coded=True) if people is None else people
     weight, observed, split = part.floats("weight"), part.observed(), part.split

@@ -44,6 +44,7 @@ from betterworld.store.model_files import read_model
 from betterworld.store.workspace import Workspace
 from betterworld.tasks.audit.allowance import UNMEASURED, allowance_of
 from betterworld.tasks.audit.decisions import DecisionSetup, decision_tables
+from betterworld.tasks.audit.drivers import drivers_file
 from betterworld.tasks.audit.examine import AuditSetup, Totals, examine, stretches_of
 from betterworld.tasks.audit.freshness import Freshness
 from betterworld.tasks.audit.periods import PeriodAudit
@@ -57,7 +58,9 @@ from betterworld.tasks.binding import (
 )
 from betterworld.tasks.parts import codebook_of, parts
 
-Diagnostic = Literal["cells", "discovered", "features", "periods", "stability", "worldviews"]
+Diagnostic = Literal[
+    "cells", "discovered", "drivers", "features", "periods", "stability", "worldviews"
+]
 DIAGNOSTICS: tuple[Diagnostic, ...] = get_args(Diagnostic)
 
 MOST_SAMPLED_ROWS = 200_000
@@ -87,12 +90,13 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     outcomes, parameters, study = given.outcomes, given.parameters, given.study
     codebook, scored = codebook_of(work, outcomes), given.scores.facts
     model = read_model(partial(work.read, given.model)).model if given.model else None
-    setup = _setup(work, given, codebook, model)
+    setup = audit_setup(work, given, codebook, model)
     every_part = parts(work, outcomes, given.partition, given.samples, given.scores)
     stretches = stretches_of(every_part, scored.audited_rows / outcomes.facts.rows)
     examined = work.map_and_put(partial(examine, setup), stretches)
     seen = reduce(operator.add, (replace(found, candidates=[file]) for file, found in examined))
-    sample = _at_most(Scored.concat(seen.sample), setup.most_sampled, study.seed)
+    applicants = _at_most(Scored.concat(seen.sample), setup.most_sampled, study.seed)
+    sample = applicants.with_outcomes
 
     fresh = Freshness.of(
         sample, scored.columns, seen.lookalikes, setup.compared, setup.compared_share, study
@@ -124,6 +128,8 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     if "discovered" in wanted:
         searched = _searched_columns(codebook, setup.cohorts, study)
         tables["discovered"] = discover(sample, searched, setup.cohorts, standard.beta, study.seed)
+    if "drivers" in wanted:
+        files["drivers"] = drivers_file(applicants, setup, codebook, study)
     if "periods" in wanted and setup.periods and seen.periods:
         files["periods"] = setup.periods.table(seen.periods, setup.levels, standard)
     if "stability" in wanted:
@@ -157,9 +163,10 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     )
 
 
-def _setup(
+def audit_setup(
     work: Workspace, given: AuditInputs, codebook: Codebook, model: Model | None
 ) -> AuditSetup:
+    """Bind the study to its table."""
     study, transformation, rows = given.study, given.transformation, given.outcomes.facts.rows
     most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
     scored = given.scores.facts

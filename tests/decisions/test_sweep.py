@@ -1,12 +1,8 @@
-"""`sweep`: what its variants share, what it refuses, and the manual's example."""
+"""`sweep`: what its variants share, what it refuses, and how its page reads them."""
 
 import json
-import re
-import shlex
-import shutil
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,11 +14,11 @@ from betterworld import InputError, NotLearnableError
 from betterworld.core.model.trees import Forest
 from betterworld.flows.runner import Runner
 from betterworld.flows.variants import SweepPlan, run_variants
+from betterworld.schemas.study.variants import study_toml
 from betterworld.store.workspace import Workspace
-from docs.examples.lending.simulate import applicants
 from tests.pipeline import train
+from tests.report.conftest import words
 
-DOCS = Path(__file__).parents[2] / "docs"
 BOOST = {"kind": "capped_boost", "where": {"group": "B"}, "amount": 0.3}
 
 
@@ -151,9 +147,12 @@ def test_a_sweep_replaces_its_own_files_and_no_others(study, runner, tmp_path):
         ([f"{key}={','.join(map(str, range(11)))}" for key in ("seed", "decision.gain")], "100"),
     ],
 )
-def test_a_bad_vary_exits_2_with_its_cure_before_the_table_is_opened(cli, tmp_path, options, cure):
-    study = shutil.copy(DOCS / "examples/lending/study.toml", tmp_path)
-    ended = cli("sweep", study, *(f"--vary={o}" for o in options), "--out", tmp_path / "out")
+def test_a_bad_vary_exits_2_with_its_cure_before_the_table_is_opened(
+    cli, study, tmp_path, options, cure
+):
+    (keys := study())["data"]["path"] = "absent.csv"
+    (file := tmp_path / "study.toml").write_text(study_toml(keys))
+    ended = cli("sweep", file, *(f"--vary={o}" for o in options), "--out", tmp_path / "out")
     assert (ended.code, (tmp_path / "out").exists()) == (2, False)
     assert cure in ended.err
     assert len(ended.err) < 600
@@ -167,32 +166,11 @@ def test_bad_values_from_python_are_refused(study, vary):
         betterworld.sweep(study(), vary)
 
 
-def test_the_lending_example_runs_and_gives_what_the_manual_shows(
-    prefect_server, cli, tmp_path, monkeypatch
-):
-    folder = shutil.copytree(DOCS / "examples/lending", tmp_path / "docs/examples/lending")
-    applicants().write_parquet(folder / "applicants.parquet")
-    monkeypatch.chdir(tmp_path)
-    page = (DOCS / "decisions.md").read_text("utf-8")
-    assert (folder / "study.toml").read_text("utf-8").split("\n", 1)[1] in page
-
-    commands = re.findall(r"^betterworld (.*)", page, re.MULTILINE)
-    audit, sweep, run = (cli(*shlex.split(command)) for command in commands)
-    assert (audit.code, sweep.code, run.code) == (0, 0, 0)
-    assert "lowest impact ratio by group is 0.9" in audit.out
-    assert "selected less than by your existing score: group = B" in sweep.err
-    assert 'Against the existing score "pd"' in run.out
-    assert re.search(r"group = B +6\d\.\d% +6\d\.\d%", run.out)
-
-    # The stored study remembers that `pd` is a probability of default.
-    later = applicants(4_000, seed=1)
-    later.write_parquet("later.parquet")
-    watched = betterworld.monitor("models", "later.parquet").tables["decisions"]
-    assert watched["cutoff"][0] == pytest.approx(1 - later["pd"].sort()[2_799])
-    assert watched.filter(score="audited")["gained"][0] < 0.05 * len(later)
-
-    found = pl.read_parquet("strengths/sweep.parquet").filter(score="audited", group="group = B")
-    shown = re.findall(r"^\| [\d.]+ \| ([\d.]+) \|", page, re.MULTILINE)
-    # The page rounds to 0.005, and another processor may move a few people at the cut-off.
-    assert found["impact_ratio"].to_list() == pytest.approx(list(map(float, shown)), abs=0.01)
-    assert all(f"{ratio:.2f}" in sweep.out for ratio in found["impact_ratio"])
+def test_a_variant_that_harms_the_group_is_marked_and_the_present_score_kept(study, runner):
+    result = run_variants(runner, SweepPlan.of(study(), {"transformation.strength": [0, 1]}, None))
+    assert "The choice The present score." in words(result.html, "header")
+    assert "In variant 1, the group is worse off than now" in words(result.html, "header")
+    rows = words(result.html, "trade-off").split("Keep the present score")[1].split("Variant ")
+    assert ["worse off" in row for row in rows] == [False, True, False]
+    lowest = result.table.filter(score="audited", group="group = B")["impact_ratio"][0]
+    assert f"with “0% strength”, {lowest:.2f} (change" in rows[-1]

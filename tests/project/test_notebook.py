@@ -16,6 +16,7 @@ study["data"]["path"] = table = polars.read_parquet("table.parquet")
 SHOWN = {
     "FitResult": "betterworld.fit(study)",
     "SweepResult": "betterworld.sweep(study, {'transformation.strength': [0.5, 1]})",
+    "SearchResult": "betterworld.search({**study, 'decision': {'share': 0.5}}, 1)",
     "AuditResult": "betterworld.audit({**study, 'data': {**study['data'], 'path': "
     "table.with_columns(given=1 / (1 + (-polars.col('income')).exp()))}}, 'given')",
     "MonitorResult": "betterworld.monitor('store', table)",

@@ -18,7 +18,7 @@ import betterworld
 from betterworld import sklearn
 from betterworld.cli import app
 from betterworld.schemas.study import Study
-from betterworld.schemas.sweep import Sweep
+from betterworld.schemas.sweep import Search, Sweep
 from docs.build_artifacts import TABLES
 from tests.operations.lending import applicants, write_study
 from tests.pipeline import train
@@ -93,7 +93,7 @@ def study_keys():
 
 
 def table_columns():
-    for name, table in (TABLES | {"sweep": Sweep}).items():
+    for name, table in (TABLES | {"sweep": Sweep, "search": Search}).items():
         for column in table.to_schema().columns.values():
             yield f"table {name} {column.name} {column.dtype}"
 

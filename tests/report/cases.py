@@ -7,6 +7,7 @@ import polars as pl
 from scipy.special import expit
 
 import betterworld
+from betterworld.flows.alternatives import SearchPlan, run_search
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.runner import Runner
 from betterworld.flows.storing import store_run
@@ -106,3 +107,10 @@ def swept(folder, rows=8_000, kind=None, **vary):
     (folder / "work").mkdir()
     run_variants(Runner(Workspace(folder / "work")), plan)
     return folder / "sweep"
+
+
+def searched(folder):
+    keys = study(folder, applicants(6_000), {"holdout": 0.6}, cohorts={})
+    (folder / "work").mkdir()
+    run_search(Runner(Workspace(folder / "work")), SearchPlan.of(keys, 0.98, folder / "search"))
+    return folder / "search"

@@ -14,7 +14,8 @@ from betterworld.schemas.manifest import Manifest
 from tests.report import cases
 
 HOSTILE = "<script>console.error('run')</script><img src=x onerror=\"console.error(1)\">{{ 7*7 }}"
-PAGES = ("published", "monitored", "held_back", "blind", "many_groups", "outside_score", "swept")
+PAGES = ("published", "monitored", "held_back", "blind", "many_groups", "outside_score")
+PAGES += "swept", "searched"
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",

@@ -14,6 +14,7 @@ import pytest
 from betterworld.report.renderers.markdown import markdown_tables, markdown_text
 from betterworld.report.renderers.terminal import terminal_text
 from betterworld.report.results import account_of
+from betterworld.report.results.search import search_account
 from betterworld.report.results.sweep import sweep_account
 from betterworld.schemas.manifest import AuditManifest, Description, Manifest, MonitorManifest
 from betterworld.schemas.sweep import SweepManifest
@@ -24,6 +25,7 @@ ENDS = "ratio", "lower", "upper"
 STUDYS_OWN = (
     r"repaid (=|is not) 1|gain 100, loss 250|a rate of 70%|highest-scoring 60%|within 5 percentage"
     r"|than 5 points|a guess 0\.5|0\.80(?!\d)|\d{4}-\d\d-\d\d|\d+% strength|no\. \d+"
+    r"|(aim at|ratio of) (0\.98|1)\b"
     r"|[Vv]ariants? \d\b((,| and) \d)*|income [<>=]+ -?[\d.]*\d|0\.25 is large|\b[0-9a-f]{12}\b"
 )
 """The study's settings, names and constants, which are in no table."""
@@ -52,7 +54,7 @@ def of_decisions(table):
     if (gained := audited[0]["gained"]) is not None:
         yield f"{gained:,.0f} places change hands"
         yield f"changes by {signed(audited[0]['value_change'])} from {baseline[0]['value']:,.0f}"
-        alone = audited[0]["value"] - scores["real_world"][0]["value"]
+        alone = audited[0]["value"] - scores.get("real_world", baseline)[0]["value"]
         yield f"uncorrected score, that is {signed(alone)}"
     for before, now in zip(baseline, audited, strict=True):
         name, rates = now["group"], [f"{one['selection_rate']:.1%}" for one in (before, now)]
@@ -133,22 +135,40 @@ def of_score(tables, warnings):
             yield f"{one['subject']} went from {one['current']:.1%} to {one['new']:.1%}"
 
 
-def of_sweep(table, variants):
-    lowest, right = [], [len(variant.certificate.certified) for variant in variants]
-    for variant, certified in zip(variants, right, strict=True):
+def last_cell(manifest, number):
+    if manifest.choice:
+        one = manifest.choice.options[number]
+        return f"{one.ratio:.2f} (change {signed(one.change.value)}"
+    return len(manifest.variants[number - 1].certificate.certified) if number else ""
+
+
+def of_variants(table, manifest):
+    lowest = []
+    for number, variant in enumerate(manifest.variants, 1):
         rows = table.filter(variant=variant.name)
         yield from of_decisions(rows)
         by_sex = rows.filter(attribute="sex").sort("impact_ratio")
         was, now = (by_sex.filter(score=s).row(0, named=True) for s in ("existing", "audited"))
-        ratio = "{:.2f} ({:.2f} to {:.2f})".format(*(now[f"impact_{k}"] for k in ENDS))
+        before, ratio = (
+            "{:.2f} ({:.2f} to {:.2f})".format(*(one[f"impact_{k}"] for k in ENDS))
+            for one in (was, now)
+        )
         cost = rows.filter(score="audited").select("value_change", "value_lower", "value_upper")
         cost = "{} ({} to {})".format(*map(signed, cost.row(0)))
-        yield f"{now['group']}) {was['impact_ratio']:.2f} {ratio} {cost} {certified}"
+        change = f"Value (gain 100, loss 250) changes by {cost} from {rows['value'][0]:,.0f}"
+        yield f"is {ratio}, for {now['group']}, against {was['impact_ratio']:.2f} now"
+        yield from (change, f"ratio {now['impact_ratio']:.2f}. {change}")
+        yield f"{before} 0 {last_cell(manifest, 0)}"
+        yield f"{ratio} {cost} {last_cell(manifest, number)}"
         lowest.append(now["impact_ratio"])
-    yield f"of {len(variants)} variants"
+    yield f"{len(manifest.variants)} variants"
+    if manifest.choice:
+        yield f"the other {table['rows'][0]:,}"
+        return
     yield f"lowest impact ratios of {min(lowest):.2f} to {max(lowest):.2f}"
     yield f"tested on {table['rows'][0]:,} "
-    first = variants[0].certificate
+    right = [len(variant.certificate.certified) for variant in manifest.variants]
+    first = manifest.variants[0].certificate
     every = len(first.certified) + len(first.off) + len(first.undecided)
     yield f"{' to '.join(dict.fromkeys(map(str, (min(right), max(right)))))} of {every} cohorts"
 
@@ -159,7 +179,11 @@ def opened(results, name):
     keys, page = json.loads((folder / "manifest.json").read_text()), folder / "report.html"
     if name == "swept":
         manifest, table = SweepManifest(**keys), pl.read_parquet(folder / "sweep.parquet")
-        return sweep_account(manifest, table), page.read_text(), of_sweep(table, manifest.variants)
+        return sweep_account(manifest, table), page.read_text(), of_variants(table, manifest)
+    if name == "searched":
+        manifest, table = SweepManifest(**keys), pl.read_parquet(folder / "search.parquet")
+        account = search_account(manifest, table, tables_of(folder)["drivers"])
+        return account, page.read_text(), of_variants(table, manifest)
     manifest = (Description if name == "fitted" else KINDS[keys.get("command")])(**keys)
     tables = tables_of(folder)
     html = render_report(manifest, tables) if name == "fitted" else page.read_text()

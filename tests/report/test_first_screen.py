@@ -136,7 +136,7 @@ def test_a_cohort_that_is_off_fails_everywhere_though_the_verdict_is_inconclusiv
         assert size in text
 
 
-@pytest.mark.parametrize("name", PAGES[:-1])
+@pytest.mark.parametrize("name", PAGES[:-2])
 def test_no_figure_in_a_cohorts_row_seems_to_contradict_its_finding(results, name):
     rows = re.findall(
         r" [+−]?([\d.]+) ([\d.]+) to ([\d.]+) (right|not known|off by [\d.]+ or more)",

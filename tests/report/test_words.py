@@ -201,10 +201,8 @@ def test_a_sweep_names_its_best_variant_and_the_cost(results):
     ratio = table.filter(group="sex = female")["impact_ratio"].max()
     cost = table.filter(group="everyone")["value_change"][4]
     top = words(results["swept"], "header")
-    assert (
-        f"variant 5 (100% strength, no column hidden) has the best lowest ratio by sex: {ratio:.2f}"
-        in top
-    )
+    choice = "The choice Variant 5 (100% strength, no column hidden). Its lowest impact ratio is"
+    assert f"{choice} {ratio:.2f}" in top
     assert f"loss 250) changes by {cost:+,.0f}".replace("-", "−") in top
 
 

@@ -56,9 +56,9 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
         cutoff=everyone["cutoff"],
         rows=everyone["rows"],
         selection_rate=everyone["selection_rate"],
-        impact=_lowest_impact(audited),
+        impact=lowest_impact(audited),
         baseline=baseline,
-        baseline_impact=_lowest_impact(decisions.filter(score=first)) if baseline else None,
+        baseline_impact=lowest_impact(decisions.filter(score=first)) if baseline else None,
         gained=everyone["gained"],
         lost=everyone["lost"],
         value_change=Estimate(*change) if everyone["value_change"] is not None else None,
@@ -76,7 +76,8 @@ def large_groups(one_score: pl.DataFrame) -> pl.DataFrame:
     return corrected_groups(one_score).filter(pl.col("rows") >= FEW_PEOPLE)
 
 
-def _lowest_impact(one_score: pl.DataFrame) -> Impact | None:
+def lowest_impact(one_score: pl.DataFrame) -> Impact | None:
+    """The least selected of `large_groups`, or None if there are not two to compare."""
     compared = large_groups(one_score)
     figures = compared.select("group", "impact_ratio", "impact_lower", "impact_upper").drop_nulls()
     if figures.height < 2:

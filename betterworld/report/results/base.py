@@ -16,6 +16,7 @@ from betterworld.report.topics import (
     changes,
     cohorts,
     correction,
+    drivers,
     errors,
     record,
     selection,
@@ -142,7 +143,8 @@ class Result(ABC):
         e, topics = self.e, [cohorts, selection, correction, skill, applicants, belief]
         topics.insert(0 if any(changes.concerns(e)) else 2, changes)
         messages = record.messages(e.reasons, e.manifest.warnings)
-        return [messages, *(topic.section(e) for topic in topics), record.section(e)]
+        gaps = drivers.section(e.tables.get("drivers"), e.decision.impact if e.decision else None)
+        return [messages, *(topic.section(e) for topic in topics), gaps, record.section(e)]
 
 
 def model_limits(e: Evidence, use: str) -> list[str]:

@@ -7,6 +7,7 @@ from betterworld.core.errors import counted
 from betterworld.report import wording as w
 from betterworld.report.account import Answer, Block, Cell, Grid, Row, Section
 from betterworld.report.evidence import Evidence
+from betterworld.schemas.study import Study
 
 _MOST_GROUPS = 24
 _ACCURACY = {
@@ -36,9 +37,13 @@ _PROXIES = (
 
 
 def answer(e: Evidence) -> Answer:
+    return coverage(e.decisions, e.study)
+
+
+def coverage(decisions: pl.DataFrame, study: Study) -> Answer:
     """Which people the figures cover, if some have no outcome or only a probable group."""
     lines = []
-    for one in e.decisions.filter(score="audited").head(1).to_dicts():
+    for one in decisions.filter(score="audited").head(1).to_dicts():
         if one["observed"] < one["rows"]:
             lines.append(
                 f"Selection covers all {counted(one['rows'], 'applicant')}. Other figures need "
@@ -46,7 +51,7 @@ def answer(e: Evidence) -> Answer:
             )
         if newly := round(one["gained_unobserved"] or 0):
             lines.append(f"Of those newly selected, {newly:,} have none.")
-    if names := list(e.study.data.proxies):
+    if names := list(study.data.proxies):
         lines.append(f"Claims by {w.names(names)} are about people weighted by probability.")
     return Answer("Who is covered", lines, len(lines))
 

@@ -6,8 +6,13 @@ import polars as pl
 
 from betterworld.core.audit.groups import FEW_PEOPLE
 from betterworld.core.decisions.cautions import setbacks
-from betterworld.core.decisions.headline import Estimate, Headline, corrected_groups, large_groups
-from betterworld.core.errors import counted
+from betterworld.core.decisions.headline import (
+    Estimate,
+    Headline,
+    Impact,
+    corrected_groups,
+    large_groups,
+)
 from betterworld.report import wording as w
 from betterworld.report.account import Answer, Axis, Cell, Grid, Mark, Row, Section, Tone
 from betterworld.report.evidence import Evidence, Record
@@ -56,8 +61,12 @@ def has_amounts(study: Study) -> bool:
 
 def cost(decision: Headline, amounts: bool) -> Estimate | None:
     """The change in value or, with no amounts, in the unfavourable outcomes that are selected."""
-    change = decision.value_change
-    if change and not amounts and decision.select == "highest":
+    return decision.value_change and in_units(decision.value_change, decision.select, amounts)
+
+
+def in_units(change: Estimate, select: str, amounts: bool) -> Estimate:
+    """A change in value, as `cost` gives it."""
+    if not amounts and select == "highest":
         return Estimate(-change.value, -change.upper, -change.lower)
     return change
 
@@ -75,11 +84,15 @@ def cost_name(study: Study, amounts: bool) -> str:
     return f"value ({', '.join(named)})" if named else "value"
 
 
-def cost_sentence(decisions: pl.DataFrame, change: Estimate, name: str, amounts: bool) -> str:
+def cost_sentence(
+    decisions: pl.DataFrame, change: Estimate, name: str, amounts: bool, ranged: bool = False
+) -> str:
     """The change in what is named, with what it was and whether it could be chance."""
     before = _with_decimals(decisions["value" if amounts else "unfavourable"][0], change)
     chance = ", which could be chance" * (change.lower <= 0 <= change.upper and change.value != 0)
-    return f"{w.capital(name)} changes by {amount(change).text} from {before}{chance}."
+    figure = amount(change)
+    ends = f" ({figure.note})" if ranged and figure.note else ""
+    return f"{w.capital(name)} changes by {figure.text}{ends} from {before}{chance}."
 
 
 def _with_decimals(value: float, change: Estimate, sign: str = "") -> str:
@@ -88,10 +101,15 @@ def _with_decimals(value: float, change: Estimate, sign: str = "") -> str:
     return w.number(value, 2 * fine, sign)
 
 
+def signed(change: float) -> str:
+    """A change that has no range."""
+    return w.number(change, 2 * (0 < abs(change) < 1), "+")
+
+
 def amount(change: Estimate) -> Cell:
     """A change, with its range as the note. A score that is compared with itself has none."""
-    if change.lower == change.upper == 0:
-        return Cell("0")
+    if change.lower == change.upper:
+        return Cell(signed(change.value))
     value, lower, upper = (_with_decimals(each, change, "+") for each in vars(change).values())
     return Cell(value, f"{lower} to {upper}")
 
@@ -231,24 +249,27 @@ def section(e: Evidence) -> Section | None:
     )
     ratios = map(_ratio_sentence, _lowest(e).to_dicts())
     conclusion = next(ratios, "There are no groups whose selection can be compared.")
-    return Section("selection", "Who is selected", conclusion, [key, _table(e, decision), worth])
+    count = e.count("decisions", "attribute", "group")
+    table = group_table(_reported(e), decision.impact, "audit/decisions.parquet", count)
+    return Section("selection", "Who is selected", conclusion, [key, table, worth])
 
 
-def _table(e: Evidence, decision: Headline) -> Grid:
-    """A long list keeps the lowest ratio, the reference, and the groups that moved most."""
-    reported = _reported(e)
-    lowest = decision.impact.group if decision.impact else None
-    named = pl.col("group").eq_missing(lowest) | pl.col("group").eq_missing(pl.col("reference"))
+def group_table(reported: pl.DataFrame, lowest: Impact | None, file: str, count: int = 0) -> Grid:
+    """A long list keeps the lowest ratio, the reference, and the groups that moved most.
+
+    `count` is how many groups the file has. Without it, every attribute is shown.
+    """
+    name, has_baseline = lowest and lowest.group, reported["gained"][0] is not None
+    named = pl.col("group").eq_missing(name) | pl.col("group").eq_missing(pl.col("reference"))
     rank = pl.when(named).then(float("inf")).otherwise(MOVED).rank("ordinal", descending=True)
-    shown = reported.filter(rank.over("attribute") <= _MOST_OF_ONE_KIND).head(_MOST_GROUPS)
-    rows = []
+    shown = reported.filter(rank.over("attribute") <= _MOST_OF_ONE_KIND)
+    shown, rows = shown.head(_MOST_GROUPS) if count else shown, []
     for place, ((name,), groups) in enumerate(shown.group_by("attribute", maintain_order=True)):
         rows += [Row(Cell(f"By {name}"))] if place else []
-        rows += [_row(group, bool(decision.baseline)) for group in groups.to_dicts()]
-    heads = [*MOVES, "Ratio before", "Ratio after"] if decision.baseline else ["Selected", "Ratio"]
-    left = e.count("decisions", "attribute", "group") - shown.height
-    omitted = w.omitted(left, "group", "audit/decisions.parquet")
-    return Grid(["Group", *heads], rows, [ratio_axis(bool(decision.baseline))], omitted)
+        rows += [_row(group, has_baseline) for group in groups.to_dicts()]
+    heads = [*MOVES, "Ratio before", "Ratio after"] if has_baseline else ["Selected", "Ratio"]
+    omitted = w.omitted((count or reported.height) - shown.height, "group", file)
+    return Grid(["Group", *heads], rows, [ratio_axis(has_baseline)], omitted)
 
 
 def _row(group: Record, has_baseline: bool) -> Row:
@@ -263,7 +284,7 @@ def _row(group: Record, has_baseline: bool) -> Row:
         if has_baseline
         else [Cell(w.percent(group["selection_rate"]))]
     )
-    return Row(Cell(group["group"], counted(group["rows"], "row")), [*cells, ratio], [mark])
+    return Row(Cell(group["group"], w.covered(group)), [*cells, ratio], [mark])
 
 
 def moves(group: Record) -> list[Cell]:

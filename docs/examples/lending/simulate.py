@@ -1,7 +1,7 @@
 """Write applicants.parquet beside this file: an invented lender's loans. Nobody in it is real.
 
-Group B defaults more often at the same income and debt, for reasons that the table does not hold.
-The lender's probability of default never reads the group.
+Defaults depend on income and debt alone. Group B earns less, and lives in poorer areas. The
+lender's probability of default never reads the group, but does lean on the area.
 """
 
 from pathlib import Path
@@ -11,20 +11,24 @@ import polars as pl
 from scipy.special import expit
 
 
-def applicants(rows: int = 40_000, seed: int = 0) -> pl.DataFrame:
+def applicants(
+    rows: int = 40_000, seed: int = 0, income_gap: float = 0.2, lean: float = 0.4
+) -> pl.DataFrame:
     random = np.random.default_rng(seed)
     in_b = random.random(rows) < 0.3
-    income, debt = random.normal(-0.25 * in_b), random.normal(size=rows)
+    income, debt, area = (random.normal(mean, 1, rows) for mean in (-income_gap * in_b, 0, in_b))
     risk = -1.7 - 0.8 * income + 0.7 * debt
     return pl.DataFrame(
         {
             "group": np.where(in_b, "B", "A"),
             "age": random.integers(21, 70, rows),
-            "amount": np.exp(random.normal(9 + 0.2 * income, 0.4)).round(-2),
-            "pd": expit(risk).round(4),
-            "defaulted": random.random(rows) < expit(risk + 0.4 * (in_b - 0.3)),
+            "income": income.round(3),
+            "debt": debt.round(3),
+            "area": area.round(3),
+            "pd": expit(risk + lean * (area - 0.3)).round(4),
+            "defaulted": random.random(rows) < expit(risk),
         }
-    ).with_columns(margin=(0.12 * pl.col("amount")).round(), exposure=pl.col("amount") / 2)
+    )
 
 
 if __name__ == "__main__":
