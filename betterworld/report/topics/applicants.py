@@ -10,11 +10,13 @@ from betterworld.report.evidence import Evidence
 from betterworld.schemas.study import Study
 
 _MOST_GROUPS = 24
-_ACCURACY = {
+_AT_CUTOFF = {
     "SMD": "smd",
     "False positives": "false_positive_rate",
     "False negatives": "false_negative_rate",
     "Precision": "precision",
+}
+_OF_SCORE = {
     "Slope": "calibration_slope",
     "Brier": "brier",
     "Gini": "gini",
@@ -63,7 +65,7 @@ def section(e: Evidence) -> Section | None:
         "SMD is the gap in mean score from the reference group, in standard deviations. The rest "
         "is on recorded outcomes: rates at the cut-off, then calibration, then ranking."
     )
-    blocks: list[Block] = [key, _grid(audited, _ACCURACY)]
+    blocks: list[Block] = [key, _grid(audited, _AT_CUTOFF), _grid(audited, _OF_SCORE)]
     if (estimated := audited.drop_nulls("bracket")).height:
         blocks += [_PROXIES, _grid(estimated, _ESTIMATES)]
     if (flagged := e.tables["cohorts"].filter(world="real", flagged=True)).height:
