@@ -46,8 +46,8 @@ def backfit(
         if not shifts:
             break
     found: dict[Term, float] = {}
-    for family, values in shifts.items():
+    for family, amounts in shifts.items():
         each = distinct(cells.atoms[list(family)])[0].T.tolist()
         terms = (tuple(zip(family, codes, strict=True)) for codes in each)
-        found.update(zip(terms, values.tolist(), strict=True))
+        found.update(zip(terms, amounts.tolist(), strict=True))
     return found, moved

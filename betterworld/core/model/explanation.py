@@ -54,7 +54,7 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
     moved = scale[row] * (shift + slope * u[row])
     found: list[tuple[Ints, Ints | int, Floats]] = [
         (np.arange(len(base)), 0, unpatched.real - base - np.bincount(row, moved, len(base))),
-        (row.astype(np.int64), effect + 1, moved),
+        (row.astype(np.int64), effect.astype(np.int64) + 1, moved),
     ]
     before = unpatched.better
     replayed = replay(model.patches, before, atoms, atom, model.levels)

@@ -80,7 +80,7 @@ class DistributionParity(AnchoredParity, kind="distribution_parity"):
         return replace(review, findings=[f for f in review.findings if f.code in _SHARED_FINDINGS])
 
     def learn_from(self, members: Members, whole: Moments, like: Parameters | None) -> Parameters:
-        size, learned = len(self.groups.names) // self.strata, {}
+        size, learned = len(self.groups.names) // self.strata, dict[str, dict[str, float]]()
         setters = self._rates.target_setters(whole)
 
         def people(some: Members) -> float:
