@@ -16,7 +16,7 @@ from betterworld.core.audit.groups import group_table, skill_columns
 from betterworld.core.audit.importance import feature_table
 from betterworld.core.cohorts import Cohorts, Levels
 from betterworld.core.columns.codebook import Codebook, Column
-from betterworld.core.decisions.order import order_changed
+from betterworld.core.decisions.cautions import order_changed
 from betterworld.core.disclosure import shown_rows
 from betterworld.core.errors import listing
 from betterworld.core.findings import Finding

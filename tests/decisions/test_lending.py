@@ -147,6 +147,15 @@ def test_proxies_give_the_weighted_and_the_linear_estimator(whole):
     assert "weighted by" in result.html
 
 
+def test_a_gap_that_only_the_linear_estimator_shows_is_on_the_first_screen():
+    keys = study(data={"proxies": PROXIES}, cohorts={"columns": ["sex", "race"]})
+    result = betterworld.audit(keys, "probability")
+    black = result.tables["decisions"].filter(group="race = Black").row(0, named=True)
+    assert black["linear_upper"] < 0.8 < black["impact_ratio"]
+    (wrong,) = (answer for answer in result.account.answers if answer.label == "What is wrong")
+    assert f"linear estimator it is {black['impact_linear']:.2f}" in wrong.lines[0]
+
+
 def test_known_groups_tell_whether_the_two_estimators_bracket_the_truth():
     def state(table):
         return estimates(table, "reported")["bracket"]

@@ -1,16 +1,19 @@
-"""Warnings from the table of decisions: a group that is set back, and what cannot be known."""
+"""Findings about a decision: a group that is set back or reordered, and what cannot be known."""
 
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
+from betterworld.core.arrays import Floats, Ints
 from betterworld.core.cohorts import EVERYONE
 from betterworld.core.decisions.headline import corrected_groups
 from betterworld.core.decisions.performance import is_supported
-from betterworld.core.disclosure import shown_rows
+from betterworld.core.disclosure import FEWEST_SHOWN, shown_rows
 from betterworld.core.findings import Finding
 
 _CLEAR_MOVE = 0.005
+_FAR = 0.05
 _ROUNDING = 1e-9
 
 
@@ -66,3 +69,14 @@ def limits_of(
             )
     uncompared = audited.filter(pl.col("reference").is_null())["attribute"]
     return found + [Finding.of("no_control_group", c) for c in controlled if c in uncompared]
+
+
+def order_changed(group: Ints, real: Floats, better: Floats) -> list[Finding]:
+    """A note on the rows whose place in their own group differs by score. A tie is no change."""
+    before, after = (np.lexsort((*keys, group)) for keys in ((better, real), (real, better)))
+    places = np.abs(np.argsort(before) - np.argsort(after))
+    if len(group) < FEWEST_SHOWN or not places.any():
+        return []
+    _, place, sizes = np.unique(group, return_inverse=True, return_counts=True)
+    far = places > _FAR * sizes[place]
+    return [Finding.of("order_changed", moved=(places > 0).mean(), far=far.mean()).at("note")]

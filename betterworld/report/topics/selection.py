@@ -6,12 +6,14 @@ import polars as pl
 
 from betterworld.core.audit.groups import FEW_PEOPLE
 from betterworld.core.decisions.cautions import setbacks
+from betterworld.core.decisions.choice import judged
 from betterworld.core.decisions.headline import (
     Estimate,
     Headline,
     Impact,
     corrected_groups,
     large_groups,
+    lowest_impact,
 )
 from betterworld.report import wording as w
 from betterworld.report.account import Answer, Axis, Cell, Grid, Mark, Row, Section, Tone
@@ -97,7 +99,7 @@ def cost_sentence(
 
 def _with_decimals(value: float, change: Estimate, sign: str = "") -> str:
     """An amount, with decimals if the change is known finely and is not whole."""
-    fine = change.upper - change.lower < 10 and value != round(value)
+    fine = change.upper - change.lower < 10 and abs(value - round(value)) > 1e-6
     return w.number(value, 2 * fine, sign)
 
 
@@ -174,8 +176,9 @@ def picture(decisions: pl.DataFrame, named: Sequence[str] = ()) -> Grid:
 
 def _lowest(e: Evidence) -> pl.DataFrame:
     """The row of the corrected group with the lowest impact ratio, if there is one."""
-    name = e.decision.impact.group if e.decision and e.decision.impact else None
-    return corrected_groups(compared(e.decisions)).filter(pl.col("group").eq_missing(name))
+    groups = corrected_groups(audited := compared(e.decisions))
+    lowest = lowest_impact(judged(audited))
+    return groups.filter(pl.col("group").eq_missing(lowest and lowest.group))
 
 
 def _ratio_sentence(group: Record) -> str:
@@ -200,16 +203,18 @@ def concerns(e: Evidence) -> Iterator[str]:
     if not e.decision:
         return
     own = _lowest(e)
-    others = _reported(e).filter(
+    others = judged(_reported(e)).filter(
         pl.col("impact_upper") < w.FOUR_FIFTHS,
         pl.col("rows") >= FEW_PEOPLE,
         pl.col("attribute").is_in(e.study.cohort_columns),
         ~pl.col("attribute").is_in(own["attribute"].to_list()),
     )
     low = [_ratio_sentence(one) for one in own.filter(_IS_LOW).to_dicts()]
-    for one in others.sort("impact_ratio", maintain_order=True).head(1).to_dicts():
+    for name in others.sort("impact_ratio", maintain_order=True)["group"][:1]:
+        one = _reported(e).filter(group=name).row(0, named=True)
         brief = f"it is {w.ratio(one['impact_ratio'])}, for {w.quoted(one['group'])}"
-        low.append(f"In other columns {brief}." if low else _ratio_sentence(one))
+        is_brief = low and one["impact_linear"] is None
+        low.append(f"In other columns {brief}." if is_brief else _ratio_sentence(one))
     if low:
         yield w.sentences(*low)
     if names := setbacks(e.decisions)["group"].to_list():
