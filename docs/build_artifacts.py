@@ -12,6 +12,7 @@ from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.drift import Drift
 from betterworld.schemas.drivers import Drivers
 from betterworld.schemas.findings import Findings
+from betterworld.schemas.history import History
 from betterworld.schemas.periods import ByPeriod
 from betterworld.schemas.stability import STABILITY_TABLES
 from betterworld.schemas.sweep import Search, Sweep
@@ -36,6 +37,7 @@ TABLES = {
     "samples": stages.Samples,
     "scores": stages.Scores,
     **{f"audit/{name}": table for name, table in AUDIT.items()},
+    "history": History,
 }
 OPENING = """\
 # The artifacts
