@@ -10,7 +10,7 @@ from betterworld.core.errors import counted
 
 FOUR_FIFTHS = 0.8
 ABSENT = "–"
-RECIPE = "That is shown of the recipe, not of the final model, which learned from every row."
+RECIPE = "That is shown of the training recipe, not of the final model, which saw every row."
 
 
 def number(value: float | None, decimals: int = 0, sign: str = "") -> str:

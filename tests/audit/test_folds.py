@@ -78,6 +78,7 @@ def test_results_say_that_their_evidence_is_about_the_recipe():
     assert result.html.count(RECIPE) == 2
     swept = betterworld.sweep(study, {"transformation.strength": [1]}, progress=False)
     assert swept.table.drop("variant").equals(result.tables["decisions"])
+    assert RECIPE in swept._repr_html_()
 
 
 def test_the_gate_and_monitor_compare_the_shipped_models_scores(tmp_path):
@@ -91,6 +92,7 @@ def test_the_gate_and_monitor_compare_the_shipped_models_scores(tmp_path):
     later = betterworld.monitor(tmp_path / "store", cases.applicants(1_500, seed=1))
     assert later.passed
     assert later.certificate.folds is None
+    assert "that of the recipe" in later.html
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,8 @@ def section(e: Evidence) -> Section | None:
 
 def _compared_with(e: Evidence) -> str:
     if not isinstance(e.manifest, Manifest):
-        return "Earlier is the model's own run. These changes alone never fail a model."
+        recipe = ", whose skill is that of the recipe" * bool(e.study.data.folds)
+        return f"Earlier is the model's own run{recipe}. These changes alone never fail a model."
     gate = e.manifest.gate
     slow = f" Slow change is measured from run {gate.anchor}."
     return f"Earlier is run {gate.compared_with}, which was in use." + slow * (
