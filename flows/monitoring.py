@@ -162,9 +162,10 @@ def _audited_periods(
             stages.add(scores_within(work, later, whole, time, period))
         audited = pipeline.audit(diagnostics=() if periods[1:] else DIAGNOSTICS)
         own = samples.within(period)
-        figures = {"sketch": own.sketch()} | {psi.measure: psi.change for psi in own.score_psi()}
-        figures |= {"run": run.id, "table": table, "first": period.first, "last": period.last}
-        found.append((period, period_rows(partial(work.read, audited), audited.files, **figures)))
+        figures = {"run": run.id, "table": table, "first": period.first, "last": period.last}
+        figures |= {psi.measure: psi.change for psi in own.score_psi()}
+        read = partial(work.read, audited)
+        found.append((period, period_rows(read, audited.files, sketch=own.sketch(), **figures)))
     stages.add(whole)
     return found
 

@@ -110,8 +110,8 @@ def _merged(history: pl.DataFrame, new: Audited) -> tuple[pl.DataFrame, list[str
     return pl.concat(stored[name] for name in order), names
 
 
-def _outcomes(rows: pl.DataFrame) -> float:
-    return rows.drop_nulls("bias")["rows"].head(1).sum()
+def _outcomes(rows: pl.DataFrame) -> int:
+    return max(rows.drop_nulls("bias")["rows"], default=0)
 
 
 def _numbers_in(name: str) -> list[int]:

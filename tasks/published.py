@@ -55,7 +55,7 @@ def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTr
     reading["time_zone"] = read_model(run.read).dialect.time_zone
     codes = tuple(name for name, c in codebook.columns.items() if c.categorical and name in read)
     changes = {"path": table, "features": features, "ignore": (), "categorical": codes}
-    changes["unobserved"] = True  # Outcomes may not have arrived yet.
+    reading["unobserved"] = True  # Outcomes may not have arrived yet.
     kinds = {name: column.kind for name, column in codebook.columns.items() if name != data.id}
     remembered = tuple(key for key in Dialect.model_fields if key not in stated)
     trained = AsTrained(kinds, remembered, all_observed=not data.unobserved)

@@ -63,7 +63,7 @@ class ThenAndNow:
 
     def within(self, period: Period) -> "ThenAndNow":
         """With only the later rows of this period."""
-        if period.first is None or not (time := self.study.data.time):
+        if not (time := self.study.data.time):
             return self
         return replace(self, now=self.now.filter(period.holds(numbers(self.now.people[time]))))
 
@@ -130,5 +130,8 @@ def _sample(
     kept &= person < share * 2**63
     people = as_text(part.people(names).filter(kept))
     score = model.predict(people).better if model else part.scores().better[kept]
-    own = (part.floats(name)[kept] for name in ("person_rows", "weight", "real_outcome", label))
-    return [Scored(people, person[kept], *own, score, score, observed=part.observed()[kept])]
+    rows, weight, real, better = (
+        part.floats(name)[kept] for name in ("person_rows", "weight", "real_outcome", label)
+    )
+    seen = part.observed()[kept]
+    return [Scored(people, person[kept], rows, weight, real, better, score, score, observed=seen)]

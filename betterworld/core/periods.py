@@ -102,6 +102,9 @@ class Period:
         ]
 
     def holds(self, times: Floats) -> Mask:
+        """Which of these times are in it. One that has no times holds all."""
+        if self.first is None or self.last is None:
+            return np.ones_like(times, np.bool_)
         return np.asarray((times >= self.first) & (times <= self.last))
 
 

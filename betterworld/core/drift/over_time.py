@@ -58,7 +58,7 @@ def _least_bias(figures: Floats, repeats: Floats, standard: Standard) -> tuple[F
     excess = np.stack([bias, -bias]) - allowance
 
     def from_each_start(terms: Floats) -> Floats:
-        return np.flip(np.flip(size * terms, -2).cumsum(-2), -2) / repeats[:, None]
+        return np.asarray(np.flip(np.flip(size * terms, -2).cumsum(-2), -2) / repeats[:, None])
 
     # The log of the evidence against a bias b is `gain` − b × `stake`. Both are indexed by bet,
     # direction, start and cohort.
