@@ -58,7 +58,7 @@ def load_object(reference: str) -> Loaded:
         sys.modules.get(getattr(v, "__module__", None) or "", v) for v in vars(module).values()
     )
     modules = (module, *imported, *filter(_is_users, homes))
-    files = sorted({m.__name__: m.__file__ for m in modules if m.__file__}.items())
+    files = sorted({m.__name__: m.__file__ for m in modules if vars(m).get("__file__")}.items())
     code, digests = getattr(module, name), {name: _sha256(file) for name, file in files}
     if source == "__main__":
         # What a notebook defines is in no file, and can change between two runs.
@@ -164,7 +164,8 @@ def _run(path: str) -> ModuleType:
 
 
 def _is_users(module: object) -> bool:
-    if not isinstance(module, ModuleType):
+    # Some compiled objects only claim the class of a module.
+    if not issubclass(type(module), ModuleType):
         return False
     # Not by attribute, which would wake a lazy module.
     known = object.__getattribute__(module, "__dict__")

@@ -82,11 +82,14 @@ class Cache:
 
 
 def trim_cache(store: Storage, needed: Collection[str]) -> None:
-    """Remove every cached stage but those whose lasting files all have one of these digests."""
+    """Remove every cached stage but those whose lasting files all have one of these digests.
+
+    A stage with no lasting file goes too, since nothing shows whose rows it holds.
+    """
     kept = set(needed)
     for key in filter(_is_digest, store.children(RECORDS)):
         stage = _record(store, key)
-        if stage and stage.files and all(d in needed for d in stage.kept_files.values()):
+        if stage and stage.kept_files and all(d in needed for d in stage.kept_files.values()):
             kept.update(stage.files.values())
         else:
             store.remove(f"{RECORDS}/{key}")

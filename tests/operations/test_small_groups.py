@@ -26,10 +26,11 @@ def with_one_person(seed=0, rows=1, repaid=1):
 def figures_beside_the_group(text):
     """Lines that name the group, other than to say or to list that it is too small."""
     lines = re.sub("</?(td|th|span|small|div)[^>]*>\n?", " ", text).splitlines()
+    only_named = f'"{RARE}"', f'"subject": "{RARE}",'
     return [
         line
         for line in lines
-        if RARE in line and "Too small to" not in line and line.strip() != f'"{RARE}"'
+        if RARE in line and "Too small to" not in line and line.strip() not in only_named
     ]
 
 

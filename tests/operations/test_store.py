@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 
 import betterworld
@@ -85,6 +86,23 @@ def test_promote_mends_a_damaged_pointer(four, cli):
     assert current(store) == runs[1]
 
 
+def real_scores(path):
+    return pl.read_parquet(path)["real_world_score"].to_list()
+
+
+def test_prune_leaves_no_anchors_of_a_removed_run(prefect_server, tmp_path, cli):
+    kind, store = 'kind = "distribution_parity"\nby = ["group"]', tmp_path / "store"
+    for rows in 600, 700:
+        study = write_study(
+            tmp_path, applicants(rows), kind=kind, more="[gate]\nmax_rows_gained = 0"
+        )
+        betterworld.run(study, store, progress=False)
+    assert cli("prune", store, "--keep", 0).code == 0
+    tables = (path for path in (store / "cache/objects").iterdir() if b"PAR1" in path.read_bytes())
+    heights = {pl.read_parquet(path).height for path in tables}
+    assert heights & {600, 700} == {600}
+
+
 def test_prune_keeps_the_current_run_its_cache_and_the_way_back(four, trained_four, cli):
     store, runs = four
     before = contents(store)
@@ -95,7 +113,10 @@ def test_prune_keeps_the_current_run_its_cache_and_the_way_back(four, trained_fo
     assert cli("prune", store, "--keep", 0).code == 0
     assert sorted(run.name for run in (store / "runs").iterdir()) == runs[2:]
     needed = {d for run in runs[2:] for d in manifest(store / "runs" / run)["files"].values()}
-    assert {path.name for path in (store / "cache/objects").iterdir()} <= needed
+    # The cache also keeps what a kept run's predictor gave, of which the run has a copy.
+    predicted = [real_scores(store / "runs" / run / "scores.parquet") for run in runs[2:]]
+    others = (path for path in (store / "cache/objects").iterdir() if path.name not in needed)
+    assert all(real_scores(path) in predicted for path in others)
     assert cli("verify", store).code == 0
     assert cli("rollback", store).code == 0
     assert current(store) == runs[2]

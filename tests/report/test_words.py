@@ -128,7 +128,7 @@ def test_mean_scores_and_rates_have_their_own_headed_columns(results):
 def test_rare_outcomes_explain_the_cut_off_and_play_down_the_result(tmp_path):
     table = cases.applicants(12_000, shift=-5)
     keys = cases.study(tmp_path, table, transformation={"kind": "identity"}, decision=None)
-    top = words(cases.run(tmp_path, keys), "header")
+    top = words(cases.run(tmp_path, keys | {"calibration": {"alpha": 0.05}}), "header")
     assert re.search(
         r"As a stand-in the highest-scoring [0-2]\.\d+% are selected, as many as had", top
     )

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from betterworld.core.holdout import Scored
+from betterworld.findings import messages, worded
 from betterworld.tasks.audit.stability import stability_tables
 from tests.learnability.population import custom, population
 from tests.sampling.stages import sampled
@@ -27,7 +28,7 @@ def test_random_assignment_of_halves_is_washed_out_and_only_large_set_stable(tmp
     assert everyone["global_error"] == pytest.approx(chosen["share"] / 2, abs=0.001)
     assert (everyone["globally_stable"], others["globally_stable"]) == (False, True)
     assert table["large_set_stable"].all()
-    assert "washed out for group = b:" in warnings[0]
+    assert "washed out for group = b:" in messages(worded(warnings))[0]
 
 
 @pytest.mark.parametrize("count", [10, 738])
@@ -74,7 +75,7 @@ def test_one_instantiation_leaves_a_learners_stability_unknown(tmp_path):
 
 
 def test_the_picture_is_bounded_in_groups_and_an_empty_sample_gives_empty_tables(tmp_path):
-    many = TABLE.with_columns(group=(pl.col("id") % 300).cast(pl.String))
+    many = TABLE.with_columns(group=pl.format("g{}", pl.col("id") % 300))
     table, curves, _ = measured(many, tmp_path, PARITY)
     assert (table.height, curves["group"].n_unique()) == (301, 12)
     table, curves, _ = measured(TABLE[:500], tmp_path, PARITY, rows=0)

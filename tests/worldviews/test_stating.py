@@ -62,7 +62,7 @@ def test_only_construct_columns_are_kept_from_the_model():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"belief": "equal"}, "worldview.belief: should be 'wysiwyg' or 'structural_bias'"),
+        ({"belief": "equal"}, "worldview.belief: should be 'wysiwyg', 'structural_bias' or 'all"),
         ({"reason": " "}, "worldview.reason: this is empty"),
         ({"construct": ["need"]}, 'Did you mean "construct_columns"'),
         ({"construct_columns": "a", "observed_columns": "a"}, "tested against itself"),

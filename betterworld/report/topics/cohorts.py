@@ -24,7 +24,7 @@ from betterworld.report.evidence import Evidence, Record
 from betterworld.report.topics import errors
 
 _MOST_COHORTS = 50
-_MOST_LISTED = 250
+_MOST_LISTED = 200
 _MOST_SMALL = 20
 _BANDS = 6
 _VERDICTS = {"pass": "is passed", "fail": "is failed", "inconclusive": "needs more rows"}
