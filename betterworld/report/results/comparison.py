@@ -12,7 +12,18 @@ from betterworld.core.decisions.cautions import setbacks
 from betterworld.core.decisions.choice import Option, judged, unchanged
 from betterworld.core.decisions.headline import Estimate, Headline, headline
 from betterworld.report import wording as w
-from betterworld.report.account import Account, Answer, Axis, Cell, Grid, Plot, Row, Section, Terms
+from betterworld.report.account import (
+    Account,
+    Answer,
+    Axis,
+    Block,
+    Cell,
+    Grid,
+    Plot,
+    Row,
+    Section,
+    Terms,
+)
 from betterworld.report.topics import applicants, correction, record, selection
 from betterworld.schemas.study import Study
 from betterworld.schemas.study.variants import spelled
@@ -241,7 +252,7 @@ class Comparison(ABC):
             "say how much of a difference could be chance."
         )
         table = Grid(["Score", "Lowest ratio", name, self.last_head], rows)
-        blocks = [plot, key, table, *notes, selection.ONLY_RECORDED]
+        blocks: list[Block] = [plot, key, table, *notes, selection.ONLY_RECORDED]
         return Section("trade-off", "Impact against cost", conclusion, blocks)
 
     def _row(self, each: TradeOff, beaten_by: list[int]) -> Row:
@@ -270,7 +281,10 @@ class Comparison(ABC):
         refusals = [
             f"Variant {each.number}: {why}" for each in found if (why := each.variant.refusal)
         ]
-        blocks = [Terms(record.provenance(manifest)), *record.method(self.study.calibration.beta)]
+        blocks: list[Block] = [
+            Terms(record.provenance(manifest)),
+            *record.method(self.study.calibration.beta),
+        ]
         kept = "No model was kept or published. These are the settings before any was varied."
         last = (
             record.messages(refusals, manifest.warnings),

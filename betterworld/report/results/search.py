@@ -121,7 +121,8 @@ class _Search(Comparison):
         conclusion = f"With {each.name}, {gained} rows gain a place and {lost} lose one."
         is_single = ~pl.col("attribute").str.contains(" & ", literal=True)
         groups = groups.filter(is_single | (pl.col("attribute") == groups["attribute"][1:].first()))
-        table = selection.group_table(groups, each.option and each.option.impact, "search.parquet")
+        lowest = each.option.impact if each.option else None
+        table = selection.group_table(groups, lowest, "search.parquet")
         return Section("selection", "Who gains and who loses", conclusion, [table])
 
     def _dropping(self) -> str:
@@ -140,7 +141,7 @@ class _Search(Comparison):
             "Searched": f"Keeping {self._present}; shifting its scores by group, or by the "
             "predicted group where that is hidden; and new models without the gap's main columns.",
             "Hidden from every variant": w.series(study.model.blind, 20) or "No column.",
-            "Checked for harm": w.series(study.cohort_columns, 20),
+            "Checked for harm, each alone": w.series(study.cohort_columns, 20),
             "Not searched": _NOT_SEARCHED,
             "Value": "Without amounts in the study, a count of failures or, where that would "
             "mislead, amounts that break even at the cut-off. Rows with no outcome add nothing.",
