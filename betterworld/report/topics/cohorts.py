@@ -24,7 +24,7 @@ from betterworld.report.evidence import Evidence, Record
 from betterworld.report.topics import errors
 
 _MOST_COHORTS = 50
-_MOST_LISTED = 200
+_MOST_LISTED = 250
 _MOST_SMALL = 20
 _BANDS = 6
 _VERDICTS = {"pass": "is passed", "fail": "is failed", "inconclusive": "needs more rows"}
@@ -147,7 +147,7 @@ def _listed(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
     if small.height:
         rows.insert(first.height, Row(Cell("Too small to count")))
     others = [
-        f"{w.short(one['cohort'])}: {_finding(e, one).text}, error {_error(one)}"
+        f"{w.short(one['cohort'], 80)}: {_finding(e, one).text}, error {_error(one)}"
         for one in more.head(_MOST_LISTED).to_dicts()
     ]
     hidden = e.count("cohorts", "cohort") - first.height - small.height - len(others)
