@@ -21,6 +21,8 @@ from scipy.special import expit
 
 import betterworld
 from benchmarks.cases import STUDIES
+from betterworld.core.audit.calibration import Standard, WorldAudit
+from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.transformations.anchored import line_through
 from betterworld.flows.frame_input import plain_study
 from betterworld.flows.pipeline import Pipeline, train
@@ -28,8 +30,8 @@ from betterworld.flows.runner import Runner
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.model_files import read_model
 from betterworld.store.scratch import local_workspace
-from tests.audit.known_errors import ALPHA, BETA, COHORTS, WORLDS, people, true_errors
-from tests.audit.scored import audited, coins, scored
+from tests.audit.known_errors import ALPHA, BETA, COHORTS, LEVELS, WORLDS, people, true_errors
+from tests.audit.scored import coins, scored
 
 FOLDS, SIZES, POPULATION = 5, (2_000, 20_000), 50_000
 PARITY = {"kind": "statistical_parity", "by": ["group"]}
@@ -129,7 +131,9 @@ def by_recipe(recipe, rng, rows):
     (x, fresh), y, score = np.split(x, [rows]), coins(rng, truth[:rows]), np.zeros(rows)
     for k in range(FOLDS):
         score[fold == k] = recipe(x[fold != k], y[fold != k])(x[fold == k])
-    cohorts = audited(scored(people(rng, rows), score, y), COHORTS)[1]
+    sums = CohortSums.of(scored(people(rng, rows), score, y), COHORTS, LEVELS)
+    standard = Standard(ALPHA, 0.01, BETA, folds=FOLDS)
+    cohorts = WorldAudit(sums, COHORTS.names, LEVELS, standard, "better").tables()["cohorts"]
     population = scored(people(rng, len(fresh)), truth[rows:], truth[rows:])
     return false_claims(cohorts, replace(population, score=recipe(x, y)(fresh)), truth[rows:])
 

@@ -110,7 +110,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         withheld = "no row has an outcome" if setup.calibrates else "the score is in points"
     dependence = Dependence(sample, setup.cohorts) if sample.repeated else None
     standard = Standard(**study.calibration.model_dump(), withheld=withheld, dependence=dependence)
-    standard = replace(standard, off_over_time=given.off_over_time)
+    standard = replace(standard, off_over_time=given.off_over_time, folds=scored.folds)
     tables = _calibration_tables(seen, setup, standard, given)
     candidates = seen.candidates if seen.applicants else []
     files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
@@ -198,13 +198,12 @@ def _calibration_tables(
     """The tables `summary`, `cohorts`, `cells` and `groups`."""
     tables = calibration_tables(seen.cohorts, setup.cohorts.names, setup.levels, standard)
     setters = pl.lit(listing(given.parameters.facts.target_set_by) or None, pl.String)
-    folds = pl.lit(given.scores.facts.folds, pl.Int64)
     names = setup.groups.names
     errors = group_errors(seen.cohorts, names, setup.levels, standard, tables["cohorts"])
     groups = group_table(seen.audited, seen.real_world, names, standard.beta)
     skill = skill_columns(seen.audited, seen.existing, names, standard.beta)
     return tables | {
-        "summary": tables["summary"].with_columns(target_set_by=setters, folds=folds),
+        "summary": tables["summary"].with_columns(target_set_by=setters),
         "groups": groups.join(
             errors.with_columns(score=pl.lit("audited")),
             on=["score", "group"],

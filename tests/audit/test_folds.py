@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import betterworld
+from benchmarks.folds import OVERFIT, by_recipe
 from betterworld.core.sampling.partition import HELD_OUT, deal
 from betterworld.report.renderers.terminal import terminal_text
 from betterworld.report.wording import RECIPE
@@ -67,6 +68,12 @@ def test_each_possible_group_of_a_person_keeps_its_sample(tmp_path):
     by_group = trained.table("group_samples")["better_probability"].to_numpy().reshape(-1, 2)
     average = (by_group * table.select("f", "m").to_numpy()).sum(axis=1)
     assert average == pytest.approx(trained.table("samples")["better_probability"].to_numpy())
+
+
+@pytest.mark.parametrize("draw", [3, 10, 12])
+def test_no_claim_is_false_of_an_overfit_model_whose_worst_cells_exceed_its_folds(draw):
+    recipe, rng = OVERFIT["a mean for every 60 rows"], np.random.default_rng([20_000, draw])
+    assert not any(by_recipe(recipe, rng, 20_000).row(0))
 
 
 def test_results_say_that_their_evidence_is_about_the_recipe():

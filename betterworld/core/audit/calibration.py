@@ -36,6 +36,16 @@ class Standard:
     """For flags and intervals. Without it a person's rows are taken to move together wholly."""
     off_over_time: Mapping[str, float] | None = None
     """The cohorts that a monitored model's history shows to be off, each with its error."""
+    folds: int | None = None
+    """How many models gave the scores, if they stand in for another that learned from every row."""
+
+    def tolerance(self, bounds: Floats, errors: Floats) -> Floats:
+        """These bounds on the α that is met, given `errors`, which bound the average error.
+
+        One model's worst cells can lie beyond those of its folds. So with folds, only what follows
+        from the average by Markov's inequality is claimed.
+        """
+        return self.upper(np.maximum(bounds, np.sqrt(errors)) if self.folds else bounds)
 
     def upper(self, bounds: Floats) -> Floats:
         """These upper bounds on error, unless they cannot be trusted."""
@@ -150,7 +160,7 @@ class WorldAudit:
                 **self.cohort_bias,
                 "calibration_error": np.minimum(observed, 1),
                 "alpha_refuted": refuted,
-                "alpha_certified": standard.upper(self.tolerances.certified),
+                "alpha_certified": standard.tolerance(self.tolerances.certified, most),
                 "flagged": flagged | (cells.total(self._cell_flags) > 0),
                 "error_at_least": least,
                 "error_at_most": most,
@@ -168,12 +178,15 @@ class WorldAudit:
         def worst(bounds: Floats) -> float:
             return float(standard.upper(bounds).max()) if len(names) else 1.0
 
-        refuted, certified = self.tolerances.refuted[judged], self.tolerances.worst_case[judged]
-        outcome = verdict(refuted.max(initial=0), worst(certified), standard.alpha)
-        deciding = refuted if outcome == "fail" else certified
         # Only the cohort whose true error is largest needs covering, so the risk is not divided.
         errors = error_at_most(self.cells, self.risk)[judged]
-        undecided = outcome == "inconclusive" and len(names) and not standard.withheld
+        refuted = self.tolerances.refuted[judged]
+        certified = standard.tolerance(self.tolerances.worst_case[judged], errors)
+        outcome = verdict(refuted.max(initial=0), worst(certified), standard.alpha)
+        deciding = refuted if outcome == "fail" else certified
+        undecided = (
+            outcome == "inconclusive" and len(names) and not (standard.withheld or standard.folds)
+        )
         off = cohorts.filter("off").sort("off_by", descending=True, maintain_order=True)
         row = {
             "verdict": outcome,
@@ -195,15 +208,15 @@ class WorldAudit:
             "error_at_most": worst(errors),
             "least_certain_cohort": names[int(errors.argmax())] if len(names) else None,
             "withheld": standard.withheld,
-            "target_set_by": None,  # The stage knows these two.
-            "folds": None,
+            "target_set_by": None,  # The stage knows it.
+            "folds": standard.folds,
             "cohorts_off": off.height,
             "furthest_off": off["cohort"].first(),
             "off_by": off["off_by"].first(),
         }
         texts = "worst_cohort", "least_certain_cohort", "withheld", "furthest_off"
         numbers = {"rows_needed": pl.Int64, "certified_share": pl.Float64, "off_by": pl.Float64}
-        types = {**numbers, **dict.fromkeys(texts, pl.String)}
+        types = {**numbers, "folds": pl.Int64, **dict.fromkeys(texts, pl.String)}
         return pl.DataFrame([row], schema_overrides=types)
 
     def _rows_needed(self, rows: int) -> int | None:

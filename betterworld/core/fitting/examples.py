@@ -47,7 +47,8 @@ class Batch(PersonRows):
         error = self.weight * (self.label - score)
         alone, together = np.sum(error**2), np.sum(sums_by(person, error, 0) ** 2)
         most, prior = np.sum(rows[person] * error**2), _PRIOR_PAIRS * alone / max(len(error), 1)
-        return float(ratio(together - alone + prior, most - alone + prior, 1.0).clip(0, 1))
+        excess, largest = np.array([together, most])[:, None] - alone + prior
+        return float(ratio(excess, largest, 1.0).clip(0, 1)[0])
 
     @property
     def _heaviest(self) -> Floats:
