@@ -162,12 +162,13 @@ class Programme:
         worth -= loss.mean() + membership @ (loss - loss.mean())
         ones, slack = np.ones((len(size), 1)), -sparse.eye_array(len(size))
         limits: Any = [[-rate_of, self.goal * ones, slack], [rate_of[top], -ones[top], None]]
-        share: Any = np.r_[weight, np.zeros(len(size) + 1)][None], [self.share]
+        total = np.r_[weight, np.zeros(len(size) + 1)][None]
         found: Any = scipy.optimize.linprog(
             np.r_[-weight * worth, 0, _LARGEST_SHIFT * size] * len(rows),
             cast("Any", sparse.block_array(limits)),
             np.r_[missed, -missed[top]],
-            *(() if self.share is None else share),
+            A_eq=None if self.share is None else total,
+            b_eq=None if self.share is None else [self.share],
             bounds=[(0, 1)] * len(rows) + [(0, None)] * (len(size) + 1),
         )
         up, down = np.split(-found.ineqlin.marginals / len(rows), [len(size)])
