@@ -22,6 +22,7 @@ from scipy.special import expit
 import betterworld
 from benchmarks.cases import STUDIES
 from betterworld.core.audit.calibration import Standard, WorldAudit
+from betterworld.core.audit.certificate import fold_gaps
 from betterworld.core.audit.cohort_sums import CohortSums
 from betterworld.core.transformations.anchored import line_through
 from betterworld.flows.frame_input import plain_study
@@ -131,11 +132,15 @@ def by_recipe(recipe, rng, rows):
     (x, fresh), y, score = np.split(x, [rows]), coins(rng, truth[:rows]), np.zeros(rows)
     for k in range(FOLDS):
         score[fold == k] = recipe(x[fold != k], y[fold != k])(x[fold == k])
-    sums = CohortSums.of(scored(people(rng, rows), score, y), COHORTS, LEVELS)
-    standard = Standard(ALPHA, 0.01, BETA, folds=FOLDS)
+    batch, shipped = scored(people(rng, rows), score, y), recipe(x, y)
+    sums, gaps = (
+        CohortSums.of(batch, COHORTS, LEVELS),
+        fold_gaps(batch, shipped(x), COHORTS, LEVELS),
+    )
+    standard = Standard(ALPHA, 0.01, BETA, folds=FOLDS, gaps=gaps)
     cohorts = WorldAudit(sums, COHORTS.names, LEVELS, standard, "better").tables()["cohorts"]
     population = scored(people(rng, len(fresh)), truth[rows:], truth[rows:])
-    return false_claims(cohorts, replace(population, score=recipe(x, y)(fresh)), truth[rows:])
+    return false_claims(cohorts, replace(population, score=shipped(fresh)), truth[rows:])
 
 
 def simulate(name, one_draw, draws):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from betterworld.core.audit.calibration import Standard, calibration_tables, group_errors
+from betterworld.core.audit.certificate import fold_gaps
 from betterworld.core.audit.copies import SAMPLED_ROWS
 from betterworld.core.audit.dependence import Dependence
 from betterworld.core.audit.discovery import discover
@@ -110,15 +111,17 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
         withheld = "no row has an outcome" if setup.calibrates else "the score is in points"
     dependence = Dependence(sample, setup.cohorts) if sample.repeated else None
     standard = Standard(**study.calibration.model_dump(), withheld=withheld, dependence=dependence)
-    standard = replace(standard, off_over_time=given.off_over_time, folds=scored.folds)
-    tables = _calibration_tables(seen, setup, standard, given)
-    candidates = seen.candidates if seen.applicants else []
-    files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
-    warnings = [*fresh.findings(), *warnings]
+    standard = replace(standard, off_over_time=given.off_over_time)
     shipped = sample
     if model and scored.folds:  # What describes the model itself needs its own scores.
         own = model.predict(sample.people)
         shipped = replace(sample, score=own.better, real_score=own.real)
+        gaps = fold_gaps(sample, own.better, setup.cohorts, setup.levels)
+        standard = replace(standard, folds=scored.folds, gaps=gaps)
+    tables = _calibration_tables(seen, setup, standard, given)
+    candidates = seen.candidates if seen.applicants else []
+    files, warnings = decision_tables(work, setup.decision, candidates, sample, study)
+    warnings = [*fresh.findings(), *warnings]
     if model and anchored:
         group = setup.groups.assign(sample.people)
         warnings += order_changed(group, shipped.real_score, shipped.score)

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import betterworld
-from benchmarks.folds import OVERFIT, by_recipe
+from benchmarks.folds import OVERFIT, by_pipeline, by_recipe, drawn
 from betterworld.core.sampling.partition import HELD_OUT, deal
 from betterworld.report.renderers.terminal import terminal_text
 from betterworld.report.wording import RECIPE
@@ -74,6 +74,13 @@ def test_each_possible_group_of_a_person_keeps_its_sample(tmp_path):
 def test_no_claim_is_false_of_an_overfit_model_whose_worst_cells_exceed_its_folds(draw):
     recipe, rng = OVERFIT["a mean for every 60 rows"], np.random.default_rng([20_000, draw])
     assert not any(by_recipe(recipe, rng, 20_000).row(0))
+
+
+def test_the_bounds_allow_for_patches_that_differ_from_fold_to_fold():
+    # The folds' errors cancel here: their pool is bounded by 0.036, and the model is off by 0.038.
+    population = drawn("zigzag", np.random.default_rng(0), 50_000, whole=True)
+    claims = by_pipeline("zigzag", population, np.random.default_rng([20_000, 0]), 20_000)
+    assert not claims["error_at_most"].item()
 
 
 def test_results_say_that_their_evidence_is_about_the_recipe():

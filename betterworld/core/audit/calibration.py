@@ -38,6 +38,8 @@ class Standard:
     """The cohorts that a monitored model's history shows to be off, each with its error."""
     folds: int | None = None
     """How many models gave the scores, if they stand in for another that learned from every row."""
+    gaps: Floats | None = None
+    """With folds, each cohort's `fold_gaps`, which every upper bound on its error allows for."""
 
     def tolerance(self, bounds: Floats, errors: Floats) -> Floats:
         """These bounds on the α that is met, given `errors`, which bound the average error.
@@ -72,7 +74,8 @@ def group_errors(
 ) -> pl.DataFrame:
     """`error_at_least` and `error_at_most` for each `group`, given the table `cohorts`."""
     risk = risk_left(sums.cells, "better", standard.beta)
-    table = group_bounds(sums.groups, names, levels, cohorts.filter(world="better"), risk)
+    gap = 0.0 if standard.gaps is None else standard.gaps[0]
+    table = group_bounds(sums.groups, names, levels, cohorts.filter(world="better"), risk, gap)
     return table.with_columns(error_at_most=standard.upper(table["error_at_most"].to_numpy()))
 
 
@@ -91,6 +94,8 @@ class WorldAudit:
         self.share = np.minimum(self.totals["weight"] / self.totals["weight"][:1], 1)
         self.people = whole_people(self.totals["people"])
         self.judged = (self.share >= standard.gamma) & (self.people >= FEWEST_SHOWN)
+        keys = self.totals.keys
+        self.gap = np.zeros(len(keys)) if standard.gaps is None else standard.gaps[keys]
         self.cell_bias = bias_columns(sums.cells, world, self.risk / 2)
         self.cohort_bias = bias_columns(self.totals, world, self.risk / 2)
         self.cell_sizes = BiasSizes.of(self.cell_bias)
@@ -144,7 +149,7 @@ class WorldAudit:
         chance = kuiper_chance(self.sums, self.measured_totals, self.world)
         flagged = chance * len(totals) <= self.risk / 2
         means = Residuals.of(totals, Levels(1), self.world)
-        least, most = cohort_bounds(cells, means, self.judged, standard.alpha, self.risk)
+        least, most = cohort_bounds(cells, means, self.judged, standard.alpha, self.risk, self.gap)
         most, refuted = standard.upper(most), self.tolerances.refuted
         observed = cells.total(cells.share * np.abs(self.cell_bias["bias"]))
         unsure = np.abs(np.array(label_totals(totals, self.world)) - totals[self.world]).max(axis=0)
@@ -179,7 +184,7 @@ class WorldAudit:
             return float(standard.upper(bounds).max()) if len(names) else 1.0
 
         # Only the cohort whose true error is largest needs covering, so the risk is not divided.
-        errors = error_at_most(self.cells, self.risk)[judged]
+        errors = np.minimum(error_at_most(self.cells, self.risk) + self.gap, 1)[judged]
         refuted = self.tolerances.refuted[judged]
         certified = standard.tolerance(self.tolerances.worst_case[judged], errors)
         outcome = verdict(refuted.max(initial=0), worst(certified), standard.alpha)
