@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from betterworld.flows.audit import audit as audit
     from betterworld.flows.check import CheckResult as CheckResult
     from betterworld.flows.check import check as check
+    from betterworld.flows.comparing import search as search
+    from betterworld.flows.comparing import sweep as sweep
     from betterworld.flows.fit import FitResult as FitResult
     from betterworld.flows.fit import fit as fit
     from betterworld.flows.launch import run as run
-    from betterworld.flows.launch import search as search
-    from betterworld.flows.launch import sweep as sweep
     from betterworld.flows.monitoring import MonitorResult as MonitorResult
     from betterworld.flows.monitoring import monitor as monitor
     from betterworld.flows.result import RunResult as RunResult
@@ -57,9 +57,9 @@ _HOMES = {
     "monitor": "flows.monitoring",
     "MonitorResult": "flows.monitoring",
     "run": "flows.launch",
-    "search": "flows.launch",
+    "search": "flows.comparing",
     "SearchResult": "flows.alternatives",
-    "sweep": "flows.launch",
+    "sweep": "flows.comparing",
     "SweepResult": "flows.variants",
     "RunResult": "flows.result",
 }

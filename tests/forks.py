@@ -22,6 +22,7 @@ from select import select
 PRELOADED = (
     "betterworld.cli",
     "betterworld.flows.launch",
+    "betterworld.flows.parameters",
     "betterworld.flows.train",
     "distributed",
     "lightgbm",

@@ -24,7 +24,7 @@ from benchmarks.operations import lender
 
 FORK = multiprocessing.get_context("fork")
 ROWS = 2_000
-WARMED = ("cli", "flows.train", "flows.launch", "store.upkeep", "store.listing", "scoring")
+WARMED = ("cli", "flows.train", "flows.parameters", "store.upkeep", "store.listing", "scoring")
 
 
 def main():

@@ -53,7 +53,7 @@ def serve(
     dask: Dask = None,
 ) -> None:
     """Retrain on a schedule, on this machine, until stopped. Needs a Prefect server."""
-    from betterworld.flows.launch import checked_parameters
+    from betterworld.flows.parameters import checked_parameters
 
     parameters = checked_parameters(study, out, dask)
     with _on_server(quiet=False):
@@ -68,7 +68,7 @@ def serve(
 
 def deploy(study: StudyFile, out: Out, options: DeployOptions, dask: Dask = None) -> None:
     """Retrain on a schedule, on a Prefect worker. Deploy again after editing the study."""
-    from betterworld.flows.launch import flow_parameters
+    from betterworld.flows.parameters import flow_parameters
     from betterworld.schemas.study.loading import load_study
 
     # The data, the store and any custom code are the worker's to reach, so are not looked for.

@@ -86,10 +86,10 @@ def sweep(
     dask: Dask = None,
 ) -> None:
     """Compare variants of a study: who gains, who loses, at what cost. Publishes nothing."""
-    from betterworld.flows import launch
+    from betterworld.flows import comparing
     from betterworld.schemas.study.variants import parse_vary
 
-    result = launch.sweep(study, parse_vary(vary), out, dask=dask)
+    result = comparing.sweep(study, parse_vary(vary), out, dask=dask)
     show_account(result.account, out)
 
 
@@ -102,9 +102,9 @@ def search(
     dask: Dask = None,
 ) -> None:
     """Look for a less discriminatory alternative, and record the search. Publishes nothing."""
-    from betterworld.flows import launch
+    from betterworld.flows import comparing
 
-    show_account(launch.search(study, ratio, out, dask=dask).account, out)
+    show_account(comparing.search(study, ratio, out, dask=dask).account, out)
 
 
 def audit(

@@ -35,6 +35,8 @@ async def _serve() -> None:
     gc.freeze()
     gc.enable()
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # Otherwise each answer waits 40 ms for the client to acknowledge its first packet.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         print(listener.getsockname()[1], flush=True)
         await uvicorn.Server(config).serve([listener])
 

@@ -25,9 +25,12 @@ async def create_database() -> None:
 
 def server_app() -> Any:
     """Prefect's API as an ASGI application, without its web pages."""
-    from prefect.server.api.server import create_app
+    from prefect.server.api import admin, artifacts, flow_runs, flows, server
 
-    return create_app(ephemeral=True)
+    # FastAPI builds each router that a request passes, so those that a flow needs go first.
+    first = tuple(module.router for module in (flows, flow_runs, admin, artifacts))
+    server.API_ROUTERS = (*first, *(each for each in server.API_ROUTERS if each not in first))
+    return server.create_app(ephemeral=True)
 
 
 @contextmanager

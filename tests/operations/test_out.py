@@ -9,7 +9,7 @@ import pytest
 import betterworld
 from betterworld import InputError
 from betterworld.batch_scoring import score_file
-from betterworld.flows.launch import checked_parameters
+from betterworld.flows.parameters import checked_parameters
 from betterworld.flows.variants import SweepPlan
 from betterworld.store.audit_folder import write_audit
 from betterworld.store.guards import OUTPUTS

@@ -6,7 +6,7 @@ import pytest
 
 import betterworld
 from betterworld import BetterworldWarning, InputError
-from betterworld.flows.launch import flow_parameters
+from betterworld.flows.parameters import flow_parameters
 from betterworld.schemas.study.loading import load_study
 from betterworld.sklearn import BetterWorldClassifier
 from tests.operations.lending import PARITY, applicants, write_study
