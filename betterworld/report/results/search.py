@@ -131,8 +131,8 @@ class _Search(Comparison):
         if not found:
             return f"{said} No column that could be dropped carries a tenth of the gap."
         return (
-            f"{said} Dropping its main columns takes the lowest ratio, which is now "
-            f"{w.ratio(found[0].before)}, to {span([one.ratio for one in found], w.ratio)}."
+            f"{said} Dropping its main columns gives a lowest ratio of "
+            f"{span([one.ratio for one in found], w.ratio)}, against {w.ratio(found[0].before)}."
         )
 
     def _scope(self, present: Option) -> Section:
