@@ -9,7 +9,7 @@ demo: $(READY)
 	@$(BIN)/betterworld demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 # The checks of accuracy that are too long for the tests.
 accuracy: $(READY)

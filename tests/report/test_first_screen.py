@@ -78,7 +78,7 @@ def test_an_audit_leads_with_the_real_error_as_the_scores_owner_knows_it(turned,
         f". “pd” {way} “defaulted = true” for “group = B” by {size}." in top.partition("In the")[0]
     )
     assert f"it predicts {score:.1%}, and {rate:.1%} was recorded" in top
-    assert ("turned round, so that high means “defaulted = false”" in top) == turned
+    assert ("turned round: high means “defaulted = false”" in top) == turned
     assert "Have “pd” recalibrated for “group = B”" in top
     assert "corrected score" not in top
 

@@ -38,7 +38,7 @@ class Audit(Result):
 
     def done(self) -> str:
         e, rows = self.e, w.covered(self.e.summary())
-        turn = f"Below it is turned round, so that high means {correction.outcome(e.study)}."
+        turn = f"To select, it is turned round: high means {correction.outcome(e.study)}."
         return w.sentences(
             f"{e.score_name} was tested on {rows}, as the chance of {errors.predicted(e)}.",
             turn if e.is_turned else "",
