@@ -64,7 +64,7 @@ def test_everyone_under_an_age_is_named_as_one_with_the_start_the_rates_and_the_
     later = month(4, 8_000, young_fail=0.8)
     result = betterworld.monitor(store, later, out)
     top = words(out, "header")
-    assert "Failed. The score has been wrong for “age < 31” since 2024-04." in top
+    assert "Failed. The score is wrong for “age < 31”, probably since 2024-04." in top
     then, now = (t.filter(pl.col("age") < 31)["repaid"].mean() for t in (month(1, 12_000), later))
     assert f"was {then:.1%} in training, and is {now:.1%} now" in top
     assert "Change since 2024-03 Change since training" in top

@@ -98,7 +98,7 @@ def test_a_leak_shows_nobody_to_be_right(tmp_path):
 
 
 def test_one_cohort_is_the_furthest_off_and_heads_the_table(results):
-    named = set(re.findall("The furthest is “(.*?)”", words(results["monitored"])))
+    named = set(re.findall("The most surely off is “(.*?)”", words(results["monitored"])))
     first = re.search(r"Error; dashed at 5 (.*?) [\d,]+ ", words(results["monitored"], "cohorts"))
     assert named == {first[1]} == {tables_of(results["monitored"])["summary"]["furthest_off"][0]}
 

@@ -44,9 +44,8 @@ class Month(Result):
     def headline(self) -> str:
         if sets := self.sets:
             who, since = w.names([str(one.subject) for one in sets]), sets[0].figures["since"]
-            if since == table_hash(self.manifest.inputs):
-                return f"The score is wrong for {who}"
-            return f"The score has been wrong for {who} since {since}"
+            has_a_start = since != table_hash(self.manifest.inputs)
+            return f"The score is wrong for {who}" + f", probably since {since}" * has_a_start
         return super().headline() if self.e.summary()["rows"] else "No outcome has arrived yet"
 
     def other_failure(self) -> str:

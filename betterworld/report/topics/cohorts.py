@@ -73,7 +73,7 @@ def _furthest(e: Evidence, cohorts: pl.DataFrame) -> str:
     first = cohorts.row(0, named=True)
     means = f": it scores {w.percent(first['mean_score'])} against {w.percent(first['mean_label'])}"
     size = f"by at least {w.at_least(first['off_by'])} points{means if e.fit else ''}"
-    return f"The furthest is {w.quoted(first['cohort'])}, {size}."
+    return f"The most surely off is {w.quoted(first['cohort'])}, {size}."
 
 
 def concerns(e: Evidence) -> Iterator[str]:
@@ -188,7 +188,7 @@ def _error_table(e: Evidence, head: str, rows: list[Row], reach: pl.Series, left
 
 def _subgroups(e: Evidence) -> list[Block]:
     if not (found := e.tables["discovered"].to_dicts()):
-        return ["A search for other subgroups with errors found none. Small ones can escape it."]
+        return ["No subgroup was found to err beyond what these cohorts explain. Small ones may."]
     return [
         Conclusion(f"It errs for {counted(len(found), 'subgroup')} that the study does not list."),
         "Each was found in half of the rows. These figures are from the other half, which "
