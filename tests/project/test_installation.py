@@ -68,9 +68,9 @@ def test_a_model_scores_with_only_numpy_polars_pydantic_and_lightgbm(tmp_path):
                 (tmp_path / top).symlink_to(library.locate_file(top))
     (tmp_path / "betterworld").symlink_to(ROOT / "betterworld")
     people = additive_world(0, 1_500)[0]
-    run = train(
-        study(people) | {"model": {"monotone": {"debt": "down"}}}, tmp_path / "run", audited=False
-    )
+    keys = study(people) | {"model": {"monotone": {"debt": "down"}}}
+    keys["transformation"] = {"kind": "selection_parity", "by": ["sex"], "ratio": 0.95}
+    run = train(keys, tmp_path / "run", audited=False)
     in_batch = run.score(people[:50], reasons=3).row(7)
     script = f"""
 import betterworld
