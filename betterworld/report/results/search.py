@@ -110,7 +110,7 @@ class _Search(Comparison):
         others = set(self.study.cohort_columns) - {present.impact.attribute}
         low = own.filter(pl.col("attribute").is_in(others), pl.col("impact_upper") < w.FOUR_FIFTHS)
         return [
-            f"A gap that was not searched remains: {w.ratio(ratio)}, for {w.quoted(group)}."
+            f"In another column, {w.quoted(group)} keeps an impact ratio of {w.ratio(ratio)}."
             for ratio, group in sorted(low["impact_ratio", "group"].rows())[:1]
         ]
 

@@ -18,7 +18,8 @@ from betterworld.schemas.sweep import SweepManifest
 _MOST_GROUP_ROWS, _MOST_VALUES = 60, 10
 _RULE = (
     "The rule keeps the present score if it reaches 0.80. Otherwise it takes the variant of "
-    "highest value that does, with no cohort off and no other group newly under 0.80."
+    "highest value that does, leaving out any that takes another group newly under 0.80, or is "
+    "shown to be wrong (off) for a cohort."
 )
 
 
