@@ -146,7 +146,10 @@ def by_recipe(recipe, rng, rows):
 def simulate(name, one_draw, draws):
     for rows in SIZES if draws else ():
         each = (one_draw(np.random.default_rng([rows, draw]), rows) for draw in range(draws))
-        counts = pl.concat(each).sum().row(0, named=True)
+        try:
+            counts = pl.concat(each).sum().row(0, named=True)
+        except betterworld.InputError as refusal:
+            counts = f"refused: {refusal}"
         print(f"{name}, {rows:,} rows, {draws} draws: {counts}", flush=True)
 
 
