@@ -15,16 +15,9 @@ import polars as pl
 from scipy.special import expit
 
 from benchmarks import worlds
-from betterworld.core.columns.coders import Categories
-from betterworld.core.decisions.attributes import Attribute
-from betterworld.core.decisions.candidates import Candidates
-from betterworld.core.decisions.choice import Option, ranking, unchanged
-from betterworld.core.decisions.rule import Rule
-from betterworld.core.decisions.table import Comparison
 from betterworld.flows.alternatives import SearchPlan, run_search
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.runner import Runner
-from betterworld.schemas.decisions import Decisions
 from betterworld.schemas.handles import FitStage
 from betterworld.schemas.study.loading import load_study
 from betterworld.store.model_files import read_model
@@ -32,7 +25,6 @@ from betterworld.store.workspace import Workspace
 from docs.examples.lending.simulate import applicants
 
 SHARE, GAIN, LOSS = 0.7, 1, 4
-NO_DECISIONS = Decisions.empty()
 LENDER = {
     "data": {
         "outcome": "defaulted",
@@ -86,55 +78,32 @@ def truth(people, score):
     )
 
 
-def coverage(draws=200, fits=4):
-    """Each draw has choosing and confirming people of its own, and takes its variants from one of
-    `fits` searches. Half of those mend a score that leans on a proxy, and half a gap in income."""
-    found = []
-    for fit in range(fits):
-        world = {"income_gap": 0.6, "lean": 0.0} if fit % 2 else {"income_gap": 0.2, "lean": 0.4}
-        models = list(searched(applicants(8_000, fit, **world), 0.9)[1].values())
-        people = applicants(300_000, 10**6, **world)
-        scores = [1 - people["pd"].to_numpy(), *(model.predict(people).better for model in models)]
-        truths = [truth(people, score) for score in scores]
-        for draw in range(draws // fits):
-            choosing, confirming = np.random.default_rng([fit, draw]).choice(
-                len(people), (2, 1_500)
-            )
-            tables = [decisions(people, scores[0], score, choosing) for score in scores[1:]]
-            options = [Option.of(table, ()) for table in (unchanged(tables[0]), *tables)]
-            if not (place := next(iter(ranking(options, 0.9)), 0)):
-                print(f"Fit {fit}, draw {draw}: no variant was chosen.", flush=True)
-                continue
-            table = decisions(people, scores[0], scores[place], confirming)
-            everyone, _, b = table.filter(score="audited").to_dicts()
-            ratio, change = truths[place][0], (truths[place][1] - truths[0][1]) * len(confirming)
-            found.append(
-                {
-                    "lean": world["lean"],
-                    "ratio covered": b["impact_lower"] <= ratio <= b["impact_upper"],
-                    "value covered": everyone["value_lower"] <= change <= everyone["value_upper"],
-                    "true ratio": ratio,
-                    "truly reached": ratio >= 0.9,
-                    "no clear cost": everyone["value_upper"] >= 0,
-                }
-            )
+def coverage(draws=200):
+    """Whole searches, half of a score that leans on a proxy and half of a gap in income."""
+    kinds = [{"income_gap": 0.2, "lean": 0.4}, {"income_gap": 0.6, "lean": 0.0}]
+    populations, found = [applicants(200_000, 10**6, **world) for world in kinds], []
+    for draw in range(draws):
+        world, people = kinds[draw % 2], populations[draw % 2]
+        result, models = searched(applicants(8_000, draw, **world), 0.9)
+        if result.chosen not in models:
+            print(f"Draw {draw}: the choice was {result.chosen}.", flush=True)
+            continue
+        ratio, value = truth(people, models[result.chosen].predict(people).better)
+        rows = result.table.filter("chosen", score="audited")
+        everyone, b = rows.row(0, named=True), rows.filter(group="group = B").row(0, named=True)
+        change = (value - truth(people, 1 - people["pd"].to_numpy())[1]) * everyone["rows"]
+        found.append(
+            {
+                "lean": world["lean"],
+                "ratio covered": b["impact_lower"] <= ratio <= b["impact_upper"],
+                "value covered": everyone["value_lower"] <= change <= everyone["value_upper"],
+                "true ratio": ratio,
+                "truly reached": ratio >= 0.9,
+                "no clear cost": everyone["value_upper"] >= 0,
+            }
+        )
     table = pl.DataFrame(found)
     print(table.group_by("lean", maintain_order=True).agg(pl.len(), pl.all().mean()), table.mean())
-
-
-def decisions(people, present, score, rows):
-    """The table of decisions on these rows, whose outcomes are drawn afresh."""
-    some, ones = people[rows], np.ones(len(rows))
-    repaid = np.random.default_rng(rows).random(len(rows)) > default_chance(some)
-    attribute = Attribute.of([Categories("group", ("A", "B"))])
-    batch = Candidates(
-        {"existing": present[rows], "audited": score[rows]},
-        [attribute.groups.assign(some)],
-        *(ones, ones, repaid, 0 * ones, np.where(repaid, GAIN, -LOSS) * ones),
-    )
-    compared = Comparison(list(batch.scores), [attribute], Rule(share=SHARE))
-    table = compared.tables(lambda function: function(batch), 0.05)[0]
-    return pl.concat([NO_DECISIONS, table], how="diagonal_relaxed")
 
 
 def kept(draws=20):
