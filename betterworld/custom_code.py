@@ -58,7 +58,7 @@ def load_object(reference: str) -> Loaded:
         sys.modules.get(getattr(v, "__module__", None) or "", v) for v in vars(module).values()
     )
     modules = (module, *imported, *filter(_is_users, homes))
-    files = sorted({m.__name__: m.__file__ for m in modules if vars(m).get("__file__")}.items())
+    files = sorted({m.__name__: at for m in modules if (at := vars(m).get("__file__"))}.items())
     code, digests = getattr(module, name), {name: _sha256(file) for name, file in files}
     if source == "__main__":
         # What a notebook defines is in no file, and can change between two runs.

@@ -28,8 +28,9 @@ def server_app() -> Any:
     from prefect.server.api import admin, artifacts, flow_runs, flows, server
 
     # FastAPI builds each router that a request passes, so those that a flow needs go first.
-    first = tuple(module.router for module in (flows, flow_runs, admin, artifacts))
-    server.API_ROUTERS = (*first, *(each for each in server.API_ROUTERS if each not in first))
+    first = [module.router for module in (flows, flow_runs, admin, artifacts)]
+    routers: Any = sorted(server.API_ROUTERS, key=lambda router: router not in first)
+    server.API_ROUTERS = routers
     return server.create_app(ephemeral=True)
 
 

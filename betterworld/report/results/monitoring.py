@@ -44,7 +44,7 @@ class Month(Result):
     def headline(self) -> str:
         if sets := self.sets:
             who, since = w.names([str(one.subject) for one in sets]), sets[0].figures["since"]
-            has_a_start = since != table_hash(self.manifest.inputs)
+            has_a_start = str(since) != table_hash(self.manifest.inputs)
             return f"The score is wrong for {who}" + f", probably since {since}" * has_a_start
         return super().headline() if self.e.summary()["rows"] else "No outcome has arrived yet"
 
