@@ -215,7 +215,7 @@ def _reported(
         *drift,
     ]
     blank, rows = later.facts.unobserved_rows, later.facts.rows
-    if blank == rows or (blank and not run.manifest.settings.data.unobserved):
+    if blank == rows or later.facts.awaits_outcomes:
         findings.append(Finding.of("outcomes_lacking", study.data.outcome, rows=blank, total=rows))
     manifest = MonitorManifest.extending(
         described,

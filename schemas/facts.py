@@ -28,6 +28,8 @@ class IngestFacts(Frozen):
     weighting: Weighting | None = None
     """How the weights depend on the outcome, if they do."""
     unobserved_rows: int = 0
+    awaits_outcomes: bool = False
+    """Whether some of these later rows have no outcome yet, where every training row had one."""
     rarer_rate: float | None = None
     """The weighted rate of the rarer outcome. None if no row has an outcome."""
 

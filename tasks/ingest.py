@@ -97,7 +97,8 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
         collision_rate=total.repeats.rate,
         dialect=plan.dialect.model_dump(mode="json", exclude_defaults=True),
         weighting=Weighting.of(total.weights) if total.weights else None,
-        unobserved_rows=total.counts["unobserved"],
+        unobserved_rows=(unobserved := total.counts["unobserved"]),
+        awaits_outcomes=bool(unobserved and given.trained and given.trained.all_observed),
         rarer_rate=min(good, observed - good) / observed if observed else None,
     )
     return IngestStage(files=files, facts=facts, findings=warnings)

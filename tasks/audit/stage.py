@@ -107,6 +107,9 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
     withheld = fresh.withheld or (UNMEASURED if unmeasured and not anchored else None)
     if scored.unknown_share > study.calibration.gamma:
         withheld = f"{scored.unknown_share:.0%} of the rows are in groups that the model never saw"
+    awaited = 1 - len(sample) / max(len(applicants), 1)
+    if outcomes.facts.awaits_outcomes and awaited > study.calibration.gamma:
+        withheld = f"{awaited:.0%} of the rows have no outcome yet"
     if not setup.calibrates or outcomes.facts.rarer_rate is None:
         withheld = "no row has an outcome" if setup.calibrates else "the score is in points"
     dependence = Dependence(sample, setup.cohorts) if sample.repeated else None

@@ -113,6 +113,15 @@ def test_a_new_model_starts_afresh_and_a_table_with_no_time_is_named_by_its_hash
     assert trend.rows() == [(run, "training"), (run, name)]
 
 
+@pytest.mark.parametrize(("every", "is_certified"), [(200, True), (2, False)])
+def test_no_cohort_is_certified_while_many_outcomes_are_awaited(store, every, is_certified):
+    arrived = pl.int_range(pl.len()) % every > 0
+    table = month(2, 20_000).with_columns(pl.when(arrived).then("repaid"))
+    certificate = betterworld.monitor(store, table).certificate
+    assert ("everyone" in certificate.certified) == is_certified
+    assert certificate.withheld == (None if is_certified else "50% of the rows have no outcome yet")
+
+
 def test_outcomes_that_training_counted_as_failures_still_are_beside_blank_ones():
     counts = {"Paid": 70, "Default": 10, "Withdrawn": 10, None: 10}
     (found,) = check_outcomes("end", counts, ["Paid"], unobserved=True, failures_proven=True)

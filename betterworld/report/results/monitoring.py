@@ -97,7 +97,7 @@ class Month(Result):
             return f"Look at the data: it is unlike training's.{' If sound, retrain.' * e.failed}"
         if not e.failed:
             return "Wait, and test it again when more outcomes arrive."
-        if e.manifest.ingest_facts.unobserved_rows and not e.training.settings.data.unobserved:
+        if e.manifest.ingest_facts.awaits_outcomes:
             return "Retrain, unless the outcomes that are still blank could change this: then wait."
         return "Retrain on recent rows: the inputs look as before, but the outcomes differ."
 
