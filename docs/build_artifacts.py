@@ -49,7 +49,7 @@ page from the schemas, against which every file is validated.
 A column is `Float64` unless another type is given, and `?` marks one that may be null. Those named
 `lower` and `upper` are the ends of an interval for the figure before them.
 """
-PLAIN_END = re.compile(r"(Lower|Upper) end( of (its|that) interval)?\.")
+PLAIN_END = re.compile(r"(Lower|Upper) end( of (its|that) interval| of the interval for `\w+`)?\.")
 
 
 def label(column):
