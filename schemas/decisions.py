@@ -5,12 +5,8 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from betterworld.schemas.audit import people_field
+from betterworld.schemas import fields
 from betterworld.schemas.table import Table
-
-
-def _share(description: str, nullable: bool = False) -> Any:
-    return pa.Field(in_range=(0, 1), nullable=nullable, description=description)
 
 
 def _amount(description: str, least: float = -1e300, nullable: bool = True) -> Any:
@@ -32,7 +28,7 @@ class Decisions(Table):
     attribute: pl.String = pa.Field(description="The groups that are compared with each other.")
     group: pl.String = pa.Field(description="The group's name.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows in the group.")
-    people: pl.Int64 = people_field()
+    people: pl.Int64 = fields.people()
     correction: pl.Float64 = pa.Field(
         in_range=(-1, 1), description="Its better-world rate less its recorded rate."
     )
@@ -45,9 +41,9 @@ class Decisions(Table):
         "The threshold, or the last score that the share reaches, in its units.", nullable=False
     )
     selected: pl.Float64 = _amount("Rows selected.", 0, nullable=False)
-    selection_rate: pl.Float64 = _share("Their share of the group.")
-    selection_lower: pl.Float64 = _share("Lower end of its interval.")
-    selection_upper: pl.Float64 = _share("Upper end.")
+    selection_rate: pl.Float64 = fields.share("Their share of the group.")
+    selection_lower: pl.Float64 = fields.share("Lower end of its interval.")
+    selection_upper: pl.Float64 = fields.share("Upper end.")
     reference: pl.String = pa.Field(
         nullable=True, description="The control group, or else the most selected of 30 or more."
     )
@@ -69,12 +65,14 @@ class Decisions(Table):
     value_upper: pl.Float64 = _amount("Upper end.")
     observed: pl.Int64 = pa.Field(ge=0, description="Those of `rows` that have an outcome.")
     gained_unobserved: pl.Float64 = _amount("Those of `gained` that have none.", 0)
-    false_positive_rate: pl.Float64 = _share("The share of the negatives that is selected.", True)
-    false_negative_rate: pl.Float64 = _share("The share of the positives that is not.", True)
-    precision: pl.Float64 = _share("The share of those selected who are positives.", True)
+    false_positive_rate: pl.Float64 = fields.share(
+        "The share of the negatives that is selected.", True
+    )
+    false_negative_rate: pl.Float64 = fields.share("The share of the positives that is not.", True)
+    precision: pl.Float64 = fields.share("The share of those selected who are positives.", True)
     smd: pl.Float64 = _amount("Mean score less `reference`'s, in pooled standard deviations.")
     gini: pl.Float64 = _amount("2 × AUC − 1.", -1)
-    ks: pl.Float64 = _share("The largest gap between the two outcomes' distributions.", True)
+    ks: pl.Float64 = fields.share("The largest gap between the two outcomes' distributions.", True)
     calibration_slope: pl.Float64 = _amount("Of recorded outcomes on the logit. Null for points.")
     brier: pl.Float64 = _amount("Mean squared error on recorded outcomes. Null for points.", 0)
     linear_rate: pl.Float64 = _amount("For proxies, the linear estimate of `selection_rate`.")
@@ -101,6 +99,6 @@ class Coverage(Table):
     group: pl.String = pa.Field(description="The group's name.")
     tenth: pl.Int64 = pa.Field(in_range=(1, 10), description="Of everyone, from the worst scores.")
     rows: pl.Int64 = pa.Field(ge=1, description="Audited rows.")
-    people: pl.Int64 = people_field()
+    people: pl.Int64 = fields.people()
     observed: pl.Int64 = pa.Field(ge=0, description="Those of `rows` that have an outcome.")
     supported: pl.Boolean = pa.Field(description="Whether 5% of them and 30, or all, have one.")

@@ -7,7 +7,7 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from betterworld.schemas.audit import people_field
+from betterworld.schemas import fields
 from betterworld.schemas.table import Table
 
 TRAINING = "training"
@@ -35,7 +35,7 @@ class History(Table):
     table: pl.String = pa.Field(description="The start of its table's SHA-256.")
     cohort: pl.String = pa.Field(description="The cohort or group.")
     rows: pl.Int64 = pa.Field(ge=0, description="Rows with an outcome or, if none has, all.")
-    people: pl.Int64 = people_field()
+    people: pl.Int64 = fields.people()
     share: pl.Float64 = _optional("As in `cohorts`.")
     bias: pl.Float64 = _optional("Likewise.")
     correction_error: pl.Float64 = _optional("Likewise.")

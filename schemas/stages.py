@@ -87,9 +87,9 @@ class Rates(Table):
 
     group: pl.String = pa.Field(description="The group's name.")
     weight: pl.Float64 = pa.Field(ge=0, description="Total weight.")
-    squares: pl.Float64 = pa.Field(ge=0, description="Total of `person_rows` × weight².")
+    squares: pl.Float64 = pa.Field(ge=0, description="Total of each row's design effect × weight².")
     favourable: pl.Float64 = pa.Field(ge=0, description="Weight of the favourable outcomes.")
-    heaviest: pl.Float64 = pa.Field(ge=0, description="The largest `person_rows` × weight.")
+    heaviest: pl.Float64 = pa.Field(ge=0, description="The largest design effect × weight.")
 
 
 class Samples(Table):

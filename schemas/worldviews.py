@@ -14,9 +14,7 @@ _FINITE = sys.float_info.max
 class Worldviews(Table):
     """One row per claim or measure, of one space or of the map from one space to another."""
 
-    measure: pl.String = pa.Field(
-        isin=MEASURES, description="Which claim or measure. The worldviews page lists them."
-    )
+    measure: pl.String = pa.Field(isin=MEASURES, description="See [worldviews](worldviews.md).")
     world: pl.String = pa.Field(
         isin=("better", "real"),
         nullable=True,
@@ -43,21 +41,18 @@ class Worldviews(Table):
         ge=0,
         le=_FINITE,
         nullable=True,
-        description="The noise floor: a size that `value` passes by chance one time in twenty "
-        "when the groups do not differ.",
+        description="A size that `value` passes by chance one time in twenty.",
     )
     limit: pl.Float64 = pa.Field(
         gt=0, le=_FINITE, nullable=True, description="What a claim's `value` is judged against."
     )
     finding: pl.String = pa.Field(
         isin=FINDINGS,
-        description="For a claim `supported`, `refuted`, `inconclusive`, or `assumed` (not "
-        "tested) if no column stands for the construct. Otherwise `measured`. "
-        "Either may be `undefined`.",
+        description="`supported`, `refuted`, `inconclusive`, `assumed`, `measured` or `undefined`.",
     )
     exact: pl.Boolean = pa.Field(
         nullable=True,
-        description="False if `value` comes from a seeded sample of the rows or pairs at hand.",
+        description="False if `value` comes from a sample.",
     )
     note: pl.String = pa.Field(
         nullable=True, description="Why a value is missing, or what a space is made of."
