@@ -1,6 +1,6 @@
-"""Shifts for more cohorts than a joint solve can hold, fitted one family at a time.
+"""Backfit logit shifts for more cohorts than one joint regression can hold.
 
-A family's cohorts are disjoint, so each has its own closed-form step and any number costs one pass.
+Each family (the disjoint cohorts of one set of columns) takes one closed-form step, in one pass.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _LARGEST_STEP = 2.0
 def backfit(
     among: Sequence[Family], cells: Cells, logit: Floats
 ) -> tuple[dict[Term, float], Floats]:
-    """Each cohort's shift on top of the cells' `logit`, and what they add up to for each atom."""
+    """Fit shrunk cohort shifts on top of `logit`; also sum them for each combination of cohorts."""
     weight, label, moved = cells.evidence, cells.label, np.zeros(cells.atoms.shape[1])
     shifts: dict[Family, Floats] = {}
     # The price of a family's evidence rises with the number of families tried.

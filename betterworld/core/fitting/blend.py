@@ -1,4 +1,4 @@
-"""Blend two fits to the features: the smooth start, improved, and trees grown without it.
+"""Blend two fits: a smooth logistic model (the start) plus trees, and trees grown without it.
 
 The start takes the main effects out of what is left to learn, and a greedy split finds an
 interaction only through its main effects. So one set of trees starts from the cohort effects and
@@ -30,7 +30,7 @@ _USUAL_TOTAL, _TOTAL_SPREAD = 1.02, 0.04
 
 @dataclass(frozen=True)
 class Blend:
-    """The logit is `smooth_weight` times the smooth start, plus cohort moves, lookups and trees."""
+    """A fitted blend: a weight for the smooth model's logit, and lookups and trees to add."""
 
     smooth_weight: float
     lookups: tuple[Lookup, ...]
@@ -51,7 +51,7 @@ def blend(
     threads: int,
     signs: Sequence[int] = (),
 ) -> Blend:
-    """Learn from the rows that are not `watched`, and validate on those that are.
+    """Fit and weigh two boosted models, with the `watched` rows held out for validation.
 
     Both fits include the cohort effects' `moves`. The logits `smooth` were fitted to all rows, and
     `optimism` is the log likelihood that they owe to having seen the watched ones. `weight` must
@@ -98,7 +98,7 @@ def _scaled(lookups: Sequence[Lookup], weight: float) -> list[Lookup]:
 def _weights(
     fits: Floats, fixed: Floats, label: Floats, weight: Floats, optimism: float
 ) -> tuple[float, float]:
-    """The posterior mean of the two fits' weights. Few rows leave them near 2/3 and 1/3."""
+    """The posterior mean weights of the two blended fits. With few rows, near 2/3 and 1/3."""
     share, total = np.meshgrid(np.linspace(0, 0.95, 20), np.linspace(0.8, 1.3, 51))
     tried = (np.stack([1 - share, share]) * total).reshape(2, -1)
     # The loss is all but quadratic in the weights.

@@ -1,4 +1,4 @@
-"""The cohorts that fitting considers adjusting."""
+"""List the cohorts (subgroups of people) whose scores the fit may adjust."""
 
 from collections.abc import Iterable
 from itertools import combinations
@@ -12,7 +12,7 @@ from betterworld.core.model.terms import Family, Term
 
 
 def families(cohorts: Cohorts, depth: int) -> list[Family]:
-    """Every set of `depth` cohort columns, by their places. At depth 1, every rule as well."""
+    """Every combination of `depth` cohort columns, as indices; at depth 1, named cohorts too."""
     lines = len(cohorts.coders) + (len(cohorts.named) if depth == 1 else 0)
     return list(combinations(range(lines), depth))
 
@@ -20,7 +20,7 @@ def families(cohorts: Cohorts, depth: int) -> list[Family]:
 def heaviest(
     among: Iterable[Family], atoms: Ints, weight: Floats, least: float, most: int
 ) -> list[Term]:
-    """At most `most` cohorts of these families, heaviest first, that weigh at least `least`."""
+    """Up to `most` cohorts of these column sets with total weight ≥ `least`, largest first."""
     found: list[tuple[float, Term]] = []
     for family in among:
         values, place = distinct(atoms[list(family)])

@@ -1,4 +1,4 @@
-"""Sums for each distinct (cohort membership, score bin): all that calibration needs of the rows."""
+"""Reduce training rows to weighted sums by cohort membership and score bin, for calibration."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ MOST_CELLS = 4_000_000
 
 @dataclass(frozen=True)
 class Cells:
-    """Sums of rows, by atom and score bin and in that order.
+    """Weighted sums of scores and labels for each cell, sorted by atom and then score bin.
 
-    An atom is one combination of cohort codes.
+    An atom is one combination of cohort columns' values; a cell is one atom in one score bin.
     """
 
     atoms: Ints
@@ -40,7 +40,7 @@ class Cells:
 
     @classmethod
     def merged(cls, parts: Iterable["Cells"]) -> "Cells":
-        """Add up the parts' cells, in the order given so that the rounding is always the same."""
+        """Add up the sums of several batches, in the order given so that rounding repeats."""
         held: list[Cells] = []
         for part in parts:
             held.append(part)
@@ -62,7 +62,7 @@ class Cells:
 
     @property
     def evidence(self) -> Floats:
-        """The weights, scaled to add up to the effective number of independent rows."""
+        """Each cell's weight, scaled so that all add up to the effective sample size."""
         return np.asarray(self.sums[0] * self.sums[0].sum() / self.sums[3].sum())
 
     def by_atom(self, values: Floats) -> Floats:

@@ -9,7 +9,7 @@ from betterworld.core.model.terms import Term, membership
 
 
 class CohortDesign:
-    """Columns for the curve, the slopes and the shifts. Products run over atoms, not cells."""
+    """An implicit design matrix: a shared calibration curve, and cohort slopes and shifts."""
 
     def __init__(self, cells: Cells, terms: list[Term]) -> None:
         self.cells, self.offset, weight = cells, cells.score, cells.weight

@@ -1,4 +1,4 @@
-"""Fit the cohort effects: a penalised regression on cells, with a search for pockets."""
+"""Fit each cohort's shift and slope on the logit, by penalised regression on binned sums."""
 
 from dataclasses import replace
 from math import comb, isqrt
@@ -29,16 +29,16 @@ _POCKET_ROUNDS = 3
 
 
 def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = ()) -> Effects:
-    """Fit cohort effects to cells whose score is a logit.
+    """Fit a shared calibration curve and cohort shifts and slopes, to binned sums of logits.
 
     A `trusted` score is taken as calibrated overall until the evidence says otherwise; any other
     is free to be rescaled.
 
-    Every listed cohort gets an effect, shrunk by its family's evidence. Then pockets are added:
-    single cohorts, of up to one more condition, that stand out from all that.
+    Every listed cohort gets an effect, shrunk with those of the same columns. Then pockets are
+    added: single cohorts, of up to one more condition, whose residuals still stand out.
 
-    The groups on the lines `exact` are not shrunk. A correction learned from a group's recorded
-    rate takes its scores to the target only if they average to that same rate.
+    The groups of the cohort columns `exact` are not shrunk. A correction learned from a group's
+    recorded rate takes its scores to the target only if they average to that same rate.
     """
     weight, atoms = cells.evidence, cells.atoms
     mass = cells.by_atom(weight)
@@ -88,7 +88,7 @@ def fit_effects(cells: Cells, cohorts: Cohorts, trusted: bool, exact: Family = (
 
 
 def scaled(effects: Effects, by: float) -> Effects:
-    """The effects with every move multiplied."""
+    """A copy of the cohort effects with the curve, shifts and slopes multiplied by `by`."""
     moves = effects.curve, effects.shifts, effects.slopes
     curve, shifts, slopes = (tuple(by * value for value in values) for values in moves)
     return replace(effects, curve=curve, shifts=shifts, slopes=slopes)
@@ -97,9 +97,9 @@ def scaled(effects: Effects, by: float) -> Effects:
 def shifted_to(
     effects: Effects, exact: Family, codes: Ints, logit: Floats, goal: Floats, weight: Floats
 ) -> Effects:
-    """Shift each group on the lines `exact`, so that its mean score is that of the logits `goal`.
+    """Adjust each group's shift so that its mean probability matches that of the logits `goal`.
 
-    `codes` holds those lines alone, and `logit` is each row's logit as it stands.
+    `exact` indexes the columns that define the groups, `codes` holds those, and `logit` is current.
     """
     groups = [term for term in effects.terms if family_of(term) == exact]
     if not groups:
@@ -120,7 +120,7 @@ def shifted_to(
 def _within_budget(
     listed: list[Family], atoms: Ints, mass: Floats
 ) -> tuple[list[Term], list[Family]]:
-    """The terms to solve for jointly, which is cubic in them, and the families that must wait."""
+    """Split into cohorts to fit jointly, at cubic cost, and column sets left for backfitting."""
     terms: list[Term] = []
     overflow: list[Family] = []
     most_families = isqrt(_AFFORDABLE // len(mass))

@@ -1,4 +1,4 @@
-"""How fitting sees the training rows: a batch at a time, wherever the batches are."""
+"""Batches of labelled training rows, and the interface through which fitting reads them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,11 +38,11 @@ class Batch(PersonRows):
         return self.person_rows * (self._heaviest / self.weight)
 
     def design_effect_at(self, correlation: float) -> Floats:
-        """`design_effect`, if one person's errors are only this correlated."""
+        """`design_effect`, given this correlation between the errors of one person's rows."""
         return self.design_effect * (correlation + (1 - correlation) / self.person_rows)
 
     def correlation(self, score: Floats) -> float:
-        """How alike one person's errors are, from 0 to 1. The batch must hold whole people."""
+        """The within-person correlation of residuals, 0 to 1. Needs all of a person's rows."""
         _, person, rows = np.unique(self.person, return_inverse=True, return_counts=True)
         error = self.weight * (self.label - score)
         alone, together = np.sum(error**2), np.sum(sums_by(person, error, 0) ** 2)
@@ -52,7 +52,7 @@ class Batch(PersonRows):
 
     @property
     def _heaviest(self) -> Floats:
-        """A fit can follow one heavy row, so none counts as lighter than it could have been."""
+        """Each row's larger weight under either outcome, as a fit can follow one heavy row."""
         other = self.other_weight
         return self.weight if other is None else np.maximum(self.weight, other)
 
@@ -71,7 +71,7 @@ class Batch(PersonRows):
 
 
 class Examples(Protocol):
-    """The training rows, with one kind of label."""
+    """Batched access to the training rows, with real-world or with better-world labels."""
 
     @property
     def rows(self) -> int: ...
@@ -87,7 +87,7 @@ class Examples(Protocol):
 
 @dataclass(frozen=True)
 class Subset:
-    """The same examples with only the people that `kept` marks, who have about this many rows."""
+    """A view of the training rows of the people whom `kept` marks; `rows` is its rough size."""
 
     examples: Examples
     kept: Among
@@ -102,7 +102,7 @@ class Subset:
 
 
 def is_watched(person: Ints, seed: int) -> Mask:
-    """Mark the validation rows, which stop the trees, weigh the blend and confirm patches."""
+    """Mark the 15% of people held out to stop boosting, weigh the blend and confirm patches."""
     return uniform(person, seed, "watched") < _WATCHED
 
 
@@ -112,6 +112,6 @@ def is_sampled(person: Ints, share: float, seed: int) -> Mask:
 
 
 def sample(examples: Examples, columns: Sequence[str], rows: int, seed: int) -> Batch:
-    """A random sample of about this many rows, or all if there are fewer."""
+    """Draw a random sample of about `rows` training rows, or all if there are fewer."""
     among = partial(is_sampled, share=rows / examples.rows, seed=seed)
     return Batch.concat(list(examples.map(lambda batch: batch, columns, among)))

@@ -39,7 +39,7 @@ class Folds:
 def out_of_fold(
     predictors: Sequence[Callable[[pl.DataFrame], Floats]], people: pl.DataFrame, fold: Ints
 ) -> Floats:
-    """Predict each row with the predictor whose place is the row's fold."""
+    """Predict each row with `predictors[fold]`, the model fitted without that row's fold."""
     order, folds = np.argsort(fold, kind="stable"), np.unique(fold) if len(fold) else [0]
     found = np.concatenate([predictors[k](people.filter(fold == k)) for k in folds])
     return found[np.argsort(order)]

@@ -19,7 +19,7 @@ _FURTHEST_LOGIT, _LEAST_SLOPE = 20.0, 0.01
 
 
 def with_knots(score: GivenScore, some: Batch) -> GivenScore:
-    """The score with its knots, from a sample of the training rows.
+    """Fit the piecewise-linear map from the user's score to a logit, on a sample of rows.
 
     An ordinary score keeps its logit, and 0 and 1 lie just beyond all others. One that crowds
     near 0 or 1 keeps only its order, and takes its sizes from the outcomes.
@@ -38,7 +38,7 @@ def with_knots(score: GivenScore, some: Batch) -> GivenScore:
 
 
 def with_tails(refined: LearnedScore, some: Batch) -> LearnedScore:
-    """Make a refined score follow the given one beyond the range in which outcomes were seen.
+    """Make a model that refines the user's score follow that score beyond its training range.
 
     Curves and trees are flat there, so every declined applicant would score like the weakest
     who was approved. Inside the range, the two ramps cancel.
@@ -53,7 +53,7 @@ def with_tails(refined: LearnedScore, some: Batch) -> LearnedScore:
 
 
 def _knots_of_points(x: Floats, label: Floats, weight: Floats) -> tuple[tuple[float, float], ...]:
-    """Logits that are a straight line in the points, as a scorecard's are, unless an isotonic curve
+    """Knots that map points to logits: a straight line, as in a scorecard, unless an isotonic curve
     fits better by Akaike's criterion. Beyond the outcomes seen, the line's slope continues."""
     middle, spread = np.average(x, weights=weight), float(x.std()) or 1.0
     intercept, slope = logistic_line((x - middle) / spread, weight * label, weight)

@@ -1,4 +1,4 @@
-"""Find the lookups that the evidence supports, and shrink their values as random effects.
+"""Fit lookups: tables of random effects on the logit, indexed by the values of a few features.
 
 A lookup pools what many small subgroups say, such as a slope for each pair of branch and product.
 No one of them need stand out, so neither a score test nor a tree's greedy split would find it.
@@ -31,7 +31,7 @@ Shape = tuple[tuple[Key, ...], Factor | None]
 def fit_lookups(
     features: Sequence[Feature], matrix: Matrix, label: Floats, weight: Floats, start: Floats
 ) -> tuple[Lookup, ...]:
-    """Lookups that improve on the logits `start`. `weight` adds up to the effective rows."""
+    """Fit random-effect tables that improve the logits `start`. Weights sum to effective rows."""
     single, crossed, slopes = _candidates(features, matrix, label, weight)
     keyed = [(key,) for key in single] + _extended([(key,) for key in crossed], crossed)
     # The price of a lookup's evidence rises with the number that are tried.
@@ -61,7 +61,7 @@ def fit_lookups(
 
 
 def _extended(keyed: list[tuple[Key, ...]], crossed: list[Key]) -> list[tuple[Key, ...]]:
-    """Each set of keys with each further key, where that does not make too many entries."""
+    """Extend each set of index features by one more, unless its table would grow too large."""
     longer = (
         tuple(sorted([*keys, more], key=lambda key: key.feature))
         for keys in keyed
@@ -74,7 +74,7 @@ def _extended(keyed: list[tuple[Key, ...]], crossed: list[Key]) -> list[tuple[Ke
 def _candidates(
     features: Sequence[Feature], matrix: Matrix, label: Floats, weight: Floats
 ) -> tuple[list[Key], list[Key], list[Factor | None]]:
-    """Every key, those that may be crossed, and what a lookup may be multiplied by."""
+    """Candidates for lookup tables: index features, those that may be crossed, and slopes."""
     single: list[Key] = []
     crossed: list[Key] = []
     slopes: list[Factor | None] = [None]
@@ -106,7 +106,7 @@ def _by_evidence(
     logit: Floats,
     enough: float,
 ) -> list[Shape]:
-    """The shapes that have enough evidence, each taken alone, the strongest first."""
+    """The candidate lookup tables whose own log Bayes factor exceeds `enough`, best first."""
     p, ones = expit(logit), np.ones(len(label), np.float32)
     lines = np.array([times.of(matrix) if times else ones for times in slopes])
     terms = np.vstack([lines * (weight * (label - p)), lines**2 * (weight * p * (1 - p))])

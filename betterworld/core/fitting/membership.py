@@ -34,7 +34,7 @@ class MembershipSpec:
     proxies: tuple[Proxy, ...] = ()
 
     def fit(self, examples: Examples) -> GroupPredictor:
-        """For each group, a smooth logistic model with trees for what it leaves."""
+        """Fit a logistic model plus boosted trees for being in each group but the largest."""
         features, names = self.features, self.groups.names
         columns = [*self.groups.columns, *(feature.column for feature in features)]
         columns += [name for proxy in self.proxies for name in proxy.reads]
@@ -56,7 +56,7 @@ class MembershipSpec:
 def evidence_of(
     predictor: GroupPredictor, some: Batch, actual: Mask, predicted: Floats
 ) -> dict[str, Any]:
-    """How well the groups are predicted, as their mean AUC, and the columns that carry most of it.
+    """Report the group predictor's mean AUC, and the columns that contribute most to it.
 
     `actual` and `predicted` have a column for each group. The predictions are out of fold.
     """

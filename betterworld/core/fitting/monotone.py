@@ -1,4 +1,4 @@
-"""The second recipe for a predictor, whose score moves only one way with some columns.
+"""Fit a predictor under monotone constraints, so its score moves only one way with some columns.
 
 It is a sum of parts that each keep to the constraints: a curve for each feature, cohort effects
 that keep the order of the logits, and constrained trees. It has no products and no lookups.
@@ -30,14 +30,14 @@ Signs = Mapping[str, int]
 
 
 def feature_signs(base: LearnedScore, signs: Signs) -> list[int]:
-    """Each feature's sign, or 0 if it is free. The list is empty without constraints."""
+    """Each feature's monotone constraint: 1, −1, or 0 if free. Empty if there are none at all."""
     each = [signs.get(column, 0) for column in base.columns] if signs else []
     # A given score comes first, and has been turned to rise with the favourable outcome.
     return [abs(each[0]), *each[1:]] if each and base.given else each
 
 
 def fit_monotone_curves(base: LearnedScore, some: Batch, signs: list[int]) -> tuple[Smooth, float]:
-    """The likeliest additive fit that keeps to the constraints, and its degrees of freedom."""
+    """Fit an additive logistic model under monotone constraints; give its degrees of freedom."""
     matrix, weight = base.matrix(some.people), some.evidence
     products, _, _, fit = fit_curves(base.features, matrix, some.label, weight, bool(base.given))
     old = [factor for (factor,) in products[1:]]
@@ -55,7 +55,7 @@ def fit_monotone_curves(base: LearnedScore, some: Batch, signs: list[int]) -> tu
 
 
 def rising(effects: Effects) -> Effects:
-    """The effects, made steeper wherever some mix of cohorts could reverse the order of logits."""
+    """Steepen the calibration curve wherever cohort slopes could reverse the order of logits."""
     lowest: dict[Family, float] = {}
     for term, slope in zip(effects.terms, effects.slopes, strict=True):
         lowest[family_of(term)] = min(lowest.get(family_of(term), 0), slope)
@@ -67,7 +67,7 @@ def rising(effects: Effects) -> Effects:
 
 
 def opposed(signs: Signs, some: Batch, score: Floats) -> Iterator[Finding]:
-    """Find the columns whose data run against their constraints.
+    """Yield a warning for each column whose data run against its monotone constraint.
 
     It is a score test, on the fit's residuals, of a forbidden step at each of twenty quantiles.
     """
@@ -88,7 +88,7 @@ def opposed(signs: Signs, some: Batch, score: Floats) -> Iterator[Finding]:
 
 
 def cost(held_out: Batch, constrained: Floats, free: Floats) -> Finding:
-    """A note of the log loss that the constraints cost, with the margin of a 95% interval."""
+    """A note of the held-out log loss that monotone constraints add, with its 95% margin."""
     own, other = (np.logaddexp(0, z) - held_out.label * z for z in map(logit, (constrained, free)))
     weight = held_out.evidence
     loss, extra, square = np.average([own, own - other, (own - other) ** 2], 1, weight)
@@ -97,7 +97,7 @@ def cost(held_out: Batch, constrained: Floats, free: Floats) -> Finding:
 
 
 def pooled_cost(findings: Sequence[Finding]) -> list[Finding]:
-    """The folds' notes from `cost` as one, if there are any among these findings."""
+    """Average the folds' notes on the log loss of monotone constraints into one, if any exist."""
     if not (folds := [each.figures for each in findings if each.code == "constraint_cost"]):
         return []
     means = {name: np.mean([fold[name] for fold in folds]) for name in folds[0]}

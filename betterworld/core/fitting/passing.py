@@ -1,4 +1,4 @@
-"""Find the people who just pass a decision, and store what adverse reasons need of them."""
+"""Summarise the people who just pass a decision, as the baseline for adverse-action reasons."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +22,7 @@ def just_passing(
     protected: tuple[str, ...],
     seed: int,
 ) -> JustPassing | None:
-    """Summarise the last people whom the rule selects. None if there are too few people in all."""
+    """Summarise those whom the decision rule only just selects. None if the sample is too small."""
     some = sample(applicants, model.columns, 5_000 + _MORE_VALUES // (len(model.columns) + 1), seed)
     assert some.better_score is not None
     position = rule.positions(model.patched(some.people, some.better_score))

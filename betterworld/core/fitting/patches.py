@@ -1,7 +1,7 @@
-"""The multicalibration loop (Hébert-Johnson et al. 2018): while a cell is off, patch it.
+"""The multicalibration loop (Hébert-Johnson et al. 2018): shift scores until all are calibrated.
 
-As printed, the loop patches any cell that looks off, and so fits noise. Here a cell is patched
-only if its error would be surprising from a calibrated score, given how many cells are tested.
+As printed, it patches any cell (a cohort in a score range) that looks off, and so fits noise. Here
+a cell is patched only if its error would be surprising, given how many cells are tested.
 """
 
 from collections.abc import Sequence
@@ -29,9 +29,9 @@ _LARGEST_SHIFT = 3.0
 def find_patches(
     cells: Cells, cohorts: Cohorts, alpha: float, gamma: float, beta: float, keep_order: bool
 ) -> tuple[Patch, ...]:
-    """Patch the most surprising stretch of levels in any cohort, until none is left.
+    """Find logit shifts, each for the most significantly miscalibrated cohort and score range.
 
-    `cells` hold better-world scores and labels, in bins that subdivide the levels.
+    It stops when none is significant. `cells` sum better-world scores and labels in finer bins.
     """
     if not len(cells.atom):
         return ()
@@ -44,7 +44,7 @@ def find_patches(
     threshold = log(2 * len(terms) * len(first) / beta)
 
     def by_level(chosen: Ints, score: Floats) -> Floats:
-        """What these cells add to each cohort's four sums at each level."""
+        """Total these cells' weights, scores, labels and squares by cohort and score level."""
         weight, _, labels, squares = cells.sums[:, chosen]
         where = cells.atom[chosen], levels.index(score[chosen])
         spread = (
@@ -85,7 +85,7 @@ def find_patches(
 
 
 def confirmed(patches: Sequence[Patch], cells: Cells, levels: Levels) -> tuple[Patch, ...]:
-    """Those that, in turn, lower the squared error on cells of rows that the score never saw."""
+    """Keep the calibration patches that, applied in turn, lower squared error on held-out rows."""
     score, kept = cells.score, []
     for patch in patches:
         tried = patch.apply(score, members_of(patch.term, cells.atoms)[cells.atom], levels)
@@ -96,7 +96,7 @@ def confirmed(patches: Sequence[Patch], cells: Cells, levels: Levels) -> tuple[P
 
 
 def _stretches(count: int) -> tuple[Ints, Ints]:
-    """Single levels, then pairs, fours and so on up to all: a wide error is easier to see whole."""
+    """Ranges of 1, 2, 4, ... score levels to test, since a wide error is easier to see whole."""
     widths = (2**power for power in range((count - 1).bit_length() + 1))
     ends = {(s, min(s + width, count) - 1) for width in widths for s in range(0, count, width)}
     first, last = np.array(sorted(ends)).T

@@ -1,4 +1,4 @@
-"""Pockets: single cohorts with an effect that their families' shrinkage would flatten."""
+"""Find pockets: single cohorts with a real effect that shrinkage with their peers would hide."""
 
 from math import log
 
@@ -17,7 +17,7 @@ _POCKETS_A_ROUND = 30
 def find_pockets(
     design: CohortDesign, fit: Posterior, inside: sparse.csc_array, taken: list[int]
 ) -> list[int]:
-    """Choose, one at a time, each candidate that is more likely than not to have an effect."""
+    """Greedily select the cohorts that more likely than not need a logit shift of their own."""
     curvature = design.cells.by_atom(fit.curvature)
     overlap = design.overlaps(inside, fit.curvature)
     explained = overlap @ fit.covariance

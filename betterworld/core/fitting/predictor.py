@@ -1,4 +1,4 @@
-"""Fit a predictor, and patch a model, from batches of training rows."""
+"""Fit a predictor from batches of training rows, and find the patches that multicalibrate it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -43,7 +43,7 @@ _BIN_SHARES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.
 
 @dataclass(frozen=True)
 class PredictorSpec:
-    """What a predictor is to learn from: `score` if there is one, and `features` otherwise."""
+    """The settings for fitting a predictor, from an existing `score`, `features`, or both."""
 
     cohorts: Cohorts
     features: tuple[Feature, ...]
@@ -62,7 +62,7 @@ class PredictorSpec:
 
 
 def fit_predictor(examples: Examples, spec: PredictorSpec) -> Predictor:
-    """Fit the start and its cohort effects to every row, and blend it with trees."""
+    """Fit a base score and cohort effects; if it learns from features, blend it with trees."""
     fitted = _blended(examples, spec, *_start(examples, spec))
     if isinstance(fitted.base, LearnedScore):
         fitted = replace(fitted, base=with_tails(fitted.base, spec.some))
@@ -78,7 +78,7 @@ def _blended(
     share, cohorts, exact, seed = _tree_share(examples, base), spec.cohorts, spec.exact, spec.seed
 
     def prepared(batch: Batch) -> tuple[Matrix, Floats, Ints, Batch]:
-        """A batch's features, smooth logits and cohort moves, codes on `exact`, and labels."""
+        """A batch's feature matrix, base logits and cohort effects, group codes, and labels."""
         matrix, codes = base.matrix(batch.people), cohorts.encode(batch.people)
         smooth = base.smooth.logit(matrix)
         logits = np.stack([smooth, start.effects.apply(smooth, *distinct(codes)) - smooth])
@@ -123,7 +123,7 @@ def patches_for(
         alike = some.correlation(np.asarray(some.better_score))
 
     def cells(second: Predictor | None, grown_on: float, columns: Sequence[str]) -> Cells:
-        """Sum the rows that grew no trees: the validation rows, and any beyond their sample."""
+        """Binned sums of the rows that no tree was trained on: validation or unsampled rows."""
 
         def unseen(person: Ints) -> Mask:
             return ~is_sampled(person, grown_on, seed) | is_watched(person, seed)
@@ -147,12 +147,12 @@ def patches_for(
 
 
 def _weighted(base: LearnedScore, effects: Effects, weight: float) -> Predictor:
-    """A predictor in which the smooth start has this weight, and the cohort effects count whole."""
+    """A predictor whose smooth model has this weight, while its cohort effects keep their size."""
     return Predictor(base, scaled(effects, 1 / weight), weight)
 
 
 def _start(examples: Examples, spec: PredictorSpec) -> tuple[Predictor, float]:
-    """The start with its cohort effects, and the start's effective number of coefficients."""
+    """Fit the predictor before any trees, and give its base's effective number of coefficients."""
     score = with_knots(spec.score, spec.some) if spec.score else None
     if score and not (spec.refine and spec.features):
         return _with_effects(examples, spec, score, spec.some), 0.0
@@ -200,7 +200,7 @@ def _logit_cells(
 
 
 def _better_cells(model: Model, second: Predictor | None, alike: float, batch: Batch) -> Cells:
-    """Sum the better-world scores, or those that the model would give with a `second` start."""
+    """Sum a batch's better-world scores by cohort and bin, rescored with `second` if given."""
     codes = model.cohorts.encode(batch.people)
     score = _restarted(model, second, batch, codes) if second else batch.better_score
     assert score is not None
@@ -209,7 +209,7 @@ def _better_cells(model: Model, second: Predictor | None, alike: float, batch: B
 
 
 def _restarted(model: Model, second: Predictor, batch: Batch, codes: Ints) -> Floats:
-    """Better-world scores with the predictor's start swapped for another, and its trees kept."""
+    """Better-world scores with `second` as the base model, keeping the original's trees."""
     own = model.correction if isinstance(model.correction, Predictor) else None
     first, score = (own, batch.better_score) if own else (model.real, batch.real_score)
     assert score is not None

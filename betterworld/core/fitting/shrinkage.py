@@ -115,8 +115,8 @@ def regress(
 def random_effects(pull: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """Shrink the effects of disjoint subgroups, which lie along the last axis, towards zero.
 
-    Unshrunk, each would be `pull` / `precision`. They share the normal prior that the evidence
-    favours. Returns its log Bayes factor and the posterior means.
+    Unshrunk, each would be `pull` / `precision`. They share the normal prior with the highest
+    marginal likelihood. Returns its log Bayes factor and the posterior means.
     """
     variances = _VARIANCES.reshape(-1, *[1] * pull.ndim)
     posterior = precision + 1 / variances

@@ -1,4 +1,4 @@
-"""Fit the smooth start: choose its curves and products, and shrink them by the evidence."""
+"""Fit the base logistic model: a piecewise-linear curve per feature, and some interactions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _CHUNK = 16_384
 def fit_smooth(
     features: tuple[Feature, ...], matrix: Matrix, label: Floats, weight: Floats, scored: bool
 ) -> tuple[Smooth, float]:
-    """The smooth start, and its effective number of coefficients.
+    """Fit a logistic model of curves and interactions; also give its effective degrees of freedom.
 
     `weight` must add up to the effective number of rows. If `scored`, the first feature is the
     logit of an existing score, whose slope is not shrunk.
@@ -49,7 +49,7 @@ def fit_smooth(
 def fit_curves(
     features: tuple[Feature, ...], matrix: Matrix, label: Floats, weight: Floats, scored: bool
 ) -> tuple[list[tuple[Factor, ...]], list[Factor], "_Design", Posterior]:
-    """An additive fit: its terms from the constant on, its unbent factors, design and posterior."""
+    """Fit an additive logistic model. Returns its terms, linear terms, design and posterior."""
     rate = float(np.clip(np.average(label, weights=weight), 1e-6, 1 - 1e-6))
     plain: list[Factor] = []
     products: list[tuple[Factor, ...]] = [()]
@@ -71,8 +71,8 @@ def fit_curves(
 
 
 def fit_origin(matrix: Matrix, label: Floats, weight: Floats, scored: bool) -> list[Lookup]:
-    """What trees start from without the smooth start: a constant and, if `scored`, a straight
-    line in the score's logit."""
+    """Fit the initial logit for trees grown without the smooth model: a constant and, if `scored`,
+    a straight line in the existing score's logit."""
     low, high = float(matrix[0].min()), float(matrix[0].max())
     slopes = [Factor(0, "ramp", low, high)] if scored and low < high else []
     design = _Design(_lines([(), *zip(slopes)], matrix))
@@ -111,7 +111,7 @@ def _lines(products: Sequence[tuple[Factor, ...]], matrix: Matrix) -> Matrix:
 
 
 def by_promise(matrix: Matrix, label: Floats, weight: Floats) -> list[int]:
-    """The features' places, in order of how much of the label each explains alone."""
+    """The features' indices, sorted by how much of the label each explains alone, most first."""
     residual, promise = weight * (label - np.average(label, weights=weight)), []
     for values in matrix:
         edges = np.unique(np.sort(values[:5_000])[:: max(min(len(values), 5_000) // 20, 1)])
@@ -124,7 +124,7 @@ def by_promise(matrix: Matrix, label: Floats, weight: Floats) -> list[int]:
 def _factors(
     place: int, feature: Feature, values: Matrix, is_score: bool
 ) -> tuple[list[Factor], list[Factor]]:
-    """A feature's plain factors, and the short ramps that let its curve bend."""
+    """A feature's basis functions: linear or indicator ones, and short ramps that let it bend."""
     present = values[~np.isnan(values)]
     if feature.categories is not None:
         counts = np.bincount(present.astype(np.int64))
@@ -145,7 +145,7 @@ def _factors(
 def _promising_pairs(
     plain: list[Factor], matrix: Matrix, fit: Posterior
 ) -> Sequence[tuple[Factor, ...]]:
-    """Products of two plain factors whose score test passes the universal threshold."""
+    """Select the pairwise interactions whose score test passes the universal threshold."""
     # Two categories together make a cohort or a lookup, so one of each pair is a ramp.
     ramps = [factor for factor in plain if factor.shape == "ramp"]
     plain = ramps + [factor for factor in plain if factor.shape != "ramp"]

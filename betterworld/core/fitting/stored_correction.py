@@ -1,4 +1,4 @@
-"""Turn a correction's answers into data that a model can carry: values by group, or trees."""
+"""Approximate a correction by data that a saved model can hold: values by group, or trees."""
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ _MOST_PAIRS = 200_000
 
 
 def with_average(values: Floats, known: Mask, mass: Floats) -> tuple[float, ...]:
-    """Each group's value and then their average by `mass`, which one that is not `known` gets."""
+    """The groups' values, then their `mass`-weighted mean, which also replaces any not `known`."""
     average = float(np.average(values, weights=mass))
     return (*np.where(known, values, average).tolist(), average)
 
@@ -26,7 +26,7 @@ def with_average(values: Floats, known: Mask, mass: Floats) -> tuple[float, ...]
 def chord_trees(
     features: tuple[Feature, ...], people: pl.DataFrame, low: Floats, high: Floats
 ) -> ChordTrees | None:
-    """Trees that imitate the two ends, or None if they miss them on rows held back."""
+    """Fit trees to a correction's values at p = 0 and p = 1. None if poor on held-out rows."""
     matrix, tested = matrix_of(features, people), np.arange(people.height) % 5 == 0
     if not all(_can_imitate(features, matrix, end, tested) for end in (low, high)):
         return None
@@ -37,7 +37,7 @@ def chord_trees(
 def curve_trees(
     features: tuple[Feature, ...], people: pl.DataFrame, answers: Floats
 ) -> CurveTrees | None:
-    """Trees that imitate the answers at each of KNOTS, or None if they miss on rows held back."""
+    """Fit trees to a correction's values at the scores KNOTS. None if poor on held-out rows."""
     knot, person = np.divmod(np.arange(answers.size), people.height)
     kept = uniform(np.arange(answers.size), 0, "pairs") < _MOST_PAIRS / answers.size
     knot, person = knot[kept], person[kept]
@@ -50,6 +50,6 @@ def curve_trees(
 
 
 def _can_imitate(features: tuple[Feature, ...], matrix: Matrix, goal: Floats, tested: Mask) -> bool:
-    """Whether trees that are grown without the `tested` rows come close enough on them."""
+    """Whether trees fitted without the `tested` rows predict `goal` closely enough on them."""
     trial = imitate(features, matrix[:, ~tested], goal[~tested])
     return bool(np.abs(trial.predict(matrix[:, tested]) - goal[tested]).mean() <= _CLOSE_ENOUGH)

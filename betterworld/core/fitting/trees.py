@@ -29,7 +29,7 @@ _ROWS_FOR_THREADS = 200_000
 
 
 class Booster:
-    """Grows sets of trees on the same rows, each stopped by the `watched` ones.
+    """Trains LightGBM ensembles on one data set, with early stopping on the `watched` rows.
 
     With `signs`, no tree falls in a feature whose sign is 1, or rises in one whose sign is −1.
     """
@@ -59,7 +59,7 @@ class Booster:
         self._validation = dataset(watched, reference=self._training)
 
     def grow(self, start: Floats, style: Style) -> tuple[Forest | None, Floats]:
-        """Trees that improve on the logits `start`, or None, and the logits with them added."""
+        """Boost from the logits `start`. Returns the trees (None if no help) and new logits."""
         import lightgbm
 
         watched = self._watched
@@ -93,7 +93,7 @@ class Booster:
 
 
 def joined(weighted: Sequence[tuple[Forest | None, float]]) -> Forest | None:
-    """One forest that predicts the weighted sum of several from one `Booster`."""
+    """Merge tree ensembles from one `Booster` into one that predicts their weighted sum."""
     header, trees = "", list[str]()
     for forest, weight in weighted:
         if forest:
@@ -105,7 +105,7 @@ def joined(weighted: Sequence[tuple[Forest | None, float]]) -> Forest | None:
 
 
 def imitate(features: tuple[Feature, ...], matrix: Matrix, target: Floats) -> Forest:
-    """Trees that reproduce a function of the features. It has no noise, so nothing is held back."""
+    """Fit regression trees to a noise-free function of the features, with no validation rows."""
     import lightgbm
 
     settings = {
