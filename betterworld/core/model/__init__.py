@@ -1,4 +1,4 @@
-"""The model: a real-world predictor, the correction, and patches for the better world."""
+"""The trained model: a real-world predictor, a correction, and multicalibration patches."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ from betterworld.core.model.typical import Typical, filled
 
 @dataclass(frozen=True)
 class Prediction:
-    """Each row's score in the better world and in the real one."""
+    """Each row's corrected (better-world) score and uncorrected (real-world) score."""
 
     better: Floats
     real: Floats
@@ -26,7 +26,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Model:
-    """All that turns a person's columns into scores."""
+    """A trained model, which turns a person's columns into real-world and better-world scores."""
 
     cohorts: Cohorts
     levels: Levels
@@ -48,22 +48,22 @@ class Model:
 
     @property
     def learners(self) -> list[LearnedScore | ByFeatures]:
-        """The parts that were learned from features."""
+        """The components of the predictor and correction that were learned from features."""
         return [*self.real.learners, *self.correction.learners]
 
     @cached_property
     def typical(self) -> Typical:
-        """The value that every part reads for a blank, in the columns that have one."""
+        """The training median that replaces a missing value, for each column that has one."""
         return tuple({n: v for part in self.learners[::-1] for n, v in part.typical}.items())
 
     def predict(self, people: pl.DataFrame) -> Prediction:
-        """Score people in both worlds."""
+        """Compute each person's better-world and real-world score."""
         atoms, atom = self._atoms(people)
         unpatched = self.before_patches(people, atoms, atom)
         return Prediction(self._patched(unpatched.better, atoms, atom), unpatched.real)
 
     def before_patches(self, people: pl.DataFrame, atoms: Ints, atom: Ints) -> Prediction:
-        """Score people in both worlds, but leave out the patches."""
+        """Compute real-world and better-world scores, without the multicalibration patches."""
         real = expit(self.real.logit(people, atoms, atom))
         return Prediction(self.corrected(people, real), real)
 
@@ -75,13 +75,13 @@ class Model:
         return self.correction.columns
 
     def corrected(self, people: pl.DataFrame, real: Floats) -> Floats:
-        """Turn real-world scores into better-world ones, without the patches."""
+        """Apply the correction to real-world scores, without the multicalibration patches."""
         if isinstance(self.correction, Predictor):
             return np.asarray(expit(self.correction.logit(people, *self._atoms(people))))
         return self.correction.corrected(filled(people, self.typical), real).clip(0, 1)
 
     def patched(self, people: pl.DataFrame, corrected: Floats) -> Floats:
-        """Apply the patches to better-world scores. `people` needs only the cohorts' columns."""
+        """Apply the multicalibration patches to corrected scores. Reads only cohort columns."""
         return self._patched(corrected, *self._atoms(people))
 
     def _patched(self, score: Floats, atoms: Ints, atom: Ints) -> Floats:

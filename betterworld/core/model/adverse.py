@@ -1,4 +1,4 @@
-"""Adverse reasons: what cost each person most, against people who just pass the decision."""
+"""Adverse-action reasons: what hurt a person's score most, compared with people who just pass."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +20,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class JustPassing:
-    """What a model stores to give reasons."""
+    """A stored summary of people who just pass the decision, for giving adverse-action reasons."""
 
     reasons: dict[str, tuple[str, ...]]
     """All the columns that it reads, by their wording. A `protected` one's is its own name."""
@@ -29,7 +29,7 @@ class JustPassing:
     select: Literal["highest", "lowest"]
 
     def listed(self, model: Model, people: pl.DataFrame, most: int) -> list[pl.Series]:
-        """Each person's `most` costly reasons and, apart, every protected one that cost them."""
+        """List each person's `most` worst adverse reasons, and separately all protected ones."""
         moved, rows = self.moved(model, people), np.arange(people.height)[:, None]
         order = np.argsort(moved, axis=1, kind="stable")
         values = pl.concat([_values(people, columns) for columns in self.reasons.values()])
@@ -49,10 +49,10 @@ class JustPassing:
         ]
 
     def moved(self, model: Model, people: pl.DataFrame) -> Floats:
-        """Each reason's part in each person's score, negative if it is away from being selected.
+        """Each reason's contribution to each person's score, negative if it hurts their selection.
 
         Shapley values are taken on the log odds, where a model is nearest to a sum, and scaled so
-        that they add up to the step in the score.
+        that they add up to the score's difference from that of people who just pass.
         """
 
         def log_odds(rows: pl.DataFrame) -> Floats:

@@ -1,6 +1,6 @@
-"""Anchored corrections as a model stores them: maps from the real-world score to a target.
+"""Stored forms of anchored corrections, which map a real-world score to a corrected score.
 
-The anchor is the model's own real-world score, so the score before patches is the target itself.
+Their input, the anchor, is the model's own real-world score; their output is not yet patched.
 """
 
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ def shifted(score: Floats, shift: Floats) -> Floats:
 
 
 def along_curves(curves: tuple[Curve, ...] | list[Curve], group: Ints, score: Floats) -> Floats:
-    """Move each score along the curve of its group."""
+    """Map each score through the piecewise-linear curve of that person's group."""
     moved = np.empty(len(score))
     for place in np.unique(group):
         rows = group == place
@@ -40,13 +40,13 @@ def along_curves(curves: tuple[Curve, ...] | list[Curve], group: Ints, score: Fl
 
 
 def mixed(membership: Floats, shifts: Floats) -> Floats:
-    """Each person's mean of the groups' shifts. Unlike BLAS, it rounds alike in any batch."""
+    """Average shifts by each person's group probabilities. Unlike BLAS, any batch rounds alike."""
     return np.asarray(sum(line * shift for line, shift in zip(membership.T, shifts, strict=True)))
 
 
 @dataclass(frozen=True)
 class GroupCurves(ByGroup):
-    """A rising curve for each group. An unseen group gets the last, their average."""
+    """A correction by one rising score curve per group. Unseen groups get the last, the average."""
 
     groups: Groups
     curves: tuple[Curve, ...]
@@ -59,7 +59,7 @@ class GroupCurves(ByGroup):
 
 @dataclass(frozen=True)
 class GroupShifts(ByGroup):
-    """An amount to add for each group. An unseen group gets the last, their average."""
+    """A correction that adds a shift per group. Unseen groups get the last, the average."""
 
     groups: Groups
     shifts: tuple[float, ...]
@@ -72,7 +72,7 @@ class GroupShifts(ByGroup):
 
 @dataclass(frozen=True)
 class PredictedShifts(StoredCorrection):
-    """An amount for each group, of which a person gets their probability of being in it."""
+    """A correction that adds the groups' shifts, weighted by predicted group probabilities."""
 
     predictor: GroupPredictor
     shifts: tuple[float, ...]
@@ -92,7 +92,7 @@ class PredictedShifts(StoredCorrection):
 
 @dataclass(frozen=True)
 class Bend(ByGroup):
-    """Multiplies the odds of the selected people by `ratio`, and adds `amount` to the result."""
+    """A correction that multiplies selected people's odds by `ratio`, then adds `amount`."""
 
     groups: Selection
     ratio: float = 1.0
@@ -107,9 +107,9 @@ class Bend(ByGroup):
 
 @dataclass(frozen=True)
 class CurveTrees(ByFeatures):
-    """Trees that imitate how far custom code moves a person, at each of some real-world scores.
+    """A custom correction approximated by trees, which predict its change at a grid of scores.
 
-    Between those scores the move is interpolated.
+    Between those real-world scores the change is interpolated.
     """
 
     features: tuple[Feature, ...]
@@ -126,5 +126,5 @@ class CurveTrees(ByFeatures):
 
 
 def at_knot(matrix: Matrix, knot: Floats | Ints) -> Matrix:
-    """People's features, with the number of a knot as one more."""
+    """Append the index of a grid score (a knot) to the feature matrix, as one more feature."""
     return np.vstack([matrix, knot.astype(np.float32)])

@@ -1,6 +1,6 @@
-"""The canonical correction as data, so that scoring needs neither the user's code nor π.
+"""Corrections stored as data, so that scoring needs no user code and no learned parameters π.
 
-A learnable τ is its chord: p ↦ low(x) + (high(x) − low(x)) p. `anchored.py` has the other kinds.
+A learnable τ is a line, its chord: p ↦ low(x) + (high(x) − low(x)) p. See also `anchored.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ from betterworld.core.model.typical import Typical
 
 
 class StoredCorrection(ABC):
-    """A correction as a model stores it. A subclass is a dataclass with its own tag in `kind`."""
+    """The base of corrections saved in a model. Each is a dataclass with its own `kind` tag."""
 
     if TYPE_CHECKING:
 
@@ -36,7 +36,7 @@ class StoredCorrection(ABC):
 
     @property
     def learners(self) -> Sequence["LearnedScore | ByFeatures"]:
-        """Its parts that were learned from features."""
+        """The components of this correction that were learned from features."""
         return ()
 
     @abstractmethod
@@ -85,7 +85,7 @@ class ByFeatures(StoredCorrection):
 
 @dataclass(frozen=True)
 class ChordTable(ByGroup):
-    """The correction's two ends for each group. An unseen group gets the last, their average."""
+    """A linear correction, as each group's values at p = 0 and 1. Unseen groups get the mean."""
 
     groups: Groups
     low: tuple[float, ...]
@@ -101,7 +101,7 @@ class ChordTable(ByGroup):
 
 @dataclass(frozen=True)
 class ChordTrees(ByFeatures):
-    """Trees that imitate the two ends of a custom correction, which may read any column."""
+    """A linear custom correction, as trees that predict its values at p = 0 and at p = 1."""
 
     features: tuple[Feature, ...]
     low: Forest

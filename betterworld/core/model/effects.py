@@ -11,7 +11,7 @@ from betterworld.core.model.terms import Term, TermIndex
 
 @dataclass(frozen=True)
 class Effects:
-    """With u = (logit − centre) / spread, everyone's logit moves by
+    """Cohort adjustments to a logit. With u = (logit − centre) / spread, everyone's moves by
 
         curve[0] + curve[1] u + Σ curve[2 + k] max(u − knots[k], 0)
 

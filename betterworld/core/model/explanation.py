@@ -1,4 +1,4 @@
-"""Why a row has its score, in parts that add up."""
+"""Explain each row's score as a sum of a base score, the correction and cohort adjustments."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from betterworld.core.model.typical import filled
 
 @dataclass(frozen=True)
 class Explanation:
-    """base + correction + a row's moves is its better-world score."""
+    """Each row's better-world score, split into base score + correction + cohort `moves`."""
 
     base: Floats
     reasons: Reasons
@@ -81,7 +81,7 @@ def explain(model: Model, people: pl.DataFrame) -> Explanation:
 
 
 def _by_feature(stored: PredictedShifts, people: pl.DataFrame, correction: Floats) -> Reasons:
-    """Each group's shift, times what each feature adds to the chance of being in that group."""
+    """Attribute a correction to features, through their effects on predicted group membership."""
     (typical, *shifts), chances = stored.shifts, stored.predictor.predict(people).T[1:]
     moved = np.zeros((people.height, len(stored.columns)))
     for score, chance, shift in zip(stored.learners, chances, shifts, strict=True):

@@ -1,4 +1,4 @@
-"""What scoring notices about its input: counts for each batch, which merge in order."""
+"""Check the rows being scored for unseen values, changed columns and invalid input scores."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -21,7 +21,7 @@ _MOST_MESSAGES = 8
 
 @dataclass
 class InputChecks:
-    """The counts of one batch, or of all so far."""
+    """Counts of unseen values, column changes and invalid scores, mergeable across batches."""
 
     unseen: UnseenValues = field(default_factory=UnseenValues)
     changes: ColumnChanges = field(default_factory=ColumnChanges)
@@ -50,7 +50,7 @@ class InputChecks:
         allowed: Collection[str],
         strict: bool = False,
     ) -> list[Finding]:
-        """How the columns differ from training's, now that the counts cover the whole table.
+        """Report how the scored columns differ from training's, once every batch is counted.
 
         If `strict` every change is a failure, but none is in an `allowed` column. Raises
         InputError if some rows cannot be scored at all.
@@ -83,14 +83,14 @@ class InputChecks:
 
 
 def first_few(changes: list[Finding]) -> list[Finding]:
-    """The first few changes as warnings, and one more that names the other columns."""
+    """Shorten a list of column changes to a few warnings, and one that names the other columns."""
     others = [change.subject for change in changes[_MOST_MESSAGES:]]
     rest = [Finding.of("more_changed_columns", columns=others)] if others else []
     return [change.at("warning") for change in changes[:_MOST_MESSAGES]] + rest
 
 
 def refused_columns(changes: list[Finding]) -> list[Finding]:
-    """One failure that names the columns whose changes are failures, if there are any."""
+    """A list of one failure naming all columns too changed to score; empty if there are none."""
     if not (names := [change.subject for change in changes if change.severity == "failure"]):
         return []
     literal = json.dumps(names[0], ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Lookups: a shift or a slope on the logit for each value of a few features."""
+"""Lookup tables that add a shift or a slope to the logit for each value of a few features."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from betterworld.core.model.smooth import Factor
 
 @dataclass(frozen=True)
 class Key:
-    """Numbers a feature's categories, or its bands between `edges`, from 1. Missing is 0."""
+    """One index of a lookup table: a feature's categories or bins, from 1. Missing is 0."""
 
     feature: int
     size: int
@@ -26,7 +26,7 @@ class Key:
 
 @dataclass(frozen=True)
 class Lookup:
-    """One value for each combination of the keys, multiplied by `times` if that is given."""
+    """A table of logit terms indexed by feature values, multiplied by `times` if it is given."""
 
     keys: tuple[Key, ...]
     times: Factor | None
@@ -46,7 +46,7 @@ class Lookup:
 
 
 def entries(keys: tuple[Key, ...], matrix: Matrix) -> Ints:
-    """Each person's place in a lookup with these keys."""
+    """Each person's flat index into a lookup table that is indexed by these features."""
     entry = np.zeros(matrix.shape[1], np.int64)
     for key in keys:
         entry = entry * key.size + key.of(matrix)

@@ -12,7 +12,7 @@ from betterworld.core.model.predictor import LearnedScore
 
 @dataclass(frozen=True)
 class GroupPredictor:
-    """One classifier for each group but the largest, whose probability is what they leave."""
+    """Predicts group membership: a classifier per group, and the remainder for the largest."""
 
     largest: str
     others: dict[str, LearnedScore]

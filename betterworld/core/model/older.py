@@ -1,4 +1,4 @@
-"""Infer what models of formats 1 and 2 did not record of training, from what they did store."""
+"""Upgrade models saved in formats 1 and 2, by inferring the training statistics they lack."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ _READS_NAN = 8
 
 @dataclass
 class _Traces:
-    """What a model's parts show of one numeric feature in training."""
+    """What an old model's curves and trees reveal about one numeric feature's training values."""
 
     blanks: bool = False
     ramps: list[Factor] = field(default_factory=list)
@@ -36,7 +36,7 @@ class _Traces:
     """Each threshold, and how many more training rows went above it than below."""
 
     def typical(self) -> float:
-        """The smooth start's mean, moved if need be to where it follows most rows in the trees."""
+        """Estimate a value for blanks: the mean, moved to follow most rows in the trees."""
         value = 0.0
         if self.ramps:
             widest = max(self.ramps, key=lambda ramp: ramp.high - ramp.low)
@@ -52,7 +52,7 @@ class _Traces:
         return value
 
     def rates(self, dates: bool) -> Iterator[Rate]:
-        """The rates of values beyond the range that training held."""
+        """Estimate the shares of training values that lay beyond the feature's known range."""
         share = 0 if self.extremes else _BEYOND_A_RAMP
         if known := self.extremes or self._knots:
             yield from (Rate(*e, share, 1) for e in range_edges(min(known), max(known), dates))
@@ -65,7 +65,7 @@ class _Traces:
 def completed(
     model: Model, profiles: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind]
 ) -> tuple[Model, dict[str, ColumnProfile]]:
-    """The model with its typical values, and a profile of each of its columns."""
+    """Fill in an old-format model's values for blanks, and its columns' training statistics."""
     traces, coders, whole, typical = _traces(model), coders_of(model), {}, []
     for name in model.columns:
         trace, coder, profile = traces.get(name), coders.get(name), profiles.get(name)
@@ -100,7 +100,7 @@ def _with_typical(part: Any, typical: Typical) -> Any:
 
 
 def _traces(model: Model) -> dict[str, _Traces]:
-    """The traces of each feature that is a measurement."""
+    """Collect what the model's curves and trees reveal of each numeric feature in training."""
     traces: dict[str, _Traces] = {}
     for learner in model.learners:
         own = [traces.setdefault(feature.column, _Traces()) for feature in learner.features]

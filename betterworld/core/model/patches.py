@@ -1,4 +1,4 @@
-"""Patches: the steps of the multicalibration loop, replayed in order on a score."""
+"""Patches: the score shifts that the multicalibration loop found, applied in order when scoring."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from betterworld.core.model.terms import Term
 
 @dataclass(frozen=True)
 class Patch:
-    """Shift the logit of the cohort's members whose score, so far, is in one of these levels."""
+    """One multicalibration step: a logit shift for a cohort's members in a range of score bins."""
 
     term: Term
     first_level: int
@@ -43,7 +43,7 @@ class Patch:
 def replay(
     patches: Sequence[Patch], score: Floats, atoms: Ints, atom: Ints, levels: Levels
 ) -> Iterator[Floats]:
-    """The scores after each patch in turn."""
+    """Apply multicalibration patches in order, and yield the scores after each."""
     for patch in patches:
         score = patch.apply(score, members_of(patch.term, atoms)[atom], levels)
         yield score

@@ -1,4 +1,4 @@
-"""A predictor of one label: a starting logit, cohort effects on it, and trees for what is left."""
+"""A predictor of one label: a base logit, cohort adjustments to it, and trees for the residual."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -27,7 +27,7 @@ TAIL = 13.8
 
 @dataclass(frozen=True)
 class GivenScore:
-    """The user's existing score, as the start of a predictor."""
+    """The user's existing score column, turned into the base logit of a predictor."""
 
     column: str
     kind: Literal["score"] = "score"
@@ -49,7 +49,7 @@ class GivenScore:
         return as_favourable(self._values(people), self.score_is)
 
     def accepts(self, values: Floats) -> Mask:
-        """Which of these numbers are on the score's scale."""
+        """Mark the valid scores: probabilities or, for a points score, numbers of sane size."""
         return np.abs(values - 0.5) <= (_MOST_POINTS if self.points else 0.5 + _NEAREST)
 
     @property
@@ -58,12 +58,12 @@ class GivenScore:
         return 1 if self.score_is == "favourable" else -1
 
     def threshold(self, stated: float) -> float:
-        """The probability that a threshold stands for, if it is stated in the score's points."""
+        """Convert a decision threshold to a probability, if the score is in points."""
         people = pl.DataFrame({self.column: [float(stated)]})
         return float(self.probability(people)[0]) if self.points else stated
 
     def points_at(self, probability: Floats) -> Floats:
-        """The reverse of `probability`, times `sign`."""
+        """Convert probabilities back to the score's points, multiplied by `sign`."""
         if not self.knots:
             return np.asarray(np.sinh(_SQUEEZE * logit_of(probability)))
         return np.asarray(np.interp(logit_of(probability), *np.array(self.knots).T[::-1]))
@@ -81,9 +81,9 @@ class GivenScore:
         return np.asarray(np.interp(self.compressed_logit(people), given, fitted))
 
     def compressed_logit(self, people: pl.DataFrame) -> Floats:
-        """The log odds, growing only as a logarithm past TAIL. Naive Bayes gives hundreds.
+        """The score's log odds, compressed logarithmically past TAIL. Naive Bayes gives hundreds.
 
-        Points are only turned, so that higher is better.
+        A score in points only has its sign set, so that higher is better.
         """
         if self.points:
             return self.sign * numbers(people.get_column(self.column))
@@ -121,7 +121,7 @@ class LearnedScore:
         return matrix
 
     def logits(self, people: pl.DataFrame) -> tuple[Floats, Floats]:
-        """The logit that cohort effects act on, and what lookups and trees add after them."""
+        """The smooth model's logit, and separately what lookup tables and trees add to it."""
         matrix = self.matrix(people)
         added = self.forest.predict(matrix) if self.forest else np.zeros(people.height)
         for lookup in self.lookups:
@@ -131,7 +131,7 @@ class LearnedScore:
 
 @dataclass(frozen=True)
 class Predictor:
-    """The logit is `start_weight` times the start, with its cohort effects, plus what is added."""
+    """Predicts a logit: `start_weight` × (base + cohort effects) + lookup tables and trees."""
 
     base: GivenScore | LearnedScore
     effects: Effects
@@ -144,7 +144,7 @@ class Predictor:
 
     @property
     def learners(self) -> list[LearnedScore]:
-        """The start, if it was learned from features."""
+        """The base score in a list if it was learned from features, or else an empty list."""
         return [self.base] if isinstance(self.base, LearnedScore) else []
 
     def logit(self, people: pl.DataFrame, atoms: Ints, atom: Ints) -> Floats:

@@ -14,7 +14,7 @@ _RANKED = pl.List(pl.Struct({"feature": pl.String, "moved": pl.Float64}))
 
 @dataclass(frozen=True)
 class Reasons:
-    """`typical` plus a row's line of `moved` is its base score."""
+    """Feature attributions: `typical` plus a row's entries in `moved` gives the explained value."""
 
     typical: float
     features: tuple[str, ...]
@@ -22,7 +22,7 @@ class Reasons:
     """A line for each row, and an entry on it for each feature."""
 
     def ranked(self) -> pl.Series:
-        """For each row, a list of every `feature` and what it `moved`, largest first."""
+        """For each row, list every `feature` and its contribution, `moved`, largest first."""
         rows, width = self.moved.shape
         if not self.moved.size:
             return pl.Series([[]] * rows, dtype=_RANKED)
@@ -34,8 +34,8 @@ class Reasons:
 
 
 def reasons(predictor: Predictor, people: pl.DataFrame, base: Floats) -> Reasons:
-    """Features add on the logit, so each is given its share of the step that they make together,
-    from the typical score to `base`. A score that is not refined is its own single reason."""
+    """Attribute the gap between the typical score and `base` to features, in proportion to their
+    contributions on the logit. A user's score that is not refined is its own single reason."""
     start = predictor.base
     if isinstance(start, GivenScore):
         typical = float(expit(predictor.effects.centre))
@@ -46,7 +46,7 @@ def reasons(predictor: Predictor, people: pl.DataFrame, base: Floats) -> Reasons
 def shared_out(
     start: LearnedScore, people: pl.DataFrame, base: Floats, start_weight: float = 1.0
 ) -> Reasons:
-    """Share the step from a learned score's typical value to `base` among its features."""
+    """Split `base` minus the typical score among features, in proportion to their logit terms."""
     origin, steps = contributions(start, people, start_weight)
     typical, total = float(expit(origin)), steps.sum(axis=1)
     scale = np.divide(base - typical, total, out=base * (1 - base), where=abs(total) > 1e-4)
@@ -60,7 +60,7 @@ def shared_out(
 def contributions(
     score: LearnedScore, people: pl.DataFrame, start_weight: float = 1.0
 ) -> tuple[float, Floats]:
-    """The typical logit, and each feature's step from it in each row."""
+    """The baseline logit, and each feature's additive contribution to each row's logit."""
     matrix = score.matrix(people)
     origin, steps = score.smooth.contributions(matrix)
     origin, steps = start_weight * origin, start_weight * steps

@@ -1,4 +1,4 @@
-"""Reference rows, which stand for a set of people and hold nobody's own values."""
+"""Synthetic reference rows, which summarise a set of people without holding anyone's own values."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,13 +19,13 @@ _ROWS = 16
 
 @dataclass(frozen=True)
 class References:
-    """Each column's name, kind and values, with a date in days from 1970 and true as 1."""
+    """Synthetic rows, as each column's name, kind and values. Dates are days from 1970, true 1."""
 
     columns: tuple[tuple[str, Kind, tuple[float | str | None, ...]], ...]
 
     @classmethod
     def of(cls, people: pl.DataFrame, weight: Floats) -> Self:
-        """Summarise people, who have a row each.
+        """Build synthetic rows that summarise these people, who have a row each.
 
         Each column gets evenly spaced quantiles. They are dealt out to the rows in the order of
         normal draws that have the columns' rank correlations (Iman and Conover 1982).
@@ -48,8 +48,8 @@ class References:
 
 
 def _quantiles(column: pl.Series, weight: Floats, averaged: bool) -> list[float | str | None]:
-    """For each quantile, the middle value of the people around it if enough people share that.
-    Otherwise it is their mean or, for a category, a blank."""
+    """Evenly spaced quantiles that reveal nobody: a value is kept only if enough people share it.
+    Otherwise it is the mean of the people around it or, for a category, a blank."""
     order = pl.DataFrame({"value": column}).with_row_index().sort("value", maintain_order=True)
     column, running = order["value"], np.cumsum(weight[order["index"]])
     places = np.searchsorted(running, (np.arange(_ROWS) + 0.5) / _ROWS * running[-1])

@@ -19,7 +19,7 @@ _CELLS_AT_ONCE = 1_000_000
 def shapley_values(
     score: Score, people: pl.DataFrame, references: pl.DataFrame, players: Sequence[Sequence[str]]
 ) -> Floats:
-    """Each player's part in each person's step from the references' mean score, a row a person.
+    """Each player's Shapley value for each person's score, from the reference rows' mean score.
 
     A player is a set of columns. The cost is one prediction for each person, reference and player.
     The values are exact for a score that is a sum over the players, and otherwise an estimate.

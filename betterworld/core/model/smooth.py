@@ -20,8 +20,8 @@ _ROWS_AT_ONCE = 2_048
 
 @dataclass(frozen=True)
 class Factor:
-    """One function of one feature. A ramp runs from −1 at `low` to 1 at `high`, is flat beyond,
-    and is 0 for a missing value."""
+    """A basis function of one feature: an indicator, or a ramp, which runs from −1 at `low` to 1
+    at `high`, is flat beyond, and is 0 for a missing value."""
 
     feature: int
     shape: Literal["ramp", "equals", "missing"]
@@ -36,7 +36,7 @@ class Factor:
 
 @dataclass(frozen=True)
 class Smooth:
-    """The logit is the intercept plus, for each product of factors, its coefficient times it."""
+    """A logistic model whose terms are basis functions of features, or products of two of them."""
 
     intercept: float
     products: tuple[tuple[Factor, ...], ...]
@@ -57,7 +57,7 @@ class Smooth:
         return _TermTable(self)
 
     def contributions(self, matrix: Matrix) -> tuple[float, Floats]:
-        """The logit with every factor at its mean, and each feature's Shapley value from there."""
+        """The logit with all basis functions at their means, and each feature's Shapley value."""
         origin, steps = self.intercept, np.zeros(matrix.shape)
         for product, coefficient in zip(self.products, self.coefficients, strict=True):
             origin += coefficient * prod(factor.mean for factor in product)
@@ -71,7 +71,7 @@ class Smooth:
 
 
 class _TermTable:
-    """A smooth start's factors as arrays, so that all of one shape are worked out in one step."""
+    """A logistic model's basis functions as arrays, so that each shape is evaluated in one step."""
 
     def __init__(self, smooth: Smooth) -> None:
         distinct = dict.fromkeys(factor for product in smooth.products for factor in product)
@@ -88,7 +88,7 @@ class _TermTable:
         self._coefficients = np.array(smooth.coefficients, np.float32)[:, None]
 
     def terms(self, matrix: Matrix) -> Matrix:
-        """A line for each product: its coefficient times it."""
+        """Evaluate each term times its coefficient, with one row of the result per term."""
         lines = [_shaped(s, matrix[features], *ends) for s, features, *ends in self._by_shape]
         factors = np.concatenate([matrix[:0], *lines])
         terms = factors[self._first]
@@ -98,7 +98,7 @@ class _TermTable:
 
 
 def _shaped(shape: str, values: Matrix, low: Floats, high: Floats) -> Matrix:
-    """A factor's values, or several factors' if `low` and `high` have a line for each."""
+    """Evaluate a ramp or indicator function, or several if `low` and `high` have a row for each."""
     if shape != "ramp":
         found = np.isnan(values) if shape == "missing" else values == low.astype(np.float32)
         return np.asarray(found, np.float32)

@@ -1,4 +1,4 @@
-"""The cohorts that a model adjusts, each a set of conditions on the cohort codes."""
+"""Terms: the cohorts that a model adjusts, each as required values of encoded cohort columns."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +14,7 @@ Family = tuple[int, ...]
 
 
 class TermIndex:
-    """Finds which of some terms' cohorts each atom is in. It is built once, and asked often."""
+    """A reusable index of which cohorts each combination of cohort column values belongs to."""
 
     def __init__(self, terms: Sequence[Term]) -> None:
         by_family: dict[Family, list[int]] = {}
@@ -32,7 +32,7 @@ class TermIndex:
             self._families.append((list(family), beyond[:, None], strides, keys, places))
 
     def locate(self, atoms: Ints) -> Iterator[Ints]:
-        """For each family among the terms, the place of each atom's cohort in them, or -1."""
+        """For each set of columns, yield the cohort index of each value combination, or -1."""
         for lines, beyond, strides, keys, places in self._families:
             key = strides @ np.minimum(atoms[lines], beyond)
             found = keys.searchsorted(key, "right") - 1
@@ -40,7 +40,7 @@ class TermIndex:
 
 
 def membership(terms: Sequence[Term], atoms: Ints) -> "scipy.sparse.csr_array":
-    """A row for each atom and a column for each term, with 1 where the atom is in the cohort."""
+    """A sparse 0/1 matrix of which combinations of cohort values (rows) are in which cohorts."""
     lines = [line.astype(np.int32) for line in TermIndex(terms).locate(atoms)]
     found = np.array(lines, np.int32).reshape(len(lines), atoms.shape[1]).T
     inside = found >= 0

@@ -32,7 +32,7 @@ class Forest:
         return np.asarray(moves, np.float64)
 
     def contributions(self, matrix: Matrix) -> tuple[float, Floats]:
-        """The mean prediction in training, and each feature's part in each row's step from it.
+        """The mean prediction in training, and each feature's contribution to each row's.
 
         Along a row's path, each split is credited with the change that it makes to the mean
         (Saabas 2014). That costs about one prediction, where Shapley values cost hundreds.
@@ -49,7 +49,7 @@ class Forest:
         return mean, steps
 
     def entries(self, key: str) -> list[list[str]]:
-        """The values on each line of the text that has this key, which is one line for a tree."""
+        """Read one field from LightGBM's model text, as a list of values for each tree."""
         return [line.split() for line in re.findall(rf"\n{key}=(.*)", self.trees)]
 
     @cached_property

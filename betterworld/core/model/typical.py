@@ -1,6 +1,6 @@
-"""Typical values, which stand in for blanks in numbers that training could learn no blank of.
+"""Impute the training median for blanks in numeric columns that had too few blanks to learn from.
 
-Left alone, such a blank would be 0 to the trees, mid-range to the smooth start, and in no cohort.
+Left alone, such a blank would be 0 to the trees, mid-range to the logistic model, and in no cohort.
 """
 
 from collections.abc import Collection, Iterable
@@ -22,7 +22,7 @@ FEWEST_BLANKS = 10
 def typical_values(
     features: Iterable[Feature], people: pl.DataFrame, grouped: Collection[str] = ()
 ) -> Typical:
-    """The median of each measurement that has too few blanks in these training rows to learn from.
+    """The median of each numeric feature with too few blanks in these training rows to learn from.
 
     In the `grouped` columns even one blank makes a cohort of its own, which is kept.
     """
@@ -36,7 +36,7 @@ def typical_values(
 
 
 def filled(people: pl.DataFrame, typical: Typical) -> pl.DataFrame:
-    """The rows, with typical values in the place of blanks in whichever columns they have."""
+    """Replace missing values with their columns' `typical` values, where those columns exist."""
     for name, value in typical:
         column = people.get_column(name, default=None)
         if column is not None and column.has_nulls():

@@ -22,7 +22,7 @@ _MOST_NAMED = 1_000
 
 @dataclass
 class UnseenValues:
-    """Counts of unseen values and groups. Those of batches merge into those of the table."""
+    """Counts of the values and groups that training never saw, mergeable across batches."""
 
     rows: Counter[str] = field(default_factory=Counter)
     """By column."""
@@ -31,7 +31,7 @@ class UnseenValues:
 
     @classmethod
     def of(cls, model: Model, people: pl.DataFrame) -> Self:
-        """Count them in one batch."""
+        """Count the values and groups in one batch that the model was not trained on."""
         found = cls()
         for column, coder in coders_of(model).items():
             unseen = coder.encode(people) == UNSEEN
@@ -58,7 +58,7 @@ class UnseenValues:
     def found(
         self, model: Model, profiles: Mapping[str, ColumnProfile], rows: int
     ) -> Iterator[Finding]:
-        """A change for each column with unseen values among `rows` rows, and one for the groups."""
+        """Yield a warning or failure per column with unseen values, and one for unseen groups."""
         for column, values in self.values.items():
             count, profile = self.rows[column], profiles.get(column)
             rare = bool(profile and profile.unseen)
@@ -74,14 +74,14 @@ class UnseenValues:
 
 
 def coders_of(model: Model) -> dict[str, Coder]:
-    """The coder of each column that the model reads as categories or bands."""
+    """The encoder of each column that the model reads as categories or as numeric bins."""
     features = (feature for learner in model.learners for feature in learner.features)
     coders = (*(f.categories for f in features if f.categories), *model.cohorts.coders)
     return {coder.column: coder for coder in coders}
 
 
 def _fallback(model: Model, column: str, values: Counter[str | None]) -> dict[str, bool]:
-    """How the model scores these values of a column."""
+    """Flags for how the model treats a column's unseen values: imputed, averaged or uncorrected."""
     table, typical = model.correction, None in values and column in dict(model.typical)
     groups = table.groups if isinstance(table, ByGroup) and column in table.columns else None
     return {
