@@ -1,1 +1,1 @@
-"""Corrective transformations (L, τ): the protocol, the built-in kinds, and custom code."""
+"""Corrections of outcome probabilities (learner L, map τ): interface, built-ins and custom code."""

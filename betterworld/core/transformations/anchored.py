@@ -1,4 +1,4 @@
-"""Anchored corrections, which can bend and yet be learned from recorded outcomes.
+"""Anchored corrections: nonlinear maps of a fixed real-world score, learnable from outcomes.
 
 Theorem 11 needs τ to be a straight line in p for each person, and the line may depend on their
 features. So a fixed real-world score r, the anchor, decides the target t that a person should
@@ -27,13 +27,13 @@ from betterworld.core.transformations.protocol import (
 
 
 def line_through(anchor: Floats, target: Floats, p: Floats) -> Floats:
-    """τ(p): a lift toward 1 if the target is above the anchor, and otherwise a scaling toward 0."""
+    """Evaluate at p the line through (anchor, target) that lifts toward 1 or scales toward 0."""
     slope = np.where(target > anchor, ratio(1 - target, 1 - anchor), ratio(target, anchor, 1.0))
     return np.clip(target + (p - anchor) * slope, 0, 1)
 
 
 class Anchored(Correction):
-    """A correction that is defined by each person's target at their anchor."""
+    """A correction that maps each person's fixed real-world score (the anchor) to a target."""
 
     anchored = True
 
@@ -51,7 +51,7 @@ class Anchored(Correction):
 
 
 class AnchoredParity(Anchored):
-    """An anchored correction that learns from the anchors and groups, and from no outcome."""
+    """A parity correction learned from real-world scores and groups, without reading outcomes."""
 
     learns_from = "predictions"
 
@@ -61,15 +61,15 @@ class AnchoredParity(Anchored):
 
     @abstractmethod
     def findings(self, members: Members, whole: Moments, learned: Parameters) -> list[Finding]:
-        """Where what was learned from these people falls short of what the study asked for."""
+        """Report where the learned parameters fall short of the parity the study asked for."""
 
     @abstractmethod
     def learn_from(self, members: Members, whole: Moments, like: Parameters | None) -> Parameters:
-        """Learn from these people's anchors. `whole` has the sizes of the groups in all the
-        training rows, and `like` is what those rows taught, if these are only some of them."""
+        """Learn parameters from these people's real-world scores. `whole` has the group sizes of
+        all training rows, and `like` the parameters learned from all, if these are a subset."""
 
     def learn_each(self, training: Training, count: int, seed: int) -> Learned:
-        """Every label uses one set of parameters. Each instantiation's own shows its stability."""
+        """Learn one parameter set for all labels, and one per data split to show stability."""
         members, _, instantiation = training.rows(self.most_learning_rows)
         whole = Moments(training.sums.sum(axis=1))
         found = self.learn_from(members, whole, None)
@@ -83,7 +83,7 @@ class AnchoredParity(Anchored):
 
 
 class Bent(Anchored):
-    """Any correction, applied to the anchor in place of the true probability."""
+    """Wraps any correction to act on a fixed real-world score, in place of the true probability."""
 
     def __init__(self, bent: Correction) -> None:
         self.bent, self.groups, self.learns_from = bent, bent.groups, bent.learns_from

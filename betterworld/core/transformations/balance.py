@@ -12,9 +12,9 @@ from betterworld.core.transformations.protocol import Parameters
 
 @dataclass
 class PositiveClassBalance(Groupwise, kind="positive_class_balance"):
-    """Scales each group until those who succeed have the mean score of the best-placed group's.
+    """Scales each group's scores so that their mean among positives matches the highest group's.
 
-    On outcomes that mean is 1 in every group, so Algorithm 1 would learn to do nothing.
+    On 0/1 outcomes that mean is 1 in every group, so Algorithm 1 would learn to do nothing.
     """
 
     groups: Crossed

@@ -1,4 +1,4 @@
-"""A user's own transformation, held to the protocol at every call."""
+"""Wrap a user's own correction code, and validate what it returns at every call."""
 
 import math
 import traceback
@@ -32,7 +32,7 @@ _NOT_THE_USERS = ("betterworld", "cloudpickle", "contextlib", "importlib", "path
 
 
 class Custom(Correction):
-    """Wraps a plain function `(people, p)`, or an object that follows `Transformation`."""
+    """A correction from user code: a function `(people, p)`, or a `Transformation` object."""
 
     is_custom = True
     most_learning_rows = None  # A custom learner may need any statistic, of all its rows at once.
@@ -90,7 +90,7 @@ class Custom(Correction):
     def stored(
         self, learned: Sequence[Parameters], context: StoringContext
     ) -> ChordTable | ChordTrees | None:
-        """Trees that imitate the two ends. None if the code reads a blind column or the id."""
+        """Approximate the code at p = 0 and 1 by trees. None if it reads a hidden column or id."""
         people, (low, high) = self._answers((0.0, 1.0), learned, context)
         if not context.applied_columns:
             lows, highs = ((float(end.mean()),) * 3 for end in (low, high))
@@ -108,7 +108,7 @@ class Custom(Correction):
     def _answers(
         self, points: Sequence[float], learned: Sequence[Parameters], context: StoringContext
     ) -> tuple[pl.DataFrame, Floats]:
-        """The sample's people, and a line of their canonical answers for each of these p."""
+        """The sampled people, and the mean corrected probability of each at each of `points`."""
         people, rng = as_text(context.sample.people), generator(context.seed, "stored coins")
         members = self.members(people)
         answers = [self.canonical(members, np.full(len(members), p), learned, rng) for p in points]
@@ -154,14 +154,14 @@ class Custom(Correction):
             raise self.fault(f"raised {described(error)}{hint}") from error
 
     def fault(self, complaint: str) -> InputError:
-        """The error for something that the code does, which `complaint` says."""
+        """Build the InputError that names the user's transformation and says `complaint`."""
         return InputError(
             f"The transformation {self.name} {complaint}", key="transformation.object"
         )
 
 
 def _features(context: StoringContext) -> tuple[Feature, ...] | None:
-    """The columns that the code reads. None if a model cannot read one of them."""
+    """The columns that custom code reads, as features. None if a model cannot read one of them."""
     columns = (context.codebook.columns[name] for name in context.applied_columns)
     if context.hides(context.applied_columns) or any(
         c.categorical and not c.coder for c in columns
@@ -171,7 +171,7 @@ def _features(context: StoringContext) -> tuple[Feature, ...] | None:
 
 
 def described(error: BaseException) -> str:
-    """An exception in the user's code, in one line: libraries print rows on the later ones."""
+    """Describe an exception from user code in one line, as later lines may print people's rows."""
     lines = (
         line
         for frame, line in traceback.walk_tb(error.__traceback__)

@@ -1,4 +1,4 @@
-"""Distribution parity: give every group one distribution of scores, and keep each one's order."""
+"""Distribution parity: give all groups one score distribution, keeping the order within each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class _Quantiles:
 
     @classmethod
     def of(cls, members: Members, people: float) -> "_Quantiles":
-        """`people` is the effective number that these rows are drawn from."""
+        """Bin these rows' real-world scores by quantile. `people` is their effective number."""
         bins = int(np.clip(min(people, len(members)) // FEWEST_SHOWN, 1, _MOST_KNOTS))
         order, place = np.argsort(members.anchors), np.arange(len(members)) * bins // len(members)
         weight = members.weight[order]
@@ -50,13 +50,13 @@ class _Quantiles:
 
     @property
     def ranks(self) -> Floats:
-        """The middle of each bin, from 0 to 1."""
+        """The quantile rank, from 0 to 1, of the middle of each bin."""
         return np.cumsum(self.shares) - self.shares / 2
 
 
 @dataclass
 class DistributionParity(AnchoredParity, kind="distribution_parity"):
-    """Gives each person the score that their rank in their own group has in the target."""
+    """Quantile matching: maps a person's rank in their group to the target distribution's score."""
 
     groups: Crossed
     target: Literal["highest", "overall"] | float = "highest"
@@ -67,7 +67,7 @@ class DistributionParity(AnchoredParity, kind="distribution_parity"):
 
     @property
     def _rates(self) -> StatisticalParity:
-        """The correction with the same keys, which decides whose distribution is the target."""
+        """Statistical parity with the same settings, used to choose the target groups."""
         return StatisticalParity(self.groups, self.target, self.reference, self.strata)
 
     def targets(
@@ -104,7 +104,7 @@ class DistributionParity(AnchoredParity, kind="distribution_parity"):
         return learned
 
     def _knots(self, own: _Quantiles, sources: list[tuple[_Quantiles, float]]) -> dict[str, float]:
-        """The points of one group's curve, toward the weighted mean of the sources' quantiles."""
+        """The points that map one group's quantiles toward the sources' weighted mean ones."""
         each = [np.interp(own.ranks, source.ranks, source.scores) for source, _ in sources]
         target = np.average(each, axis=0, weights=[mass for _, mass in sources])
         if not isinstance(self.target, str):
@@ -142,7 +142,7 @@ class DistributionParity(AnchoredParity, kind="distribution_parity"):
         return GroupCurves(self.groups, (*each, average), tuple(known.tolist()))
 
     def _curves(self, parameters: Parameters) -> list[Curve]:
-        """Each group's curve, from (0, 0) to (1, 1)."""
+        """Each group's map from real-world to corrected score, running from (0, 0) to (1, 1)."""
 
         def line(knots: dict[str, float], name: str) -> tuple[float, ...]:
             return (0.0, *(knots[f"{KNOT}{k}_{name}"] for k in range(len(knots) // 2)), 1.0)

@@ -1,4 +1,4 @@
-"""Kinds with nothing to learn. Each moves the selected people and leaves the others alone."""
+"""Fixed corrections with nothing to learn, which change only selected people's probabilities."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Identity(_Explicit, kind="identity"):
 
 @dataclass
 class Affine(_Explicit, kind="affine"):
-    """p ↦ intercept + slope · p."""
+    """Corrects the selected people's probability p to intercept + slope · p."""
 
     intercept: float
     slope: float
@@ -45,7 +45,7 @@ class Affine(_Explicit, kind="affine"):
 
 @dataclass
 class CappedBoost(_Explicit, kind="capped_boost"):
-    """p ↦ p + amount, held within [0, 1]. The cap is the bend that makes it unlearnable."""
+    """Adds `amount` to p, clipped to [0, 1]. The clipping makes it nonlinear, so unlearnable."""
 
     amount: float
 
@@ -58,7 +58,7 @@ class CappedBoost(_Explicit, kind="capped_boost"):
 
 @dataclass
 class OddsRatio(_Explicit, kind="odds_ratio"):
-    """Multiplies the odds. It fixes 0 and 1, so recorded outcomes show nothing of it."""
+    """Multiplies the odds by `ratio`. As 0 and 1 stay put, recorded outcomes show nothing of it."""
 
     ratio: float
 
@@ -71,7 +71,7 @@ class OddsRatio(_Explicit, kind="odds_ratio"):
 
 @dataclass
 class RandomAssignment(_Explicit, kind="random_assignment"):
-    """Gives 0 or 1 by an even coin (section 3.2): large-set stable, but not globally stable."""
+    """Replaces p by 0 or 1 at even odds (section 3.2): large-set but not globally stable."""
 
     randomised = True
 

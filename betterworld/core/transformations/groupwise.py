@@ -1,6 +1,6 @@
 """The base of the built-in corrections, which see only a person's group and learn only from sums.
 
-So they stream, any number of instantiations costs one pass, and a model can store them as a table.
+So they stream, any number of data splits costs one pass, and a model can store them as a table.
 """
 
 from abc import abstractmethod
@@ -74,11 +74,11 @@ class Groupwise(Correction):
 
     @abstractmethod
     def curve(self, group: Ints, p: Floats, parameters: Parameters) -> Floats:
-        """τ_π(p) for members of these groups, averaged over any coins."""
+        """The corrected probability τ_π(p) for these groups, averaged over any randomness."""
 
     def estimate(self, part: Moments, whole: Moments) -> dict[str, Floats]:
-        """Each parameter, by group, from `part`. Which groups are too small is read off `whole`,
-        so that it does not change with the number of instantiations."""
+        """Estimate each group's parameters from the sums of one data split, `part`. Which groups
+        are too small is read off all rows, `whole`, so it does not depend on the splitting."""
         return {}
 
     def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:
@@ -89,7 +89,7 @@ class Groupwise(Correction):
         return self.learn_from_sums(training.sums, training.present)
 
     def learn_from_sums(self, sums: Floats, present: Mask) -> Learned:
-        """Learn every instantiation's parameters from the moments by instantiation and group."""
+        """Learn parameters from each data split's group sums, and from all the other splits'."""
         whole = Moments(sums.sum(axis=1))
 
         def each(parts: Floats) -> list[Parameters]:
@@ -125,12 +125,12 @@ class Groupwise(Correction):
         return self.curve(members.group, p, parameters)
 
     def everyone(self) -> Members:
-        """One stand-in for each group."""
+        """Make one placeholder person for each group, on whom to evaluate the correction."""
         count = len(self.groups.names)
         return Members(pl.DataFrame(height=count), np.arange(count), np.ones(count))
 
     def named(self, estimates: dict[str, Floats], present: Mask) -> Parameters:
-        """Turn arrays by group into parameters by the groups' names."""
+        """Turn per-group arrays of estimates into {group name: {parameter name: value}}."""
         return {
             self.groups.names[group]: {name: float(v[group]) for name, v in estimates.items()}
             for group in np.flatnonzero(present & bool(estimates))

@@ -1,4 +1,4 @@
-"""Which group has the highest rate, allowing for chance. Arrays are strata by groups."""
+"""Find the group with the highest outcome rate, allowing for chance. Arrays are strata × groups."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _FALSE_STANDOUT = 0.005
 
 @dataclass(frozen=True)
 class Ranking:
-    """The groups that may set the target, and those at the top that cannot be told apart."""
+    """Which groups may set the parity target, and which top rates are statistically tied."""
 
     contenders: Mask
     tied_rows: Floats
@@ -30,7 +30,7 @@ class Ranking:
 
     @classmethod
     def of(cls, whole: Moments) -> "Ranking":
-        """From all the training rows, so that every instantiation ranks the groups alike."""
+        """Rank the groups on all training rows, so that every data split uses one ranking."""
         contenders = _contenders(whole)
         rivals = _Pool(whole.rate, whole.effective_rows * _rivals(whole, contenders))
         tied = rivals.rows * ~rivals.standouts()
@@ -38,11 +38,11 @@ class Ranking:
         return cls(contenders, tied, _Pool(whole.rate, tied).shrinkage())
 
     def highest(self, rate: Floats) -> Floats:
-        """Each stratum's highest rate less its selection bias, or 0 if no group may set it."""
+        """Each stratum's top group rate less its selection bias, or 0 if none is eligible."""
         return np.asarray(self._claims(rate).max(axis=1, keepdims=True))
 
     def leaders(self, rate: Floats) -> Mask:
-        """The group that sets each stratum's target. Among equals, the one recorded highest."""
+        """Mark the group whose rate is each stratum's target; among ties, the highest observed."""
         return _first_highest(
             rate, self.contenders & (self._claims(rate) >= self.highest(rate) - 1e-12)
         )
@@ -54,7 +54,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class _Pool:
-    """Groups taken as samples of one rate. A group with no `rows` is not among them."""
+    """Groups' rates, treated as samples of one common rate. Groups with no `rows` are left out."""
 
     rates: Floats
     rows: Floats
@@ -69,12 +69,12 @@ class _Pool:
         return ratio(self.rows * (self.rates - self.rate) ** 2, self.rate * (1 - self.rate))
 
     def standouts(self) -> Mask:
-        """Groups that differ from the rest by more than chance explains among so many."""
+        """Mark groups whose rate differs significantly from the rest, allowing for their number."""
         limit = ndtri(_FALSE_STANDOUT / np.maximum(_total(self.rows > 0), 1)) ** 2
         return np.asarray(self.squared_errors > limit * (1 - ratio(self.rows, _total(self.rows))))
 
     def shrinkage(self) -> Floats:
-        """Empirical Bayes, with DerSimonian and Laird's estimate of the true rates' spread.
+        """How far to shrink each rate to the pooled one: empirical Bayes (DerSimonian and Laird).
 
         Chance is allowed James and Stein's k − 3 of χ², and two standard deviations more.
         """
@@ -85,8 +85,8 @@ class _Pool:
 
 
 def _contenders(whole: Moments) -> Mask:
-    """Every large group, and a small one if it stays ahead when every small group's rate is taken
-    at the low end of its Wilson interval."""
+    """Mark the groups that may set the target rate: every large group, and a small one if it still
+    leads when each small group's rate is taken at the low end of its Wilson interval."""
     rows, rate = whole.effective_rows, whole.rate
     doubt = _SMALL_GROUP_ERRORS**2 / np.maximum(rows, 1)
     low = (rate + doubt / 2 - np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4)) / (1 + doubt)
@@ -96,7 +96,7 @@ def _contenders(whole: Moments) -> Mask:
 
 
 def _rivals(whole: Moments, contenders: Mask) -> Mask:
-    """The groups within chance of the leader. Small ones count only against a small leader."""
+    """Mark groups whose rate is within chance of the top one; small ones only if that is small."""
     rows, rate = np.maximum(whole.effective_rows, 1), whole.rate
     leader = _first_highest(rate, contenders)
     best, best_rows = _total(leader * rate), np.maximum(_total(leader * rows), 1)

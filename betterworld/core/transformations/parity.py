@@ -1,4 +1,4 @@
-"""Statistical parity: move each group's rate to a target, by a map that is affine in p."""
+"""Statistical parity: move each group's favourable-outcome rate to a target, by an affine map."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ Interval = tuple[Floats, Floats]
 
 @dataclass
 class StatisticalParity(Groupwise, kind="statistical_parity"):
-    """Moves each group's rate to a target, by p ↦ lift + (1 − lift) p for a group below it.
+    """Moves each group's outcome rate to a target, by p ↦ lift + (1 − lift) p if it is below.
 
     The lift is (target − rate) / (1 − rate). The paper assumes that no rate is above the target.
     One that is stays as it is under "highest" or a reference, and is otherwise scaled by
@@ -48,13 +48,13 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
 
     @property
     def pooled_groups(self) -> Mask | None:
-        """The groups of a stratum whose pooled rate is its target, if that is how it is set."""
+        """Mark the groups whose pooled rate is the target, or None if it is set another way."""
         if self.reference is None and self.target == "overall":
             return np.ones(len(self.groups.names) // self.strata, np.bool_)
         return self.reference
 
     def pooled(self, moments: Moments) -> Moments:
-        """For each stratum, the sums of `pooled_groups`."""
+        """For each stratum, add up the weighted sums of the groups pooled to set the target."""
         return _pooled(self._by_stratum(moments), self.pooled_groups)
 
     def estimate(self, part: Moments, whole: Moments) -> dict[str, Floats]:
@@ -78,7 +78,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         return {name: values.ravel() for name, values in found.items()}
 
     def label_ranges(self, whole: Moments, rates: Interval, pooled: Interval | None) -> Floats:
-        """By group and outcome, the least and the most that τ can be if the true rates lie in
+        """By group and outcome, bound the corrected label τ, given that the true rates lie in
         these intervals. τ rises with the target and falls with the group's own rate."""
         whole = self._by_stratum(whole)
         low, high = (end.reshape(self.strata, -1) for end in rates)
@@ -111,7 +111,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         return (self._ranking(whole).leaders(whole.rate) & (self.target == "highest")).ravel()
 
     def _shortfall(self, whole: Moments, gamma: float) -> Finding | None:
-        """Why the correction would be missing for a share γ of the people, if so."""
+        """Report why a share `gamma` or more of the people would go uncorrected, or None."""
         whole = self._by_stratum(whole)
         share = whole.weight / whole.weight.sum()
         if (blank := share[:, self._marked(blank_codes, whole)].sum()) > _MOST:
@@ -129,7 +129,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         return self._finding("target_lacking", lacking) if lacking.any() else None
 
     def _roughness(self, whole: Moments, gamma: float) -> list[Finding]:
-        """Why it would fall well short for a share γ of the people, if so."""
+        """A failure if no two groups are large enough to compare, and small ones hold `gamma`."""
         thin = (whole.weight > 0) & ~whole.estimable
         compared = self._by_stratum(whole).estimable.sum(axis=1).max() > 1
         if compared or whole.weight[thin].sum() < gamma * whole.weight.sum():
@@ -166,7 +166,7 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         return [self._finding(code, groups) for code, groups in named.items() if groups.any()]
 
     def _target_cautions(self, whole: Moments) -> dict[str, Mask]:
-        """The groups that each warning about the target would name, by its code."""
+        """For each code of a warning about the target rate, mark the groups that it names."""
         setters = self.target_setters(whole).reshape(self.strata, -1)
         source = _pooled(whole, setters)
         few = source.effective_rows < LARGE_GROUP
@@ -193,11 +193,11 @@ class StatisticalParity(Groupwise, kind="statistical_parity"):
         return Moments(whole.sums * ~self._marked(unrecorded, whole))
 
     def _marked(self, marks: Callable[[Coder], list[bool]], whole: Moments) -> Mask:
-        """The groups of a stratum that have a marked code in some `by` column."""
+        """Mark the groups in which some grouping column has a value that `marks` flags."""
         return np.asarray(self.groups.marked(marks).reshape(-1, whole.sums.shape[-1]).all(axis=0))
 
     def _line(self, rate: Floats, target: Floats) -> dict[str, Floats]:
-        """The parameters that take each rate toward its target."""
+        """The intercept (`lift`) and slope that move each group's rate toward its target."""
         goal = rate + self.strength * (target - rate)
         lift = ratio(np.maximum(goal - rate, 0), 1 - rate)
         slope = np.where(goal < rate, ratio(goal, rate), 1 - lift)

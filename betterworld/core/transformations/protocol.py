@@ -1,4 +1,4 @@
-"""The paper's taxonomy of transformations (Definitions 4 and 5) as an interface."""
+"""The interface of corrections, after the paper's transformations (Definitions 4 and 5)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -32,7 +32,7 @@ is left out together with the others that equal it modulo this."""
 
 
 class Transformation(Protocol):
-    """What a custom object provides. It need not inherit from this. Beside `apply` it may have:
+    """The interface of a user's correction, which need not inherit it. Beside `apply` it may have:
 
     - `learn(people, p, weight, rng)`, the learner L, which returns the parameters as
       `{"group": {"name": number}}` and keeps nothing on the object;
@@ -46,7 +46,7 @@ class Transformation(Protocol):
     def apply(
         self, people: pl.DataFrame, p: Floats, parameters: Parameters, rng: np.random.Generator
     ) -> Floats:
-        """The map τ. A person's answer may depend only on their own row and their own p."""
+        """Correct the probabilities p (the map τ). Each may depend only on its own row and p."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Members:
 
     @property
     def anchors(self) -> Floats:
-        """`anchor`, for a caller that cannot do without it."""
+        """Each person's fixed real-world score, `anchor`, asserted to be present."""
         assert self.anchor is not None
         return self.anchor
 
@@ -78,10 +78,10 @@ class Members:
 
 @dataclass(frozen=True)
 class Learned:
-    """For each instantiation, parameters from it alone, and from all the others together.
+    """Parameters for each training split (instantiation): from it alone, and from all the others.
 
     The first are independent, as the paper has them. The second keep the whole table's accuracy
-    however large ℓ is. With ℓ = 1 there are no others, and the two are the same.
+    however many splits ℓ there are. With ℓ = 1 there are no others, and the two are the same.
     """
 
     own: Sequence[Parameters]
@@ -91,7 +91,7 @@ class Learned:
     findings: Sequence[Finding] = ()
 
     def used(self, drawn: bool) -> Sequence[Parameters]:
-        """The sets that make the samples, which depends on whether labels are drawn as coins."""
+        """The parameter sets that make corrected labels, which differ if those are `drawn` 0/1."""
         return self.own if drawn and not self.shared else self.others
 
 
@@ -100,22 +100,22 @@ class Training(Protocol):
 
     @property
     def sums(self) -> Floats:
-        """The sums of `Moments`, by instantiation and group."""
+        """The weighted sums of `Moments`, for each split of the training rows and each group."""
 
     @property
     def present(self) -> Mask:
         """Which groups hold anybody."""
 
     def rows(self, most: int | None) -> tuple[Members, Floats, Ints]:
-        """A sample of about this many rows, or all: their people, outcomes and instantiations.
+        """Sample about `most` rows, or all: their people, outcomes and data-split numbers.
 
-        An anchored correction that learns from predictions gets anchors in place of outcomes.
+        An anchored correction that learns from predictions gets real-world scores, not outcomes.
         """
 
 
 @dataclass(frozen=True)
 class Review:
-    """What a correction has to say about the rows that it learned from."""
+    """A correction's diagnostics of its training rows: warnings, target groups and shortfall."""
 
     findings: Sequence[Finding] = ()
     """A failure among them holds a run back."""
@@ -127,7 +127,7 @@ class Review:
 
 @dataclass(frozen=True)
 class StoringContext:
-    """What a correction may need in order to turn itself into data for a model."""
+    """The sample and column facts that a correction needs to be saved as data in a model."""
 
     sample: Batch
     """Some training rows."""
@@ -139,7 +139,7 @@ class StoringContext:
     seed: int
 
     def hides(self, columns: Iterable[str]) -> bool:
-        """Whether scoring must not read one of these columns."""
+        """Whether any of these columns is blind, so that scoring must not read it."""
         return any(column in self.blind for column in columns)
 
     def mass(self, groups: Groups) -> Floats:
@@ -148,7 +148,7 @@ class StoringContext:
 
 
 class Correction(ABC):
-    """A transformation bound to one table's columns: what the pipeline works with.
+    """The base class of corrections, which map real-world probabilities to better-world ones.
 
     A subclass that is declared with `kind="name"` is the one built for that kind of study. It
     must say what it does, in `apply`. The other methods say how it learns and how a model stores
@@ -183,7 +183,7 @@ class Correction(ABC):
 
     @property
     def probed(self) -> "Correction | None":
-        """What `check` probes for a bend. None if τ is a straight line by construction."""
+        """The correction to test for nonlinearity in p, or None if it is linear by construction."""
         return self
 
     def members(
@@ -195,7 +195,7 @@ class Correction(ABC):
         return Members(people, self.groups.assign(people), weight, anchor, membership)
 
     def representatives(self, members: Members) -> tuple[Members, Ints]:
-        """The fewest people whose answers give everyone's, and which of them stands for whom."""
+        """The fewest people on whom to evaluate the correction, and each person's stand-in."""
         return members, np.arange(len(members))
 
     def learn(self, members: Members, p: Floats, rng: np.random.Generator) -> Parameters:
@@ -203,7 +203,7 @@ class Correction(ABC):
         return {}
 
     def learn_each(self, training: Training, count: int, seed: int) -> Learned:
-        """Learn the parameters of each of `count` instantiations.
+        """Learn parameters from each of `count` splits of the training rows, and from the rest.
 
         A learner that asks for predictions gets outcomes too, as the fictitious p** (step 1d).
         """
@@ -220,11 +220,11 @@ class Correction(ABC):
         return Learned(own, [others[i % MOST_FOLDS] for i in range(count)])
 
     def distinct_fits(self, others: Sequence[Parameters]) -> Sequence[Parameters]:
-        """`Learned.others` without its repeats. Instantiation i uses set i modulo their number."""
+        """The leave-one-split-out parameter sets without repeats. Split i uses set i mod len."""
         return others[:MOST_FOLDS]
 
     def review(self, training: Training, gamma: float) -> Review:
-        """Judge whether the training rows were enough. A share γ of the people counts as many."""
+        """Check that the training rows sufficed to learn from. A share `gamma` counts as many."""
         return Review()
 
     def known_groups(self, parameters: Parameters) -> Mask:
@@ -233,7 +233,7 @@ class Correction(ABC):
         return np.array([not by_name or name in parameters for name in self.groups.names])
 
     def lookup(self, parameters: Parameters, name: str, default: float) -> Floats:
-        """One parameter, by group."""
+        """An array of one named parameter's value for each group, with `default` where absent."""
         return np.array([parameters.get(g, {}).get(name, default) for g in self.groups.names])
 
     def stored(
@@ -248,19 +248,19 @@ class Correction(ABC):
     def stored_bend(
         self, learned: Sequence[Parameters], context: StoringContext
     ) -> StoredCorrection | None:
-        """Like `stored`, but with τ's whole curve, which is what `anchored = true` applies."""
+        """Like `stored`, but keeps τ's whole nonlinear curve, for use with `anchored = true`."""
         return None
 
     @abstractmethod
     def apply(
         self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
     ) -> Floats:
-        """τ_π(x, p), with one toss of τ's coins."""
+        """The corrected probabilities τ_π(x, p), with one random draw if τ is randomised."""
 
     def expected(
         self, members: Members, p: Floats, parameters: Parameters, rng: np.random.Generator
     ) -> Floats:
-        """τ_π(x, p), averaged over τ's coins."""
+        """The corrected probabilities τ_π(x, p), averaged over draws if τ is randomised."""
         draws = COIN_DRAWS if self.randomised else 1
         answers = (self.apply(members, p, parameters, rng) for _ in range(draws))
         return sum(answers, np.zeros(len(members))) / draws
@@ -268,14 +268,14 @@ class Correction(ABC):
     def canonical(
         self, members: Members, p: Floats, learned: Sequence[Parameters], rng: np.random.Generator
     ) -> Floats:
-        """τ(p), averaged over the learned parameters and over τ's coins (Definition 6)."""
+        """Corrected probabilities, averaged over parameter sets and randomness (Definition 6)."""
         answers = (self.expected(members, p, parameters, rng) for parameters in learned)
         return sum(answers, np.zeros(len(members))) / len(learned)
 
     def ends(
         self, members: Members, learned: Sequence[Parameters], rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Each person's canonical τ at p = 0 and at p = 1: all of τ that Algorithm 1 ever sees."""
+        """Each person's mean corrected value at p = 0 and p = 1: all that Algorithm 1 sees of τ."""
         asked, place = self.representatives(members)
         low, high = (
             self.canonical(asked, np.full(len(asked), end), learned, rng)[place]

@@ -1,4 +1,4 @@
-"""Selection parity: the least costly shifts that bring the lowest impact ratio up to a goal."""
+"""Selection parity: the cheapest score shifts by group that reach a required impact ratio."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ _NEAR_ENOUGH = 0.01
 
 @dataclass
 class SelectionParity(AnchoredParity, kind="selection_parity"):
-    """Adds a shift to each group's scores. A blind model weighs the shifts by P(group | x)."""
+    """Shifts group scores to reach an impact ratio. A blind model weighs shifts by P(group | x)."""
 
     groups: Crossed
     ratio: float
@@ -115,7 +115,7 @@ class SelectionParity(AnchoredParity, kind="selection_parity"):
         return np.array([self.groups.names.index(name) for name in self.group_predictor.names])
 
     def _programme(self, members: Members, whole: Moments) -> tuple[Ints, Programme]:
-        """The groups that are large enough to compare, and the programme for them."""
+        """The groups large enough to compare, and the optimisation problem for their shifts."""
         count, group, weight = len(self.groups.names), members.group, members.weight
         compared = self._predicted() if self.group_predictor else np.flatnonzero(whole.estimable)
 
