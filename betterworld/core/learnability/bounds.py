@@ -1,6 +1,6 @@
-"""What recorded outcomes still say about each cohort's better-world rate, if τ is explicit.
+"""Bound each cohort's corrected outcome rate from recorded outcomes, for a fixed correction τ.
 
-A line above a person's curve is a robust correction that is at least τ, so its mean on outcomes
+A line above a person's curve is a learnable correction that is at least τ, so its mean on outcomes
 bounds the rate from above whatever the world. The lowest such line is the tangent to the
 curve's concave envelope at a good guess of the person's probability. A bad guess widens the bounds
 and never breaks them.
@@ -37,7 +37,7 @@ class Bound:
 
 
 def bounds(curves: Curves, recorded: Rows, cohorts: Cohorts, beta: float) -> list[Bound]:
-    """Bounds for every cohort of enough people. All hold together, except with chance `beta`."""
+    """Confidence bounds on each large enough cohort's corrected rate, jointly at 1 − `beta`."""
     codes, weight = cohorts.encode(recorded.people), recorded.weight / recorded.weight.max()
     guess = _guesses(curves, recorded, codes)
     above, top = _line_above(curves.values, curves.place, guess, recorded.outcome)
@@ -90,7 +90,7 @@ def _guesses(curves: Curves, recorded: Rows, codes: Ints) -> Floats:
 def _line_above(
     curves: Floats, place: Ints, guess: Floats, outcome: Floats
 ) -> tuple[Floats, float]:
-    """Each person's line at their outcome, and the most that any of the lines can give."""
+    """Evaluate at each outcome a line above that person's curve; also give a cap on all lines."""
     chord = curves[:, :1] + (curves[:, -1:] - curves[:, :1]) * GRID
     # A step may fall anywhere between two points of the grid, so each takes its neighbours' bend.
     bend = np.pad(curves - chord, ((0, 0), (1, 1)), "edge")
@@ -106,7 +106,7 @@ def _line_above(
 
 
 def tangents(curves: Floats, at: Floats, steepest: float) -> Floats:
-    """The intercept and slope of the line that stays above each curve and is lowest `at`."""
+    """The intercept and slope of the line that stays above each curve and is lowest at p = `at`."""
     # A line that rests on the curve to the right of `at` is lowered there by making it steeper.
     angle, step = np.zeros(len(at)), np.arctan(steepest)
     for _ in range(_HALVINGS):
@@ -120,7 +120,7 @@ def tangents(curves: Floats, at: Floats, steepest: float) -> Floats:
 def _largest_mean(
     total: Floats, squares: Floats, sums: Sequence[Floats], spread: Floats, surprise: float
 ) -> Floats:
-    """The largest m from 0 to 1 that values z ≤ 1 with weights w ≤ 1 do not refute as their mean.
+    """An upper confidence bound, from 0 to 1, on the mean of values z ≤ 1 with weights w ≤ 1.
 
     A bet b on each x = w (m − z) ≥ −1 multiplies a stake by 1 + bx ≥ exp(bx + (b + ln(1 − b))x²).
     If m is no more than the mean, the stake seldom reaches e^surprise (Markov's inequality), at

@@ -1,4 +1,4 @@
-"""The curves in p of a correction that learns nothing. It is robust where they are straight."""
+"""Trace a fixed correction as a curve in the probability p. It is learnable if that is straight."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _SCATTERED_POINTS = 24
 
 @dataclass(frozen=True)
 class Curves:
-    """Each different curve once, along GRID, and for each person the place of theirs."""
+    """The distinct curves of a correction over the probabilities GRID, and each person's index."""
 
     values: Floats
     place: Ints
@@ -28,7 +28,7 @@ class Curves:
 def curves_of(
     correction: Correction, members: Members, parameters: Parameters, read: Iterable[str], seed: int
 ) -> Curves:
-    """Everyone's curves. Custom code is asked once for people alike in the columns `read`."""
+    """Evaluate each person's correction on GRID; custom code once per distinct row of `read`."""
     asked, place = correction.representatives(members)
     if correction.is_custom and not correction.randomised:
         seen = [members.people.get_column(column) for column in read]
@@ -42,7 +42,7 @@ def curves_of(
 
 
 def widest_bend(correction: Correction, members: Members, seed: int) -> ProbeResult:
-    """The largest distance between anyone's curve and its chord."""
+    """Test a correction for linearity in p, by its largest gap from the line joining its ends."""
     # Points off the grid too, for a ripple that happens to share its spacing.
     scattered = generator(seed, "scatter").random((len(members), _SCATTERED_POINTS)).round(4)
     p = np.hstack([np.tile(GRID, (len(members), 1)), scattered])
@@ -69,7 +69,7 @@ def widest_bend(correction: Correction, members: Members, seed: int) -> ProbeRes
 def _answers(
     correction: Correction, members: Members, p: Floats, parameters: Parameters, seed: int
 ) -> Floats:
-    """The same coins at every point, so that each line is a curve that τ could really follow."""
+    """Evaluate the correction at each column of `p`, reusing one random seed to get true curves."""
     return np.column_stack(
         [correction.expected(members, at, parameters, generator(seed, "coins")) for at in p.T]
     )

@@ -1,4 +1,4 @@
-"""Decide whether a correction can be learned, by probing what it does."""
+"""Decide whether a correction can be learned from 0/1 outcomes, by testing it on made-up inputs."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ _PROTOCOL = "See betterworld.Transformation, or docs/corrections.md."
 def decide(
     correction: Correction, members: Members, coders: Mapping[str, Coder], seed: int
 ) -> tuple[ProbeResult, ColumnsRead]:
-    """Probe the correction on these people. Also return the columns that custom code reads."""
+    """Test whether the correction is learnable. Also return the columns that custom code reads."""
     divisions = [(correction.groups.names, members.group)]
     read = ColumnsRead()
     if isinstance(correction, Custom):

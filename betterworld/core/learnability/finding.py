@@ -1,4 +1,4 @@
-"""What probing a correction found."""
+"""The result of testing whether a correction can be learned from recorded outcomes."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +11,7 @@ TOLERANCE = 0.02
 
 @dataclass(frozen=True)
 class Witness:
-    """Two worlds that produce the same data and need different answers.
+    """A counterexample to learnability: two worlds with the same data but different corrections.
 
     In the first, some people in `group` each have this `probability`. In the second, that share
     of them is sure to succeed and the rest are sure to fail. Algorithm 1 gives the second world's
@@ -28,7 +28,7 @@ class Witness:
 
 @dataclass(frozen=True)
 class ProbeResult:
-    """The widest gap that was found, and the `margin` of error that coins leave around it."""
+    """A learnability verdict, with the worst counterexample found and its Monte Carlo `margin`."""
 
     learnable: Learnable
     witness: Witness

@@ -1,4 +1,4 @@
-"""The straight line that is nearest to a bent correction."""
+"""Suggest a learnable substitute for a nonlinear correction: the nearest straight line."""
 
 from dataclasses import dataclass
 from math import prod
@@ -18,7 +18,7 @@ _THOUSANDTHS = np.arange(1001) / 1000
 
 @dataclass(frozen=True)
 class Line:
-    """`distance` is the most that anyone's answer changes if the line replaces their curve."""
+    """A linear substitute for a correction, and the most it changes any corrected probability."""
 
     intercept: float
     slope: float
@@ -28,10 +28,10 @@ class Line:
 
 
 def nearest_line(curves: Curves, selected: Mask, rows: Rows) -> Line:
-    """Least squares among lines that keep to [0, 1], where the selected people are likely to be.
+    """Fit a line within [0, 1] to the correction, by least squares over likely probabilities.
 
-    Their probabilities are unknown, so take the beta distribution with their recorded rate as its
-    mean that is flat when that rate is ½. The chord would not do: an odds ratio's is the identity.
+    Those are unknown, so take the beta distribution with the selected people's recorded rate as its
+    mean, flat when that is ½. Joining the curve's ends would make an odds ratio the identity.
     """
     weight = rows.weight[selected]
     mass = np.bincount(curves.place[selected], weight, len(curves.values))
@@ -55,7 +55,7 @@ def nearest_line(curves: Curves, selected: Mask, rows: Rows) -> Line:
 
 
 def moved_people(curves: Curves, people: pl.DataFrame, listed: list[Categories]) -> Selection:
-    """The narrowest `where` that selects everyone whom the correction changes at all."""
+    """The narrowest filter on column values that selects everyone whom the correction changes."""
     moved, narrowed = (np.abs(curves.values - GRID).max(axis=1) > 1e-9)[curves.place], []
     for coder in listed:
         codes = coder.encode(people)

@@ -1,6 +1,6 @@
-"""Checks that custom code keeps to Definitions 4 and 5, and of which columns it reads.
+"""Check that custom correction code obeys Definitions 4 and 5, and find the columns it reads.
 
-The pipeline calls the code part by part, with many sets of parameters, so code that breaks the
+The pipeline calls the code batch by batch, with many sets of parameters, so code that breaks the
 protocol would be misapplied without any sign.
 """
 
@@ -22,7 +22,7 @@ _SIGMAS = 6
 
 
 def protocol_violation(lab: Laboratory) -> str | None:
-    """The rule that the code breaks, if it breaks one, as a sentence without its subject."""
+    """Say how custom code is unrepeatable, stateful or reads other rows, for an error; or None."""
     correction, members = lab.correction, lab.members
     p = generator(lab.seed, "conduct").random(len(members))
     parameters = _learned(lab, lab.crowd[0], 0)
@@ -75,7 +75,7 @@ class ColumnsRead:
 
 
 def columns_read(lab: Laboratory) -> ColumnsRead:
-    """Find them by hiding half of the columns at a time."""
+    """Find the columns that custom code depends on, by hiding half of them at a time."""
     p, crowd = generator(lab.seed, "conduct").random(len(lab.members)), lab.crowd[0]
     usual = _learned(lab, crowd, 0)
 
@@ -98,9 +98,9 @@ def columns_read(lab: Laboratory) -> ColumnsRead:
 
 
 def whole_table_gap(lab: Laboratory) -> ProbeResult | None:
-    """Probe code whose answers depend on other rows, with a whole world and its outcomes.
+    """Try to show that code which reads other rows is unlearnable, on whole simulated tables.
 
-    None unless the mean answers for the two are far apart for some set of people.
+    None unless some people's mean result differs widely between probabilities and drawn outcomes.
     """
     crowd, person, copy = lab.crowd
     rng, results = generator(lab.seed, "whole table"), []
@@ -123,7 +123,7 @@ def whole_table_gap(lab: Laboratory) -> ProbeResult | None:
 
 
 def _learned(lab: Laboratory, crowd: Members, variant: int) -> Parameters:
-    """Parameters from a world in which every person has a rate of their own."""
+    """Run the correction's learner on simulated outcomes, with a random rate for each person."""
     _, person, copy = lab.crowd
     rng = generator(lab.seed, "conduct", variant)
     rate = rng.integers(2, 9, len(lab.members)) + 9 * ((lab.members.group + variant) % 2)

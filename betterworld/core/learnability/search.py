@@ -1,7 +1,7 @@
-"""Look for a gap in a learned or randomised correction: cast wide, then retest the suspects.
+"""Search for a counterexample to the learnability of a learned or randomised correction.
 
-The verdict rests on the last round alone, whose coins are fresh, so the width of the search
-costs no false refusals.
+It screens widely, then retests the suspects. The verdict rests on the last round alone, whose
+random draws are fresh, so the width of the search costs no false refusals.
 """
 
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class _Suspects:
 
 
 def search(lab: Laboratory) -> ProbeResult:
-    """Compare τ_π(x, p) with (1 − p) τ_π′(x, 0) + p τ_π′(x, 1) in each of the worlds."""
+    """Test learnability in simulated worlds: is τ_π(x, p) = (1 − p) τ_π′(x, 0) + p τ_π′(x, 1)?"""
     worlds = lab.worlds[: 1 if lab.correction.learns_from == "nothing" else None]
     deep = [world for world in worlds if world.continuous][:_DEEP_WORLDS]
     screened = [_screened(lab, world, world in deep) for world in worlds]
@@ -48,7 +48,7 @@ def search(lab: Laboratory) -> ProbeResult:
 
 
 def _screened(lab: Laboratory, world: World, deep: bool) -> tuple[_Suspects, float]:
-    """The people and probabilities with the widest gaps, and the largest change to any p."""
+    """Find the people and p that look least learnable in a world, and the largest change to a p."""
     people, coins = len(lab.members), lab.correction.randomised
     person = np.arange(max(_DEEP_CELLS if deep else 2_000, 2 * people)) % people
     rng = generator(lab.seed, "screen")
@@ -83,7 +83,7 @@ def _widest(lab: Laboratory, suspects: _Suspects, copies: int, kept: int) -> _Su
 
 
 def _standing_out(pool: Ints, p: Floats, gap: Floats, most: int) -> Ints:
-    """Pick a typical probe from each of the `most` pools with the strongest evidence of a gap."""
+    """Pick a typical test point from each of the `most` pools with the most significant gap."""
     cells = np.bincount(pool)
     evidence = np.abs(np.bincount(pool, gap)) / np.sqrt(np.maximum(cells, 1))
     top = np.argsort(-evidence, kind="stable")[: min(most, np.count_nonzero(evidence))]
@@ -115,9 +115,9 @@ def _tried(lab: Laboratory, suspects: _Suspects) -> ProbeResult:
 def _repeated(
     lab: Laboratory, suspects: _Suspects, copies: int, repeats: int, start: int
 ) -> tuple[Floats, Floats]:
-    """The mean answers under chance and certainty, by repeat and suspect.
+    """Mean corrected values at p, and interpolated from p = 0 and 1, by repeat and test point.
 
-    Copies of a suspect each toss their own coins.
+    Each of a test point's `copies` gets its own random draws.
     """
     person, p = np.repeat(suspects.person, copies), np.repeat(suspects.p, copies)
     chance, certain = (
@@ -130,8 +130,8 @@ def _repeated(
 def _answers(
     lab: Laboratory, world: World, person: Ints, p: Floats, start: int
 ) -> tuple[Floats, Floats]:
-    """For each line of `p`, one repeat's answers if it is a chance, and if it is a share of
-    certainties. All three calls toss the same coins, which then cancel in a straight τ."""
+    """For each row of `p`, the correction at p, and interpolated between its values at 0 and 1.
+    All three calls use the same random draws, which then cancel if τ is a straight line."""
     members, chance, certain = lab.members.take(person), np.empty_like(p), np.empty_like(p)
     for line, at in enumerate(p):
         first, second = lab.learned(world, start + line)

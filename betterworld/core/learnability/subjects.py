@@ -1,4 +1,4 @@
-"""Choosing the rows on which a correction is probed and bounded."""
+"""Choose the rows on which to test a correction's learnability and bound its corrected rates."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _MOST_UNUSUAL = 2_000
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of positive weight, in random order."""
+    """A shuffled sample of positive-weight rows, with outcomes, weights and any existing score."""
 
     people: pl.DataFrame
     outcome: Floats
@@ -24,7 +24,7 @@ class Rows:
 
 
 def unusual_rows(people: pl.DataFrame, groups: Groups, sought: list[Categories]) -> pl.DataFrame:
-    """A row for each group, each extreme of a column, and each value of the `sought` columns."""
+    """Pick edge cases: a row for each group, column extreme, and value of the `sought` columns."""
     firsts = (people.get_column(coder.column).arg_unique() for coder in sought)
     rare = dict.fromkeys(_extremes(people)) | dict.fromkeys(r for f in firsts for r in f)
     each_group = pl.Series(groups.assign(people)).arg_unique()
@@ -32,7 +32,7 @@ def unusual_rows(people: pl.DataFrame, groups: Groups, sought: list[Categories])
 
 
 def one_row_each(ids: pl.Series, order: Ints, weight: Floats, seed: int) -> tuple[Ints, Floats]:
-    """Each person's first row in `order`, shuffled, and weights by which it stands for them all."""
+    """Keep each person's first row in `order`, shuffled, and weight it by their number of rows."""
     person = ids.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
     person = np.where(person > 0, person, -np.arange(len(person)))[order]
     _, first, counts = np.unique(person, return_index=True, return_counts=True)

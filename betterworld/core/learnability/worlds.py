@@ -1,4 +1,4 @@
-"""Made-up worlds for real people, and what a learner takes from each."""
+"""Simulated worlds, which give real people made-up probabilities, for testing a correction."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ _CONTRASTS = (("0.9", _EVEN), ("0.8", "0.2"), ("half 0.1 and half 0.9", "0.5"))
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """A simulated world: those `inside` have one spread of probabilities, the rest another."""
+    """A simulated world: one distribution of probabilities for those `inside`, one for the rest."""
 
     who: str
     inside: Mask
@@ -55,7 +55,7 @@ class World:
         return self.theirs in _CONTINUOUS or self.others in _CONTINUOUS
 
     def draw(self, person: Ints, rng: np.random.Generator) -> Floats:
-        """A probability that each person could have here, with no regard for how likely."""
+        """Draw a probability for each person that is possible in this world, however unlikely."""
         p = self.probabilities(person, rng.integers(_COPIES, size=len(person)))
         free = np.where(self.inside[person], self.theirs in _CONTINUOUS, self.others in _CONTINUOUS)
         return np.where(free, rng.random(len(person)).round(4), p)
@@ -86,13 +86,13 @@ class Laboratory:
 
     @cached_property
     def kinds(self) -> Ints:
-        """A number for each person, shared by those whom no division separates."""
+        """A class number for each person, shared by those with equal codes in all `divisions`."""
         codes = np.column_stack([code for _, code in self.divisions])
         return np.unique(codes, axis=0, return_inverse=True)[1]
 
     @cached_property
     def crowd(self) -> tuple[Members, Ints, Ints]:
-        """The learner's rows, the person behind each, and which of 20 copies it is.
+        """Replicated rows for the learner, each one's source person, and its copy number of 20.
 
         Rare kinds of people get as many rows as common ones, so no learner skips them as too few.
         """
@@ -117,7 +117,7 @@ class Laboratory:
         return worlds + alike[1:]
 
     def learned(self, world: World, repeat: int) -> tuple[Parameters, Parameters]:
-        """The parameters in this world, π, and in its random instantiations, π′."""
+        """Learn parameters in this world: π from its probabilities, and π′ from its outcomes."""
         if self.correction.learns_from == "nothing":
             return {}, {}
         if world in self._settled:
@@ -133,7 +133,7 @@ class Laboratory:
 
 
 def _splits(names: Sequence[str], code: Ints) -> Iterator[tuple[str, Mask]]:
-    """Each value against the rest or, if there are many, halves that part any two of them."""
+    """Yield named two-way splits of people: each value against the rest or, if many, halves."""
     values, rank = np.unique(code, return_inverse=True)
     ranks = np.arange(len(values))
     if len(values) <= _MOST_SPLITS:
