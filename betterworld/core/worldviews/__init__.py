@@ -1,1 +1,1 @@
-"""The construct, observed and decision spaces, and the distortion between them."""
+"""Compare distances between people in the true trait (construct), recorded data and scores."""

@@ -1,4 +1,4 @@
-"""The gap between groups among people who stand at the same place in another space."""
+"""Regression-adjusted gaps between groups: differences among people alike in other variables."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ NO_OVERLAP = "too few people of different groups are alike"
 
 
 class _Fit(NamedTuple):
-    """The regression's result. `gaps` and `errors` have a row for each group but the reference,
-    and a column for each target."""
+    """A regression of targets on groups. `gaps` and `errors` have a row for each group but the
+    reference, and a column for each target."""
 
     gaps: Floats
     errors: Floats
@@ -26,10 +26,10 @@ class _Fit(NamedTuple):
 
 
 def adjusted_gaps(source: Layout, targets: list[Layout]) -> list[list[Entry]]:
-    """Regress each target on the groups and on a broken line in each of the source's dimensions.
+    """Estimate group gaps in each target, adjusted for piecewise-linear terms in the source.
 
     Each target gets an entry for each group but the reference. The gap is the group's
-    coefficient, and its floor is 1.96 robust standard errors.
+    coefficient, and its noise floor is 1.96 robust standard errors.
     """
     if not (panel := source.panel).others:
         return [[] for _ in targets]

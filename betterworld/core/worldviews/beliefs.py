@@ -1,4 +1,4 @@
-"""Warnings for a stated belief that the construct columns refute."""
+"""Warn when the data refute the user's stated belief about bias or equality between groups."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from betterworld.core.worldviews.entry import Entry
 
 
 def refutations(belief: str, entries: Sequence[Entry]) -> list[Finding]:
-    """A claim with several rows is refuted by any of them, unless another supports it."""
+    """Warn if test results refute the stated belief. Bias is refuted only if no test finds it."""
 
     def targets(measure: str, conclusion: str) -> set[str | None]:
         return {e.target for e in entries if (e.measure, e.finding) == (measure, conclusion)}

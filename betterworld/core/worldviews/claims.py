@@ -1,4 +1,4 @@
-"""The assumptions and definitions of the framework, each as a test with three answers."""
+"""Test worldview claims, such as structural bias, as supported, refuted or inconclusive."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ _OPPOSITE: dict[Conclusion, Conclusion] = {"supported": "refuted", "refuted": "s
 
 
 def about_the_construct(maps: list[Map], limits: Limits) -> list[Entry]:
-    """Test each claim, on the maps to the observed space, the outcome and the two scores.
+    """Test the claims that compare the true trait (construct) with features, outcome and scores.
 
     Structural bias (Definition 7) is a skew above the limit in what is recorded.
     Non-discrimination (Definition 5) is a skew of at most the limit in the decision.
@@ -37,7 +37,7 @@ def about_the_construct(maps: list[Map], limits: Limits) -> list[Entry]:
 
 
 def direct_discrimination(score: Layout, changes: ScoreChanges, limit: float) -> Entry:
-    """Definition 8, from each group's mean change in score when it is swapped for the reference.
+    """Test whether scores change when people are put in the reference group (Definition 8).
 
     Two people who differ only in group are at no distance in the observed space, so the gap
     between their scores is their distortion. Over all pairs it would be large for any score, which
@@ -49,9 +49,9 @@ def direct_discrimination(score: Layout, changes: ScoreChanges, limit: float) ->
 
 
 def widest_adjusted_gap(measured: Map, limit: float) -> Entry:
-    """Stands in for Definition 8 when the score cannot be computed again, and finds nothing.
+    """Report the largest adjusted group gap in a score that cannot be recomputed, with no verdict.
 
-    A regression shows gaps in scores that never read the group, and misses gaps that cancel.
+    A stand-in for Definition 8: it shows gaps in group-blind scores, and misses gaps that cancel.
     """
     claim = Entry("direct_discrimination", "observed", measured.target.name, limit=limit)
     if not (known := [gap for gap in measured.adjusted if gap.finding == "measured"]):
@@ -64,7 +64,7 @@ def widest_adjusted_gap(measured: Map, limit: float) -> Entry:
 
 
 def _wysiwyg(measured: Map, limit: float) -> Entry:
-    """Test Assumption 6 on 95% of pairs, since under any noise the worst grows with the table."""
+    """Test if records keep true distances (Assumption 6) in 95% of pairs; the max grows with n."""
     claim = Entry("wysiwyg", measured.source.name, measured.target.name, limit=limit)
     if measured.source.flat or measured.target.flat:
         return claim.undefined(FLAT)
@@ -74,7 +74,7 @@ def _wysiwyg(measured: Map, limit: float) -> Entry:
 
 
 def _unequal(construct: Layout, limit: float) -> Entry:
-    """Test whether the groups differ in the construct, which distribution parity denies."""
+    """Test whether groups differ in the true trait (construct), as distribution parity denies."""
     claim, panel = Entry("all_equal", construct.name, limit=limit), construct.panel
     if not (panel.others and np.ptp(construct.space.points, axis=0).any()):
         return claim.undefined(FLAT if panel.others else ONE_GROUP)
@@ -110,14 +110,14 @@ def _skewed(measure: str, measured: Map, limit: float) -> Entry:
 
 
 def _any_above(claim: Entry, panel: Panel, sizes: Floats, floors: Floats, limit: float) -> Entry:
-    """The claim that some group's size is above the limit, with the deciding group's figures."""
+    """Judge whether any group's statistic exceeds the limit, and record the deciding group."""
     finding, place = _judged(sizes, floors, limit)
     claim = replace(claim, group=panel.names[place + 1], reference=panel.names[0], finding=finding)
     return replace(claim, value=float(sizes[place]), floor=float(floors[place]), limit=limit)
 
 
 def _floors(shuffled: list[Floats]) -> Floats:
-    """For each group, a prediction bound on the size of one more shuffle."""
+    """Each group's noise floor: a prediction bound on its statistic under one more permutation."""
     draws = np.array(shuffled)
     groups, count = draws.shape
     errors = stdtrit(count - 1, 1 - _CHANCE / 2 / groups) * np.sqrt(1 + 1 / count)
@@ -127,7 +127,7 @@ def _floors(shuffled: list[Floats]) -> Floats:
 def _judged(
     sizes: Floats, floors: Floats, limits: Floats | float, eligible: Mask | bool = True
 ) -> tuple[Conclusion, int]:
-    """Whether some size is above its limit, allowing for its floor, and which one decides."""
+    """Conclude whether any statistic exceeds its limit beyond noise, and give the deciding one."""
     least, most = eligible * (sizes - floors) / limits, (sizes + floors) / limits
     if least.max() > 1:
         return "supported", int(least.argmax())
@@ -139,7 +139,7 @@ def _denied(claim: Entry) -> Entry:
 
 
 def _change(measured: Map, group: int) -> float:
-    """How far a group's distance from the reference changes. A swap of places is a move."""
+    """How much a group's distance from the reference changes across spaces, counting a reversal."""
     source, target, panel = measured.source, measured.target, measured.panel
     part = panel.parts[0]
     before, after = (end.space.axis[part] - end.means[0] for end in (source, target))

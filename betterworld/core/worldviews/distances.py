@@ -13,7 +13,7 @@ from betterworld.core.randomness import generator
 
 
 class Pairs(NamedTuple):
-    """Pairs of different rows, and the part of a mean over all pairs that each stands for."""
+    """Pairs of different rows, each with its weight in a mean over all pairs."""
 
     first: Ints
     second: Ints
@@ -31,7 +31,7 @@ class Pairs(NamedTuple):
 
 
 def pairs_of(weight: Floats, most: int, seed: int) -> Pairs:
-    """Every pair if there are at most `most`, and otherwise that many at random."""
+    """List every pair of rows if there are at most `most`, and otherwise sample that many."""
     rows, share = len(weight), weight / weight.sum()
     count = rows * (rows - 1) // 2
     if count <= most:
@@ -45,7 +45,7 @@ def pairs_of(weight: Floats, most: int, seed: int) -> Pairs:
 
 
 def mean_distance(points: Floats, weight: Floats, most_pairs: int, seed: int) -> float:
-    """The mean over pairs of their distance. On a line it is exact at any number of rows."""
+    """The weighted mean distance over pairs of points. Exact in one dimension, at any size."""
     if points.shape[1] == 1:
         return _mean_difference(points[:, 0], weight)
     pairs = pairs_of(weight, most_pairs, seed)

@@ -1,4 +1,4 @@
-"""Additive distortion (Definition 4) of the map that sends each person to themselves."""
+"""Additive distortion (Definition 4): how distances between people differ between two spaces."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -60,7 +60,7 @@ def distortion(
 def distortion_of(
     source: Floats, target: Floats, weight: Floats, most_pairs: int, seed: int
 ) -> Distortion:
-    """`distortion`, for arrays that are already checked and in a settled order."""
+    """Summarise how pairwise distances differ between two validated, consistently sorted arrays."""
     if len(weight) == 1:
         return Distortion(0.0, 0.0, 0.0, 0.0, True, "one_row")
     pairs = pairs_of(weight, most_pairs, seed)

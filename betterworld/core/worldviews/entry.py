@@ -1,4 +1,4 @@
-"""One row of the table `worldviews`."""
+"""One row of the audit table `worldviews`: a tested claim about bias, or a measure behind one."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -22,7 +22,7 @@ MEASURES = (
 
 @dataclass(frozen=True)
 class Entry:
-    """A claim or a measure. `schemas/worldviews.py` describes the fields."""
+    """A tested worldview claim, or a statistic. `schemas/worldviews.py` describes the fields."""
 
     measure: str
     source: SpaceName
@@ -41,5 +41,5 @@ class Entry:
         return {"real_score": "real", "better_score": "better"}.get(self.target or self.source)
 
     def undefined(self, why: str) -> "Entry":
-        """This entry, as one that could not be measured."""
+        """A copy of this entry, marked as impossible to measure for the reason `why`."""
         return replace(self, finding="undefined", note=why)

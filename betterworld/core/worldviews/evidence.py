@@ -1,4 +1,4 @@
-"""Everything that a run can measure about its spaces, and which claims it cannot test."""
+"""Compute an audit's worldview table: tests of claims about bias, and the measures behind them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ def evidence(
     seed: int,
     model: Model | None = None,
 ) -> tuple[list[Entry], list[Finding]]:
-    """Test the beliefs. Returns the claims followed by the measures behind them, and warnings."""
+    """Test the worldview claims on a scored sample. Returns claims, then measures; and warnings."""
     wanted = [Coordinate.read(sample.people, codebook, name) for name in construct]
     seen = [Coordinate.read(sample.people, codebook, name) for name in observed[:MOST_COLUMNS]]
     own = (sample.score, sample.real_score, sample.real_outcome, sample.weight)

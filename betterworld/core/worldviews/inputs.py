@@ -14,7 +14,7 @@ LARGEST = 1e150
 def paired(
     source: ArrayLike, target: ArrayLike, weights: ArrayLike | None, seed: int
 ) -> tuple[Floats, Floats, Floats]:
-    """Both spaces as rows by dimensions, and a weight for each row."""
+    """Validate `source` and `target`, and return them as 2-D arrays, with a weight for each row."""
     if not 0 <= seed < 2**63:
         raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed}.")
     before, after = _points("source", source), _points("target", target)
@@ -27,7 +27,7 @@ def paired(
 
 
 def group_codes(groups: ArrayLike, rows: int) -> Ints:
-    """A number for each label. Missing labels make one group."""
+    """Encode group labels as integers. Missing labels make one group."""
     if isinstance(groups, pl.Series):
         groups = groups.rank("dense").fill_null(0)
     labels = np.asarray(groups, None if hasattr(groups, "dtype") else object)

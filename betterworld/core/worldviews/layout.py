@@ -1,4 +1,4 @@
-"""Where the groups stand in one space: their spread, and the gaps between them."""
+"""Each group's distribution in one space (features, outcome or score), and gaps between groups."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -22,9 +22,9 @@ _MOST_COSTS = 40_000
 
 
 class Layout:
-    """The panel's groups in one space.
+    """Group means and between-group Wasserstein distances in one space, such as the features.
 
-    `unit` is the mean within-group distance, by which a map's measures are divided, and `flat`
+    `unit` is the mean within-group distance, by which distances here are normalised, and `flat`
     is true if no two members of a group differ.
     """
 
@@ -53,7 +53,7 @@ class Layout:
         return int(np.sign(ahead)) if abs(ahead) > self.shuffled[group].max() else 0
 
     def entries(self) -> Iterator[Entry]:
-        """The unit, and each group's percentiles, mean and gaps from the reference."""
+        """Yield table rows: the distance unit, and each group's percentiles, mean and gaps."""
         panel, exact = self.panel, self.panel.exact and self.on_a_line
         yield Entry("unit", self.name, value=self.unit, exact=exact, note=self.space.note)
         # Rounded percentiles draw as well, and do not quote anybody's exact value.

@@ -1,4 +1,4 @@
-"""The defaults and bounds that a study's worldview shares with the statistics."""
+"""Default thresholds for the worldview tests, and the most columns that they may use."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The map from one space to another, measured in mean within-group distances."""
+"""Compare the distances between the same people in two spaces, in mean within-group distances."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,7 +19,7 @@ NO_WITHIN = "no distance within a group changes"
 
 
 class Map:
-    """How the distances among the panel's people change from one space to another."""
+    """How distances among sampled people change between two spaces, such as features and score."""
 
     def __init__(self, source: Layout, target: Layout, adjusted: list[Entry]) -> None:
         self.source, self.target, self.adjusted = source, target, adjusted
@@ -33,12 +33,12 @@ class Map:
         """`GroupSkew.within`, for each group alone."""
 
     def change(self, one: int, other: int) -> float:
-        """How much the distance between two groups changes."""
+        """How much two groups' Wasserstein distance differs between source and target space."""
         before, after = (end.apart[one, other] / end.unit for end in (self.source, self.target))
         return abs(before - after)
 
     def entries(self) -> Iterator[Entry]:
-        """The distortion, and the paired skew of all the groups with its two parts."""
+        """Yield table rows: distortion, between- and within-group change, and their ratio, skew."""
         source, target, panel, moved = self.source, self.target, self.panel, self.distortion
         share = np.array([panel.weight[part].sum() for part in panel.parts]) / panel.weight.sum()
         changes = (share[i] * share[j] * self.change(i, j) for i, j in source.apart)
@@ -59,6 +59,6 @@ class Map:
 
 
 def maps_from(source: Layout, targets: list[Layout]) -> list[Map]:
-    """The map to each target. Their adjusted gaps come from one regression."""
+    """Compare the source space with each target. One regression gives all their adjusted gaps."""
     gaps = adjusted_gaps(source, targets)
     return [Map(source, target, own) for target, own in zip(targets, gaps, strict=True)]

@@ -1,4 +1,4 @@
-"""The bounded sample of people, and the few groups, on which a run measures its spaces."""
+"""Draw the size-limited sample of people, in a few groups, on which worldview tests are run."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ SHUFFLES = 19
 
 @dataclass(frozen=True)
 class Panel:
-    """Rows of the audit's sample, group by group. The first group is the reference."""
+    """The rows sampled for the worldview tests, by group. The first group is the reference."""
 
     rows: Ints
     weight: Floats
@@ -44,9 +44,9 @@ class Panel:
 
     @cached_property
     def shuffles(self) -> dict[int, list[Mask]]:
-        """Random splits of each group and the reference, from which noise floors are measured.
+        """Permutations of the labels of each group and the reference, for measuring chance gaps.
 
-        Every space takes the same ones, so that the difference of two gaps has a floor too.
+        Every space uses the same ones, so that the difference of two gaps has a noise floor too.
         """
         random = generator(self.seed, "shuffle")
         sides = {group: pooled(self.parts[0], self.parts[group])[1] for group in self.others}
@@ -54,7 +54,7 @@ class Panel:
 
 
 def panel_of(sample: Scored, groups: Groups, usable: Mask, keys: Ints, seed: int) -> Panel | None:
-    """Sample the usable rows by group. None if even the pooled small groups are too few."""
+    """Sample the usable rows by group, pooling small groups. None if there are too few people."""
     rows = np.flatnonzero(usable & (sample.weight > 0))
     if len(rows) < FEWEST_PEOPLE:
         return None

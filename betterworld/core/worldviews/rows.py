@@ -9,7 +9,7 @@ from betterworld.core.randomness import scramble
 
 
 def content_keys(columns: Iterable[Floats], rows: int, seed: int) -> Ints:
-    """A random-looking number for each row. Equal rows get equal numbers."""
+    """Hash each row's values to a pseudo-random integer. Equal rows get equal numbers."""
     keys = np.zeros(rows, np.int64)
     for column in columns:
         # Adding zero gives -0.0 the bits of 0.0.
@@ -18,7 +18,7 @@ def content_keys(columns: Iterable[Floats], rows: int, seed: int) -> Ints:
 
 
 def members(group: Ints, keys: Ints) -> list[Ints]:
-    """Each group's rows in the order of their keys, and the groups from most rows to fewest."""
+    """List each group's row indices, sorted by `keys`, with the largest group first."""
     order = np.argsort(keys)
     order = order[np.argsort(group[order], kind="stable")]
     parts = np.split(order, np.flatnonzero(np.diff(group[order])) + 1)
@@ -31,8 +31,8 @@ def pooled(one: Ints, other: Ints) -> tuple[Ints, Mask]:
 
 
 def spaced(weight: Floats, count: int) -> Ints:
-    """Rows at even steps of weight. Of rows in the order of their keys, that is a random sample
-    in which each row stands for the same weight."""
+    """Systematic sampling: `count` rows at even steps of cumulative weight. If the rows are in
+    hashed order, that is a random sample in which each stands for the same weight."""
     reach = np.cumsum(weight)
     steps: Floats = (np.arange(count) + 0.5) * (reach[-1] / count)
     return np.searchsorted(reach, steps)

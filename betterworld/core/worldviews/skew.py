@@ -1,4 +1,4 @@
-"""Paired group skew: does a map move groups apart more than it moves their members?
+"""Paired group skew: do distances change more between groups than within them, across two spaces?
 
 This is our computable form of the group skew of Friedler, Scheidegger and Venkatasubramanian.
 Each row is one person in both spaces, and that pairing replaces their search for a coupling.
@@ -52,7 +52,7 @@ def group_skew(
     weights: ArrayLike | None = None,
     seed: int = 0,
 ) -> GroupSkew:
-    """Measure the paired group skew of the map from `source` to `target`.
+    """Measure group skew: between-group over within-group distance change, `source` to `target`.
 
     Each space has a number or a row of numbers for each person, and `groups` a label. `normalise`
     divides each space by its mean within-group distance; turn it off if they share their units.
@@ -125,7 +125,7 @@ def _status(parts: list[Ints], flat: bool, within: float) -> Status:
 def _between(
     source: Floats, target: Floats, weight: Floats, parts: list[Ints], most_rows: int, seed: int
 ) -> float:
-    """`GroupSkew.between`, for groups that have these rows."""
+    """The weighted mean change, from source to target, in Wasserstein distances between groups."""
     pairs = pairs_of(np.array([weight[rows].sum() for rows in parts]), _MOST_GROUP_PAIRS, seed)
     changes = []
     for one, other in zip(pairs.first, pairs.second, strict=True):

@@ -1,4 +1,4 @@
-"""A user's columns as a space with Euclidean distances."""
+"""Encode a user's columns as points, so that people can be compared by Euclidean distance."""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -48,8 +48,8 @@ class Space:
 
 
 def space_of(columns: list[Coordinate], outcome: Floats, weight: Floats) -> Space:
-    """Standardise numbers, and set two different categories √2 apart, which is the root mean
-    square distance along a standardised number. Being missing is a category too."""
+    """Encode columns as points. Numbers are standardised, and two categories are set √2 apart, the
+    root mean square distance along a standardised number. Being missing is a category too."""
     names, only = listing(column.name for column in columns), columns[0]
     if len(columns) == 1 and not only.categorical and not np.isnan(only.values).any():
         return Space.along(only.values, names)

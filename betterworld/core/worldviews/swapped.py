@@ -17,7 +17,7 @@ _MOST_PEOPLE = 3_000
 
 @dataclass(frozen=True)
 class ScoreChanges:
-    """For each group but the reference, the mean absolute change and its standard error."""
+    """Each group's mean absolute score change if put in the reference group, and standard error."""
 
     mean: Floats
     error: Floats

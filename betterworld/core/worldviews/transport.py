@@ -17,7 +17,7 @@ _NO_SAVING = 1e-9
 def wasserstein_distances(
     points: Floats, weight: Floats, splits: Sequence[Mask], most_rows: int, matched: bool
 ) -> list[float]:
-    """The distance between the two sides of each split of these rows.
+    """The Wasserstein-1 distance between the two sides of each split of these points.
 
     In several dimensions a side of more than `most_rows` is sampled. With `matched`, both sides
     always are, to one size, which is much quicker to solve.
@@ -47,7 +47,7 @@ def _on_a_line(steps: Floats, weight: Floats, side: Mask) -> float:
 
 
 def _least_cost(cost: Floats, supply: Floats, demand: Floats) -> float:
-    """The cheapest way to move `supply` onto `demand`, each of which adds up to 1."""
+    """The optimal transport cost of moving `supply` onto `demand`, each of which adds up to 1."""
     if len(supply) == len(demand) and np.ptp([supply, demand]) == 0:
         return float(cost[scipy.optimize.linear_sum_assignment(cost)].mean())
     # The solver's tolerances are absolute, so it must not see very small or large numbers.
@@ -56,8 +56,8 @@ def _least_cost(cost: Floats, supply: Floats, demand: Floats) -> float:
 
 
 def _by_linear_programme(cost: Floats, supply: Floats, demand: Floats) -> float:
-    """Solve on a few routes, add those that the prices show to be cheaper, and repeat until none
-    is (column generation). The answer is exact, at a small part of the whole programme's cost."""
+    """Solve optimal transport exactly by column generation: start with a few routes, and add those
+    that the dual prices show to be cheaper until none is. That is far quicker than using all."""
     # Filling the demands in order needs only these routes, so the first programme has a solution.
     filled = np.concatenate([np.cumsum(supply)[:-1], np.cumsum(demand)[:-1]])
     steps = np.argsort(filled, kind="stable") < len(supply) - 1
@@ -81,7 +81,7 @@ def _by_linear_programme(cost: Floats, supply: Floats, demand: Floats) -> float:
 
 
 def _blurred_plan(cost: Floats, supply: Floats, demand: Floats) -> Floats:
-    """A quick, approximate plan (Sinkhorn's), whose busiest routes are good ones to start from."""
+    """An approximate (Sinkhorn) transport plan, whose busiest routes seed the exact solver."""
     kernel, sink_scale = np.exp(-cost / 0.003), np.ones(len(demand))
     for _ in range(200):
         source_scale = supply / (kernel @ sink_scale)
@@ -90,7 +90,7 @@ def _blurred_plan(cost: Floats, supply: Floats, demand: Floats) -> Floats:
 
 
 def _cheapest(cost: Floats) -> Mask:
-    """The few cheapest routes out of each source and into each sink."""
+    """Mark the few cheapest transport routes out of each source and into each sink."""
     chosen = np.zeros(cost.shape, np.bool_)
     for axis, size in enumerate(cost.shape):
         kept = min(_ROUTES_A_ROUND, size)
