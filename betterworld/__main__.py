@@ -1,4 +1,4 @@
-"""`python -m betterworld`."""
+"""Run the command line as `python -m betterworld`."""
 
 from betterworld.cli import main
 

@@ -106,13 +106,13 @@ def _scored(
     _: int,
     people: pl.DataFrame,
 ) -> tuple[int, InputChecks, list[R]]:
-    """A batch's number of rows, its checks and, unless they rule that out, its finished scores."""
+    """Score one batch. Returns its row count, input checks and, if it can be scored, the output."""
     checks, scores = scorer._checked_scores(explain, reasons, people)
     return people.height, checks, [finish(pl.concat(scores))] if scores else []
 
 
 def _flat(as_json: bool, scores: pl.DataFrame) -> pl.DataFrame:
-    """The scores, with their lists as JSON if a file of text is to hold them."""
+    """Encode the scores' list columns as JSON text if `as_json`, for formats such as CSV."""
     if not as_json:
         return scores
     entries = pl.selectors.list().as_expr().list.eval(pl.element().struct.json_encode())
@@ -120,13 +120,13 @@ def _flat(as_json: bool, scores: pl.DataFrame) -> pl.DataFrame:
 
 
 def _stored(root: AnyPath | None, metadata: Mapping[str, str], scores: pl.DataFrame) -> str | bytes:
-    """Store a batch of scores and give its digest, or else give its file for another to store."""
+    """Write scores as Parquet under `root` and return the hash or, with no `root`, the bytes."""
     content = parquet_bytes(scores, metadata)
     return put(root, content) if root else content
 
 
 def _empty_folder(out: str) -> Storage:
-    """A folder that may take the parts. Nothing is ever replaced in one."""
+    """Open the output folder, refusing one that is not new or empty, so nothing is replaced."""
     folder = storage_at(out)
     if Path(folder.name()).is_file() or set(folder.children("")) - {DRAFTS}:
         raise InputError(f"{out} is not a new or empty folder. Give --out one that is.")
@@ -134,7 +134,7 @@ def _empty_folder(out: str) -> Storage:
 
 
 def _publish(work: Workspace, digests: list[str], folder: Storage, inputs: list[str]) -> None:
-    """Put the parts in their folder, and then the marker that says that all of them are there."""
+    """Copy the Parquet files of scores to the output folder, then write its `_SUCCESS` marker."""
     paths = [work.path(digest) for digest in digests]
     restrict((path for path in paths if isinstance(path, Path)), inputs)
     root = path_at(folder.name())
@@ -145,7 +145,7 @@ def _publish(work: Workspace, digests: list[str], folder: Storage, inputs: list[
 def _require_no_people(
     out: str | Path, inputs: list[str], saved: SavedModel, run: StoredRun | None
 ) -> None:
-    """Refuse to put scores in the place of a table of people."""
+    """Raise InputError if the output would overwrite the input, training or other people data."""
     target = resolved(out)
     if target in map(resolved, inputs):
         raise InputError(f"{out} is the input, which the scores would replace. Change --out.")

@@ -69,7 +69,7 @@ def load_object(reference: str) -> Loaded:
 
 
 def edited_modules(reference: str, digests: Mapping[str, str]) -> list[str]:
-    """The modules that are missing, or no longer have these hashes. None of them is executed."""
+    """List the custom code's modules that are missing or whose hashes changed, running none."""
     source = reference.rpartition(":")[0]
     with _importing, _afresh(source):
         named = (name for name in digests if name != _IN_MEMORY)
@@ -96,7 +96,7 @@ def _sha256(file: str) -> str:
 
 
 class Portable(Custom):
-    """Takes the user's own code along to a worker, which needs only the libraries it imports."""
+    """A custom correction that pickles the user's code, so a worker needs only its libraries."""
 
     def __getstate__(self) -> dict[str, Any]:
         try:
@@ -122,7 +122,7 @@ def _stranded(reason: str, *_: object) -> NoReturn:
 
 @contextmanager
 def _afresh(source: str) -> Iterator[list[ModuleType]]:
-    """Import the user's modules from their files, and then forget them and yield them.
+    """Make the user's modules import anew in this context, then unload them into the yielded list.
 
     So a long-lived process sees every edit, and cloudpickle, which finds no module to refer to,
     sends the code itself.

@@ -28,7 +28,7 @@ _EXPLAINED_ROWS = 20_000
 
 
 def load(path: str | Path) -> "Scorer":
-    """The model of a store's current run, of one run, or in a copy of a run's `model` folder."""
+    """Load a model for scoring, from a store's current run, one run, or a copied `model` folder."""
     saved, run = open_model(path)
     # One prediction builds every table and loads the trees, so the first person does not wait.
     blank = {name: pl.Series([None], dtype=TYPES[kind]) for name, kind in saved.kinds.items()}
@@ -38,7 +38,7 @@ def load(path: str | Path) -> "Scorer":
 
 
 class Scorer:
-    """A trained model. Get one from `betterworld.load`."""
+    """A trained model that scores new rows. Get one from `betterworld.load`."""
 
     run: str | None = None
     """The id of the model's run; None for a `model` folder that was copied out of it."""
@@ -130,7 +130,7 @@ class Scorer:
     def _checked_scores(
         self, explain: bool, reasons: int, people: pl.DataFrame, compared: bool = True
     ) -> tuple[InputChecks, list[pl.DataFrame]]:
-        """One batch's checks and, unless they rule that out, its scores in one or more frames."""
+        """Check one batch's input and score it. No scores if its existing score is invalid."""
         checks = InputChecks.of(self._model, self._saved.profiles if compared else {}, people)
         # Explaining holds a number for each row and feature.
         sliced = (explain or reasons) and len(people)

@@ -73,7 +73,7 @@ _TERMS = {
 
 @dataclass(repr=False, eq=False)
 class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Probabilities that are multicalibrated to the world that `transformation` declares.
+    """A binary classifier multicalibrated to outcomes as corrected by `transformation`.
 
     `transformation` has the keys of a study's `[transformation]`, and defaults to the identity.
     `cohorts` is `cohorts.columns`, `score_column` is `data.score`, and `random_state` is `seed`.
@@ -110,7 +110,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
     random_state: int | np.random.RandomState | None = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn the scores. `groups` names each row's person, so that their rows stay together.
+        """Fit the model. `groups` names each row's person, so that their rows stay together.
 
         Raises `NotLearnableError` if the transformation cannot be learned from outcomes.
         """
@@ -145,7 +145,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The better-world probability of each of `classes_`."""
+        """Predict the corrected (better-world) probability of each of `classes_`."""
         check_is_fitted(self)
         people = _frame(X)
         if not hasattr(X, "columns") and people.width != self.n_features_in_:
@@ -166,7 +166,7 @@ class BetterWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return np.where(self.classes_ == self.favourable_, score, 1 - score)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class that is likelier in the better world."""
+        """Predict the class with the higher corrected (better-world) probability."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likelier])
 
@@ -258,7 +258,7 @@ def _frame(X: Any) -> Any:
 
 
 def _labels(given: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    """`y` as an array and its two classes, or a refusal in the words that scikit-learn uses."""
+    """Validate `y` as binary, with scikit-learn's error wording. Returns it and its two classes."""
     y = column_or_1d(given, warn=True)
     # In a list of text, numpy would have made a gap the word "nan".
     suspects = np.asarray(given, object).ravel() if y.dtype.kind in "OU" else y[y != y]
@@ -286,7 +286,7 @@ def _is_gap(value: Any) -> bool:
 
 
 def _people(groups: Any) -> pl.Series:
-    """The column of ids, from a pandas series or anything else that holds one for each row."""
+    """Convert `groups`, a pandas series or any array-like, into a column of person ids."""
     table = (
         groups.to_frame(_ID)
         if hasattr(groups, "to_frame")
@@ -306,7 +306,7 @@ def _own_errors() -> Iterator[None]:
 
 
 def _in_own_terms(template: str, values: Mapping[str, Any]) -> str:
-    """A message for someone who has arguments and no study file."""
+    """Fill in a message, naming the estimator's arguments in place of study-file keys."""
 
     def own(value: Any) -> Any:
         if isinstance(value, list):

@@ -24,7 +24,7 @@ _SMALL_TABLE = 50_000
 
 
 def study_template(location: str, dialect: Dialect, outcome: str | None) -> tuple[str, list[str]]:
-    """The study as TOML, and the reader's warnings."""
+    """Inspect a table and draft a study file for it. Returns the TOML, and any warnings."""
     needed, notes = {outcome: "--outcome"} if outcome else {}, list[str]()
     with readable_files(list_files(location, notes.append)) as files, scratch_folder() as folder:
         request = Request(dialect, needed, flags=True, listed=partition_columns(files))

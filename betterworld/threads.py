@@ -1,4 +1,4 @@
-"""Work on the parts of a table in this process's threads, within its share of the processors."""
+"""Map a function over batches of rows in a thread pool, within this process's CPU limit."""
 
 import os
 from collections import deque
@@ -37,7 +37,7 @@ def lightgbm_threads() -> int:
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
-    """The `Mapper` of a pool of threads. It holds a few items at a time, and never the table."""
+    """Map a function over items in a thread pool, in order, holding only a few items at a time."""
     items = iter(items)
     if len(first := list(islice(items, 2))) < 2:
         yield from map(function, first)  # Starting a thread can cost more than one item does.

@@ -1,4 +1,4 @@
-"""The wording of findings. The TOML files here hold the templates of each code."""
+"""Turn findings (coded notes, warnings and failures) into messages, by the TOML templates here."""
 
 import tomllib
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from betterworld.core.templates import filled, input_error
 
 @cache
 def catalogue() -> dict[str, dict[str, str]]:
-    """For each code, `found` and either `cure` or, to keep it out of the message, `cure_aside`."""
+    """Load the message templates by code: `found`, and `cure` or (shown apart) `cure_aside`."""
     found = {}
     for file in sorted(Path(__file__).parent.glob("*.toml")):
         entries = tomllib.loads(file.read_text("utf-8"))
@@ -26,7 +26,7 @@ def catalogue() -> dict[str, dict[str, str]]:
 
 
 def worded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """The findings with their messages and cures, in order and without repeats."""
+    """Fill in each finding's message and suggested cure, keeping order and dropping repeats."""
     return tuple(dict.fromkeys(f if f.message else _worded(f) for f in findings))
 
 
@@ -38,7 +38,7 @@ def template_of(finding: Finding) -> tuple[str, dict[str, Any]]:
 
 
 def refusal_of(finding: Finding, key: str | None = None, column: str | None = None) -> InputError:
-    """The error to raise for a finding that leaves no way to go on."""
+    """Build the InputError, with the finding's message, for a problem that stops the work."""
     template, values = template_of(finding)
     return input_error(template, **values | {"key": key, "column": column})
 

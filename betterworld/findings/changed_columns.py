@@ -1,4 +1,4 @@
-"""What scoring says of columns that are unlike training's."""
+"""Word the warnings and errors for columns that differ between training and scoring."""
 
 from betterworld.core.errors import InputError
 from betterworld.core.findings import Finding
@@ -7,7 +7,7 @@ from betterworld.findings import messages, worded
 
 
 def scoring_warnings(changes: list[Finding], strict: bool) -> tuple[str, ...]:
-    """The warnings for scores that may be handed out, or else an InputError."""
+    """Return warnings about changed columns, or raise InputError if any change is a failure."""
     for refusal in worded(refused_columns(changes)):
         opening = f"{'Strict scoring' if strict else 'Scoring'} refuses columns unlike training's."
         lines = messages(first_few([c for c in changes if c.severity == "failure"]))
