@@ -14,7 +14,7 @@ from betterworld.core.templates import input_error
 
 
 def to_series(name: str, column: Any) -> pl.Series:
-    """A column in polars. A time whose zone is an offset becomes what the clock there showed."""
+    """Convert an Arrow column to polars. Times with a fixed UTC offset become local clock times."""
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.storage
     if pa.types.is_decimal256(column.type):
@@ -35,7 +35,7 @@ def to_series(name: str, column: Any) -> pl.Series:
 
 
 def polars_type(arrow_type: Any) -> pl.DataType:
-    """The type that `to_series` gives, or Object if it refuses. An unused column may have any."""
+    """The polars type for an Arrow type, or Object if unsupported, as an unused column may be."""
     try:
         return to_series("", pa.nulls(0, arrow_type)).dtype
     except InputError:

@@ -69,7 +69,7 @@ def map_model_batches(
     readers: Mapper | None = None,
     workers: Mapper | None = None,
 ) -> Iterator[R]:
-    """`map_batches` for a model's columns, as these kinds. A kind of None is left as given.
+    """Apply a function to each batch of a model's input columns, cast to `kinds` (None: as given).
 
     `dialect` is how the training table was saved, and yields to what these files show. The keys
     that were set in `stated` describe these files, and replace it.
@@ -98,7 +98,7 @@ def map_model_batches(
 
 
 def _spans(table: TableReader, rows: int) -> list[range]:
-    """Stretches of whole batches for workers to read, or none if the files have no row groups.
+    """Split a table into row ranges of whole batches for workers; none if it has no row groups.
 
     Each starts just inside a row group, since the group's earlier rows must be read and dropped.
     """

@@ -1,4 +1,4 @@
-"""What a whole column of cells shows: its kind, and how its numbers and dates are written."""
+"""Tally what a column's cells hold, to infer its type and its number and date formats."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ _SHORT_YEAR = r"^[0-9]{1,2}(/[0-9]{1,2}/|-[0-9A-Za-z]{2,3}-|\.[0-9]{2}\.)[0-9]{2
 
 @dataclass
 class CellCounts:
-    """Counts of one column's cells. Those of batches add up to those of the table."""
+    """A tally of one column's cells by content (number, date, text...), summed over batches."""
 
     cells: Counter[str] = field(default_factory=Counter)
     """By what they hold: number, date, boolean, marker or text. Some count again: under the one
@@ -51,7 +51,7 @@ class CellCounts:
 
     @classmethod
     def of(cls, name: str, column: pl.Series, request: Request) -> Self:
-        """Count one batch of a column."""
+        """Tally how many cells in one batch of a column hold numbers, dates, text and so on."""
         form = request.dialect.date_format
         cell_counts = cls()
         if kind_of(column.dtype) != "text":

@@ -1,4 +1,4 @@
-"""Read cells of text as numbers, dates or booleans, in both ways where conventions differ."""
+"""Parse text cells as numbers, dates or booleans, giving both readings of an ambiguous format."""
 
 from collections.abc import Sequence
 
@@ -67,7 +67,7 @@ def _tidied(text: pl.Series) -> pl.Series:
 
 
 def without(values: pl.Series, missing: Sequence[Value]) -> pl.Series:
-    """Make null the text, numbers or dates that are listed as missing."""
+    """Replace with null the values (text, numbers or dates) that are listed in `missing`."""
     if not missing or values.dtype == pl.Boolean:
         return values
     listed = pl.Series([label(value).strip() for value in missing])
@@ -97,7 +97,7 @@ def bare_numbers(text: pl.Series) -> pl.Series | None:
 
 
 def _shows_point(text: pl.Series) -> bool:
-    """Whether one of these bare numbers has a point that cannot be grouping thousands."""
+    """Whether any number has a dot that must be a decimal point, as 1.5 has and 1.234 has not."""
     return any(
         (cells.str.contains(".", literal=True) & ~cells.str.contains(IN_DOUBT)).any()
         for cells in (text.head(100), text)
@@ -105,17 +105,17 @@ def _shows_point(text: pl.Series) -> bool:
 
 
 def is_marker(text: pl.Series) -> pl.Series:
-    """Which cells hold one of MARKERS."""
+    """A mask of the cells that hold a usual missing-value marker, such as NA, null or #N/A."""
     return text.str.to_lowercase().is_in(MARKERS).fill_null(False)
 
 
 def as_truths(text: pl.Series) -> pl.Series:
-    """Read as booleans. Null where a cell is none of TRUTHS."""
+    """Parse text such as yes, no, true or 0 as booleans. Any other text becomes null."""
     return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
 
 
 def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Read with a decimal point, and with a decimal comma. Null where a reading fails."""
+    """Parse text as numbers twice: with a decimal point, and with a comma. Failures are null."""
     bare = (
         text.str.normalize("NFKC")
         .str.replace("−", "-", literal=True)
@@ -128,7 +128,7 @@ def as_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def as_dates(text: pl.Series, form: str | None) -> tuple[pl.Series, pl.Series]:
-    """Read with the day before the month, and after it. Null where a reading fails."""
+    """Parse text as dates twice: day first, and month first. Failures are null."""
     days = text.str.replace(_RUN_TOGETHER, "$1 $2 $3 ")
     for month, first_day in MONTHS.items():
         days = days.str.replace(month, first_day)

@@ -1,4 +1,4 @@
-"""Settle 1.234 and 01/02/2024 by what the table shows or the user states, never by a guess."""
+"""Resolve ambiguous formats (1.234, 01/02/2024) from other cells or settings, never by a guess."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -18,7 +18,7 @@ _DOUBTS = {
 
 
 class Conventions:
-    """Settles how a table writes its decimals and dates.
+    """Decides a table's decimal mark, and whether its dates put the day or the month first.
 
     Its cells are counted only if one is ambiguous. In a `plain` table, 1.234 is a decimal.
     """
@@ -32,7 +32,7 @@ class Conventions:
 
     @classmethod
     def of(cls, cells: Mapping[str, pl.Series], request: Request) -> Self:
-        """The conventions of columns in memory."""
+        """Build the resolver of decimal and date formats for columns that are already in memory."""
 
         def cell_counts() -> dict[str, CellCounts]:
             text = {name: column for name, column in cells.items() if column.dtype == pl.String}
@@ -41,7 +41,7 @@ class Conventions:
         return cls(request, cell_counts, plain=True)
 
     def reading(self, question: Question, name: str, example: str) -> int:
-        """Which of the two readings holds for a column's ambiguous cells."""
+        """How to read a column's ambiguous cells: 0 (point, day first) or 1 (the other way)."""
         stated, key = self._stated(question), self._request.key(question)
         own = self._shown(question, [self._tally()[name]])
         if len(own) == 1:
@@ -65,7 +65,7 @@ class Conventions:
         )
 
     def settled(self) -> dict[str, str]:
-        """The keys that the table's own values settle."""
+        """The `decimal` and `date_format` settings that the table's own values make certain."""
         shown = {question: self._shown(question) for question in ANSWERS}
         return {key: ANSWERS[key][ways.pop()] for key, ways in shown.items() if len(ways) == 1}
 

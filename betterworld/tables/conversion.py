@@ -36,7 +36,7 @@ _EXAMPLES = 20
 
 @dataclass
 class Oddities:
-    """The cells that were not read as they stood, counted by column."""
+    """Counts, by column, of cells that were read as missing or did not fit the column's type."""
 
     markers: Counter[str] = field(default_factory=Counter)
     blanked: Counter[str] = field(default_factory=Counter)
@@ -54,7 +54,7 @@ class Oddities:
 
 
 class Converter:
-    """Gives cells their types. Call `convert` on every piece, from any thread, then `finish`."""
+    """Casts raw cells to column types. Call `convert` on each batch (any thread), then `finish`."""
 
     def __init__(
         self,
@@ -75,8 +75,8 @@ class Converter:
         return list(self._types)
 
     def parses(self, declared: Mapping[str, Sequence[pl.DataType]]) -> bool:
-        """Whether cells of these types need reading as numbers or dates. How those are written
-        is settled by the whole table, so no worker can do it for one stretch."""
+        """Whether any column stored with these types must be parsed into numbers or dates. Their
+        format is inferred from the whole table, so no worker can parse its own rows alone."""
         kinds = {name: kind_of(dtype) for name, dtype in self._types.items() if dtype}
         spelled = {name: kind for name, kind in kinds.items() if kind in ("number", "date")}
         return any(kind_of(t) != kind for name, kind in spelled.items() for t in declared[name])
@@ -97,7 +97,7 @@ class Converter:
         return pl.DataFrame(columns or None, height=sum(rows for _, rows in piece))
 
     def finish(self) -> list[Finding]:
-        """Give the warnings, or raise the error, now that the counts cover the whole table."""
+        """After the last batch, raise if any cell did not fit its type, or else return warnings."""
         found = self.oddities
         if faulty := [name for name in self._types if name in found.strays][:8]:
             template = "\n".join(map(self._fault, faulty, range(8)))
@@ -183,7 +183,7 @@ class Converter:
                 )
 
     def _fault(self, name: str, place: int) -> str:
-        """The template of one line of the error, for the column at this place in it."""
+        """The error template for one column's unparsable cells, as line `place` of the error."""
         kind, key = kind_of(self._types[name] or pl.String()), self._request.key
         wanted = {"number": "a finite number", "date": "a date"}.get(kind, "true or false")
         rows = counted(self.oddities.strays[name], "row")
@@ -207,7 +207,7 @@ def is_readable(dtype: pl.DataType) -> bool:
 
 
 def _needs_its_type(cells: pl.Series) -> bool:
-    """Whether making these 64-bit floats would cut a long code, or move a value out of its band."""
+    """Whether a cast to Float64 could round a long integer, or push a Float32 over a bin edge."""
     if cells.dtype == pl.Int64:
         return bool(((cells >= 10**15) | (cells <= -(10**15))).any())
     return cells.dtype == pl.Float32

@@ -30,7 +30,7 @@ _BLOCK_A_COLUMN = 8 << 10
 
 
 def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sheet:
-    """Find a text file's separator and header. `folder` takes any copy in UTF-8."""
+    """Open a CSV-like file, detecting its separator and header. Any UTF-8 copy goes in `folder`."""
     try:
         if codecs.lookup(request.dialect.encoding).name not in ("utf-8", "utf-8-sig"):
             path = _as_utf8(path, request.dialect.encoding, folder / uuid4().hex)
@@ -75,7 +75,7 @@ def open_delimited(path: Path, title: str, request: Request, folder: Path) -> Sh
 
 
 def _likeliest(headers: dict[str, Header]) -> str:
-    """The separator that finds the most needed names or, among equals, splits the rows evenly."""
+    """The separator that yields the most needed column names or, in a tie, the evenest rows."""
     evenest = max(header.even_rows for header in headers.values())
 
     def likelihood(separator: str) -> tuple[int, bool, bool, int]:
@@ -97,7 +97,7 @@ def _as_utf8(path: Path, encoding: str, copy: Path) -> Path:
 
 
 def _top(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and how many lines the file has used by the end of each."""
+    """Parse a file's first rows. Returns them, and the line number at which each ends."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     rows, ends = [], []
     # An overlong field may only mean that this is the wrong separator.

@@ -31,14 +31,14 @@ _SET_ASIDE = re.compile(
 
 
 class Listing(NamedTuple):
-    """A table's files in reading order, and a warning for whatever was passed over."""
+    """A table's files in reading order, with warnings about the files that were skipped."""
 
     files: list[str]
     notes: list[Finding]
 
 
 def find_files(location: str) -> Listing:
-    """List what a path, a folder, a glob or an `s3://` address stands for."""
+    """List the data files at a path, a folder, a glob or an `s3://` address, with any warnings."""
     remote = is_remote(location)
     root, pattern = _split_address(location) if remote else _split_path(Path(location).absolute())
     if not pattern:
@@ -72,7 +72,7 @@ def find_files(location: str) -> Listing:
 
 
 def _results_among(inside: str, names: list[str]) -> Iterator[str]:
-    """The files that `audit` and the like wrote here, unaware that this folder is a table."""
+    """The listed files that are output of `audit` or a like command, and so are not data."""
     for name in names:
         folder = name.removesuffix(MANIFEST)
         if Path(name).name == MANIFEST and (results := results_in(storage_at(inside + folder))):
@@ -80,7 +80,7 @@ def _results_among(inside: str, names: list[str]) -> Iterator[str]:
 
 
 def _split_path(path: Path) -> tuple[str, list[str]]:
-    """The folder to search and the pattern's steps within it, or a file and no steps."""
+    """Split a path into the folder to search and the glob's segments. A plain file has none."""
     try:
         if path.is_file():
             return str(path), []
@@ -102,7 +102,7 @@ def _split_address(address: str) -> tuple[str, list[str]]:
 
 
 def _walk(root: Path, pattern: list[str], folder: str, linked: set[Path]) -> Iterator[str]:
-    """The names in each folder that the pattern can reach. A folder passed over ends in "/"."""
+    """Yield the files in each folder that the glob can reach, and skipped folders ending in "/"."""
     try:
         entries = sorted(os.scandir(root / folder), key=lambda entry: entry.name)
     except OSError as error:
@@ -125,7 +125,7 @@ def _walk(root: Path, pattern: list[str], folder: str, linked: set[Path]) -> Ite
 
 
 def _keys(bucket: Bucket, pattern: list[str], folder: str = "") -> Iterator[str]:
-    """`_walk` on S3, which lists one level at a time until the pattern asks for every level."""
+    """Yield the S3 keys that a glob can reach, listing one level at a time until it has `**`."""
     everything = "**" in pattern[: folder.count("/") + 1]
     for entry in bucket.keys(folder) if everything else bucket.entries(folder):
         name = folder + entry
@@ -136,7 +136,7 @@ def _keys(bucket: Bucket, pattern: list[str], folder: str = "") -> Iterator[str]
 
 
 def _is_searched(folder: str, pattern: list[str]) -> bool:
-    """Whether a folder can hold a match, or else Iceberg's log, which no glob may hide."""
+    """Whether to enter a folder: it could match the glob, or hold Iceberg's metadata log."""
     steps = folder.split("/")
     return steps[-1] == "metadata" or _matches(steps, pattern, partly=True)
 
@@ -152,7 +152,7 @@ def _matches(steps: list[str], pattern: list[str], partly: bool = False) -> bool
 
 
 def _passed_over(name: str) -> str | None:
-    """The path up to its first step that is no part of a table, if it has one."""
+    """The path up to its first hidden or non-data name, such as `_SUCCESS`; None if it has none."""
     steps = name.split("/")
     for place, step in enumerate(steps, 1):
         is_file = place == len(steps)
@@ -164,7 +164,7 @@ def _passed_over(name: str) -> str | None:
 
 
 def _once_each(files: list[str], notes: list[Finding]) -> Listing:
-    """Keep one name for each file that links lead to, and its own where that is among them."""
+    """Drop paths that are links to a file already listed, keeping the most direct, and warn."""
     names: dict[tuple[int, int] | str, list[str]] = {}
     for file in files:
         if not (path := Path(file)).is_file():

@@ -1,4 +1,4 @@
-"""Open a file by what it holds, whatever its name says."""
+"""Detect a file's format from its first bytes, whatever its name, and open it as a table."""
 
 import gzip
 import re

@@ -21,7 +21,7 @@ _TITLE = "The table"
 def conform(
     frame: Any, kinds: Mapping[str, Kind | None], dialect: Dialect | None = None
 ) -> pl.DataFrame:
-    """Just these columns of a frame, under these names and as these kinds. No other is touched."""
+    """Select the columns in `kinds` from a frame, by loose name, and convert each to its type."""
     request = Request(dialect or Dialect(), dict.fromkeys(kinds, "the model"), scoring=True)
     frame = as_frame(frame)
     columns = list(_places(frame).items())
@@ -35,7 +35,7 @@ def conform(
 
 
 def storable(frame: Any) -> pl.DataFrame:
-    """A whole frame, as Parquet can hold it.
+    """Convert a whole data frame to a polars frame that can be saved as Parquet.
 
     A column that cannot be read becomes one of bytes, which the reader refuses only if it is used.
     """
@@ -68,13 +68,13 @@ def as_frame(table: Any) -> Any:
 
 
 def index_named(frame: Any) -> AbstractContextManager[None]:
-    """Make the error for an absent column say so, if it is in this frame's pandas index."""
+    """A context that adds a hint to a missing-column error if the column is the pandas index."""
     levels = frame.index.names if hasattr(frame, "iloc") else ()
     return with_hint([str(n) for n in levels if n is not None and n not in frame], IN_INDEX)
 
 
 def _places(frame: Any) -> dict[str, list[int]]:
-    """Where each name is. pandas lets a name be a number, and lets it repeat."""
+    """The positions of each column name in a frame. pandas allows numeric and repeated names."""
     places: dict[str, list[int]] = {}
     for place, name in enumerate(frame.columns):
         places.setdefault(str(name), []).append(place)
@@ -91,7 +91,7 @@ def _column(frame: Any, name: str, places: list[int]) -> pl.Series:
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
-    """An interval, as from `pandas.cut`, becomes its text, and a period its first moment."""
+    """Convert a pandas column to polars. Intervals become text, and periods their start time."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
     if str(column.dtype).startswith("Sparse"):

@@ -17,7 +17,7 @@ _FIGURE = re.compile(r"[-+$€£]?[\d.,][\d.,/:\sTZe+%-]*")
 
 @dataclass(frozen=True)
 class Header:
-    """Where a table starts, and how well a choice of separator or sheet fits it."""
+    """A file's detected header row, with measures of fit for choosing a separator or a sheet."""
 
     names: list[str]
     """Empty if the table starts with its data."""
@@ -33,7 +33,7 @@ class Header:
 
 
 def find_header(top: Sequence[Sequence[str]], request: Request) -> Header:
-    """The row that holds the needed columns or, failing that, the one that looks like a header."""
+    """Find the header: the row with most needed column names, or else one that looks like it."""
     rows = [[cell.strip(PADDING) for cell in row] for row in top]
     filled = [len(set(row) - {""}) for row in rows]
     widths = Counter(len(row) for row, cells in zip(rows, filled, strict=True) if cells)
@@ -69,7 +69,7 @@ def find_header(top: Sequence[Sequence[str]], request: Request) -> Header:
 
 
 def column_names(header: Header, request: Request, title: str) -> list[str]:
-    """The header's names, or the given ones. With neither, and none needed, numbered ones."""
+    """A file's column names: its header's, else the user's, else (if none is needed) numbered."""
     given, key = request.dialect.column_names, request.key("column_names")
     if not header.width:
         raise InputError(f"{title} is empty. Export the table again.")
@@ -108,7 +108,7 @@ def remarks(
 
 
 def _by_looks(rows: list[list[str]], filled: list[int], width: int) -> tuple[int, bool]:
-    """The fullest row above the first that holds data, and whether there is such a row."""
+    """Guess where a table starts: a row's index, and whether that row is a header and not data."""
     body = [place for place, row in enumerate(rows) if filled[place] and len(row) >= width - 1]
     sizes = {place: sum(map(bool, rows[place])) for place in body}
     usual = sorted(sizes.values())[len(sizes) // 2]

@@ -14,13 +14,13 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def folder_values(file: AnyPath | str) -> dict[str, str | None]:
-    """The value that a file's folders give to each column."""
+    """The column values in a file's Hive-style folder names: `year=2024/` gives year "2024"."""
     pairs = (folder.split("=", 1) for folder in PurePath(str(file)).parent.parts if "=" in folder)
     return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, value in pairs}
 
 
 def partition_columns(files: Sequence[AnyPath]) -> list[str]:
-    """The columns whose values differ between these files' folders."""
+    """The Hive partition columns (`key=value` folders) whose values differ among these files."""
     found = [folder_values(file) for file in files if not COMMIT.fullmatch(str(file))] or [{}]
     shared = (name for name in found[0] if all(name in values for values in found))
     return [name for name in shared if len({values[name] for values in found}) > 1]
@@ -29,7 +29,7 @@ def partition_columns(files: Sequence[AnyPath]) -> list[str]:
 def add_folder_columns(
     sheets: Sequence[Sheet], files: Sequence[AnyPath], asked: Collection[str]
 ) -> None:
-    """Add each column that is asked for, and that a file lacks but its folders name."""
+    """Give each file's table the requested columns that it has only as `key=value` folder names."""
     wanted, found = set(map(loose_name, asked)), [folder_values(file) for file in files]
     names = {name for values in found for name in values if loose_name(name) in wanted}
     texts = {name: pl.Series([v.get(name) for v in found], dtype=pl.String) for name in names}
@@ -46,7 +46,7 @@ def add_folder_columns(
 
 
 def typed_values(text: pl.Series) -> pl.Series:
-    """Numbers or dates if every folder holds one, and else text.
+    """Cast a partition column's values to numbers or dates if all parse, and else keep the text.
 
     Codes are text too: those such as 007, and any that would merge as numbers, as 01 and 1 do.
     """

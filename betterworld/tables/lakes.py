@@ -41,7 +41,7 @@ _PARTITION_TYPES = {"string": pl.String, "date": pl.Date, "integer": pl.Int64, "
 
 
 class _Replay(NamedTuple):
-    """What a short replay of a Delta log shows."""
+    """The result of replaying a Delta log: current files, metadata and any unsupported feature."""
 
     names: set[str]
     """The current files."""
@@ -81,7 +81,7 @@ def logged_files(
 
 
 def _logs_above(root: str) -> Iterator[str]:
-    """The files of any log, if `root` is only a part of a table."""
+    """Yield the Delta, Iceberg or Hudi log files above `root`, if it is a table's subfolder."""
     tops = {found[1] for part in _WITHIN_TABLE if (found := re.fullmatch(part, root))}
     for top, log in product(tops - {"", "s3:/"}, ("_delta_log", "metadata", ".hoodie")):
         # Leave to read a folder need not extend to the one above it.
@@ -113,7 +113,7 @@ def _delta_files(
 
 
 def _replay(log: Storage) -> _Replay:
-    """Replay a Delta table's log, as its protocol lays down."""
+    """Replay a Delta table's transaction log to find its current files and its metadata."""
     files: dict[tuple[Any, ...], dict[str, Any]] = {}
     metadata: dict[str, Any] = {}
     protocol: dict[str, Any] = {}
@@ -160,7 +160,7 @@ def _obstacle(
 
 
 def _differs(folder: str, names: set[str], metadata: dict[str, Any]) -> bool:
-    """Whether the log gives the table other columns, or its partitions other types, than we see."""
+    """Whether a Delta log's columns or partition types differ from what the files alone show."""
     if not (names and "schemaString" in metadata):
         return False
     types = {
@@ -175,7 +175,7 @@ def _differs(folder: str, names: set[str], metadata: dict[str, Any]) -> bool:
 
 
 def _actions(log: Storage) -> Iterator[dict[str, Any]]:
-    """The actions of the latest checkpoint, if there is one, and of each commit after it."""
+    """Yield a Delta log's actions: those of its latest checkpoint, then of each later commit."""
     versions: dict[str, list[int]] = {"json": [], "checkpoint.parquet": []}
     for name in log.children(""):
         version, _, kind = name.partition(".")

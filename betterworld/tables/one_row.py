@@ -1,7 +1,7 @@
-"""Read one person's values quickly.
+"""A fast path for reading a single row to score.
 
-The reader's steps cost nearly as much for one row as for thousands. So a row in which no value
-needs any of them is passed on as it stands, and any other row goes through them all.
+Full conversion costs nearly as much for one row as for thousands. So a row in which no value
+needs cleaning or parsing is passed on as it stands, and any other row is converted in full.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ _OTHER = object()
 
 
 class FrameReader:
-    """Reads a model's columns, as its kinds, from a frame or from one person's mapping."""
+    """Converts a data frame, or one person's dict, to the columns and types that a model needs."""
 
     def __init__(self, kinds: Mapping[str, Kind | None], dialect: Dialect) -> None:
         self._kinds, self._dialect, request = kinds, dialect, Request(dialect)
@@ -47,7 +47,7 @@ class FrameReader:
         return conform(frame, self._kinds, self._dialect)
 
     def _is_one_person(self, values: Mapping[Any, Any]) -> bool:
-        """Whether a mapping holds values, and not columns."""
+        """Whether a mapping holds one row's scalar values, and not whole columns."""
         used = [values[name] for name in self._kinds if name in values] or values.values()
         return all(isinstance(value, str) or not hasattr(value, "__len__") for value in used)
 
@@ -63,7 +63,7 @@ class FrameReader:
         return {}
 
     def _cell(self, name: str, value: Any, type_name: str) -> Any:
-        """A frame's value, unless its column's type adds something, as an id's type does."""
+        """A one-row frame's value in Python, or `_OTHER` if its dtype calls for full conversion."""
         value, type_name = _plain(value), type_name.lower()
         if self._kinds[name] is None:
             return value if type_name in ("int64", "str", "string") else _OTHER
@@ -72,7 +72,7 @@ class FrameReader:
         return value
 
     def _as_it_stands(self, cells: Mapping[str, Any]) -> pl.DataFrame | None:
-        """The row, unless some value is absent or needs tidying, parsing or blanking."""
+        """The values as a one-row frame, or None if any is absent or needs cleaning or parsing."""
         columns = []
         for name, kind in self._kinds.items():
             value = cells.get(name, _OTHER)
@@ -90,7 +90,7 @@ class FrameReader:
 
 
 def _type_as_it_stands(value: Any, kind: Kind | None) -> pl.DataType | None:
-    """The type that the reader would give this value, if it would leave the value as it is."""
+    """The polars type for a value that needs no cleaning or parsing; None for any other value."""
     if isinstance(value, int | float | np.float32) and not -_LONGEST_EXACT < value < _LONGEST_EXACT:
         return None
     if kind is None:
@@ -107,7 +107,7 @@ def _type_as_it_stands(value: Any, kind: Kind | None) -> pl.DataType | None:
 
 
 def _plain(value: Any) -> Any:
-    """A value of numpy's or pandas's as Python's own, and any kind of gap as None."""
+    """Convert a numpy or pandas scalar to a plain Python value, and NaN, NA or NaT to None."""
     if isinstance(value, np.float64 | np.integer | np.bool_ | np.str_):
         value = value.item()
     name = type(value).__name__
@@ -124,7 +124,7 @@ def _named(pandas_type: Any) -> str:
 
 
 def _column(name: str, value: Any) -> pl.Series:
-    """One value as a column. If no column can hold it, the reader objects only if it is used."""
+    """Wrap one value in a Series. An unsupported one becomes Binary, refused only if it is used."""
     value = _plain(value)
     with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
         return pl.Series(name, np.array([value]) if isinstance(value, np.generic) else [value])
@@ -132,7 +132,7 @@ def _column(name: str, value: Any) -> pl.Series:
 
 
 def _spellings(missing: Sequence[Value]) -> set[str | float]:
-    """Every value that a list of missing values may stand for."""
+    """The user's missing-value codes in each form that a cell may have: text, Float32, Float64."""
     text = pl.Series([label(value).strip() for value in missing], dtype=pl.String)
     numbers = (text.cast(dtype, strict=False).drop_nulls() for dtype in (pl.Float32, pl.Float64))
     return {*text, *(number for column in numbers for number in column)}

@@ -1,4 +1,4 @@
-"""A look at every column of a table that has no study yet."""
+"""Profile every column of a table, so that a study file can be drafted for it."""
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from betterworld.tables.table import TableReader
 
 
 class Overview:
-    """What each column holds, in the order of their names, and what a run would object to."""
+    """A summary of a table: each column's type and values, and the errors a run would raise."""
 
     def __init__(self, table: TableReader):
         names = sorted([*table.request.needed, *table.other_columns()])

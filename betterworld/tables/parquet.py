@@ -18,7 +18,7 @@ from betterworld.tables.sheet import Sheet
 
 
 def open_parquet(path: AnyPath, title: str) -> Sheet:
-    """A Parquet file's sheet, which can be sent to a worker."""
+    """Read a Parquet file's schema, and return a lazy `Sheet` that can be sent to a worker."""
     with _opened(path, title) as file:
         metadata, schema = file.metadata, file.schema_arrow
     # pandas saves a frame's unnamed index as a column.
@@ -83,7 +83,7 @@ def _group_rows(metadata: pq.FileMetaData) -> tuple[int, ...]:
 
 
 def _repetitive_text(metadata: pq.FileMetaData) -> list[int]:
-    """Columns stored in a few bytes a row, which are read fastest as codes into a dictionary."""
+    """The positions of text columns so repetitive that they are read fastest dictionary-encoded."""
     groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
     return [
         place

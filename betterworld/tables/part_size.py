@@ -7,5 +7,5 @@ _FEWEST_PART_ROWS = 2_000
 
 
 def part_rows(columns: int) -> int:
-    """The rows in a part. A wide table has shorter ones, so that their memory stays the same."""
+    """How many rows to process at a time: fewer for a wide table, so that memory stays the same."""
     return min(MOST_PART_ROWS, max(_MOST_PART_VALUES // max(columns, 1), _FEWEST_PART_ROWS))

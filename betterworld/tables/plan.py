@@ -23,7 +23,7 @@ from betterworld.tables.times import are_dates
 
 @dataclass(frozen=True)
 class AsTrained:
-    """How a model's own table was read, for reading a later one alike."""
+    """The column types and format settings of a training table, for reading later ones alike."""
 
     kinds: dict[str, Kind]
     remembered: tuple[str, ...]
@@ -57,7 +57,7 @@ def plan_reading(
     folder: Path,
     trained: AsTrained | None = None,
 ) -> ReadingPlan:
-    """Open the files and, if they record no types, read them through once to find out."""
+    """Open a study's table and choose its columns and their types, scanning any untyped files."""
     mentioned = {name: key for name, key in mentioned.items() if name not in data.proxies}
     mentioned, hidden = mentioned | data.proxy_columns, {*hidden, *data.proxy_columns}
     roles = _roles(data, mentioned)
@@ -148,7 +148,7 @@ def _roles(data: Data, mentioned: Mapping[str, str]) -> dict[str, str]:
 
 
 def _listed(table: TableReader, data: Data, key: str) -> set[str]:
-    """The loose names that a key lists. A misspelled one is refused, since it would do nothing."""
+    """The normalised column names that `data.<key>` lists. One not in the table is refused."""
     columns = [name for sheet in table.sheets for name in sheet.columns]
     known = set(map(loose_name, columns))
     for name in getattr(data, key):
@@ -160,14 +160,14 @@ def _listed(table: TableReader, data: Data, key: str) -> set[str]:
 
 
 def _is_in_order(table: TableReader, time: str, dtype: pl.DataType, form: str | None) -> bool:
-    """Whether times of this type sort rightly. Others are read as dates, or refused."""
+    """Whether the time column sorts in time order as typed. If not, it must be parsed as dates."""
     if kind_of(dtype) == "number":
         return not are_dates(table.cell_counts([time], typed=True)[time].numbers, form)
     return kind_of(dtype) == "date"
 
 
 def _id_type(cell_counts: CellCounts, declared: list[pl.DataType]) -> pl.DataType:
-    """The type for ids: integer if every one is, so that each format splits people alike."""
+    """The id column's type: integer if every id is, so that all file formats split people alike."""
     odd = ("text", "date", "boolean", "marker", "code", "fraction")
     fits = all(dtype.is_integer() and dtype != pl.UInt64 for dtype in declared)
     return pl.Int64() if fits and not any(cell_counts.cells[kind] for kind in odd) else pl.String()

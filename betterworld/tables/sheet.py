@@ -1,4 +1,4 @@
-"""One file's table, whatever its format, and how a study's names are found in it."""
+"""One file's table, whatever its format, and the matching of requested names to its columns."""
 
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ IN_INDEX = "is in the pandas index: make it a column with reset_index()."
 
 @dataclass(frozen=True)
 class Request:
-    """What is asked of the reader."""
+    """The options for reading a table: its format settings, and the columns that it must have."""
 
     dialect: Dialect
     needed: Mapping[str, str] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Request:
     """Other columns that the study names, which may come from the names of folders too."""
 
     def missing(self, column: str) -> Sequence[Value]:
-        """The values that stand for no value in this column."""
+        """The values that the user declared to mean "missing" in this column."""
         if isinstance(given := self.dialect.missing, dict):
             return [
                 v for name in given if loose_name(name) == loose_name(column) for v in given[name]
@@ -44,13 +44,13 @@ class Request:
         return given or ()
 
     def key(self, name: str) -> str:
-        """What the user sets to change one key of the dialect."""
+        """A format setting's name for messages: `--date-format` or `data.date_format`, say."""
         return f"--{name.replace('_', '-')}" if self.flags else f"data.{name}"
 
 
 @dataclass
 class Sheet:
-    """A table as its file holds it. A column with no name has the name ""."""
+    """One opened file of any format: its column names ("" if unnamed) and a reader of its cells."""
 
     title: str
     columns: list[str]
@@ -78,7 +78,7 @@ class Sheet:
     notes: list[Finding] = field(default_factory=list)
 
     def unname_copies(self) -> None:
-        """Unname each later column of one name, as the export of a join often has."""
+        """Blank the name of each column that repeats an earlier name, as in an exported join."""
         first: dict[str, int] = {}
         # Parquet is read by name, and its writers refuse a repeated one.
         for place, name in enumerate(() if self.declared else self.columns):
@@ -92,9 +92,9 @@ class Sheet:
         return self.declared[place] if self.declared else None
 
     def cells(self, places: Sequence[int]) -> Iterator[tuple[list[pl.Series], int]]:
-        """Yield the cells at these places, and how many rows they span. Empty rows are left out.
+        """Yield batches of the columns at these positions, with row counts, skipping empty rows.
 
-        A column is refused if it differs from its copy.
+        A column is refused if it differs from another of the same name.
         """
         copies = {copy: first for copy, first in self.copies.items() if first in places}
         in_file = [place for place in (*places, *copies) if place not in self.in_folders]
@@ -117,7 +117,7 @@ def require_equal(name: str, column: pl.Series, copy: pl.Series, title: str) -> 
 
 
 def matched(columns: Sequence[str], needed: Mapping[str, str], title: str) -> dict[str, int]:
-    """The place of each needed column: by its exact name, or else by its loose one."""
+    """Find each needed column's position, by exact name or else ignoring case and spacing."""
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
     for place, column in enumerate(columns):

@@ -36,7 +36,7 @@ class Source(BaseModel):
 
 
 class InputChangedError(BetterworldError):
-    """A file is no longer what was fingerprinted. Only a new fingerprint can help."""
+    """An input file changed after it was hashed, or while it was read. It must be hashed anew."""
 
     def __str__(self) -> str:
         return (
@@ -69,7 +69,7 @@ def fingerprint(
 
 @contextmanager
 def fingerprinted_files(source: Source, in_place: bool = False) -> Iterator[list[AnyPath]]:
-    """Like `readable_files`, and it also fails unless they hold what was fingerprinted."""
+    """Yield readable paths to a table's files; raise if any no longer has its recorded hash."""
     with readable_files(list(source.files), in_place) as paths:
         for path, (name, expected) in zip(paths, source.files.items(), strict=True):
             untouched = name in source.stamps and source.stamps[name] == stamp_of(name)
@@ -80,7 +80,7 @@ def fingerprinted_files(source: Source, in_place: bool = False) -> Iterator[list
 
 @contextmanager
 def readable_files(names: Sequence[str], in_place: bool = False) -> Iterator[list[AnyPath]]:
-    """Files for one pass, which fails at its end if one that is read in place has changed.
+    """Yield readable paths to input files; raise on exit if one read in place has changed.
 
     Those on S3 are downloaded, except that Parquet stays there if `in_place`, and so does a
     table that `deltalake` reads.
@@ -117,7 +117,7 @@ def local_output(location: str | Path) -> Iterator[Path]:
 
 
 def _hashed(name: str) -> tuple[str, Stamp | None]:
-    """A file's digest, and a stamp that vouches for it, if the file has been left alone a while.
+    """A file's SHA-256 and its stamp (size, time or ETag); no stamp if it was only just written.
 
     A disk's clock is coarse, so two writes in quick succession can leave the same stamp.
     """
@@ -151,7 +151,7 @@ def _explained(name: str) -> Iterator[None]:
 
 
 def _copy_path(folder: Path, place: int, name: str) -> Path:
-    """Where to copy an object: under its own name, in any folders that stand for columns."""
+    """The local path for a copy of an S3 object, keeping its name and any `key=value` folders."""
     folder = folder.joinpath(str(place), *(s for s in PurePath(name).parent.parts if "=" in s))
     folder.mkdir(parents=True, exist_ok=True)
     return folder / PurePath(name).name

@@ -53,7 +53,7 @@ class TableReader:
                 matched(sheet.columns, request.needed, sheet.title)
 
     def other_columns(self, besides: Collection[str] = ()) -> list[str]:
-        """The named columns that the request does not need, which every file must share."""
+        """The table's column names beyond the needed ones and `besides`. All files must agree."""
         others = []
         for sheet in self.sheets:
             taken = set(matched(sheet.columns, self.request.needed, sheet.title).values())
@@ -72,7 +72,7 @@ class TableReader:
         return others[0]
 
     def declared(self, names: Sequence[str]) -> dict[str, list[pl.DataType]]:
-        """Each column's type in the files, or their folders' names, that record one."""
+        """For each column, the types that its files (or partition folders) record, one a file."""
         types: dict[str, list[pl.DataType]] = {name: [] for name in names}
         for sheet in self.sheets:
             for name, place in self._places(sheet, names).items():
@@ -81,7 +81,7 @@ class TableReader:
         return types
 
     def cell_counts(self, names: Sequence[str], typed: bool = False) -> dict[str, CellCounts]:
-        """Count the cells of the files that record no types. In scoring, or if `typed`, of all."""
+        """Tally each column's cells by content. Typed files count only in scoring or if `typed`."""
 
         def count(piece: Piece) -> list[tuple[str, CellCounts]]:
             by_type: dict[tuple[str, pl.DataType], list[pl.Series]] = {}
@@ -105,11 +105,11 @@ class TableReader:
         return all_counts
 
     def pieces(self, names: Sequence[str], rows: int) -> Iterator[Piece]:
-        """The cells, `rows` at a time whatever the files' own chunks. There is at least one."""
+        """Yield these columns' raw cells in batches of `rows` rows, across files; at least one."""
         return self._pieces(self.sheets, names, rows)
 
     def only(self, span: range) -> "TableReader":
-        """These rows alone, of a table whose sheets all have row groups."""
+        """A copy of this reader limited to a range of rows. Every file must have row groups."""
         table, start = copy(self), 0
         table.sheets = []
         for sheet in self.sheets:
@@ -124,7 +124,7 @@ class TableReader:
         return sum(sheet.empty_rows for sheet in self.sheets)
 
     def findings(self) -> list[Finding]:
-        """What was skipped or looked odd in the files, once they have been read."""
+        """Warnings about what was skipped or looked odd in the files. Call it after reading."""
         notes = list(dict.fromkeys(note for sheet in self.sheets for note in sheet.notes))
         if len(notes) > 8:
             notes[7:] = [Finding.of("more_notes", notes=len(notes) - 7)]

@@ -1,4 +1,4 @@
-"""Read the ways of writing a time that need more than a calendar: zones, quarters and months."""
+"""Parse time columns that have zone offsets, quarters or months as well as plain dates."""
 
 from collections.abc import Collection
 from datetime import date
@@ -22,7 +22,7 @@ _PERIODS = {
 
 
 def as_times(text: pl.Series, dialect: Dialect) -> tuple[pl.Series, pl.Series]:
-    """Like `as_dates`, for a column that is known to hold times. A period is its first day."""
+    """Parse a time column twice: day first and month first. A month or quarter is its first day."""
     if not dialect.time_zone:
         text = text.str.replace(_OFFSET, "$1")
     text = _with_zeros(text, dialect.date_format)

@@ -86,7 +86,7 @@ def open_workbook(path: Path, title: str, request: Request) -> Sheet:
 
 
 def _names(workbook: CalamineWorkbook, title: str, request: Request) -> tuple[list[str], list[str]]:
-    """The sheets to choose among, and the hidden ones that were passed over."""
+    """The names of the workbook's candidate sheets, and of the hidden sheets that were skipped."""
     sheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
     names, wanted = [sheet.name for sheet in sheets], request.dialect.sheet
     hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
@@ -111,7 +111,7 @@ def _merges(
     title: str,
     needed: Collection[str],
 ) -> list[Finding]:
-    """A warning if merged cells leave gaps in the table, or a refusal if in a needed column."""
+    """Warn if merged cells leave blanks in the table; raise if they do so in a needed column."""
     ranges = page.merged_cell_ranges
     if ranges is None:
         return [Finding.of("merged_cells", title, gaps={})] if _spans_rows(path) else []

@@ -22,10 +22,10 @@ def write_batches(
     sources: Iterable[str] = (),
     metadata: Mapping[str, str] | None = None,
 ) -> int:
-    """Write Parquet, or CSV or TSV in UTF-8, as the name says. Returns the number of rows.
+    """Write frames to one Parquet, CSV or TSV file (UTF-8), by its suffix. Returns the row count.
 
-    A new file is no more open than its `sources`, and a replaced one keeps its mode. Only Parquet
-    has a place for `metadata`.
+    A new file has no wider permissions than the files `sources`, and a replaced one keeps its
+    mode. Only Parquet has a place for `metadata`.
     """
     name = out.name.lower()
     separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
