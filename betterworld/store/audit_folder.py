@@ -27,7 +27,7 @@ _LOCK = ".history.lock"
 
 
 def folder_to_write(out: str | Path, data: str, command: str = "audit") -> Path:
-    """A local folder in which the results of reading `data` can go."""
+    """Check that `out` is a local folder safe for a command's results, and return its path."""
     if "://" in str(out):
         raise InputError(f"`{command}` writes to a local folder. Give one, and copy it from there.")
     require_room(out, data, command)
@@ -42,7 +42,7 @@ def require_room(out: str | Path, data: str, command: str, run: StoredRun | None
 
 
 def replaceable(folder: str | Path, command: str = "audit") -> list[str]:
-    """The files that the command wrote here earlier. Anything else in the way is refused."""
+    """List the command's earlier output files in a folder; raise if any other is in the way."""
     storage, patterns = storage_at(folder), OUTPUTS[command]
     for needed in (storage.root / patterns[0]).parents if isinstance(storage, Folder) else ():
         if not needed.is_dir() and os.path.lexists(needed):
@@ -70,7 +70,7 @@ def write_audit(
     command: str = "audit",
     sources: Collection[str] = (),
 ) -> None:
-    """Replace the command's earlier results with these files, no more open than the `sources`."""
+    """Replace a command's earlier results with these files, with permissions within `sources`'."""
     storage, earlier = storage_at(folder), replaceable(folder, command)
     # The manifest goes last and comes first, so that it vouches for all that a kill leaves.
     names = sorted(files, key=lambda name: name != MANIFEST)
@@ -97,7 +97,7 @@ def write_audit(
 
 
 def in_turn(folder: str | Path | None) -> AbstractContextManager[object]:
-    """Keep other monitors out of a folder on a disk. On S3, `swap_history` settles races."""
+    """A lock on a local results folder, against other monitors. On S3 it does nothing."""
     storage = None if folder is None else storage_at(folder)
     return FileLock(storage.root / _LOCK) if isinstance(storage, Folder) else nullcontext()
 
@@ -110,7 +110,7 @@ def read_history(folder: str | Path | None) -> bytes | None:
 def swap_history(
     folder: str | Path, old: bytes | None, new: bytes, sources: Collection[str]
 ) -> bool:
-    """Replace the history whole, while `in_turn`. False if it is no longer `old`."""
+    """Atomically replace the monitoring history, under `in_turn`. On S3, False if not `old`."""
     if not isinstance(storage := storage_at(folder), Folder):
         return storage.swap(HISTORY_FILE, old, new)
     with draft_in(storage.root) as draft:

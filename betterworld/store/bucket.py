@@ -1,4 +1,4 @@
-"""A prefix on S3. The endpoint, region and keys come from boto3's own settings, never from ours."""
+"""Storage on S3. The endpoint, region and keys come from boto3's own settings, never from ours."""
 
 import os
 import re
@@ -47,7 +47,7 @@ def is_remote(location: str) -> bool:
 
 
 def _aws_settings() -> tuple[object, ...]:
-    """What a client's keys are made from: the variables, and when each file last changed."""
+    """The cache key for the S3 client: the AWS_ variables, and when each AWS file last changed."""
     files = (Path(os.getenv(name, usual)).expanduser() for name, usual in _LOGIN_FILES.items())
     changed = (file.stat().st_mtime_ns if os.access(file, os.R_OK) else None for file in files)
     return (*(item for item in os.environ.items() if item[0].startswith("AWS_")), *changed)
@@ -79,7 +79,7 @@ def connection_settings() -> dict[str, str]:
 
 
 class Bucket:
-    """The files under an `s3://` address, by their keys relative to it."""
+    """Storage on S3: reads, writes and lists objects by their keys under an `s3://` address."""
 
     def __init__(self, address: str) -> None:
         self.bucket, _, prefix = address.removeprefix("s3://").partition("/")
@@ -124,7 +124,7 @@ class Bucket:
         return found["ContentLength"], found["ETag"]
 
     def copy(self, source: str, key: str) -> None:
-        """Copy the file at an address on the server, without fetching it."""
+        """Copy the S3 object at `source` to `key` on the server, without downloading it."""
         self._call("copy_object", key, CopySource=source.removeprefix("s3://"))
 
     def fetch(self, key: str, path: Path) -> None:
@@ -172,7 +172,7 @@ class Bucket:
             self.remove(f"{key}/{name}")
 
     def clear(self) -> None:
-        """Remove every file here, in no order, a thousand with each request."""
+        """Delete every object under this prefix, in no order, a thousand with each request."""
         names = [{"Key": self._full(name)} for name in self.keys("")]
         failed = []
         with self._explained(""):
@@ -215,7 +215,7 @@ class Bucket:
 
     @contextmanager
     def _explained(self, key: str) -> Iterator[None]:
-        """Pass on only the kind of a failure, since botocore's words can quote a key or a URL."""
+        """Turn botocore's errors into short ones of ours, since its text can quote a key or URL."""
         try:
             from botocore import exceptions
         except ImportError:

@@ -1,4 +1,4 @@
-"""Finished stages, shared between runs: a record for each key, and files named by their content.
+"""The cache of pipeline stages' results: a record for each key, and files named by their hash.
 
 A run takes what it needs into its workspace and hashes it there. So damage is only a miss, and
 nothing that another process does to the cache can reach a run in progress.
@@ -24,7 +24,7 @@ OBJECTS = "cache/objects"
 
 
 class Cache:
-    """One run's use of a store's cache."""
+    """Fetches and saves the results of pipeline stages in a store's cache, for one run."""
 
     def __init__(self, store: Storage, work: Workspace) -> None:
         self.store, self.work = store, work.near_files()
@@ -35,16 +35,16 @@ class Cache:
         self._fresh: dict[str, Stage] = {}
 
     def fetch(self, key: str, kind: type[Stage]) -> Stage | None:
-        """The stage under this key, if all its files are now whole in the workspace."""
+        """Load a cached pipeline stage, with its files, into the workspace. None on a miss."""
         stage = _record(self.store, key, kind)
         return stage if stage and not self._take(stage.files.values()) else None
 
     def add(self, key: str, stage: Stage) -> None:
-        """Note a stage that this run has computed. Nothing is shared until `save`."""
+        """Queue a newly computed pipeline stage for the cache. Nothing is written until `save`."""
         self._fresh[key] = stage
 
     def save(self) -> list[str]:
-        """Share the fresh stages. Returns the files of older runs that could be mended by them."""
+        """Write the queued stages to the cache. Returns older runs' files that it repaired."""
         with self.store.locked():
             for key, stage in list(self._fresh.items()):
                 self._share(stage.files.values())
@@ -59,12 +59,12 @@ class Cache:
             return restore(self.store, whole)
 
     def salvage(self) -> None:
-        """`save`, after a failure. It needs no cluster, since that may be what failed."""
+        """After a failure, cache the finished stages on threads, as the cluster may have failed."""
         self.work = replace(self.work, map=in_threads)
         self.save()
 
     def _take(self, digests: Iterable[str]) -> list[str]:
-        """Put the cache's copies of files in the workspace. Returns those it has not, whole."""
+        """Copy cached files into the workspace. Returns the hashes of those missing or damaged."""
         wanted = sorted(set(digests) - self._shared)
         taking = partial(_taken, path_at(self.store.name(OBJECTS)), self.work.root)
         for digest, found in zip(wanted, self.work.map(taking, wanted), strict=True):
@@ -82,9 +82,9 @@ class Cache:
 
 
 def trim_cache(store: Storage, needed: Collection[str]) -> None:
-    """Remove every cached stage but those whose lasting files all have one of these digests.
+    """Delete each cached pipeline stage unless all the files it gives a run have `needed` hashes.
 
-    A stage with no lasting file goes too, since nothing shows whose rows it holds.
+    A stage that gives a run no file goes too, since nothing shows whose rows it holds.
     """
     kept = set(needed)
     for key in filter(_is_digest, store.children(RECORDS)):
@@ -99,7 +99,7 @@ def trim_cache(store: Storage, needed: Collection[str]) -> None:
 
 
 def _taken(objects: AnyPath, root: AnyPath, digest: str) -> str | None:
-    """The true digest of a cached file, or None if it is missing. A whole one goes to `root`."""
+    """Copy a cached file to `root` if it is intact. Returns its actual hash, or None if missing."""
     with suppress(FileNotFoundError):
         if isinstance(root, S3Path):
             if (found := sha256_of(objects / digest)) == digest:

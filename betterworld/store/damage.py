@@ -25,7 +25,7 @@ from betterworld.store.storage import Storage, storage_at
 
 
 def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
-    """How many runs were checked, and a line for each fault. The cache checks itself when used."""
+    """Check a store's or run's hashes, but not the cache. Returns the run count and the faults."""
     storage = storage_at(store_or_run)
     if has_run_manifest(storage) or storage.exists("model/model.json"):
         return 1, damage_in_run(storage, "")
@@ -41,13 +41,13 @@ def verify(store_or_run: str | Path) -> tuple[int, list[str]]:
 
 
 def require_whole_record(store: Storage) -> None:
-    """Refuse, and name the repair, if it is in doubt which run is current or how it came to be."""
+    """Raise DamageError, with the repair, if a store's current.json or history is damaged."""
     if faults := damage_in_record(store):
         raise DamageError("\n".join([*faults[:5], f"Nothing was changed. {repair(store)}"]))
 
 
 def repair(store: Storage) -> str:
-    """The sentence that says how to mend the pointer and the history."""
+    """The advice, for an error message, on how to mend a store's current.json and history."""
     run = last_current(store, read_pointer(store))
     command = ["betterworld", "promote", store.name(), run if run in run_ids(store) else "RUN"]
     return (

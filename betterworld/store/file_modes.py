@@ -1,4 +1,4 @@
-"""Who may read a file: a copy of people's rows is no more open than their table."""
+"""File permissions: a copy of people's rows is readable by no more users than its source."""
 
 import os
 import stat

@@ -73,7 +73,7 @@ def sha256_of(path: AnyPath) -> str:
 
 
 def stamp_of(location: str) -> Stamp | None:
-    """What changes whenever a file does, and costs no reading. None if the file is missing."""
+    """A cheap change marker for a file: inode, size and time, or size and ETag. None if missing."""
     try:
         if is_remote(location):
             return Bucket(location).head("")
@@ -85,7 +85,7 @@ def stamp_of(location: str) -> Stamp | None:
 
 @dataclass(frozen=True)
 class StoredFile:
-    """A file that never changes, as a mapped function is given it."""
+    """A picklable handle to an immutable file. It carries the bytes if workers cannot open it."""
 
     source: AnyPath | bytes
     shared: bool = False

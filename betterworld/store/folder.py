@@ -1,4 +1,4 @@
-"""A store on a disk: hard links keep equal files once, and renames make changes whole."""
+"""A store on a local disk: hard links keep equal files once, and renames make writes atomic."""
 
 import errno
 import os
@@ -19,7 +19,7 @@ DRAFTS = ".work"
 
 
 class Folder:
-    """The files under a folder, by their keys relative to it."""
+    """Storage on a local disk: reads and atomically writes files by their paths under a root."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -55,7 +55,7 @@ class Folder:
             link(path, draft)
 
     def write(self, key: str, content: bytes, sources: Iterable[str] = ()) -> None:
-        """Write a file whole, and no more open than any of the files `sources`."""
+        """Write a file atomically, with no wider permissions than any of the files `sources`."""
         with self._draft(key) as draft:
             draft.write_bytes(content)
             inherit(draft, self.root / key)
@@ -72,7 +72,7 @@ class Folder:
             return True
 
     def put_tree(self, files: Mapping[str, Path], key: str) -> None:
-        """Make a folder appear with all its files, and on the disk itself, or not at all."""
+        """Create a folder of these files atomically, and flush it to the disk."""
         with self._draft(key) as draft:
             for name, path in files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
@@ -123,7 +123,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def link(source: Path, target: Path) -> None:
-    """Give a file a second name, or else copy it."""
+    """Hard-link `target` to `source`, or copy the file where hard links are not possible."""
     try:
         target.hardlink_to(source)
     except OSError:

@@ -40,7 +40,7 @@ _HARMLESS = {".gitignore", ".gitkeep", ".keep", ".DS_Store", "lost+found"}
 
 
 def store_to_write(location: str | Path, *tables: str) -> Storage:
-    """A store, perhaps yet to be made, to which this release may add a run on these tables."""
+    """Open a new or existing store for a run, refusing a place that is unsafe or damaged."""
     store = storage_at(location)
     if _is_run(store):
         raise InputError(f"{store.name()} is one run, not a store. Give --out the store's folder.")
@@ -95,7 +95,7 @@ def require_safe_out(
 
 
 def require_safe_deployment(out: str, command: str, table: str, store: str) -> None:
-    """As much of `require_safe_out` as this machine can tell. Each flow run checks in full."""
+    """Refuse a scheduled job's `--out` if it looks unsafe from here. Each run checks in full."""
     if resolved(out) == resolved(store):
         raise InputError(f"{out} is the store itself. Give --out a place outside it.")
     run = None
@@ -113,7 +113,7 @@ def _is_part_of(table: str, file: str) -> bool:
 
 
 def _steps(files: Iterable[str]) -> list[tuple[str, str]]:
-    """Each folder on the way to these files, with the name that is taken in it."""
+    """A (parent folder, child name) pair for every step of the paths to these files."""
     steps = []
     for file in files:
         scheme = "s3://" if is_remote(file) else ""
@@ -123,7 +123,7 @@ def _steps(files: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def _owner(folder: Storage, name: str, replaces_results: bool) -> str | None:
-    """What kind of folder this is, if it is one of ours that this name in it would harm."""
+    """The kind of our folder (store, run...) that writing `name` in it would harm, or None."""
     if name in (*_STORE_PARTS, MANIFEST) and _is_store(folder):
         return "store"
     if _is_run(folder):
@@ -139,7 +139,7 @@ def _owner(folder: Storage, name: str, replaces_results: bool) -> str | None:
 
 
 def _is_model(content: bytes) -> bool:
-    """Other libraries also save a model.json."""
+    """Whether a model.json is betterworld's, since other libraries use that file name too."""
     return content.startswith(b'{"format_version"')
 
 
@@ -161,6 +161,6 @@ def _is_run(storage: Storage) -> bool:
 
 
 def _contents(store: Storage) -> list[str]:
-    """The names at the top of a folder, but for those that an empty one may have."""
+    """The names at the top of a folder, ignoring harmless ones such as .gitkeep."""
     names = (name for name in store.children("") if name not in _HARMLESS)
     return [name for name in names if name != DRAFTS or store.children(DRAFTS)]

@@ -63,7 +63,7 @@ def make_current(
 
 
 def history(store: Storage) -> list[Event]:
-    """The changes that led to the current run, oldest first."""
+    """The publish, promote and rollback events that led to the current run, oldest first."""
     run = last_current(store, read_pointer(store))
     chain = []
     for event in reversed(_events(store)):
@@ -74,7 +74,7 @@ def history(store: Storage) -> list[Event]:
 
 
 def last_current(store: Storage, pointer: bytes | None) -> str | None:
-    """The run that current.json names or, if it is damaged or lost, that the last event does."""
+    """The current run's id, from current.json or, if that is damaged or lost, from the history."""
     with suppress(DamageError):
         if run := id_in(store, pointer):
             return run
@@ -114,14 +114,14 @@ def damaged_events(store: Storage) -> list[str]:
 
 
 def set_aside(store: Storage, name: str) -> None:
-    """Take a damaged file out of the history, and keep what is left of it."""
+    """Rename a damaged history file to `damaged-<name>`, so that it is kept but no longer read."""
     store.write(f"{HISTORY}/damaged-{name}", store.read(f"{HISTORY}/{name}"))
     store.remove(f"{HISTORY}/{name}")
 
 
 def _predecessor(store: Storage, run: str, pointer: bytes | None) -> str | None:
-    """The run that gives way. Promoting a current run whose own event is lost links it to the
-    last run on record, so that a rollback can still reach that."""
+    """The id of the run that `run` replaces as current. If `run` is current but its event is
+    lost, this is the last run on record, so that a rollback can still reach that."""
     if (current := last_current(store, pointer)) != run:
         return current
     recorded = [event.run for event in _events(store)]

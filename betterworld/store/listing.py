@@ -11,7 +11,7 @@ from betterworld.store.runs import open_store, read_pointer, run_ids, run_in
 
 @dataclass(frozen=True)
 class Listed:
-    """One run, as `betterworld runs` shows it."""
+    """One line of `betterworld runs`: a run's id, status, audit verdict, rows and gate reasons."""
 
     run: str
     status: str
@@ -22,7 +22,7 @@ class Listed:
 
 
 def list_runs(location: str | Path) -> tuple[list[Listed], list[Event]]:
-    """The runs and the changes of the current one, each oldest first."""
+    """List a store's runs, and its publish, promote and rollback events, each oldest first."""
     store = open_store(location)
     events, fates = history(store), dict[str | None, str]()
     for event in events:

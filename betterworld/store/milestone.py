@@ -1,4 +1,4 @@
-"""The milestone: the run from which the gate measures slow drift, even after it is pruned."""
+"""The milestone: the baseline run from which slow drift is measured, even after it is pruned."""
 
 import hashlib
 from collections.abc import Callable, Collection
@@ -19,7 +19,7 @@ Profiler = Callable[[StoredRun], bytes]
 
 
 def milestone_id(store: Storage) -> str | None:
-    """The last run that a person promoted, or else the first that was published.
+    """The id of the baseline run for drift: the last promoted, or else the first published.
 
     If the first release pruned that run, its oldest successor stands in. Nothing stands in for a
     lost one that the current run was compared with, since that would hide the drift in between.
@@ -33,7 +33,7 @@ def milestone_id(store: Storage) -> str | None:
 
 
 def milestone_ids(store: Storage) -> list[str]:
-    """The milestone, and then the one that a rollback would bring back."""
+    """The ids of the baseline run for drift, now and as it would be after a rollback."""
     trail, kept = [*lineage(store).items()], {*run_ids(store), *remembered_ids(store)}
     found = []
     for runs in (trail, trail[:-1]):
@@ -43,17 +43,17 @@ def milestone_ids(store: Storage) -> list[str]:
 
 
 def open_milestone(store: Storage, run: str) -> StoredRun:
-    """The run itself or, once it is pruned, what was kept of it."""
+    """Open the baseline run for drift or, if it was pruned, the summary that was kept of it."""
     return run_in(store, run) if run in run_ids(store) else run_at(store, f"{MILESTONES}/{run}/")
 
 
 def remembered_ids(store: Storage) -> list[str]:
-    """The pruned runs of which `remember` kept something."""
+    """The ids of pruned runs whose model and summary were kept as baselines for drift."""
     return [r for r in begun_ids(store, MILESTONES) if store.exists(f"{MILESTONES}/{r}/{MANIFEST}")]
 
 
 def remember(store: Storage, run: str, profiler: Profiler) -> None:
-    """Keep what the gate needs of a run, with sums in the place of people's rows."""
+    """Before a run is pruned, save its model and a summary of its rows for later drift checks."""
     stored = run_in(store, run)
     files = {name: stored.read(name) for name in stored.manifest.files if name.startswith(_KEPT)}
     files[PROFILE] = profiler(stored)
@@ -66,6 +66,6 @@ def remember(store: Storage, run: str, profiler: Profiler) -> None:
 
 
 def forget_all_but(store: Storage, runs: Collection[str]) -> None:
-    """Remove what was kept of other runs."""
+    """Delete the saved summaries of pruned baseline runs, except those of `runs`."""
     for run in set(begun_ids(store, MILESTONES)).difference(runs):
         store.remove_tree(f"{MILESTONES}/{run}")

@@ -62,7 +62,7 @@ def read_model(read: Callable[[str], bytes]) -> SavedModel:
 
 
 def open_model(path: str | Path) -> tuple[SavedModel, StoredRun | None]:
-    """The model of a store's current run, of one run or in a `model` folder, with its run.
+    """Load the model of a store's current run, of one run or of a `model` folder, with its run.
 
     Equal input gives equal model files, so they cannot name a run: a copied folder has none.
     """
@@ -98,7 +98,7 @@ def _replace_trees(node: Any, change: Callable[[Any], Any]) -> None:
 
 
 def _is_from_later_release(error: ValidationError) -> bool:
-    """Whether some part is whole but for fields that this release does not know.
+    """Whether some object in the model's JSON failed validation only for having unknown fields.
 
     Damage to a field's name also leaves the real field missing.
     """

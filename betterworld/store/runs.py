@@ -43,11 +43,11 @@ class StoredRun:
         return self.storage.name(self.key)
 
     def read(self, name: str) -> bytes:
-        """One of the run's files, if it matches the manifest."""
+        """Read one of the run's files; raise DamageError unless its hash matches the manifest."""
         return self.reader(name)()
 
     def reader(self, name: str) -> Callable[[], bytes]:
-        """`read` for one file, as a small function that can be sent to a worker."""
+        """A small function, fit to send to a worker, that reads one file and checks its hash."""
         where = self.storage.name(self.key + name)
         return partial(_read_checked, where, self.manifest.files.get(name))
 
@@ -68,7 +68,7 @@ def results_in(storage: Storage) -> Results | None:
 
 
 def has_run_manifest(storage: Storage) -> bool:
-    """Whether this is one run's folder. Earlier releases let results be written into a store."""
+    """Whether a folder is one run's. Earlier releases let results' manifests into a store too."""
     return storage.exists(MANIFEST) and not results_in(storage)
 
 
@@ -92,7 +92,7 @@ def open_run(store_or_run: str | Path) -> StoredRun:
 
 
 def open_store(location: str | Path) -> Storage:
-    """Open a store, and refuse any other place."""
+    """Open an existing store of training runs; raise InputError if the location is not one."""
     storage = storage_at(location)
     if not (storage.exists(CURRENT) or run_ids(storage) or storage.children("cache/stages")):
         raise InputError(f"{storage.name()} is not a store. Give the --out of `betterworld run`.")
@@ -105,14 +105,14 @@ def run_in(store: Storage, run: str) -> StoredRun:
 
 
 def run_ids(store: Storage) -> list[str]:
-    """Every finished run, oldest first."""
+    """The ids of a store's finished runs, oldest first."""
     # A folder appears whole, but an upload is finished only once its manifest is there.
     uploaded = isinstance(store, Bucket)
     return [r for r in begun_ids(store) if not uploaded or store.exists(f"runs/{r}/{MANIFEST}")]
 
 
 def begun_ids(store: Storage, folder: str = "runs") -> list[str]:
-    """Every run that has a folder, finished or not."""
+    """The id of every run that has a folder, finished or not."""
     return [name for name in store.children(folder) if _RUN_ID.fullmatch(name)]
 
 
@@ -135,7 +135,7 @@ def read_pointer(store: Storage) -> bytes | None:
 
 
 def id_in(store: Storage, pointer: bytes | None) -> str | None:
-    """The run that this content of current.json names."""
+    """Parse the bytes of current.json into a run id. None gives None, and damage raises."""
     if pointer is None:
         return None
     refuse_newer(pointer, store.name(CURRENT))
@@ -157,7 +157,7 @@ def digest_of(storage: Storage, key: str) -> str | None:
 
 
 def run_at(storage: Storage, key: str) -> StoredRun:
-    """The run whose files begin with this key."""
+    """Open the run stored under a key prefix, such as `runs/<id>/`, by reading its manifest."""
     name = storage.name(key + MANIFEST)
     try:
         return StoredRun(storage, key, Manifest.unsealed(storage.read(key + MANIFEST), name))

@@ -32,14 +32,14 @@ _NO_LOCK = (OSError, NotImplementedError)
 
 @contextmanager
 def local_workspace(store: Storage | None) -> Iterator[Workspace]:
-    """A workspace on threads, within `store` or, without one, in the system's temporary folder."""
+    """Yield a temporary, thread-based workspace, in a local `store` or the temporary folder."""
     with scratch_folder(store) as folder:
         yield Workspace(folder)
 
 
 @contextmanager
 def scratch_folder(store: Storage | None = None) -> Iterator[Path]:
-    """A private local folder, within a store on a disk or else in the system's temporary folder.
+    """Yield a private temporary folder, in a store on a disk or else in the system's own.
 
     It leaves nothing behind: not even the store's folder, if that is new and empty.
     """
@@ -65,14 +65,14 @@ def scratch_folder(store: Storage | None = None) -> Iterator[Path]:
 
 
 def draft_in(folder: Path) -> AbstractContextManager[Path]:
-    """A hidden name in this folder, for a file or a folder that is renamed once it is whole."""
+    """A context that gives a hidden temporary path in a folder, to write to and then rename."""
     _clear_abandoned(folder, _DRAFT)
     return _claimed(folder, _DRAFT)
 
 
 @contextmanager
 def scratch_prefix(store: Bucket) -> Iterator[S3Path]:
-    """A prefix in a store on S3, for a run whose workers write their own parts."""
+    """Yield a temporary S3 prefix in the store for workers' files, and empty it afterwards."""
     address = store.name(f"{DRAFTS}/{_PREFIX}{new_id(datetime.now(UTC))}")
     try:
         yield S3Path(address)
@@ -93,7 +93,7 @@ def remove_abandoned(store: Storage | None) -> None:
 
 
 def _clear_prefix(address: str) -> None:
-    """A failure is a warning, so that it neither stops a run nor hides why one stopped."""
+    """Delete all under an S3 prefix. A failure only warns, so as not to stop a run or hide why."""
     try:
         Bucket(address).clear()
     except (OSError, InputError) as error:
@@ -107,7 +107,7 @@ def _parent(store: Storage | None) -> Path:
 
 @contextmanager
 def _claimed(parent: Path, prefix: str) -> Iterator[Path]:
-    """A new name that is locked while in use, and under which nothing is left afterwards."""
+    """Yield a unique path, locked while in use, and delete whatever is there afterwards."""
     path = parent / f"{prefix}{uuid4().hex}"
     lock = FileLock(f"{path}.lock", thread_local=False)
     with suppress(*_NO_LOCK):

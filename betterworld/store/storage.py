@@ -15,12 +15,12 @@ def storage_at(location: str | Path) -> Storage:
 
 
 def absolute(location: str | Path) -> str:
-    """A path or an address that means the same from any working folder."""
+    """Make a local path absolute, expanding `~`. An S3 address is returned as it is."""
     name = str(location)
     return name if is_remote(name) else str(Path(name).expanduser().absolute())
 
 
 def resolved(location: str | Path) -> str:
-    """One spelling for a place, however it was reached: through links, `..` or a final slash."""
+    """The canonical form of a path or S3 address: no symbolic links, `..` or final slash."""
     name = absolute(location)
     return name.rstrip("/") if is_remote(name) else Path(name).resolve().as_posix()

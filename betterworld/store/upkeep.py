@@ -1,4 +1,4 @@
-"""Promote, roll back and prune."""
+"""Maintain a store: make a chosen run current, roll back to the one before, delete old runs."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -37,8 +37,8 @@ _LONGEST_UPLOAD = timedelta(days=1)
 
 
 def promote(store: Storage, name: str, note: str = "") -> tuple[str, bool]:
-    """Make a run current and the milestone, whatever the gate said, and so mend a damaged pointer
-    or history. Returns its id, and whether that was a change."""
+    """Make a run current and the baseline for drift, even if it failed the publishing checks. This
+    mends a damaged pointer or history. Returns its id, and whether that was a change."""
     with store.locked():
         pointer, run, runs = read_pointer(store), PurePath(name).name, run_ids(store)
         if run not in runs:
@@ -71,9 +71,9 @@ def rollback(store: Storage, note: str = "") -> str:
 
 
 def prune(store: Storage, keep: int, profiler: Profiler, dry_run: bool = False) -> list[str]:
-    """Remove all but the newest runs, the current one and the rollback target.
+    """Delete all runs but the newest `keep`, the current and the rollback target; return their ids.
 
-    Of the milestone, `profiler` keeps what the gate needs.
+    If the baseline run for drift is deleted, `profiler` sums up its rows for later drift checks.
     """
     with store.locked():
         require_whole_record(store)

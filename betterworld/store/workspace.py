@@ -27,7 +27,7 @@ _MOST_IN_A_SUBTOTAL = 8
 
 @dataclass(frozen=True)
 class Workspace:
-    """Private files that are named by their content, and the threads or workers that use them."""
+    """A run's temporary files, named by their hashes, and the threads or workers that use them."""
 
     folder: Path
     """A private local folder."""
@@ -50,7 +50,7 @@ class Workspace:
         return self if self.shared else replace(self, map=in_threads, shared=True)
 
     def readers(self, files: Iterable[str]) -> Mapper | None:
-        """`map`, if its workers can read these input files themselves. The first stands for all."""
+        """The cluster's `map` if its workers can open these files (the first is tried), or None."""
         return self.map if self.workers_see(next(iter(files))) else None
 
     def path(self, digest: str) -> AnyPath:
@@ -66,7 +66,7 @@ class Workspace:
     def map_and_put(
         self, function: Callable[[T], tuple[bytes, R]], items: Iterable[T]
     ) -> Iterator[tuple[str, R]]:
-        """`map` for a function that gives a file and a summary. Yields digests and summaries.
+        """Map a function that returns (bytes, summary), store the bytes, yield (hash, summary).
 
         Whoever makes a file stores it, so that only the summary has to travel.
         """
@@ -90,12 +90,12 @@ class Workspace:
         return reduce(add, self.map(partial(_subtotal, function, add), groups))
 
     def copy(self, targets: Mapping[AnyPath, str]) -> None:
-        """Copy the file with each digest to its target, side by side."""
+        """Copy workspace files, given as {target path: content hash}, in parallel."""
         pairs = ((self.path(digest), target) for target, digest in targets.items())
         list(self.near_files().map(_copy, pairs))
 
     def copy_to(self, store: Storage, files: Mapping[str, str]) -> None:
-        """Copy files into a store, by key and digest, so that each appears whole."""
+        """Copy workspace files, given as {store key: hash}, into a store, each atomically."""
         if isinstance(store, Folder):
             for key, digest in files.items():
                 store.put(self.folder / digest, key)
@@ -106,7 +106,7 @@ class Workspace:
         return self.path(stage.files[name]).read_bytes()
 
     def table(self, stage: Stage, name: str) -> pl.DataFrame:
-        """One of a stage's small tables, whole."""
+        """Read into memory a small Parquet table that a pipeline stage wrote."""
         return pl.read_parquet(self.read(stage, name))
 
     def part_paths(self, files: Mapping[str, str], name: str) -> list[AnyPath]:
@@ -114,7 +114,7 @@ class Workspace:
 
 
 def put(root: AnyPath, content: bytes) -> str:
-    """`Workspace.put`, for a worker. Doing it twice, as after a worker's death, does no harm."""
+    """Store bytes under `root`, named by their SHA-256, and return it. A retry does no harm."""
     digest = hashlib.sha256(content).hexdigest()
     if isinstance(root, S3Path):
         (root / digest).write_bytes(content)
@@ -126,7 +126,7 @@ def put(root: AnyPath, content: bytes) -> str:
 
 
 def part_files(name: str, digests: Iterable[str]) -> dict[str, str]:
-    """A table's parts by their paths in a run: one file or, if there are several, a folder."""
+    """Map paths in a run to a table's file hashes: `name` for one file, `name/part-N` for more."""
     files = {f"{name}/part-{place:06}.parquet": digest for place, digest in enumerate(digests)}
     return files if len(files) > 1 else {name: files.popitem()[1]}
 
