@@ -27,7 +27,7 @@ app = typer.Typer(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Run one command, and turn each failure that a user can act on into a line and a code."""
+    """Run the command line, turning each error that a user can act on into a line and exit code."""
     # Every frame is one part at most, and for so little the streaming engine is slow to start.
     os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
     # Importing makes many objects and no garbage. Looking for some took a fifth of a short command.

@@ -53,7 +53,7 @@ class DialectOptions:
     sheet: Annotated[str | None, Option(help="The workbook's sheet to read.")] = None
 
     def parsed(self) -> "Dialect":
-        """A dialect in which only the options that were given are set."""
+        """Validate these options into a `Dialect` (file format settings) with only those given."""
         from betterworld.schemas.study.data import Dialect
         from betterworld.schemas.study.loading import parse
 
@@ -66,7 +66,7 @@ class DialectOptions:
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of a dataclass parameter as an option, and pass the command the whole.
+    """Wrap a command so that Typer shows each field of a dataclass parameter as its own option.
 
     So a group of options, such as `DialectOptions`, is declared once for all its commands.
     """

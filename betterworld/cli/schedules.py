@@ -104,7 +104,7 @@ def deploy_monitor(
 
 
 def _checked_places(command: str, store: str, table: str, out: str) -> dict[str, Any]:
-    """The paths as a flow's parameters, which mean the same in a worker's folder."""
+    """Check that `out` is safe, and return the store, table and out as absolute flow parameters."""
     from betterworld.store.guards import require_safe_deployment
     from betterworld.store.storage import absolute
 
@@ -122,7 +122,7 @@ def _on_server(quiet: bool) -> Iterator[None]:
 
 
 def _deploy(flow_name: str, parameters: dict[str, Any], options: DeployOptions) -> None:
-    """Deploy the flow of this name, and say what the server now holds."""
+    """Register the named flow as a Prefect deployment, and print its schedule and how to run it."""
     cron, zone = options.cron, options.timezone
     with _on_server(quiet=True):
         from betterworld.flows import schedules

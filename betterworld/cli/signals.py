@@ -19,13 +19,13 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def terminate(number: int, _: FrameType | None) -> NoReturn:
-    """Exit by an exception, which, unlike the default, removes drafts and stops children."""
+    """Handle a signal by raising SystemExit, so that drafts are removed and children stopped."""
     sys.exit(128 + number)
 
 
 @contextmanager
 def stopped_by_signals() -> Iterator[None]:
-    """After either signal, exit quietly with 128 plus its number, whichever error follows."""
+    """A context that exits quietly on SIGINT or SIGTERM (128 + its number), whatever is raised."""
     # Python notes each signal on this socket, even while Prefect's handlers have replaced ours.
     reader, writer = socket.socketpair()
     done, report = Event(), sys.unraisablehook

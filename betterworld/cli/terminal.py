@@ -8,12 +8,12 @@ from betterworld.report.renderers.terminal import terminal_text
 
 
 def show(text: str = "") -> None:
-    """Print a result."""
+    """Print a result to standard output."""
     print(printable(text, sys.stdout.encoding), flush=True)
 
 
 def tell(text: str) -> None:
-    """Print progress, or a failure."""
+    """Print progress, or a failure, to standard error."""
     print(printable(text, sys.stderr.encoding), file=sys.stderr, flush=True)
 
 
@@ -23,5 +23,5 @@ def warn(*warnings: str) -> None:
 
 
 def show_account(account: Account, folder: str) -> None:
-    """Print a result's answer, and the folder whose page has the rest."""
+    """Print the short form of a report, and the path of its full HTML page in `folder`."""
     show(terminal_text(account, folder))
