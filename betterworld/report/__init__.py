@@ -1,1 +1,1 @@
-"""The account of a result: `results/` builds it from `topics/`, and `renderers/` lay it out."""
+"""Reports on results: `results/` builds each from `topics/`, and `renderers/` lay it out."""

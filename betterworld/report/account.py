@@ -1,4 +1,4 @@
-"""An account of a result, and the parts that it is made of. Every figure in it is already text.
+"""A report's content (`Account`) and its building blocks. Every figure in it is already text.
 
 A chart is a column of a table. So each plotted number stands beside its digits, and the axis,
 being in the table's head, is printed again on every sheet that the table reaches.
@@ -29,14 +29,14 @@ class Axis:
     def around(
         cls, title: str, values: Iterable[float | None], rule: float | None = None, factor: int = 1
     ) -> "Axis":
-        """The shortest axis that holds 0, the rule and all the values."""
+        """The shortest axis that holds 0, the dashed reference line `rule` and all the values."""
         return cls.holding(title, [0.0, *values], rule, factor)
 
     @classmethod
     def holding(
         cls, title: str, values: Iterable[float | None], rule: float | None = None, factor: int = 1
     ) -> "Axis":
-        """The same, for values that may be far from 0."""
+        """The shortest round-ticked axis that holds the values and `rule`; it need not reach 0."""
         known = [value for value in (rule, *values) if value is not None]
         low, high = min(known), max(known) if max(known) - min(known) > 1e-9 else min(known) + 1
         unit = 10.0 ** floor(log10((high - low) / 4))
@@ -45,7 +45,7 @@ class Axis:
         return cls(title, *ends, step, rule, factor)
 
     def at(self, value: float) -> str:
-        """How far along the axis a value lies. One that is off it stops at its end."""
+        """A value's position along the axis as a CSS percentage, clipped to 0% and 100%."""
         return f"{min(max((value - self.low) / (self.high - self.low), 0.0), 1.0):.2%}"
 
     @property
@@ -82,7 +82,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    """A name, a cell for each further head, and a mark for each axis. A name alone is a heading."""
+    """A report table's row: a name, cells, and a mark for each chart. A name alone is a heading."""
 
     name: Cell
     cells: Sequence[Cell] = ()
@@ -94,7 +94,7 @@ class Row:
 def sparkline(
     series: Sequence[tuple[float | None, bool]], base: float
 ) -> list[tuple[str, str, Tone]]:
-    """Values, each perhaps off, as points from the left and top of a box that also holds `base`."""
+    """Turn (value, is failing) pairs into a sparkline's x%, y% and colour. Its range has `base`."""
     known = {place: base - value for place, (value, _) in enumerate(series) if value is not None}
     across, down = Axis("", 0, max(len(series) - 1, 1), 1), Axis.around("", known.values())
     return [
@@ -104,7 +104,7 @@ def sparkline(
 
 @dataclass(frozen=True)
 class Grid:
-    """A table with no rows draws only its `omitted`."""
+    """A table in a report, perhaps with chart columns. With no rows, only `omitted` is shown."""
 
     heads: Sequence[str]
     rows: Sequence[Row]
@@ -144,7 +144,7 @@ class Plot:
 
     @property
     def labels(self) -> dict[tuple[float, float], list[str]]:
-        """Points that nearly coincide share the label of the first."""
+        """The labels to draw at each position. Points that nearly coincide share the first's."""
         found: dict[tuple[float, float], list[str]] = {}
         reach = self.across.step / 6, self.up.step / 3
         for label, (x, y) in self.points.items():
@@ -155,14 +155,14 @@ class Plot:
 
 @dataclass(frozen=True)
 class Terms:
-    """Names, each with its meaning or its value."""
+    """A definition list in a report: names, each with its meaning or its value."""
 
     entries: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Quotes:
-    """A list of texts that were written elsewhere."""
+    """A report block of texts that are quoted word for word, such as warnings."""
 
     lines: Sequence[str]
 
@@ -180,7 +180,7 @@ Block = str | Conclusion | Grid | Plot | Terms | Quotes
 
 @dataclass(frozen=True)
 class Section:
-    """One topic's evidence, under its conclusion."""
+    """A section of a report: a title, a conclusion, and the text and tables that support it."""
 
     id: str
     title: str
@@ -194,7 +194,7 @@ class Section:
 
 @dataclass
 class Answer:
-    """One question's answer on the first screen. Empty lines are dropped."""
+    """A labelled item in a report's summary, such as "Next step". Empty lines are dropped."""
 
     label: str
     lines: Sequence[str]
@@ -210,7 +210,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Account:
-    """All that is said of one result: a first screen that stands alone, then the evidence."""
+    """A whole report, before rendering: an opening summary that stands alone, then its sections."""
 
     kind: str
     """Which command's result this is, in words."""

@@ -1,4 +1,4 @@
-"""A check's result in plain lines. `run` refuses in the same words."""
+"""Word the result of checking that a correction can be learned. `run` refuses in these words."""
 
 from betterworld.core.learnability.finding import Witness
 from betterworld.schemas.check import CheckResult, StabilityVerdict

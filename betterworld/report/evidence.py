@@ -27,18 +27,18 @@ _CHANGES = "gained", "lost", "net_lower", "net_upper", "value_change", "value_lo
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that the account of one score is made from."""
+    """One audit's manifest and tables, from which the report on a score is written."""
 
     manifest: Description
     _whole: Mapping[str, pl.DataFrame]
 
     @cached_property
     def tables(self) -> Mapping[str, pl.DataFrame]:
-        """By name, such as "summary", and with only the rows that may be shown."""
+        """The audit's tables by name, such as "summary", less the rows about too few people."""
         return shown(self._whole)
 
     def count(self, table: str, *by: str) -> int:
-        """How many groups, cohorts or periods a table has, with those that may not be shown."""
+        """How many distinct values of `by` an audit table has, counting those too small to show."""
         return self._whole[table].select(by).n_unique()
 
     @cached_property
@@ -47,13 +47,13 @@ class Evidence:
 
     @cached_property
     def training(self) -> Description:
-        """The manifest of what trained the model. For a score from elsewhere, the audit's."""
+        """The manifest of the run that trained the model; for an external score, the audit's."""
         manifest = self.manifest
         return manifest.own_run if isinstance(manifest, MonitorManifest) else manifest
 
     @cached_property
     def fit(self) -> FitFacts | None:
-        """None for a score from elsewhere."""
+        """The facts recorded when the model was fitted, or None for an external score."""
         stage = self.training.stages.get("fit")
         return FitFacts.model_validate(stage.facts) if stage else None
 
@@ -63,7 +63,7 @@ class Evidence:
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        """Why a run was held back, or a month failed."""
+        """Why a training run was not published, or why a monitored model failed."""
         if isinstance(self.manifest, Manifest):
             return self.manifest.gate.reasons
         return self.manifest.reasons if isinstance(self.manifest, MonitorManifest) else ()
@@ -83,7 +83,7 @@ class Evidence:
 
     @cached_property
     def baselines(self) -> dict[str, str]:
-        """The name of each score that this one is compared with. The first is the baseline."""
+        """Display names of the scores that this one is compared with, the main baseline first."""
         column = f" {w.quoted(self.study.data.score or '')}" if self.fit else ""
         names = {"existing": f"the existing score{column}", "real_world": "the uncorrected score"}
         scores = self.tables["decisions"]["score"].unique(maintain_order=True)[:-1]
@@ -91,7 +91,7 @@ class Evidence:
 
     @cached_property
     def suspect_columns(self) -> list[str]:
-        """The model's inputs that changed too much. If only its skill did, any may be the cause."""
+        """In a failed result, the model inputs that drifted too far; all, if only its AUC did."""
         if not (self.reasons and self.fit and "drift" in self.tables):
             return []
         past, inputs = self.tables["drift"].filter("exceeded"), self.fit.columns or ()
@@ -101,7 +101,7 @@ class Evidence:
 
     @cached_property
     def decisions(self) -> pl.DataFrame:
-        """That table. A comparison of scores that rest on a suspect column is left out."""
+        """The table of selections by group, less comparisons between scores if an input drifted."""
         table = self.tables["decisions"]
         if not self.suspect_columns:
             return table
@@ -110,7 +110,7 @@ class Evidence:
 
     @cached_property
     def focus(self) -> list[str]:
-        """The whole group that the correction most clearly moves, if there is one."""
+        """A list of at most one group: that with the largest |correction| × √rows, if any moves."""
         groups = corrected_groups(self.decisions.filter(score="audited"))
         moved = pl.col("correction").abs() * pl.col("rows").sqrt()
         return groups.filter(moved > 0).sort(moved, maintain_order=True)["group"][-1:].to_list()
@@ -127,14 +127,14 @@ class Evidence:
 
     @cached_property
     def groups(self) -> pl.DataFrame:
-        """Everyone, then each group, with the uncorrected score's figures as `..._before`."""
+        """The audit's rows for everyone, then each group; the uncorrected score's as `_before`."""
         once = self.tables["groups"].unique(["score", "group"], keep="first", maintain_order=True)
         scores = once.filter(score="audited"), once.filter(score="real_world")
         return pl.DataFrame.join(*scores, "group", "left", suffix="_before", maintain_order="left")
 
     @property
     def everyone(self) -> Record:
-        """The first row of `groups`. It is empty if too few people were tested."""
+        """The audit's figures for all people together. Empty if too few people were tested."""
         return self.groups.row(0, named=True) if self.groups.height else {}
 
     def summary(self) -> Record:
@@ -142,7 +142,7 @@ class Evidence:
 
     @property
     def is_coarse(self) -> bool:
-        """Whether α is too wide, for so rare an outcome, to call any score right."""
+        """Whether the calibration tolerance α is too wide to mean much for so rare an outcome."""
         rate = self.everyone.get("better_rate", 0.5)
         return is_too_coarse(self.certificate.alpha, min(rate, 1 - rate))
 
@@ -152,12 +152,12 @@ class Evidence:
 
     @property
     def standard(self) -> str:
-        """The word for the outcomes that the score is held against."""
+        """The word for the outcomes that the score is tested against: "corrected" or "recorded"."""
         return "corrected" if self.corrects else "recorded"
 
     @property
     def tolerance(self) -> str:
-        """α, in points."""
+        """The calibration tolerance α as text, in percentage points."""
         return f"{100 * self.certificate.alpha:g}"
 
 

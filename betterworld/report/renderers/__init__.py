@@ -1,1 +1,1 @@
-"""The terminal, Markdown and the page. They choose from an account and compute nothing."""
+"""Render a report for the terminal, as Markdown or as HTML. Renderers compute no figures."""

@@ -1,4 +1,4 @@
-"""An account as Markdown and as tables of Markdown cells, which is what Prefect's UI reads."""
+"""Render a report as Markdown, and as tables of Markdown cells, for Prefect's UI."""
 
 import re
 
@@ -7,7 +7,7 @@ from betterworld.report.account import Account, Quotes
 
 
 def markdown_text(account: Account, folder: str | None) -> str:
-    """The first screen, the software's messages, and where the page is."""
+    """Render a report's summary, its quoted messages and the HTML page's path as Markdown."""
     paragraphs = [f"# {_escaped(account.heading)}", _escaped(account.lead)]
     for answer in account.answers:
         lines = ("\n- " * answer.listed + _escaped(line) for line in answer.lines)
@@ -19,7 +19,7 @@ def markdown_text(account: Account, folder: str | None) -> str:
 
 
 def markdown_tables(account: Account) -> dict[str, list[dict[str, str]]]:
-    """The first table of each section that has one, by the section's id."""
+    """The first table of each report section, by section id, as rows of escaped Markdown cells."""
     tables: dict[str, list[dict[str, str]]] = {}
     for section in account.sections:
         for table in section.grids:

@@ -1,4 +1,4 @@
-"""An account as HTML: the offline page report.html, or its first screen alone."""
+"""Render a report as HTML: the offline page report.html, or its opening summary alone."""
 
 from importlib.resources import files
 
@@ -21,10 +21,10 @@ _TEMPLATES.filters |= {"short": short, "kind": lambda block: type(block).__name_
 
 
 def page_html(account: Account) -> str:
-    """The whole page, which has no script and requests nothing."""
+    """Render a report as a complete HTML page, which has no script and requests nothing."""
     return _TEMPLATES.get_template("page.html").render(account=account)
 
 
 def first_screen_html(account: Account) -> str:
-    """A fragment to put in another page, such as a notebook. Its styles reach nothing else."""
+    """Render a report's summary as an HTML fragment with scoped styles, as for a notebook."""
     return _TEMPLATES.get_template("fragment.html").render(account=account)

@@ -1,4 +1,4 @@
-"""An account in about ten plain lines."""
+"""Render a report for the terminal, in about ten plain lines."""
 
 from collections.abc import Iterable, Sequence
 from textwrap import indent
@@ -10,7 +10,7 @@ _PLAIN = str.maketrans("“”−–", '""--')
 
 
 def terminal_text(account: Account, folder: str) -> str:
-    """The heading, the brief form of each answer, one table, and where the page is."""
+    """Render a report as plain text: its heading, brief summary, one table and the page's path."""
     lines = [one_line(account.heading)]
     for answer in account.answers:
         brief = answer.lines[: answer.brief]
@@ -25,7 +25,7 @@ def terminal_text(account: Account, folder: str) -> str:
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> str:
-    """Cells in columns, never wrapped or cut, so that the lines can be searched and pasted."""
+    """Format rows as aligned columns, never wrapped or cut, so they can be searched and pasted."""
     lines = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,4 +1,4 @@
-"""One module for each kind of result, which says what its account holds."""
+"""One module for each kind of result (training, audit, sweep...), which builds its report."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from betterworld.schemas.manifest import Description, Manifest, MonitorManifest
 
 
 def account_of(manifest: Description, tables: Mapping[str, pl.DataFrame]) -> Account:
-    """The account of one audited score. `tables` goes by name, such as "summary"."""
+    """Build the report on one audited score from its manifest and its audit tables, by name."""
     e = Evidence(manifest, tables)
     if isinstance(manifest, MonitorManifest):
         return Month(e, manifest).account()

@@ -1,4 +1,4 @@
-"""The account of a score from elsewhere. It leads with how the score stands to the records."""
+"""The report on an external score. It leads with the score's errors on recorded outcomes."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from betterworld.report.topics import applicants, correction, errors, selection,
 
 
 class Audit(Result):
-    """A column that was given to `audit`."""
+    """Builds the report on an external score column that was given to `betterworld audit`."""
 
     kind = "Audit report"
 
@@ -76,7 +76,7 @@ class Audit(Result):
 
 
 class SelectionAudit(Audit):
-    """A column that cannot be tested for calibration: it is in points, or has no outcomes."""
+    """Builds the report on selection alone, for a score that is in points or has no outcomes."""
 
     def status(self) -> tuple[str, Tone]:
         return "Selection only", "plain"

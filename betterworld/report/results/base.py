@@ -1,4 +1,4 @@
-"""What the accounts of one audited score have in common. Each kind of result fills in the rest."""
+"""The base class of reports on one audited score. Each kind of result fills in the rest."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ from betterworld.report.topics import (
 
 @dataclass(frozen=True)
 class Result(ABC):
-    """Builds the account of one score from its topics."""
+    """The base class that assembles the report on one audited score from the topic modules."""
 
     e: Evidence
     kind: ClassVar[str]
@@ -49,26 +49,26 @@ class Result(ABC):
 
     @abstractmethod
     def lead(self) -> str:
-        """What the status means."""
+        """The sentence under the report's heading, which says what its status means."""
 
     @abstractmethod
     def done(self) -> str:
-        """Which score was tested, and on which rows."""
+        """The report's sentence on which score was tested, and on which rows."""
 
     @abstractmethod
     def limits(self) -> list[str]:
-        """What the score may not be used for."""
+        """The report's sentences on what the score may not be used for."""
 
     @abstractmethod
     def advice(self) -> str:
-        """The next step, if the test can be trusted."""
+        """The next step that the report recommends, if the audit can be trusted."""
 
     def status(self) -> tuple[str, Tone]:
-        """The first words of the heading, and their colour."""
+        """The status that opens the report's heading, such as "Failed", and its colour."""
         return self.statuses[self.e.failed], "off" if self.e.failed else "plain"
 
     def headline(self) -> str:
-        """The rest of the heading: the main finding."""
+        """The audit's main conclusion, which follows the status in the report's heading."""
         c, (counting, small) = self.e.certificate, cohorts.counts(self.e)
         of = f"of {counted(counting, 'cohort')}"
         if c.withheld or not counting:
@@ -90,11 +90,11 @@ class Result(ABC):
         )
 
     def other_failure(self) -> str:
-        """The headline of a result that failed although no cohort is off."""
+        """The report's headline for a failure that is not due to a miscalibrated cohort."""
         return "Too much has changed"
 
     def answers(self) -> list[Answer]:
-        """The first screen, in order."""
+        """The labelled items of the report's opening summary, in order."""
         e, warnings = self.e, len(self.e.manifest.warnings)
         wrong = [*self.concerns(), w.warned(warnings)]
         trusted = e.summary()["rows"] and not (e.certificate.withheld or e.learned.swamped)
@@ -115,19 +115,19 @@ class Result(ABC):
         ]
 
     def all_clear(self) -> str:
-        """What is wrong, if there is no concern."""
+        """The text under "What is wrong" when there is nothing to warn of."""
         return "These tests found nothing."
 
     def pictured(self) -> Sequence[str]:
-        """Groups that the picture must show."""
+        """The groups that the summary's chart of selection rates must include."""
         return []
 
     def demands(self) -> Iterator[str]:
-        """Why it failed, where no topic says so."""
+        """Yield reasons for failure that no topic module reports. There are none by default."""
         yield from ()
 
     def concerns(self) -> Iterator[str]:
-        """What is wrong. Whatever made the result fail comes first."""
+        """Yield the sentences under "What is wrong". Whatever made the result fail comes first."""
         e = self.e
         if withheld := e.certificate.withheld:
             yield f"The test cannot be trusted, because {withheld}."
@@ -139,7 +139,7 @@ class Result(ABC):
             yield from topic.concerns(e)
 
     def sections(self) -> list[Section | None]:
-        """The evidence, in order."""
+        """The report's detailed sections, in order, with None for any that does not apply."""
         e, topics = self.e, [cohorts, selection, correction, skill, applicants, belief]
         topics.insert(0 if any(changes.concerns(e)) else 2, changes)
         messages = record.messages(e.reasons, e.manifest.warnings)
@@ -148,7 +148,7 @@ class Result(ABC):
 
 
 def model_limits(e: Evidence, use: str) -> list[str]:
-    """The limits on a model that was trained here. `use` says what it may be used for."""
+    """The report's sentences that limit a trained model's use. `use` is the usual first one."""
     if not (e.failed or e.certificate.certified):
         use = "Do not decide with it, since it is shown right for nobody."
     return [use, correction.not_a_forecast(e)]

@@ -1,4 +1,4 @@
-"""What the accounts of a sweep and a search have in common: variants beside the present score."""
+"""What the reports on a sweep and a search share: variants compared with the score in use."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +35,7 @@ _NOTICEABLE = 0.005
 
 @dataclass(frozen=True)
 class TradeOff:
-    """All that was found about one variant, or about the present score, which is number 0."""
+    """The impact ratio, cost and audit of one variant of a study, or of the score in use (0)."""
 
     number: int
     variant: VariantResult
@@ -54,12 +54,12 @@ class TradeOff:
 
     @property
     def is_worse(self) -> bool:
-        """Whether the lowest ratio falls, or a corrected group is clearly selected less."""
+        """Whether the lowest impact ratio falls, or a group meant to gain clearly loses places."""
         falls = self.option is not None and self.option.ratio < self.option.before - _NOTICEABLE
         return falls or not setbacks(self.decisions).is_empty()
 
     def concerns(self) -> list[str]:
-        """Clauses that are the same for every variant to which they apply."""
+        """This variant's problems, as clauses worded alike for all variants, to be merged."""
         certificate, harmed = self.variant.certificate, self.option.harmed if self.option else ()
         applies = {
             "the correction cannot be learned": self.variant.refusal,
@@ -74,7 +74,7 @@ class TradeOff:
 
 
 def setting(key: str, value: Any) -> str:
-    """One of a variant's changes. The keys that are most often varied are put in words."""
+    """Word one setting that a variant changes, such as "50% strength" or "cut-off 30%"."""
     match key:
         case _ if value is None:
             return f"setting {w.quoted(key)} unset"
@@ -95,13 +95,13 @@ def setting(key: str, value: Any) -> str:
 
 
 def span(values: Sequence[float], spell: Callable[[float], str] = w.number) -> str:
-    """For example "3 to 5", or "3" if the values are alike."""
+    """Format the range of some values, as "3 to 5", or as "3" if both ends print alike."""
     return " to ".join(dict.fromkeys(map(spell, (min(values), max(values)))))
 
 
 @dataclass(frozen=True)
 class Comparison(ABC):
-    """Builds the account of several scores from a manifest and a table alone."""
+    """The base class of reports that compare variants of a study with the score in use."""
 
     manifest: SweepManifest
     table: pl.DataFrame
@@ -112,7 +112,7 @@ class Comparison(ABC):
     @property
     @abstractmethod
     def ranked(self) -> list[TradeOff]:
-        """Those that meet the rule, best first."""
+        """The candidate scores that qualify to be chosen, by impact ratio and harm, best first."""
 
     @abstractmethod
     def last_cell(self, each: TradeOff) -> Cell: ...
@@ -126,7 +126,7 @@ class Comparison(ABC):
 
     @cached_property
     def found(self) -> list[TradeOff]:
-        """The present score, which is the first learned variant's baseline, and each variant."""
+        """Results for the score in use (the first learned variant's baseline), then variants."""
         variants = [VariantResult(PRESENT, {}, None), *self.manifest.variants]
         tables = [self.table.filter(variant=variant.name) for variant in variants[1:]]
         present = unchanged(next((rows for rows in tables if rows.height), self.table))
@@ -138,7 +138,7 @@ class Comparison(ABC):
 
     @cached_property
     def options(self) -> dict[int, Option]:
-        """By number, for the scores whose groups can be compared."""
+        """Each score's lowest impact ratio and cost, by variant number, where groups compare."""
         return {each.number: each.option for each in self.found if each.option}
 
     @cached_property
@@ -146,7 +146,7 @@ class Comparison(ABC):
         return headline(self.found[0].decisions)
 
     def varies(self, *keys: str) -> bool:
-        """Whether any of these keys or sections is varied, in whole or in part."""
+        """Whether the variants change any of these study settings or sections, even in part."""
         varied = self.manifest.variants[0].changes
         return any(key.startswith(name) or name.startswith(key) for key in keys for name in varied)
 
@@ -169,12 +169,12 @@ class Comparison(ABC):
         return selection.cost_name(self.study, self.amounts)
 
     def cost(self, change: Estimate) -> Estimate:
-        """A change in value, in the units of `cost_name`."""
+        """Restate a change in value as one in bad outcomes selected, if the study has no prices."""
         assert self.decision
         return selection.in_units(change, self.decision.select, self.amounts)
 
     def answers(self, goal: float) -> list[Answer]:
-        """The choice, its cost and the runner-up. With no choice, the nearest stands in for it."""
+        """Summary items on the chosen variant (or else the nearest), its cost and the runner-up."""
         if not (self.decision and self.options):
             return [Answer("The choice", ["There are no groups whose selection can be compared."])]
         nearest = self.found[max(self.options, key=lambda number: self.options[number].ratio)]
@@ -233,7 +233,7 @@ class Comparison(ABC):
             yield f"In {'every variant' if len(some) == len(self.found) - 1 else which}, {concern}."
 
     def frontier(self, goal: float, conclusion: str, notes: Sequence[str]) -> Section | None:
-        """Every score's impact ratio against its cost, as a picture and as a table."""
+        """The report section that plots and lists each score's impact ratio against its cost."""
         if not (options := self.options):
             return None
         beaten = {n: [m for m in options if options[m].beats(options[n])] for n in options}
@@ -276,7 +276,7 @@ class Comparison(ABC):
     def assembled(
         self, status: str, finding: str, answers: list[Answer], sections: list[Section | None]
     ) -> Account:
-        """The account, with the software's messages and the record after these sections."""
+        """Put the report together, adding the sections of messages and provenance at its end."""
         found, manifest = self.found, self.manifest
         refusals = [
             f"Variant {each.number}: {why}" for each in found if (why := each.variant.refusal)

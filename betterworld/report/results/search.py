@@ -1,4 +1,4 @@
-"""The account of a search: the record of what was tried, what was chosen, and why."""
+"""The report on a search for a less discriminatory alternative: what was tried and chosen."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _NOT_SEARCHED = (
 
 
 def search_account(manifest: SweepManifest, table: pl.DataFrame, gaps: pl.DataFrame) -> Account:
-    """The account of a search, made from its manifest and its two tables alone."""
+    """Build the report on a search for a less discriminatory alternative from stored results."""
     assert manifest.choice
     return _Search(manifest, table, manifest.choice, gaps).account()
 
@@ -87,7 +87,7 @@ class _Search(Comparison):
         return f"the present score, {w.quoted(name) if name else 'an uncorrected model'}"
 
     def _outcome(self) -> tuple[str, str, str]:
-        """The status, the finding and the next step. Only the confirming rows can show success."""
+        """The search's status, headline and next step. Success needs rows unused in choosing."""
         goal, more = (
             f"an impact ratio of {self.choice.ratio:g}",
             "Search again, with more rows or a higher ratio.",
@@ -105,7 +105,7 @@ class _Search(Comparison):
         return status, f"It reaches {goal} {how}", f"{advice}."
 
     def _other_gap(self, present: Option) -> list[str]:
-        """The lowest ratio that the choice leaves in another cohort column, if clearly low."""
+        """A warning if the chosen score leaves a clearly low impact ratio in another column."""
         own = (self.ranked or self.found)[0].decisions.filter(score="audited")
         others = set(self.study.cohort_columns) - {present.impact.attribute}
         low = own.filter(pl.col("attribute").is_in(others), pl.col("impact_upper") < w.FOUR_FIFTHS)

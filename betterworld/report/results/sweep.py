@@ -1,4 +1,4 @@
-"""The account of a sweep: which variant a stated rule points to, and what each key changed."""
+"""The report on a sweep over study settings: the best variant, and each setting's effect."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -24,7 +24,7 @@ _RULE = (
 
 
 def sweep_account(manifest: SweepManifest, table: pl.DataFrame) -> Account:
-    """The account of a sweep, made from its manifest and its table alone."""
+    """Build the report that compares a sweep's variants, from its manifest and its table alone."""
     return _Sweep(manifest, table).account()
 
 
@@ -82,7 +82,7 @@ class _Sweep(Comparison):
         )
 
     def _present(self) -> str:
-        """Which score is the present one, and what the variants do to it."""
+        """A paragraph on which score is the baseline, and how the variants correct it."""
         declared, how = self.study.transformation, "Unless a variant changes the correction"
         if self.varies("transformation.strength") and hasattr(declared, "strength"):
             declared, how = declared.model_copy(update={"strength": 1}), "At full strength"
@@ -97,7 +97,7 @@ class _Sweep(Comparison):
         )
 
     def _effects(self) -> Iterator[str]:
-        """For each varied key, the ratios and costs that come with each of its values."""
+        """Yield a sentence for each varied setting: the impact ratios and costs at each value."""
         for key in self.found[1].variant.changes:
             by_value: dict[str, list[Option]] = {}
             for number, option in self.options.items():
@@ -112,7 +112,7 @@ class _Sweep(Comparison):
             yield f"The lowest ratio is: {'; '.join(clauses)}."
 
     def _groups(self) -> Section | None:
-        """Each variant gets the same number of rows, for the groups that it moves most."""
+        """The report section on who gains and loses: the groups that each variant moves most."""
         most, rows, left, gains = max(_MOST_GROUP_ROWS // len(self.found), 2), [], 0, []
         for each in self.found[1:]:
             every = selection.compared(each.decisions)

@@ -1,4 +1,4 @@
-"""The account of a newly trained model: by itself, or as a run that went through the gate."""
+"""The report on a newly trained model: by itself, or as a stored run, published or held back."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from betterworld.schemas.manifest import Manifest
 
 
 class Fit(Result):
-    """A model that was trained and audited, with no store and no gate."""
+    """Builds the report on a model that was trained and audited, but not stored or published."""
 
     kind = "Training report"
     statuses = "Trained", "Failed"
@@ -56,7 +56,7 @@ class Fit(Result):
 
 @dataclass(frozen=True)
 class Run(Fit):
-    """A model that was stored, and published or held back."""
+    """Builds the report on a stored training run, which was published or held back."""
 
     manifest: Manifest
     statuses = "Published", "Held back"
@@ -72,7 +72,7 @@ class Run(Fit):
         return "Too much has changed" if changed else "It misses a condition for publishing"
 
     def demands(self) -> Iterator[str]:
-        """The proof that a study may demand before a run is published."""
+        """Yield each proof of calibration that the study requires for publishing and is lacking."""
         if not self.e.failed or self.e.certificate.off:
             return
         gate, missed = self.e.study.gate, self.manifest.audit_facts.largest_uncertified

@@ -1,1 +1,1 @@
-"""One module for each topic: its lines for the first screen, and its section of evidence."""
+"""One module for each topic of a report: its lines in the opening summary, and its section."""

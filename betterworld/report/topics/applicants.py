@@ -1,4 +1,4 @@
-"""Whom the figures cover, how far groups that are probabilities can be trusted, and accuracy."""
+"""Report who has an outcome, estimates for groups known only by probability, and group accuracy."""
 
 import polars as pl
 
@@ -43,7 +43,7 @@ def answer(e: Evidence) -> Answer:
 
 
 def coverage(decisions: pl.DataFrame, study: Study) -> Answer:
-    """Which people the figures cover, if some have no outcome or only a probable group."""
+    """The summary lines on whom the figures cover, if some lack an outcome or a known group."""
     lines = []
     for one in decisions.filter(score="audited").head(1).to_dicts():
         if one["observed"] < one["rows"]:
@@ -83,7 +83,7 @@ def section(e: Evidence) -> Section | None:
 
 
 def _grid(groups: pl.DataFrame, columns: dict[str, str], table: str = "decisions") -> Grid:
-    """A column for each head. One that names three of the table's columns has an interval."""
+    """A table of figures by group. A heading mapped to three columns shows a value and interval."""
 
     def cell(value: float | str | None, *ends: float | None) -> Cell:
         text = value if isinstance(value, str) else w.number(value, 2 if ends else 3)

@@ -1,4 +1,4 @@
-"""The belief behind the correction, and whether the data supports it."""
+"""Report on the study's stated belief about bias in the records, and if the data supports it."""
 
 from collections.abc import Iterator
 
@@ -33,14 +33,14 @@ _ANSWERS = {"supported": "yes", "refuted": "no", "inconclusive": "cannot tell"}
 
 
 def _claims(e: Evidence) -> list[Record]:
-    """Those that were tested. A score with no uncorrected one beside it stands in both worlds."""
+    """The worldview claims tested, less the uncorrected score's if that is the same score."""
     table = e.tables["worldviews"]
     table = table.filter(pl.col("measure").is_in(CLAIMS), pl.col("finding").is_in(list(_ANSWERS)))
     return [one for one in table.to_dicts() if one["world"] != "real" or (e.fit and e.corrects)]
 
 
 def _support(e: Evidence) -> str:
-    """`supports`, `contradicts` or `cannot settle`; nothing if the belief was not tested."""
+    """The data's verdict on the stated belief: "supports", "contradicts", "cannot settle" or ""."""
     claims = [
         Entry(one["measure"], one["source"], one["target"], finding=one["finding"])
         for one in _claims(e)
@@ -65,13 +65,13 @@ def _conclusion(e: Evidence) -> str:
 
 
 def answer(e: Evidence) -> Answer:
-    """What the data says of a stated belief. One that it contradicts is a concern."""
+    """The summary line on whether the data supports the study's belief; empty if it contradicts."""
     stated = e.study.worldview and _support(e) != "contradicts"
     return Answer("The belief", [_conclusion(e)] if stated else [])
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """A belief that the data contradicts."""
+    """Yield a warning sentence if the data contradicts the study's belief about the records."""
     if _support(e) == "contradicts":
         yield _conclusion(e)
 
@@ -108,7 +108,7 @@ def section(e: Evidence) -> Section:
 
 
 def _gaps(e: Evidence, source: str, alike_in: str) -> list[Block]:
-    """Each group's distance from the largest, among people who are alike in one space."""
+    """Report blocks on each group's gap from the largest group, adjusted for `source` columns."""
     table = e.tables["worldviews"]
     gaps = table.filter(measure="adjusted_gap", source=source).drop_nulls(["value", "floor"])
     if not (ours := gaps.filter(target="better_score").to_dicts()):

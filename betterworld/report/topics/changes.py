@@ -1,4 +1,4 @@
-"""What changed since the run that was in use or, for `monitor`, since the model's own run."""
+"""Report drift since the run that was in use or, for `monitor`, since the model's own run."""
 
 from collections.abc import Iterator
 
@@ -32,7 +32,7 @@ _MEASURES = {
 
 
 def _ranked(e: Evidence) -> list[Record]:
-    """Those past their limits first, then those nearest to them."""
+    """The drift comparisons: those past their limits first, then those nearest to them."""
     if "drift" not in e.tables:
         return []
     used = (pl.col("change") / (pl.col("noise") + pl.col("limit"))).fill_nan(0)
@@ -47,7 +47,7 @@ def _name(change: Record) -> str:
 
 
 def _figures(change: Record) -> tuple[str, str, str, str]:
-    """Before, now, the signed change, and what is allowed. A distance has no sign."""
+    """Format a drift comparison: before, now, the change (unsigned for a distance), the limit."""
     before, now, unit = change["current"], change["new"], _MEASURES[change["measure"]][1]
     limit = None if change["limit"] is None else change["limit"] + change["noise"]
     if unit == "none":
@@ -74,7 +74,7 @@ def _earlier(e: Evidence) -> str:
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """How many comparisons went past their limits, the clearest, and what else it affects."""
+    """Yield drift warnings: how many limits were passed, the worst, and any risk to live scores."""
     changes = _ranked(e)
     if past := sum(change["exceeded"] for change in changes):
         first = changes[0]

@@ -1,4 +1,4 @@
-"""For whom the score is shown to be right: by cohort, subgroup, band of scores and period."""
+"""Report for whom the score is shown calibrated: by cohort, subgroup, score band and period."""
 
 from collections.abc import Iterator
 from math import ceil
@@ -31,20 +31,20 @@ _VERDICTS = {"pass": "is passed", "fail": "is failed", "inconclusive": "needs mo
 
 
 def ranked(e: Evidence) -> pl.DataFrame:
-    """The cohorts that are furthest off, then the others by size, with the small ones last."""
+    """The cohorts' audit rows: furthest beyond tolerance first, then by size, small ones last."""
     beyond = pl.col("off_by") * (pl.col("off_by") > e.certificate.alpha)
     cohorts = e.tables["cohorts"].filter(world="better")
     return cohorts.sort("judged", beyond, "share", descending=True, maintain_order=True)
 
 
 def counts(e: Evidence) -> tuple[int, int]:
-    """How many cohorts count, and how many are too small to."""
+    """How many cohorts are large enough for the audit to judge, and how many are too small."""
     summary = e.summary()
     return summary["cohorts_judged"], summary["cohorts"] - summary["cohorts_judged"]
 
 
 def answer(e: Evidence) -> Answer:
-    """For whom the score is shown to be right."""
+    """The summary lines on how many cohorts the score is shown to be calibrated for."""
     c, (counting, small), label = (
         e.certificate,
         counts(e),
@@ -69,7 +69,7 @@ def answer(e: Evidence) -> Answer:
 
 
 def _furthest(e: Evidence, cohorts: pl.DataFrame) -> str:
-    """A sentence on the first of these cohorts, which are all beyond the tolerance."""
+    """A sentence on how far the first of these cohorts, all beyond tolerance, is miscalibrated."""
     first = cohorts.row(0, named=True)
     means = f": it scores {w.percent(first['mean_score'])} against {w.percent(first['mean_label'])}"
     size = f"by at least {w.at_least(first['off_by'])} points{means if e.fit else ''}"
@@ -77,7 +77,7 @@ def _furthest(e: Evidence, cohorts: pl.DataFrame) -> str:
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """Where the score is shown to err, and a tolerance that is too wide to mean much."""
+    """Yield warnings of miscalibrated cohorts, subgroups or periods, or too wide a tolerance."""
     c, beyond = e.certificate, ranked(e).filter(pl.col("off_by") > e.certificate.alpha)
     if c.off:
         off = f"Against {e.standard} outcomes it is off for {counted(len(c.off), 'cohort')}."
@@ -121,7 +121,7 @@ def section(e: Evidence) -> Section | None:
 
 
 def _key(e: Evidence) -> str:
-    """How to read the table of cohorts."""
+    """The paragraph that explains how to read the report's table of cohorts."""
     c, (_, small) = e.certificate, counts(e)
     every, least = ceil(100 * (c.certified_share or 0)), 100 * e.study.calibration.gamma
     return w.sentences(
@@ -198,7 +198,7 @@ def _subgroups(e: Evidence) -> list[Block]:
 
 
 def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
-    """Scores against outcomes, from low to high: for the cohort that is furthest off, if any."""
+    """A table of mean score and rate by score band, for the worst failing cohort or everyone."""
     name, share = cohorts["cohort"][0] if cohorts["off"][0] else EVERYONE, pl.col("share")
     cells = e.tables["cells"].filter(cohort=name, world="better").sort("level")
     means = (pl.col("mean_score", "mean_label") * share).sum() / share.sum()
@@ -220,7 +220,7 @@ def _bands(e: Evidence, cohorts: pl.DataFrame) -> list[Block]:
 
 
 def _by_period(e: Evidence) -> pl.DataFrame:
-    """The periods, with the columns that a cohort's row is drawn from."""
+    """The audit's rows by time period, marked as beyond or within the calibration tolerance."""
     periods, alpha = e.tables["periods"].filter(world="better"), e.certificate.alpha
     off, right = pl.col("error_at_least") > alpha, pl.col("error_at_most") <= alpha
     return periods.with_columns(off_by="error_at_least", off=off, certified=right)

@@ -35,13 +35,13 @@ def other_outcome(study: Study) -> str:
 
 
 def standard(e: Evidence) -> str:
-    """What corrected outcomes are, if the study has any."""
+    """A sentence that states the correction and that it is a choice; "" with no correction."""
     declared = declaration(e.study.transformation, e.certificate.target_set_by)
     return f"{CORRECTED}: {declared}." if e.corrects else ""
 
 
 def not_a_forecast(e: Evidence) -> str:
-    """A corrected score's distance from the records, for the group that it is meant for."""
+    """A warning not to forecast with a corrected score, with a group's score and recorded rate."""
     recorded = e.tables["cohorts"].filter(pl.col("cohort").is_in(e.focus), world="real")
     distance = (
         f": {w.quoted(one['cohort'])} scores {w.percent(one['mean_score'])} for a recorded "
@@ -52,7 +52,7 @@ def not_a_forecast(e: Evidence) -> str:
 
 
 def declaration(declared: Declared, target_set_by: str | None = None) -> str:
-    """The `[transformation]` section as a clause."""
+    """Word the study's declared correction, its `[transformation]` section, as a clause."""
     where = getattr(declared, "where", None)
     whom = w.quoted(_matching(where)) if where else "everyone"
     match declared:
@@ -106,13 +106,13 @@ def _matching(where: Mapping[str, Sequence[str | float | bool]]) -> str:
 
 
 def _most_corrected(e: Evidence) -> Record:
-    """The group, or everyone, that the correction most clearly moves."""
+    """The row of the group, or everyone, with the largest |corrected - recorded rate| × √rows."""
     moved = (pl.col("better_rate") - pl.col("real_rate")).abs() * pl.col("rows").sqrt()
     return e.groups.sort(moved, maintain_order=True).row(-1, named=True)
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """How much of the correction a blind model keeps, and any doubt that it can be learned."""
+    """Yield warnings on correcting with columns hidden, or a correction that may be unlearnable."""
     if not e.corrects or e.groups.is_empty():
         return
     if e.study.transformation.predicts_groups(blind := e.study.model.blind):
@@ -127,7 +127,7 @@ def concerns(e: Evidence) -> Iterator[str]:
 
 
 def further(e: Evidence) -> str:
-    """The kind that would close a gap which the correction leaves wide."""
+    """Advice to try another kind of correction, if an impact ratio stays clearly under 0.80."""
     impact, declared = e.decision and e.decision.impact, e.study.transformation
     if not (e.corrects and impact and impact.ratio.upper < w.FOUR_FIFTHS):
         return ""
@@ -138,7 +138,7 @@ def further(e: Evidence) -> str:
 
 
 def _anchoring(e: Evidence) -> list[Block]:
-    """What is and is not claimed of an anchored correction, and whose order it changes."""
+    """Report blocks on the limits of a correction that is applied to the uncorrected score."""
     found = e.tables["findings"].filter(pl.col("code").is_in(_ON_ANCHORING))
     return [
         Conclusion("The correction is anchored at the uncorrected score."),
@@ -219,7 +219,7 @@ def _curve(e: Evidence, group: str) -> str:
 
 
 def _steadiness(e: Evidence) -> list[Block]:
-    """How far the learned correction could differ on other data, or with other coins."""
+    """Report blocks on how far the learned correction could vary by sample or random draw."""
     learned, table = e.learned, e.tables.get("stability")
     if learned.parameter_error is None:
         conclusion = "The correction was learned only once, so its own error is not known."

@@ -1,4 +1,4 @@
-"""What carries the gap in mean score of the group that is selected least."""
+"""Report which features account for the gap in mean score of the least selected group."""
 
 import polars as pl
 

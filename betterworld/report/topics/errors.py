@@ -1,6 +1,6 @@
-"""Errors that are beyond chance, however small: for whom, which way, and by how much.
+"""Report on calibration errors beyond chance, however small: for whom, which way, how large.
 
-A score from elsewhere is described as its owner knows it, before any turning round.
+An external score of the unfavourable outcome is described as given, and not as 1 - score.
 """
 
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ _CLEARLY_LARGER = 1.5
 
 
 def predicted(e: Evidence) -> str:
-    """The outcome whose chance the score was given as."""
+    """The name of the outcome, favourable or not, whose probability the score was given as."""
     return correction.other_outcome(e.study) if e.is_turned else correction.outcome(e.study)
 
 
 def _flagged(e: Evidence, world: str) -> list[Record]:
-    """The flagged cohorts, in the score's own direction, with the strongest evidence first.
+    """The cohorts miscalibrated beyond chance, signed as the score was given, surest first.
 
     An error that is `one_way` shows in the cohort's mean. Any other cancels along the scores.
     """
@@ -39,7 +39,7 @@ def _flagged(e: Evidence, world: str) -> list[Record]:
 
 
 def clearest(e: Evidence, world: str) -> list[Record]:
-    """The cohort with the clearest error, and the next whose error that one does not explain."""
+    """Up to two cohorts: the most surely miscalibrated, and the next that it does not explain."""
     if not (found := _flagged(e, world)):
         return []
     first, conditions = found[0], set(found[0]["cohort"].split(" & "))
@@ -53,7 +53,7 @@ def clearest(e: Evidence, world: str) -> list[Record]:
 
 
 def finding(e: Evidence, cohort: Record) -> str:
-    """One cohort's error, as a sentence without its full stop."""
+    """Word how far the score over- or understates one cohort's rate, with no full stop."""
     what = f"{predicted(e)} for {w.quoted(cohort['cohort'])}"
     size = f"by {w.points(cohort['size'], '')} points"
     if not cohort["one_way"]:
@@ -62,7 +62,7 @@ def finding(e: Evidence, cohort: Record) -> str:
 
 
 def answer(e: Evidence) -> Answer:
-    """How a score from elsewhere stands to recorded outcomes."""
+    """The summary lines on where an external score is miscalibrated against recorded outcomes."""
     lines = [
         f"For {w.quoted(one['cohort'])} it predicts {w.percent(one['mean_score'])}, and "
         f"{w.percent(one['mean_label'])} was recorded"
@@ -75,14 +75,14 @@ def answer(e: Evidence) -> Answer:
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """A model's clearest errors, where no cohort is off. An audit has them in its `answer`."""
+    """Yield a trained model's surest calibration errors, unless a cohort is beyond tolerance."""
     if e.fit and not e.certificate.off:
         for one in clearest(e, "better"):
             yield f"{w.capital(finding(e, one))}, against {e.standard} outcomes and beyond chance."
 
 
 def gaps(head: str, column: str, sets: list[Record], standard: str, omitted: str = "") -> Grid:
-    """The mean score beside the rate of the outcome, for sets of people that `column` names."""
+    """A report table of mean score, outcome rate and their gap, for each set of people given."""
     rows, rates = [], list[float]()
     for one in sets:
         score, rate = one["mean_score"], one["mean_label"]

@@ -1,4 +1,4 @@
-"""The parts that are quoted and not worded: the software's messages, and the record."""
+"""The report's sections of record: warnings as given, the model's inputs, hashes and settings."""
 
 import json
 import re
@@ -51,7 +51,7 @@ _JARGON = {
 
 
 def messages(reasons: Sequence[str], warnings: Sequence[str]) -> Section | None:
-    """They are written for whoever runs the software, so the terms in them are explained."""
+    """The report section that quotes reasons for failure and warnings, and explains their terms."""
     if not (every := [*reasons, *warnings]):
         return None
     shown = every[:_MOST_MESSAGES]
@@ -74,7 +74,7 @@ def protected_inputs(e: Evidence) -> list[str]:
 
 
 def answer(e: Evidence) -> Answer:
-    """Which protected columns scoring reads, and what any constraints cost."""
+    """The summary lines on which protected columns the model reads, and what constraints cost."""
     read = w.series(protected_inputs(e), 8)
     unlawful = f"It reads {read}, so deciding with it may be unlawful."
     cost = e.tables["findings"].filter(code="constraint_cost")["message"]
@@ -83,7 +83,7 @@ def answer(e: Evidence) -> Answer:
 
 
 def identity(e: Evidence) -> dict[str, str]:
-    """The run and its model or, for a score from elsewhere, the data."""
+    """The run id and SHA-256 hashes that tie a report to its model or, with none, to its data."""
     if not e.fit:
         return data_identity(e.manifest)
     run = {"Run": e.training.run} if isinstance(e.training, Manifest) else {}
@@ -92,7 +92,7 @@ def identity(e: Evidence) -> dict[str, str]:
 
 
 def data_identity(manifest: Description | SweepManifest) -> dict[str, str]:
-    """The hash of the table, if it is one file."""
+    """The input's SHA-256 as a labelled entry for a report; empty unless the input is one file."""
     return (
         {"Data SHA-256": next(iter(manifest.inputs.values()))} if len(manifest.inputs) == 1 else {}
     )
@@ -136,7 +136,7 @@ def section(e: Evidence) -> Section:
 
 
 def _features(e: Evidence) -> Iterator[Block]:
-    """How much each input matters, and the shape of the main ones."""
+    """Yield report tables of each input's importance, and the effects of the top three by value."""
     if (table := e.tables.get("features")) is None or table.is_empty():
         return
     each = table.unique("feature", keep="first", maintain_order=True)
@@ -160,7 +160,7 @@ def _model_type(fit: FitFacts) -> str:
 
 
 def provenance(manifest: Description | SweepManifest) -> dict[str, str]:
-    """The data's files, the study's settings and the software's versions."""
+    """Labelled report entries for the data files' hashes, the settings and software versions."""
     settings = list(_settings(manifest.study))
     left = w.omitted(len(settings[_MOST_SETTINGS:]), "setting", "manifest.json")
     return {
@@ -171,7 +171,7 @@ def provenance(manifest: Description | SweepManifest) -> dict[str, str]:
 
 
 def _hashes(files: Mapping[str, str]) -> str:
-    """A line for each file."""
+    """Format the first few files as "name: hash" lines, and say how many more there are."""
     lines = [f"{w.short(name, 300)}: {files[name]}" for name in islice(files, _MOST_FILES)]
     return "\n".join([*lines, w.omitted(len(files) - len(lines), "file", "manifest.json")]).strip()
 
@@ -186,7 +186,7 @@ def _settings(keys: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def method(beta: float) -> list[Block]:
-    """The page's last paragraph, on what its words and ranges mean."""
+    """The report's closing paragraph, which defines its terms and its intervals' confidence."""
     return [
         Conclusion(f"Ranges hold with {100 - 100 * beta:g}% confidence."),
         "The study is the file of settings that the model's team wrote, and a row is one case in "

@@ -39,7 +39,7 @@ _MOST_GROUPS = 40
 
 
 def rule(decision: Headline, study: Study | None = None) -> str:
-    """Whom the decision selects."""
+    """A sentence that states the selection rule, such as "Scores of 50% or more are selected"."""
     if (
         study
         and study.decision
@@ -57,24 +57,24 @@ def rule(decision: Headline, study: Study | None = None) -> str:
 
 
 def has_amounts(study: Study) -> bool:
-    """Whether value is in the study's own units. If not, it counts unfavourable outcomes."""
+    """Whether the study prices a decision's gain or loss. If not, cost counts bad outcomes."""
     return bool(study.decision and (study.decision.gain, study.decision.loss) != (None, None))
 
 
 def cost(decision: Headline, amounts: bool) -> Estimate | None:
-    """The change in value or, with no amounts, in the unfavourable outcomes that are selected."""
+    """The change from the baseline score in total value or, unpriced, in bad outcomes selected."""
     return decision.value_change and in_units(decision.value_change, decision.select, amounts)
 
 
 def in_units(change: Estimate, select: str, amounts: bool) -> Estimate:
-    """A change in value, as `cost` gives it."""
+    """Restate a change in value as one in bad outcomes selected, if the study sets no prices."""
     if not amounts and select == "highest":
         return Estimate(-change.value, -change.upper, -change.lower)
     return change
 
 
 def cost_name(study: Study, amounts: bool) -> str:
-    """What `cost` counts, in the study's own words."""
+    """The report's name for a decision's cost: value, or the number of bad outcomes selected."""
     if not amounts:
         return f"the number selected with {correction.other_outcome(study)}"
     prices = study.decision.model_dump(include={"gain", "loss"}) if study.decision else {}
@@ -89,7 +89,7 @@ def cost_name(study: Study, amounts: bool) -> str:
 def cost_sentence(
     decisions: pl.DataFrame, change: Estimate, name: str, amounts: bool, ranged: bool = False
 ) -> str:
-    """The change in what is named, with what it was and whether it could be chance."""
+    """A sentence on how much the cost `name` changes, from what, and if that could be chance."""
     before = _with_decimals(decisions["value" if amounts else "unfavourable"][0], change)
     chance = ", which could be chance" * (change.lower <= 0 <= change.upper and change.value != 0)
     figure = amount(change)
@@ -98,18 +98,18 @@ def cost_sentence(
 
 
 def _with_decimals(value: float, change: Estimate, sign: str = "") -> str:
-    """An amount, with decimals if the change is known finely and is not whole."""
+    """Format an amount: two decimals if it is not whole and the change's interval is under 10."""
     fine = change.upper - change.lower < 10 and abs(value - round(value)) > 1e-6
     return w.number(value, 2 * fine, sign)
 
 
 def signed(change: float) -> str:
-    """A change that has no range."""
+    """Format a change with its sign, and with two decimals only if it is under 1 in size."""
     return w.number(change, 2 * (0 < abs(change) < 1), "+")
 
 
 def amount(change: Estimate) -> Cell:
-    """A change, with its range as the note. A score that is compared with itself has none."""
+    """A table cell for an estimated change, with its interval, if it has one, as the note."""
     if change.lower == change.upper:
         return Cell(signed(change.value))
     value, lower, upper = (_with_decimals(each, change, "+") for each in vars(change).values())
@@ -117,14 +117,14 @@ def amount(change: Estimate) -> Cell:
 
 
 def compared(decisions: pl.DataFrame) -> pl.DataFrame:
-    """The audited score's rows, with the baseline's figures as `..._before`."""
+    """The audited score's rows of `decisions`, plus the baseline's rate and ratio as `_before`."""
     first = decisions.filter(pl.col("score") == pl.col("score").first())
     before = first.select(pl.col("selection_rate", "impact_ratio").name.suffix("_before"))
     return decisions.filter(score="audited").hstack(before)
 
 
 def answer(e: Evidence, pictured: Sequence[str]) -> Answer:
-    """What the score changes at the cut-off, with a picture that shows the groups named."""
+    """The summary of who gains and loses selection at the cut-off, with a chart of `pictured`."""
     if not (decision := e.decision):
         return Answer("At the cut-off", ["Too few rows were tested to say."])
     lines = [rule(decision, e.study), *_effects(e, decision)]
@@ -155,7 +155,7 @@ def _effects(e: Evidence, decision: Headline) -> Iterator[str]:
 
 
 def picture(decisions: pl.DataFrame, named: Sequence[str] = ()) -> Grid:
-    """Selection before and after: for the groups named, and those that gain and lose most."""
+    """A chart of selection rates before and after, for `named` groups and those that move most."""
     every = compared(decisions)
     moved = pl.col("selection_rate") - pl.col("selection_rate_before")
     ends = large_groups(every).sort(moved, "selection_rate", maintain_order=True)["group"]
@@ -175,7 +175,7 @@ def picture(decisions: pl.DataFrame, named: Sequence[str] = ()) -> Grid:
 
 
 def _lowest(e: Evidence) -> pl.DataFrame:
-    """The row of the corrected group with the lowest impact ratio, if there is one."""
+    """The row with the lowest impact ratio among the groups the correction compares, if any."""
     groups = corrected_groups(audited := compared(e.decisions))
     lowest = lowest_impact(judged(audited))
     return groups.filter(pl.col("group").eq_missing(lowest and lowest.group))
@@ -195,10 +195,10 @@ def _ratio_sentence(group: Record) -> str:
 
 
 def concerns(e: Evidence) -> Iterator[str]:
-    """Low impact ratios, and corrected groups that the score sets back.
+    """Yield warnings of impact ratios under 0.80, and of groups meant to gain that lose places.
 
-    The corrected groups' lowest ratio comes first. Another column's must be low beyond chance.
-    A ratio inside one stratum, where few may be selected, is left to the section.
+    The groups that the correction compares come first. Another column's ratio must be low beyond
+    chance. A ratio inside one stratum, where few may be selected, is left to the section.
     """
     if not e.decision:
         return
@@ -222,7 +222,7 @@ def concerns(e: Evidence) -> Iterator[str]:
 
 
 def _reported(e: Evidence) -> pl.DataFrame:
-    """The strata of `within` are meant to differ, so they are not set against each other."""
+    """The selection figures by group to report, less the `within` strata, which may well differ."""
     within = list(getattr(e.study.transformation, "within", ()))
     return compared(e.decisions).filter(~pl.col("attribute").is_in(within))
 
@@ -260,10 +260,10 @@ def section(e: Evidence) -> Section | None:
 
 
 def group_table(reported: pl.DataFrame, lowest: Impact | None, file: str, count: int = 0) -> Grid:
-    """A long list keeps the lowest ratio, the reference, and the groups that moved most.
+    """A report table of selection rates and impact ratios by group.
 
-    `count` is how many groups the file has. Without it, every attribute is shown.
-    """
+    A long list keeps the lowest ratio, the reference, and the groups that moved most. `count` is
+    how many groups the file has. Without it, every attribute is shown."""
     name, has_baseline = lowest and lowest.group, reported["gained"][0] is not None
     named = pl.col("group").eq_missing(name) | pl.col("group").eq_missing(pl.col("reference"))
     rank = pl.when(named).then(float("inf")).otherwise(MOVED).rank("ordinal", descending=True)
@@ -293,7 +293,7 @@ def _row(group: Record, has_baseline: bool) -> Row:
 
 
 def moves(group: Record) -> list[Cell]:
-    """The cells under MOVES."""
+    """A group's table cells: selection rate before and after, and how many gain or lose a place."""
     rates = (w.percent(group[name]) for name in ("selection_rate_before", "selection_rate"))
     return [*map(Cell, rates), Cell(w.number(group["gained"])), Cell(w.number(group["lost"]))]
 
@@ -301,7 +301,7 @@ def moves(group: Record) -> list[Cell]:
 def impact(
     value: float | None, lower: float | None, upper: float | None, before: float | None
 ) -> tuple[Cell, Mark]:
-    """An impact ratio in digits, and as it is drawn."""
+    """An impact ratio and its interval as a table cell and a chart mark, flagged if under 0.80."""
     if value is None:
         return Cell(w.ABSENT), Mark()
     tone: Tone = "off" if value < w.FOUR_FIFTHS else "plain"

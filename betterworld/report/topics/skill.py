@@ -8,7 +8,7 @@ _COLUMNS = {"existing": "existing_auc", "real_world": "auc_real_before"}
 
 
 def is_lacking(e: Evidence) -> bool:
-    """Whether chance alone could give the score's AUC."""
+    """Whether the score's AUC is no higher than chance alone could give."""
     auc, noise = e.everyone.get("auc_real"), e.everyone.get("auc_noise")
     return auc is not None and noise is not None and auc <= 0.5 + noise
 

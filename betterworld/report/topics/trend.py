@@ -10,7 +10,7 @@ from betterworld.schemas.history import TRAINING
 
 
 def answer(e: Evidence, now: str, whose: str) -> Answer:
-    """Each figure now, its changes since the last period and since training, and its course."""
+    """The summary table of a monitored model's figures: now, their changes, and sparklines."""
     off, rows = _any_off(e), []
     periods = [*dict.fromkeys([TRAINING, *off, now])]
     periods = periods[: periods.index(now) + 1]
@@ -53,7 +53,7 @@ def section(e: Evidence, now: str, whose: str) -> Section:
 
 
 def _series(e: Evidence, now: str, whose: str) -> dict[str, tuple[dict[str, float], int]]:
-    """For each figure that the period `now` has: its value by period, and its decimal places."""
+    """For each monitored figure known in period `now`: its values by period, and decimal places."""
     last, series = ("Value per row", "value", 1, 2), {}
     if not e.summary()["rows"]:
         last = "Selected, %", "selection_rate", 100, 1
@@ -71,6 +71,6 @@ def _series(e: Evidence, now: str, whose: str) -> dict[str, tuple[dict[str, floa
 
 
 def _any_off(e: Evidence) -> dict[str, bool]:
-    """The periods in order, and whether any cohort was off in each."""
+    """For each period in order, whether any cohort was shown miscalibrated beyond tolerance."""
     periods = e.tables["trend"].select("period", "off").group_by("period", maintain_order=True)
     return dict(periods.max().rows())
