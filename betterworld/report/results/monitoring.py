@@ -1,4 +1,4 @@
-"""The account of a published model on later rows: what changed, since when, and for whom."""
+"""The report on a published model on later rows: what changed, since when, and for whom."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _OF_INPUTS = ("mix", "psi", "score_psi", "group_share", "existing_auc")
 
 @dataclass(frozen=True)
 class Month(Result):
-    """One call of `monitor`."""
+    """Builds the report on one call of `monitor`, which audits a model on later rows."""
 
     manifest: MonitorManifest
     kind = "Monitoring report"
@@ -32,12 +32,12 @@ class Month(Result):
 
     @property
     def sets(self) -> list[Finding]:
-        """The sets of people that account for the cohorts that are off."""
+        """The failure messages that name the sets of people behind the miscalibrated cohorts."""
         return [failure for failure in self.failures if failure.code == "people_off"]
 
     @property
     def followed(self) -> str:
-        """The cohort whose error is followed over time."""
+        """The name of the cohort whose calibration error the report tracks over time."""
         furthest = self.e.summary()["furthest_off"] or EVERYONE
         return self.sets[0].figures["cohort"] if self.sets else furthest
 
