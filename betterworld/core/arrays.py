@@ -21,13 +21,13 @@ def largest_by(index: Ints, values: Floats, size: int) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: float | Floats = 0.0) -> Floats:
-    """Divide, with a stated result wherever the divisor is not positive."""
+    """Divide elementwise, giving `otherwise` wherever the divisor is not positive."""
     positive = bottom > 0
     return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)
 
 
 def distinct(codes: Ints) -> tuple[Ints, Ints]:
-    """The different combinations of codes, in order, and which of them each row has."""
+    """The sorted unique columns of a matrix of codes, and each column's index among them."""
     rows = codes.shape[1]
     key, span = np.zeros(rows, np.int64), 1
     for line in codes:

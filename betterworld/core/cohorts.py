@@ -1,4 +1,4 @@
-"""The collection C: the sets of people on which scores must be calibrated."""
+"""Cohorts: the overlapping sets of people on which scores must be calibrated (the paper's C)."""
 
 import io
 import re
@@ -69,13 +69,13 @@ class Cohorts:
 
     @cached_property
     def column_sets(self) -> tuple[tuple[int, ...], ...]:
-        """The positions in `coders` behind each family but the named ones, which come last."""
+        """For each family of cohorts but the named ones, the indices in `coders` it crosses."""
         places = range(len(self.coders))
         return tuple(s for size in range(self.depth + 1) for s in combinations(places, size))
 
     @cached_property
     def offsets(self) -> tuple[int, ...]:
-        """The number of each family's first cohort, and lastly the number of cohorts."""
+        """The index of the first cohort in each family of disjoint ones, then the total count."""
         sizes = [prod(len(self.coders[i].names) for i in s) for s in self.column_sets]
         return (0, *accumulate(sizes + [1] * len(self.named)))
 
@@ -92,7 +92,7 @@ class Cohorts:
         return tuple(dict.fromkeys([*(coder.column for coder in self.coders), *in_rules]))
 
     def without(self, blind: Collection[str]) -> "Cohorts":
-        """The cohorts that can be told apart without reading these columns."""
+        """A copy less every cohort whose definition reads one of the `blind` columns."""
         visible = {
             name: rule
             for name, rule in self.named.items()
@@ -102,7 +102,7 @@ class Cohorts:
         return replace(self, coders=coders, named=visible)
 
     def encode(self, people: pl.DataFrame) -> Ints:
-        """A line of codes for each coder, then a line of 0 (in) and UNSEEN (out) for each rule."""
+        """Each person's codes: a line per column, then per named cohort (0 in, UNSEEN out)."""
         codes = np.empty((len(self.coders) + len(self.named), people.height), np.int64)
         for line, coder in enumerate(self.coders):
             codes[line] = coder.encode(people)
@@ -111,7 +111,7 @@ class Cohorts:
         return codes
 
     def memberships(self, codes: Ints) -> Iterator[Ints]:
-        """For each family, the number of each row's cohort in it, or UNSEEN if it has none."""
+        """For each family of disjoint cohorts, yield each row's cohort index, or UNSEEN."""
         crossed = (
             combine(tuple(self.coders[i] for i in s), [codes[i] for i in s], codes.shape[1])
             for s in self.column_sets
@@ -123,7 +123,7 @@ class Cohorts:
 
 @dataclass(frozen=True)
 class Levels:
-    """Scores discretised to the precision λ of Definition 3, which is at most α."""
+    """Equal-width score bins on [0, 1], no wider than the tolerance α (Definition 3's λ)."""
 
     count: int
 
@@ -136,17 +136,17 @@ class Levels:
 
     @property
     def values(self) -> Floats:
-        """The level v that stands for each stretch of scores: its midpoint."""
+        """The midpoint of each score bin, which is the level v that stands for the bin."""
         return (np.arange(self.count) + 0.5) / self.count
 
 
 def rule_columns(name: str, named: dict[str, str]) -> list[str]:
-    """The columns that a named cohort's rule reads."""
+    """The columns that a named cohort's SQL condition reads."""
     return _parsed(name, named).meta.root_names()
 
 
 def rule_error(name: str, fault: str) -> InputError:
-    """The error for a fault in the rule of a named cohort."""
+    """Build the InputError for a fault in the SQL condition that defines a named cohort."""
     key = f"cohorts.named.{name}"
     return input_error("<cohorts.named>.{name} {fault}", name=name, fault=fault, key=key)
 
@@ -171,7 +171,7 @@ def _parsed(name: str, named: dict[str, str]) -> pl.Expr:
 
 @lru_cache(MOST_FAMILIES)
 def _without_nan(text: str, schema: tuple[tuple[str, pl.DataType], ...]) -> pl.Expr:
-    """A rule in which a step that gives NaN, such as 0/0, gives null, as it would in a database.
+    """Parse an SQL condition so that any NaN in it, such as 0/0, is null, as in a database.
 
     polars has no way to edit an expression, so each step is replaced in the serialised rule.
     """

@@ -1,4 +1,4 @@
-"""What may be shown of an audit. A figure for a handful of people would tell their outcomes.
+"""Hide an audit's figures for fewer than ten people, since they would reveal their outcomes.
 
 The stored tables are whole, and as private as the input. Whatever makes words, a page or an
 artifact from them takes them from `shown`.
@@ -24,7 +24,7 @@ _FROM_OUTCOMES = (
 
 
 def shown(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """An audit's tables by name, less every row that describes too few people."""
+    """An audit's tables by name, less every row that describes fewer than ten people."""
     kept = {name: shown_rows(table) for name, table in tables.items()}
     for name in kept.keys() & _BY_GROUP_ALONE:
         kept[name] = kept[name].join(kept["groups"], "group", "semi", maintain_order="left")
@@ -32,7 +32,7 @@ def shown(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
 
 
 def shown_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """The rows of one table that describe enough people. An earlier release counted only rows."""
+    """Drop a table's rows that describe under ten people. An earlier release counted only rows."""
     sizes = [column for column in ("people", "rows") if column in table.columns]
     # A summary has figures only of the cohorts that are judged, which are large enough.
     if not sizes or "verdict" in table.columns:
@@ -45,7 +45,7 @@ def shown_rows(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def whole_people(shares: Floats) -> Ints:
-    """A count of people, from the sum over rows of one over the number of the person's rows.
+    """Round down to counts of people, from sums in which each of a person's k rows adds 1/k.
 
     Someone with only some rows in a set counts in part, so the count is never too high.
     """
@@ -53,5 +53,5 @@ def whole_people(shares: Floats) -> Ints:
 
 
 def whole_rows(shares: Floats) -> Ints:
-    """A count of rows, of which some count in part. It is 0 only if there are none."""
+    """Round fractional counts of rows up to integers, so that only an empty set gives 0."""
     return np.ceil(shares - 1e-6).astype(np.int64)

@@ -9,7 +9,7 @@ from betterworld.core.text import printable
 
 
 class BetterworldError(Exception):
-    """A failure whose message names the cause and the cure."""
+    """The base class of the package's errors. The message names the cause and the cure."""
 
     exit_code = 1
 
@@ -35,7 +35,7 @@ class InputError(BetterworldError, ValueError):
 
 
 class NotLearnableError(BetterworldError):
-    """The transformation cannot be learned from recorded outcomes."""
+    """Raised when the declared correction of risks cannot be learned from 0/1 outcomes."""
 
     exit_code = 3
 
@@ -47,7 +47,7 @@ class DamageError(BetterworldError):
 
 
 class BetterworldWarning(UserWarning):
-    """The work went on, by a stated fallback."""
+    """The package's warning: the work went on, using a fallback that the message states."""
 
     def __str__(self) -> str:
         return printable(super().__str__())
@@ -65,12 +65,12 @@ def listing(names: Iterable[str], most: int = 8) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence, with its leading space, that offers the nearest known name; or nothing."""
+    """' Did you mean "x"?' for the known name nearest to a misspelt one, or "" if none is near."""
     spelled = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), spelled, n=1)
     return f' Did you mean "{spelled[nearest[0]]}"?' if nearest else ""
 
 
 def counted(count: int, noun: str) -> str:
-    """For example "1 row" or "1,200 rows"."""
+    """A count with its noun in the singular or plural, such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

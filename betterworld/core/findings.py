@@ -25,7 +25,7 @@ class Finding:
 
     @classmethod
     def of(cls, code: str, subject: str | None = None, /, **figures: Any) -> "Finding":
-        """A warning that has no wording yet. Figures may be numpy's numbers or arrays."""
+        """Make a warning from a code and figures (numpy's too). Its message is added later."""
         return cls(code, subject, json.loads(json.dumps(figures, default=lambda a: a.tolist())))
 
     def at(self, severity: Severity) -> "Finding":

@@ -1,4 +1,4 @@
-"""Groups: the disjoint sets of people whom a transformation treats alike."""
+"""Groups: the disjoint sets of people whom the declared correction of risks treats alike."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,18 +42,18 @@ class Crossed:
         return tuple(" & ".join(parts) or EVERYONE for parts in crossed)
 
     def marked(self, marks: Callable[[Coder], list[bool]]) -> Mask:
-        """Which groups have a marked code in some column."""
+        """A mask of the groups that have, in any column, a value for which `marks` is true."""
         return np.array([any(codes) for codes in product(*map(marks, self.coders))])
 
     def assign(self, people: pl.DataFrame) -> Ints:
-        """Each person's place in `names`, or UNSEEN if they have a value that training had not."""
+        """Each person's group as an index in `names`, or UNSEEN for a value new since training."""
         return combine(self.coders, [coder.encode(people) for coder in self.coders], people.height)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Two groups: at 1 the people who have one of the listed values in every column, at 0 the
-    others. With no columns, everyone is selected."""
+    """A split into two groups: group 1 has one of the listed values in every column, and group 0
+    is everyone else. With no columns, everyone is in group 1."""
 
     listed: tuple[Categories, ...] = ()
 

@@ -1,4 +1,4 @@
-"""Batches of rows as arrays: what every batch has, and what an audited one adds."""
+"""Containers for a batch of people's rows as arrays, with scores and labels if it is audited."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ WORLDS = ("better", "real")
 
 @dataclass(frozen=True)
 class PersonRows:
-    """Some rows of a table. Every array has one entry for each row of `people`."""
+    """A batch of a table's rows, with arrays of each row's person and sample weight."""
 
     people: pl.DataFrame
     person: Ints
@@ -75,7 +75,7 @@ class Scored(PersonRows):
 
     @property
     def rows(self) -> Floats:
-        """How much of a row of the table each is."""
+        """The fraction of a table row that each entry is: 1, unless split by group probability."""
         return np.ones(len(self)) if self.share is None else self.share
 
     @property
@@ -85,12 +85,12 @@ class Scored(PersonRows):
 
     @property
     def sampled_score(self) -> Floats:
-        """What `real_score` says of the rows at hand, where one outcome is kept less often."""
+        """`real_score` adjusted to the unweighted sample, where one outcome is undersampled."""
         if self.other_weight is None:
             return self.real_score
         change = (self.other_weight[:, 1] / self.weight) ** (2 * self.real_outcome - 1)
         return self.real_score * change / (self.real_score * change + 1 - self.real_score)
 
     def label(self, world: str) -> Floats:
-        """What the score is held against in one of the WORLDS."""
+        """The labels: corrected ones if `world` is "better", otherwise the recorded outcomes."""
         return self.better_label if world == "better" else self.real_outcome

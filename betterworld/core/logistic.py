@@ -7,7 +7,7 @@ from betterworld.core.arrays import Floats, ratio
 
 
 def logistic_line(x: Floats, good: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """The intercept and slope along the last axis, by Newton's method. Both are NaN if x is
+    """Fit a logistic intercept and slope along the last axis, by Newton's method. Both are NaN if
     constant or separates the outcomes. `good` is the favourable part of each bin's `weight`."""
 
     def mean(values: Floats, weights: Floats) -> Floats:

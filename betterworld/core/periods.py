@@ -1,4 +1,4 @@
-"""Time: where the holdout of the latest rows begins, and the periods of an audit.
+"""Split rows by time: the cut-off for holding out the latest rows, and periods for reporting.
 
 Times are numbers throughout. Dates count days from 1970.
 """
@@ -21,15 +21,15 @@ _UNITS = {"1d": "%Y-%m-%d", "1w": "%G-W%V", "1mo": "%Y-%m", "1q": "%Y-Q%q", "1y"
 
 @dataclass(frozen=True)
 class TimeSample:
-    """A few different times in ascending order, and how many of the others each stands for."""
+    """A compact summary of a time column: sorted distinct times, each with a count of rows."""
 
     times: Floats
     counts: Floats
 
     @classmethod
     def of(cls, times: Floats) -> "TimeSample":
-        """Keep the first time of each thousandth of a batch, and its very last. Both they and
-        their counts are the same in whatever order the batch comes."""
+        """Summarise a batch by the first time of each thousandth of it, and its very last. These
+        times and their counts are the same in whatever order the batch comes."""
         ordered = np.sort(times)
         picks = np.linspace(0, len(ordered), min(len(ordered), _KEPT_A_BATCH), endpoint=False)
         kept = np.unique(np.append(ordered[picks.astype(np.int64)], ordered[-1:]))
@@ -43,7 +43,7 @@ class TimeSample:
         return cls(kept, sums_by(place, np.concatenate(counts), len(kept)))
 
     def cutoff(self, share: float) -> float | None:
-        """The time from which on comes nearest to this share, and leaves some before it. Equal
+        """The time that splits off about the latest `share` of rows, leaving some before it. Equal
         times are never parted. None if all are equal."""
         later = 1 - np.cumsum(self.counts)[:-1] / self.counts.sum()
         return float(self.times[1 + np.abs(later - share).argmin()]) if len(later) else None
@@ -58,7 +58,7 @@ class Periods:
 
     @classmethod
     def covering(cls, sample: TimeSample, dates: bool) -> "Periods":
-        """The finest calendar unit that gives few enough; for numbers, stretches of equal size."""
+        """At most 15 periods over the sample: the finest calendar unit that fits, or deciles."""
         if dates and len(sample.times):
             moments = pl.from_epoch(
                 pl.Series(np.rint(sample.times * SECONDS_A_DAY).astype(np.int64))
@@ -92,7 +92,7 @@ class Period:
 
     @classmethod
     def each_of(cls, times: Floats, dates: bool) -> list["Period"]:
-        """A period for each calendar month among these days, or for each number. They ascend."""
+        """One period per calendar month in these sorted days or, if not dates, per number."""
         if not dates:
             return [cls(name := spelled(t, dates), t, t, f"from {name}") for t in times]
         months, places = np.unique(times.astype("M8[D]").astype("M8[M]"), return_index=True)
@@ -102,19 +102,19 @@ class Period:
         ]
 
     def holds(self, times: Floats) -> Mask:
-        """Which of these times are in it. One that has no times holds all."""
+        """A mask of the times that fall in this period; all of them if it has no bounds."""
         if self.first is None or self.last is None:
             return np.ones_like(times, np.bool_)
         return np.asarray((times >= self.first) & (times <= self.last))
 
 
 def spelled(time: float, dates: bool) -> str:
-    """A time as a person would write it."""
+    """Format a time as text: an ISO date if it counts days from 1970, or else a plain number."""
     return str(_moment(time)).removesuffix(" 00:00:00") if dates else f"{time:.15g}"
 
 
 def parsed(text: str, dates: bool) -> float:
-    """The time that `spelled` wrote."""
+    """Parse an ISO date into days from 1970, or else a plain number. It undoes `spelled`."""
     return (datetime.fromisoformat(text) - _moment(0)) / timedelta(days=1) if dates else float(text)
 
 

@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True)
 class Proxy:
-    """A column of groups that the table lacks, and the column of each group's probability."""
+    """An unrecorded attribute, such as race, given as one column of probabilities per group."""
 
     coder: Categories
     columns: tuple[str, ...]
@@ -33,22 +33,22 @@ class Proxy:
         return (*self.columns, *filter(None, [self.known]))
 
     def given(self, people: pl.DataFrame) -> Floats:
-        """The probabilities as they were written: a column for each group."""
+        """The group probabilities as the table has them: a row per person, a column per group."""
         return np.column_stack([numbers(people.get_column(name)) for name in self.columns])
 
     def probabilities(self, people: pl.DataFrame) -> Floats:
-        """The same, rescaled so that rounding does not keep them from adding up to 1."""
+        """Each person's group probabilities, clipped to [0, 1] and rescaled to add up to 1."""
         given = np.fmin(np.fmax(self.given(people), 0), 1)
         return ratio(given, given.sum(axis=1, keepdims=True))
 
     def known_groups(self, people: pl.DataFrame) -> Ints:
-        """Each person's true group, or UNSEEN."""
+        """The code of each person's recorded true group, or UNSEEN where it is not known."""
         if self.known is None:
             return np.full(people.height, UNSEEN)
         return self.coder.encode(people.get_column(self.known).to_frame(self.name))
 
     def column(self, codes: Ints) -> pl.Series:
-        """The names of these groups."""
+        """Turn group codes into a Series of the groups' names."""
         return pl.Series(self.name, self.coder.values, pl.String).gather(codes)
 
     def drawn(self, people: pl.DataFrame, draw: Floats) -> pl.Series:
@@ -59,7 +59,7 @@ class Proxy:
 
 @dataclass(frozen=True)
 class WeightedRows:
-    """A row for each group that each person may be in. Several proxies count as independent."""
+    """Rows split into one per possible group, with its probability. Attributes are independent."""
 
     source: Ints
     """The place of the person's own row. It ascends."""
@@ -86,7 +86,7 @@ class WeightedRows:
 
 
 def memberships(groups: Groups, proxies: Sequence[Proxy], people: pl.DataFrame) -> sparse.csr_array:
-    """Each person's probability of each group. It is 0 or 1 if there are no proxies."""
+    """A sparse people-by-groups matrix of membership probabilities; 0 or 1 without proxies."""
     rows = WeightedRows.of(proxies, people)
     group = groups.assign(people[rows.source].with_columns(**rows.groups))
     return sparse.csr_array((rows.share, (rows.source, group)), (people.height, len(groups.names)))
@@ -95,8 +95,8 @@ def memberships(groups: Groups, proxies: Sequence[Proxy], people: pl.DataFrame) 
 def linear_estimator(
     groups: Groups, proxies: Sequence[Proxy], people: pl.DataFrame, weight: Floats
 ) -> tuple[Floats, Floats]:
-    """What each person's selection adds to each group's linear rate, and the matrix that takes
-    expected proxies back to the probabilities of the true groups."""
+    """Regress on group probabilities: each person's coefficient in each group's estimated
+    selection rate, and the matrix that maps expected probabilities to those of the true groups."""
     chances = memberships(groups, proxies, people)
     weighted = sparse.diags_array(weight) @ chances
     inverse = np.linalg.pinv((chances.T @ weighted).toarray(), 1e-10, hermitian=True)

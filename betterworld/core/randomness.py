@@ -9,18 +9,18 @@ from betterworld.core.arrays import Floats, Ints
 
 
 def uniform(keys: Ints, seed: int, purpose: str) -> Floats:
-    """One draw from [0, 1) for each key. Draws for different purposes are independent."""
+    """A reproducible uniform draw on [0, 1) per key. Each `purpose` gives independent draws."""
     return (scramble(keys, seed, purpose) >> np.uint64(11)) * 2.0**-53
 
 
 def scramble(keys: Ints, seed: int, purpose: str) -> NDArray[np.uint64]:
-    """Map keys one to one onto numbers that look random."""
+    """Hash integer keys one to one onto random-looking 64-bit numbers, by seed and purpose."""
     salt = _splitmix64(np.array([seed], np.uint64)) ^ np.uint64(crc32(purpose.encode()))
     return _splitmix64(keys.astype(np.uint64) + _splitmix64(salt))
 
 
 def generator(seed: int, purpose: str, *indices: int) -> np.random.Generator:
-    """A stream of its own for one purpose, and within it for one repeat or part."""
+    """A numpy Generator with a separate stream for each seed, purpose and set of indices."""
     return np.random.default_rng([seed, crc32(purpose.encode()), *indices])
 
 

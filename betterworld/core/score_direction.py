@@ -17,7 +17,7 @@ _TINY, _WIDEST_LOGARITHM = 1e-9, 750
 
 
 def as_favourable(score: Floats, score_is: ScoreIs) -> Floats:
-    """The probability of the favourable outcome. Scores that differ stay in order."""
+    """A score as the favourable outcome's probability: 1 − score if need be, adding no ties."""
     if score_is == "favourable":
         return score
     # 1 − 10⁻²⁰ is 1 in floating point, so tiny scores are first spread out by their logarithm.
@@ -31,7 +31,7 @@ def as_favourable(score: Floats, score_is: ScoreIs) -> Floats:
 def reversal_hints(
     scores: Mapping[str, Floats], outcome: Floats, weight: Floats, score_is: ScoreIs
 ) -> list[Finding]:
-    """A hint for each of the user's scores, by column, that ranks people the wrong way round."""
+    """A warning for each score column whose AUC is so far under 0.5 that it seems reversed."""
     sides = weight * outcome, weight * (1 - outcome)
     if not all(side.any() for side in sides):
         return []

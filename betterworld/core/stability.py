@@ -1,4 +1,4 @@
-"""How far one run of a correction falls from the canonical predictor (Definitions 6 to 8)."""
+"""How far one random run of a correction falls from the average run (Definitions 6 to 8)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ _NOTICEABLE_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Runs:
-    """A correction, what it learned, and the α and β that it is held to."""
+    """What a stability check needs: a correction, its parameters, a tolerance α and a risk β."""
 
     correction: Correction
     learned: Learned
@@ -40,7 +40,7 @@ class Runs:
 
 
 def stability(runs: Runs, members: Members, p: Floats) -> pl.DataFrame:
-    """The table `stability`: a row for everyone, and one for each group if there are several."""
+    """Tabulate how far a correction of the risks `p` varies between runs, overall and by group."""
     present = np.unique(members.group)
     rows, members = _thinned(members, _ROWS // len(present), runs.seed)
     p, place = p[rows], np.searchsorted(present, members.group)
@@ -75,7 +75,7 @@ def stability(runs: Runs, members: Members, p: Floats) -> pl.DataFrame:
 
 
 def correction_curves(runs: Runs, members: Members) -> pl.DataFrame:
-    """The canonical τ(p) of the largest groups, with the learner's error around it."""
+    """Tabulate corrected against original risk for the largest groups, with error bands."""
     mass = np.bincount(members.group, members.weight)
     shown = np.sort(np.argsort(-mass, kind="stable")[: min(MOST_CURVES, np.sum(mass > 0))])
     each = 1 if runs.correction.by_group else 400 // len(shown)
@@ -103,7 +103,7 @@ def correction_curves(runs: Runs, members: Members) -> pl.DataFrame:
 def _learner(
     runs: Runs, members: Members, p: Floats, statistic: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats, Floats]:
-    """A statistic's canonical value, its spread between parts, and its whole-table error."""
+    """A statistic of corrected risks: its mean over fits, their spread, and a margin of error."""
     correction, count = runs.correction, len(runs.learned.own)
 
     def mean_and_spread(sets: Sequence[Parameters]) -> tuple[Floats, Floats]:
@@ -127,7 +127,7 @@ def _learner(
 def _coins(
     runs: Runs, members: Members, p: Floats, means: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
-    """Each person's mean distance from their average answer, and the error of the sets' means.
+    """A randomised correction's noise: each person's mean deviation, and group means' margins.
 
     Definition 8 averages over a population, so everyone is copied until the coins that each
     person tosses alone cancel out, and only those that people share remain.
@@ -147,7 +147,7 @@ def _coins(
 
 
 def _thinned(members: Members, each: int, seed: int) -> tuple[Ints, Members]:
-    """At most this many rows from each group, weighted to stand for all of it."""
+    """Sample at most `each` rows from every group, reweighted to keep the group's total weight."""
     order = np.lexsort((generator(seed, "thinning").random(len(members)), members.group))
     group = members.group[order]
     rows = order[np.arange(len(order)) - np.searchsorted(group, group) < max(each, 1)]

@@ -22,14 +22,14 @@ _BRACES = str.maketrans("«»", "{}")
 
 
 def filled(template: str, values: Mapping[str, Any], terms: Mapping[str, str] | None = None) -> str:
-    """Fill a template. `terms` has other words for its terms; the values are never rewritten."""
+    """Fill a message template. `terms` renames the <setting> names in it, never the values."""
     formatter = _Formatter(terms or {})
     ours = re.sub("<([^<>]+)>", lambda term: formatter.format_field(term[1], "term"), template)
     return formatter.vformat(ours, (), values)
 
 
 def input_error(template: str, /, **values: Any) -> InputError:
-    """An error that the estimator can put in its own terms. `key` and `column` are values too."""
+    """An InputError from a template, kept so that the estimator can reword the settings' names."""
     # A column may be needed by a whole section, as "[worldview]", or by no key, as "the model".
     key = re.fullmatch(r"\[(\w+)\]|(\w+(?:\..*)?)", values.get("key") or "")
     error = InputError(

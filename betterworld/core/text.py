@@ -8,13 +8,13 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]
 
 
 def printable(text: str, encoding: str | None = None) -> str:
-    """Spell out what a terminal would obey, and what its encoding cannot show."""
+    """Backslash-escape terminal control characters, and any that the encoding cannot show."""
     escaped = _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
     return escaped.encode(encoding or "utf-8", "backslashreplace").decode(encoding or "utf-8")
 
 
 def one_line(text: str) -> str:
-    """`printable`, for text that must not pass for several lines."""
+    """Escape control characters and newlines too, so that the text prints as a single line."""
     return printable(text).replace("\n", "\\n")
 
 
