@@ -1,1 +1,1 @@
-"""Algorithm 1 on a finite table: partition the people, learn parameters, generate samples."""
+"""Make corrected training labels (Algorithm 1): split people, learn the correction, apply it."""

@@ -15,7 +15,7 @@ _WEIGHT_LOSS = 20
 
 @dataclass(frozen=True)
 class Concentration:
-    """Sums over the rows of positive weight."""
+    """Sums and maxima of weights and rows per person, to tell whether a few swamp the table."""
 
     rows: int
     people: float
@@ -44,7 +44,7 @@ class Concentration:
         )
 
     def check_ids(self, column: str | None) -> list[Finding]:
-        """A warning if a few ids hold many of the rows, or a failure if too little is left."""
+        """Warn if a few ids hold many rows; a failure if the effective size is under 400."""
         effective = self.rows**2 / self.person_rows
         if effective * _ID_LOSS >= self.people:
             return []
@@ -52,7 +52,7 @@ class Concentration:
         return [self._finding("crowded_id", column, effective, figures)]
 
     def check_weights(self, column: str | None) -> list[Finding]:
-        """A warning if a few rows hold most of the weight, or a failure if too little is left."""
+        """Warn if a few rows hold most weight; a failure if the effective size is under 400."""
         effective = self.weight**2 / self.squares
         if effective * _WEIGHT_LOSS >= self.rows:
             return []

@@ -1,4 +1,4 @@
-"""Step 2 of Algorithm 1: better-world samples from recorded outcomes."""
+"""Turn recorded outcomes into corrected, better-world labels (step 2 of Algorithm 1)."""
 
 from collections.abc import Sequence
 
@@ -21,11 +21,11 @@ def better_probabilities(
     drawn: bool,
     seed: int,
 ) -> Floats:
-    """τ_π(x, y) for each row, by parameters that did not see it.
+    """Apply the correction τ to each row's outcome, with parameters learned without that row.
 
-    Drawn: one random instantiation other than the row's own, and one toss of τ's coins.
-    Expected: the parameters learned without the row's instantiation or, in the holdout, the
-    average over all; and the average over τ's coins.
+    If `drawn`: the parameters of one random training fold other than the row's own, and one random
+    run of τ. Otherwise: the parameters learned without the row's fold or, in the holdout, the
+    average over all folds; and the average over τ's randomness.
     """
     if len(learned) == 1:
         chosen = np.zeros(len(row), np.int64)
@@ -54,7 +54,7 @@ def better_probabilities(
 
 
 def better_outcomes(probability: Floats, row: Ints, seed: int) -> Ints:
-    """Step 2c: a Bernoulli draw."""
+    """Draw each row's 0/1 better-world outcome from its probability, reproducibly (step 2c)."""
     return (uniform(row, seed, "better outcome") < probability).astype(np.int64)
 
 

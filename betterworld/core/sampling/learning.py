@@ -1,4 +1,4 @@
-"""The parameters that step 1 of Algorithm 1 learns: their error, and their form as a table."""
+"""A correction's learned parameters (Algorithm 1, step 1): their error, and their stored table."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,8 @@ from betterworld.core.transformations.protocol import Correction, Learned, Membe
 def parameter_error(
     correction: Correction, members: Members, rate: float, learned: Learned, drawn: bool, rho: float
 ) -> float | None:
-    """The μ that Claim 14 achieves here: what the samples' error exceeds with chance ρ, over
-    people and over the learner's data. None if one instantiation leaves nothing to compare."""
+    """The error that estimated parameters add to labels (μ in Claim 14), exceeded with chance ρ
+    over people and training data. None if a single training fold leaves nothing to compare."""
     count = len(learned.own)
     if count == 1:
         return None
@@ -43,7 +43,7 @@ def parameter_error(
 
 
 def as_table(used: Sequence[Parameters], own: Sequence[Parameters]) -> pl.DataFrame:
-    """Lay out each instantiation's two sets of parameters as the table `parameters`."""
+    """Tabulate each training fold's parameters: those it uses, and those learned on it alone."""
     rows = []
     for place, (first, second) in enumerate(zip(used, own, strict=True)):
         for group in {**first, **second}:
@@ -61,7 +61,7 @@ def as_table(used: Sequence[Parameters], own: Sequence[Parameters]) -> pl.DataFr
 
 
 def from_table(table: pl.DataFrame, count: int, column: str = "value") -> list[Parameters]:
-    """The ℓ sets of parameters, or one empty set if nothing was learned."""
+    """Read each training fold's parameters from their table; one empty set if it has no rows."""
     sets: list[dict[str, dict[str, float]]] = [{} for _ in range(count if table.height else 1)]
     known = table.select("instantiation", "group", "parameter", column).drop_nulls()
     for place, group, name, value in known.iter_rows():

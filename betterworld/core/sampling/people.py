@@ -20,7 +20,7 @@ def block_count(rows: int) -> int:
 
 
 def block_of(row: Ints, ids: pl.Series | None, rows: int) -> Ints:
-    """Each row's block. It follows from the id alone, so that a person's rows meet in one."""
+    """The block in which each row is processed, chosen by id so that a person's rows share one."""
     by_row = row // BLOCK_ROWS
     if ids is None or rows <= BLOCK_ROWS:
         return by_row
@@ -35,7 +35,7 @@ def block_of(row: Ints, ids: pl.Series | None, rows: int) -> Ints:
 
 
 def numbered(ids: pl.Series) -> NDArray[np.uint32]:
-    """Each row's person, from 0 in the order of their ids, whatever the order of the rows.
+    """Number each row's person from 0, in the order of their ids, whatever the order of the rows.
 
     Each row without an id is a person of its own, and those come last.
     """

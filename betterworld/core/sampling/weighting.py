@@ -32,7 +32,7 @@ class Weighting:
 
     @classmethod
     def of(cls, histogram: Sums) -> "Weighting | None":
-        """From a whole table's `weight_histogram`. None if both outcomes have the same weights.
+        """Estimate how weights follow outcomes from a `weight_histogram`; None if they do not.
 
         A sampling rate that follows the outcome moves the lightest weights, the heaviest or both.
         """
@@ -59,7 +59,7 @@ class Weighting:
 
 
 def weight_histogram(weight: Floats, outcome: Floats) -> Sums:
-    """The rows that have weight, counted by weight and outcome. Batches' histograms add up."""
+    """Count the rows of positive weight by weight bin and outcome. Batches' histograms add up."""
     keys = (weight.view(np.int64) >> _DROPPED_BITS) * 2 + outcome.astype(np.int64)
     return Sums.of(np.where(weight > 0, keys, -1), {"rows": np.ones(len(keys)), HEAVIEST: weight})
 
