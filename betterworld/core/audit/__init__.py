@@ -1,1 +1,1 @@
-"""Judging a frozen score: Definitions 2 and 3, flags, group rates and unlisted subgroups."""
+"""Audit a fixed score: calibration bounds and tests, group rates, and a search for subgroups."""

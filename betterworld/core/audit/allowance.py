@@ -23,7 +23,7 @@ from betterworld.core.transformations.protocol import Correction, Parameters
 
 @dataclass(frozen=True)
 class ExactAllowance:
-    """For statistical parity, from intervals for the training rates that hold at any size."""
+    """Ranges for labels corrected to statistical parity, from finite-sample intervals of rates."""
 
     groups: Groups
     ranges: Floats
@@ -31,7 +31,7 @@ class ExactAllowance:
 
     @classmethod
     def of(cls, parity: StatisticalParity, rates: pl.DataFrame, risk: float) -> "ExactAllowance":
-        """From the table `rates`, which sums each group's training rows."""
+        """Compute the label ranges from `rates`, the sums of each group's training rows."""
         weight, squares, favourable, heaviest = rates.drop("group").to_numpy().T
         whole = Moments(np.stack([weight, squares, favourable, favourable]))
         pools = 0 if parity.pooled_groups is None else parity.strata
@@ -49,13 +49,13 @@ class ExactAllowance:
         return cls(parity.groups, np.concatenate([np.dstack([ranges, width * marked]), unseen]))
 
     def label_range(self, people: pl.DataFrame, outcome: Floats) -> Floats:
-        """The least and the most that τ(x, y) can truly be, for each row."""
+        """Bounds on each row's corrected label, allowing for error in the learned correction."""
         return self.ranges[self.groups.assign(people), outcome.astype(np.int64)]
 
 
 @dataclass(frozen=True)
 class SpreadAllowance:
-    """For any other learner, a t interval from the spread between fits. It is approximate."""
+    """Approximate ranges for corrected labels: t intervals from the spread between fits."""
 
     correction: Correction
     fits: Sequence[Parameters]
@@ -64,7 +64,7 @@ class SpreadAllowance:
     risk: float
 
     def label_range(self, people: pl.DataFrame, outcome: Floats) -> Floats:
-        """The least and the most that τ(x, y) can truly be, for each row."""
+        """Bounds on each row's corrected label, allowing for error in the learned correction."""
         members, count = self.correction.members(people), len(self.fits)
         mean, squares = np.zeros((2, len(outcome)))
         for seen, fit in enumerate(self.fits, 1):
@@ -80,7 +80,7 @@ Allowance = ExactAllowance | SpreadAllowance
 
 
 def rate_interval(moments: Moments, heaviest: Floats, risk: float) -> tuple[Floats, Floats]:
-    """The overlap of the KL interval and Hoeffding's, which is the tighter for uneven weights.
+    """An interval for weighted rates: KL's intersected with Hoeffding's (best for uneven weights).
 
     Both bound the same two tails, so the overlap needs no division of risk.
     """

@@ -1,4 +1,4 @@
-"""Bounds on a cohort's average error: E = Σ share × |bias| over its levels."""
+"""Confidence bounds on a cohort's calibration error, E = Σ share × |bias| over its score bins."""
 
 import numpy as np
 from scipy.special import logsumexp
@@ -8,7 +8,7 @@ from betterworld.core.audit.residuals import Residuals
 
 
 def error_at_most(cells: Residuals, risk: float | Floats) -> Floats:
-    """For each cohort, a bound that E exceeds with chance `risk` at most.
+    """An upper bound on each cohort's mean calibration error, wrong with chance `risk` at most.
 
     Only the true sign of each cell's bias needs covering, and it is fixed before any label is
     seen. So each cell is charged for the costlier sign, and the risk is not divided.
@@ -27,7 +27,7 @@ def error_at_most(cells: Residuals, risk: float | Floats) -> Floats:
 
 
 def error_at_least(cells: Residuals, risk: float) -> Floats:
-    """For each cohort, a bound that E is under with chance `risk` at most.
+    """A lower bound on each cohort's mean calibration error E, wrong with chance `risk` at most.
 
     E is at least the signed total of the biases, for any choice of +, − or 0 in each cell. The
     evidence is averaged over all such choices, so none is picked after seeing the labels.

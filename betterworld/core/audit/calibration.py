@@ -1,4 +1,4 @@
-"""The calibration audit in both worlds: the tables `summary`, `cohorts` and `cells`."""
+"""Audit calibration against recorded and corrected outcomes: overall, by cohort and score bin."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ from betterworld.core.holdout import WORLDS
 
 @dataclass(frozen=True)
 class Standard:
-    """The tolerance α, the least share γ of a cohort that is judged, and the risk β."""
+    """An audit's settings: calibration tolerance α, least cohort share γ, and error rate β."""
 
     alpha: float
     gamma: float
@@ -42,24 +42,24 @@ class Standard:
     """With folds, each cohort's `fold_gaps`, which every upper bound on its error allows for."""
 
     def tolerance(self, bounds: Floats, errors: Floats) -> Floats:
-        """These bounds on the α that is met, given `errors`, which bound the average error.
+        """Finalise upper `bounds` on the calibration tolerance met, given mean `errors`' bounds.
 
-        One model's worst cells can lie beyond those of its folds. So with folds, only what follows
-        from the average by Markov's inequality is claimed.
+        A final model's worst score bins can be worse than its cross-validation folds'. So with
+        folds, only what follows from the average error by Markov's inequality is claimed.
         """
         return self.upper(np.maximum(bounds, np.sqrt(errors)) if self.folds else bounds)
 
     def upper(self, bounds: Floats) -> Floats:
-        """These upper bounds on error, unless they cannot be trusted."""
+        """These upper bounds on error unchanged, or all 1 if the rows can certify nothing."""
         return np.ones_like(bounds) if self.withheld else bounds
 
 
 def calibration_tables(
     sums: CohortSums, names: Sequence[str], levels: Levels, standard: Standard
 ) -> dict[str, pl.DataFrame]:
-    """The three tables by name, each with the better world first.
+    """The audit's tables `summary`, `cohorts` and `cells`, for corrected, then recorded outcomes.
 
-    A cell's error is measured from its mean score, so a true score has none at any precision.
+    A cell (a cohort's score bin) is judged by its mean score, so a true score never shows error.
     """
     worlds = [WorldAudit(sums, names, levels, standard, world).tables() for world in WORLDS]
     return {name: pl.concat(tables[name] for tables in worlds) for name in worlds[0]}
@@ -72,7 +72,7 @@ def group_errors(
     standard: Standard,
     cohorts: pl.DataFrame,
 ) -> pl.DataFrame:
-    """`error_at_least` and `error_at_most` for each `group`, given the table `cohorts`."""
+    """A table of lower and upper bounds on each group's mean better-world calibration error."""
     risk = risk_left(sums.cells, "better", standard.beta)
     gap = 0.0 if standard.gaps is None else standard.gaps[0]
     table = group_bounds(sums.groups, names, levels, cohorts.filter(world="better"), risk, gap)
@@ -80,8 +80,8 @@ def group_errors(
 
 
 class WorldAudit:
-    """One world's evidence. Cohorts and cells get half of the risk each, once for the intervals
-    and once for the flags."""
+    """The calibration audit against either recorded or corrected outcomes. Cohorts and their score
+    bins get half of the error rate each, once for the intervals and once for the tests."""
 
     def __init__(
         self, sums: CohortSums, names: Sequence[str], levels: Levels, standard: Standard, world: str
@@ -112,7 +112,7 @@ class WorldAudit:
             self.cohort_bias = bias_columns(self.measured_totals, world, self.risk / 2)
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        """This world's rows of `summary`, `cohorts` and `cells`."""
+        """The audit's tables: `summary`, `cohorts`, and `cells` (by cohort and score bin)."""
         earlier = self.standard.off_over_time if self.world == "better" else None
         cohorts = with_ratios(with_off(self._cohort_table(), self.standard.alpha, earlier))
         cohorts = cohorts.with_columns(pl.col("certified") & ~pl.col("off"))

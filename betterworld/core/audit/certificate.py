@@ -1,4 +1,4 @@
-"""The certificate's columns: bounds on each cohort's average error that all hold together."""
+"""Simultaneous confidence bounds on every cohort's average calibration error."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ _OTHER_GROUPS = 0.025
 def cohort_bounds(
     cells: Residuals, means: Residuals, judged: Mask, alpha: float, risk: float, gap: Floats
 ) -> tuple[Floats, Floats]:
-    """The least and the most that each cohort's average error can be.
+    """Simultaneous lower and upper confidence bounds on each cohort's average calibration error.
 
     `means` has each cohort as one cell. Cohorts are also tested from the largest down, as far as
     the first that is not within α. Such a fixed sequence can err only at the first cohort that is
@@ -41,9 +41,9 @@ def cohort_bounds(
 def group_bounds(
     sums: Sums, names: Sequence[str], levels: Levels, cohorts: pl.DataFrame, risk: float, gap: float
 ) -> pl.DataFrame:
-    """`group` and its two bounds in the better world. A group that is a cohort has that cohort's.
+    """Bound each group's mean better-world calibration error, reusing a matching cohort's bounds.
 
-    `sums` is keyed by group and level, and `cohorts` is the better world's part of that table.
+    `sums` is keyed by group and score bin, and `cohorts` has that table's better-world rows.
     """
     whole = Sums.of(sums.keys // levels.count, sums.columns)
     cells, means = Residuals.of(sums, levels, "better"), Residuals.of(whole, Levels(1), "better")
@@ -58,7 +58,7 @@ def group_bounds(
 
 
 def fold_gaps(sample: Scored, shipped: Floats, cohorts: Cohorts, levels: Levels) -> Floats:
-    """For each cohort, how far the `shipped` scores lie from the folds', averaged over its levels.
+    """By cohort, the mean over score bins of the gap between final and out-of-fold scores.
 
     Errors of different folds' models can cancel in their pool, and one model's cannot.
     """
@@ -72,12 +72,12 @@ def fold_gaps(sample: Scored, shipped: Floats, cohorts: Cohorts, levels: Levels)
 
 
 def certified_share(share: Floats, certified: Mask) -> float | None:
-    """The least share from which every cohort is certified; None if the largest is not."""
+    """The least population share from which up all cohorts are certified; None if there is none."""
     above = share[share > share[~certified].max(initial=0)]
     return float(above.min()) if len(above) else None
 
 
 def _at_least(cells: Residuals, means: Residuals, risk: float) -> Floats:
-    """A bias that keeps its sign shows sooner in the cohort's mean than in its cells."""
+    """A lower bound on each cohort's error: the better of those from its bins and its mean."""
     each = risk / 2 / max(len(means.weight), 1)
     return np.maximum(error_at_least(cells, each), error_at_least(means, each))

@@ -17,7 +17,7 @@ _ONE_GROUP = Crossed()
 
 @dataclass(frozen=True)
 class CohortSums:
-    """Sums of `row_terms` by cohort and score."""
+    """Sums of weights, scores, labels and squared errors by cohort and score bin, for an audit."""
 
     cells: Sums
     """Keyed by cohort and level."""
@@ -38,7 +38,7 @@ class CohortSums:
         groups: Groups = _ONE_GROUP,
         drawn: bool = True,
     ) -> "CohortSums":
-        """Unless labels are `drawn` as coins, a correction makes them vary less."""
+        """Sum one batch. Corrected labels get less variance unless they are `drawn` as 0 or 1."""
         bins, terms = grid_size(len(cohorts), _FINEST), row_terms(batch, drawn)
         if not drawn:
             terms["better_variance"] = terms["variance"] * _variance_left(batch)
@@ -67,7 +67,7 @@ class CohortSums:
 
 
 def row_terms(batch: Scored, drawn: bool = False) -> dict[str, Floats]:
-    """What each row adds to the sums behind an interval or a flag.
+    """By name, each row's terms (weight, score, label, squares) for an audit's bounds and tests.
 
     A person's k rows may all err together. By Cauchy–Schwarz the square of their total is at most
     k times the sum of their squares, so squares are scaled by k and no row needs to meet another.
@@ -104,13 +104,13 @@ def row_terms(batch: Scored, drawn: bool = False) -> dict[str, Floats]:
 
 
 def _variance_left(batch: Scored) -> Floats:
-    """The share of a coin's variance that a label keeps, if the correction is a line through a
-    corner that takes the real-world score to the audited one. Only bets are tuned to this."""
+    """A corrected label's variance as a share of a 0/1 label's, if the correction is a line through
+    a corner from the real-world score to the audited one. It affects only bounds' tightness."""
     up, down = batch.score * (1 - batch.real_score), batch.real_score * (1 - batch.score)
     return ratio(np.minimum(up, down), np.maximum(up, down), 1.0)
 
 
 def _regrouped(sums: Sums, owner: Ints, width: int) -> Sums:
-    """Sums keyed by atom and place, added up by each atom's `owner` and place."""
+    """Merge sums keyed by (row type, bin) into sums keyed by (that type's `owner`, bin)."""
     atom, place = np.divmod(sums.keys, width)
     return Sums.of(owner[atom] * width + place, sums.columns)

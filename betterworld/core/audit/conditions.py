@@ -1,4 +1,4 @@
-"""The conditions that a discovered rule may use. None names a rare value or an exact one."""
+"""Conditions, like `age < 30`, for the subgroup search. None names a rare or an exact value."""
 
 from dataclasses import dataclass
 from math import floor, log10
@@ -21,7 +21,7 @@ _MOST_VALUES = 60
 
 @dataclass(frozen=True)
 class Conditions:
-    """One column's conditions. `meets` has a line for each, and a place for each code."""
+    """One column's candidate conditions, like `age < 30`. `meets` is a condition-by-code mask."""
 
     coder: Coder
     names: tuple[str, ...]
@@ -36,7 +36,7 @@ class Conditions:
         return _values(column.coder, sample) if isinstance(column.coder, Categories) else None
 
     def encode(self, people: pl.DataFrame) -> NDArray[np.uint8]:
-        """Each row's code. A value that the coder does not know gets the last one."""
+        """Each row's value as an index into a line of `meets`. An unknown value gets the last."""
         return np.asarray(self.coder.encode(people) % self.meets.shape[1], np.uint8)
 
 

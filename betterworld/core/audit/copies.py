@@ -28,9 +28,9 @@ _PROFILED_ROWS = 4_000
 
 @dataclass(frozen=True)
 class Lookalikes:
-    """A sample of feature vectors, each with a few of the people who have it.
+    """A sample of feature vectors, each with a few people who have it, to detect copied rows.
 
-    Vectors are picked by their hash, so that every part picks the same ones. `rows` has
+    Vectors are picked by their hash, so every part of the table picks the same ones. `rows` has
     vector, person, weight, outcome, and error: the squared residual, or NaN if not audited.
     """
 
@@ -38,7 +38,7 @@ class Lookalikes:
 
     @classmethod
     def of(cls, rows: Mapping[str, Ints | Floats], share: float, seed: int) -> "Lookalikes":
-        """From all of one part's rows, of whose vectors `share` are kept."""
+        """Sample one part of the table, keeping about `share` of its feature vectors."""
         vector, person = (np.asarray(rows[name], np.int64) for name in ("vector", "person"))
         kept = np.flatnonzero((uniform(vector, seed, "copies") < share) & (rows["weight"] > 0))
         sample = pl.DataFrame({name: values[kept] for name, values in rows.items()})
@@ -53,7 +53,7 @@ class Lookalikes:
         return self.rows["vector"].n_unique()
 
     def copied_share(self) -> float:
-        """About what share of the audited vectors have a copy; 0 unless that is beyond doubt."""
+        """The estimated share of audited feature vectors with a copied row; 0 unless certain."""
         audited = self.rows.filter(pl.col("error").is_not_nan())
         first = audited.unique("vector", keep="first", maintain_order=True)
         pairs = first.join(self.rows, on="vector", suffix="_other", maintain_order="left_right")
@@ -72,13 +72,13 @@ class Lookalikes:
 
 
 def vectors_of(people: pl.DataFrame, columns: Sequence[str]) -> Ints:
-    """A number for each row, shared by rows that agree in these columns."""
+    """A hash of each row's values in these columns, so that equal rows get the same number."""
     compared = [people.get_column(name) for name in columns]
     return row_hashes(pl.DataFrame(compared or None, height=people.height)).view(np.int64)
 
 
 def is_coarse(people: pl.DataFrame, columns: Sequence[str], vectors: float) -> bool:
-    """Whether so many different vectors would often meet by chance, given the columns' variety."""
+    """Whether the columns vary so little that, among `vectors` rows, many would match by chance."""
     _, rows = np.unique(vectors_of(people, columns), return_index=True)
     different = people[rows[:_PROFILED_ROWS]]
     pairs, chance = max(different.height * (different.height - 1), 1), 1.0
@@ -89,7 +89,7 @@ def is_coarse(people: pl.DataFrame, columns: Sequence[str], vectors: float) -> b
 
 
 def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
-    """For each vector, two audited people and two others at most, picked at random."""
+    """Keep at most two audited people and two others per feature vector, picked at random."""
     vector, person = rows["vector"].to_numpy(), rows["person"].to_numpy()
     audited = rows["error"].is_not_nan().to_numpy()
     order = np.lexsort((rows["draw"].to_numpy(), audited, vector))

@@ -1,4 +1,4 @@
-"""How far one person's rows move together, measured on a sample of whole people.
+"""Measure how correlated one person's rows are, on a sample of people with all their rows.
 
 The audit's sums take the worst case, in which they move together wholly, and the certificate rests
 on that. Flags and intervals discount it to the variance of each person's totals.
@@ -19,13 +19,13 @@ _FEW_PEOPLE_COST = 4
 
 @dataclass(frozen=True)
 class Dependence:
-    """A sample in which some people have several rows, and the cohorts to measure it in."""
+    """Measures the correlation within people's rows, by cohort, to narrow an audit's intervals."""
 
     sample: Scored
     cohorts: Cohorts
 
     def discounted(self, sums: Sums, levels: Levels, world: str) -> Sums:
-        """Sums by cohort and level, with each one's spread as it is measured."""
+        """Scale down the worst-case variances in `sums` to the measured cluster-robust ones."""
         sample, cohorts = self.sample, self.cohorts
         rows = Clusters(sample.person, sample.person_rows, sample.weight)
         residual, level = sample.label(world) - sample.score, levels.index(sample.score)
@@ -45,7 +45,7 @@ class Clusters:
     weight: Floats
 
     def discounts(self, keys: Ints, residual: Floats) -> Sums:
-        """By key, what to multiply the worst case's `variance`, and one person's `reach`, by.
+        """By key, factors that cut the worst-case `variance` and largest person's weight (`reach`).
 
         A person's rows never count for more than independent ones would.
         """
@@ -65,7 +65,7 @@ class Clusters:
 
 
 def discount_at(discounts: Sums, name: str, keys: Ints) -> Floats:
-    """One column of discounts at these keys. Where nothing was measured, the worst case stands."""
+    """Look up one column of variance multipliers by key, giving 1 where none was measured."""
     found = np.ones(len(keys))
     found[np.isin(keys, discounts.keys)] = discounts[name][np.isin(discounts.keys, keys)]
     return found

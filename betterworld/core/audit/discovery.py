@@ -1,4 +1,4 @@
-"""Miscalibrated subgroups that nobody listed: searched for on one half, confirmed on the other."""
+"""Search half of the people for unlisted miscalibrated subgroups, and confirm on the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ Rule = tuple[tuple[int, int], ...]
 def discover(
     sample: Scored, columns: Mapping[str, Column], listed: Cohorts, beta: float, seed: int
 ) -> pl.DataFrame:
-    """The table `discovered`. A true score gets any row in it with probability at most β."""
+    """Find and tabulate miscalibrated subgroups. A true score gets any with chance β at most."""
     first = uniform(sample.person, seed, "discovery") < 0.5
     searched, fresh = sample.filter(first), sample.filter(~first)
     offered = [c for name, kind in columns.items() if (c := Conditions.of(name, kind, searched))]
@@ -95,7 +95,7 @@ class _Half:
         return cls(offered, codes, excess, variance, 1 / half.person_rows)
 
     def rules(self) -> Iterator[tuple[Rule, float]]:
-        """The best rule and the sign of its bias, then the best among the rows left, and so on."""
+        """Yield the most miscalibrated subgroup and its bias's sign, then repeat on the rest."""
         left = np.arange(len(self.excess))
         for _ in range(MOST_RULES):
             rule = self._best(left)
@@ -115,7 +115,7 @@ class _Half:
         return float(self.excess[rows].sum() / np.sqrt(self.variance[rows].sum()))
 
     def _best(self, among: Ints) -> Rule:
-        """Beam search, and then a second look at each condition in the light of the others."""
+        """The subgroup with the best penalised z², by beam search and then swapping conditions."""
         worth: dict[Rule, float] = {(): _PRICE}
         beam: list[Rule] = [()]
         for _ in range(MOST_CONDITIONS):
@@ -133,7 +133,7 @@ class _Half:
             expanded |= shorter
 
     def _extensions(self, rule: Rule, among: Ints) -> Iterator[tuple[Rule, float]]:
-        """The rule with each column's best condition of each sign added, and its worth."""
+        """Yield `rule` plus each column's best condition of each sign, with its penalised z²."""
         rows = self.rows(rule, among)
         terms = self.excess[rows], self.variance[rows], self.people[rows]
         for column, conditions in enumerate(self.offered):

@@ -1,4 +1,4 @@
-"""Drivers: each feature's part in the gaps between groups' mean scores.
+"""Drivers: how much each feature contributes to the gaps between groups' mean scores.
 
 They are read off a smooth surrogate of the stored scores. So a score from elsewhere is split as
 our own is, and no row goes through a model again.
@@ -33,7 +33,7 @@ _MOST_DRIVERS, _LEAST_SHARE = 3, 0.1
 def driver_table(
     rows: Scored, start: Floats, features: tuple[Feature, ...], comparison: Comparison
 ) -> pl.DataFrame:
-    """The table `drivers`. `start` is the score to split, before any calibration or correction."""
+    """Split groups' gaps in mean score by feature. `start` is the score before any adjustment."""
     every = ceil(len(rows) / min(_MOST_ROWS, _MOST_VALUES / (len(features) + 1)))
     rows, start = rows.filter(np.arange(len(rows)) % every == 0), start[::every]
     parts = _surrogate_parts(features, rows.people, start)
@@ -66,7 +66,7 @@ def driver_table(
 
 
 def main_drivers(drivers: pl.DataFrame, lowest: Impact, features: Collection[str]) -> list[str]:
-    """The few of these features that carry most of the gap of the least selected group."""
+    """Up to three of `features` that each explain 10% or more of the least selected group's gap."""
     own = drivers.filter(attribute=lowest.attribute, group=lowest.group)
     carries = pl.col("gap") / pl.col("gap").sum() >= _LEAST_SHARE
     return own.filter(carries, pl.col("feature").is_in(features))["feature"][
@@ -77,7 +77,7 @@ def main_drivers(drivers: pl.DataFrame, lowest: Impact, features: Collection[str
 def _surrogate_parts(
     features: tuple[Feature, ...], people: pl.DataFrame, score: Floats
 ) -> dict[str, Floats]:
-    """What each feature adds to each row's score, as a probability."""
+    """What each feature adds to each row's score, as a probability, by a smooth surrogate model."""
     if not features:
         return {}
     every = ceil(len(score) / _FITTED_ROWS)
@@ -91,7 +91,7 @@ def _surrogate_parts(
 
 
 def _accuracy(rows: Scored, part: Floats) -> float | None:
-    """How much the Brier score on recorded outcomes rises if everyone gets this part's mean."""
+    """The rise in Brier score when one additive component of the score is set to its mean."""
     weight = rows.weight if rows.observed is None else rows.weight * rows.observed
     if np.sum((weight > 0) / rows.person_rows) < FEW_PEOPLE:
         return None

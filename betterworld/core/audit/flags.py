@@ -11,7 +11,7 @@ _ROUNDING = 1e-9
 
 
 def kuiper_chance(sums: CohortSums, cohorts: Sums, world: str) -> Floats:
-    """For each cohort, a p-value for the range of its cumulative residuals in order of score.
+    """For each cohort, a calibration p-value from the range of its cumulative residuals (Kuiper).
 
     Residuals are summed by bin first, so ties are merged and the order of rows cannot matter.
     The range is the largest rise or fall of a martingale. Doob's inequalities bound its tail by
@@ -28,13 +28,13 @@ def kuiper_chance(sums: CohortSums, cohorts: Sums, world: str) -> Floats:
 
 
 def bias_chance(sums: Sums, world: str, repeated: bool) -> Floats:
-    """For each set, a p-value for its total residual."""
+    """For each set of people, a p-value for the hypothesis that its mean score is its true rate."""
     lowest, highest = label_totals(sums, world)
     return _tail(sums, np.maximum(lowest - sums["score"], sums["score"] - highest), repeated)
 
 
 def _tail(sums: Sums, distance: Floats, repeated: bool) -> Floats:
-    """Bound the chance that labels drawn from the scores stray this far, up or down."""
+    """Bound the chance that total label and total score differ by `distance` if scores are true."""
     weight, unit, score = sums["weight"], sums[HEAVIEST], sums.mean("score")
     distance = np.maximum(distance - _ROUNDING * weight, 0)
     spread, reach = np.maximum(sums["variance"] / unit**2, 1e-100), distance / unit

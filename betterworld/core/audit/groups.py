@@ -31,7 +31,7 @@ _CERTAINTY = 1e-15
 
 @dataclass(frozen=True)
 class GroupSums:
-    """One score's sums: `steps` by group and thresholds reached, `ranks` by group and fine bin.
+    """One score's sums by group: `steps` by thresholds reached, and `ranks` by fine score bin.
 
     They cover the rows with an outcome. `applicants` is like `steps`, and covers all rows.
     """
@@ -69,7 +69,7 @@ class GroupSums:
 def group_table(
     audited: GroupSums, real_world: GroupSums | None, names: Sequence[str], beta: float
 ) -> pl.DataFrame:
-    """The table `groups`. Its intervals hold for all groups at once, at one score and threshold."""
+    """Tabulate group rates, accuracy and selection. Intervals are joint per score and threshold."""
     tallies = {"audited": audited} | ({"real_world": real_world} if real_world else {})
     steps = {name: _with_everyone(tally.steps, _STEPS) for name, tally in tallies.items()}
     totals = {name: Sums.of(s.keys // _STEPS, s.columns) for name, s in steps.items()}
@@ -123,7 +123,7 @@ def skill_columns(
 
 
 def rank_bin(score: Floats, bins: int) -> Ints:
-    """Each score's bin, on a scale that keeps 10⁻³⁰ apart from 10⁻³¹, and likewise near 1."""
+    """Each score's bin, on a logit-like scale that keeps 10⁻³⁰ from 10⁻³¹, and likewise near 1."""
     low, high = np.arcsinh(_LOGITS)
     place = (np.arcsinh(logit(score).clip(*_LOGITS)) - low) / (high - low)
     return np.asarray(np.minimum((place * bins).astype(np.int64), bins - 1))
@@ -145,7 +145,7 @@ def _auc(ranks: Sums, bins: int, world: str) -> Floats:
 
 
 def _survived(audited: Sums, real_world: Sums | None) -> Floats:
-    """The share of each group's correction that the score delivers.
+    """Each group's move in mean score, as a share of the move that the correction asks for.
 
     Moves are measured against everyone's, since a blind score can lift all groups alike.
     """
@@ -158,7 +158,7 @@ def _survived(audited: Sums, real_world: Sums | None) -> Floats:
 
 
 def _selection(steps: Sums, listed: Ints, beta: float) -> pl.DataFrame:
-    """Selection at each threshold, for the groups that are `listed` and against all groups."""
+    """The `listed` groups' selection rates by threshold, and ratios to the highest group's."""
     total = Sums.of(steps.keys // _STEPS, steps.columns)
     weight = np.zeros((len(total), _STEPS))
     weight[np.searchsorted(total.keys, steps.keys // _STEPS), steps.keys % _STEPS] = steps["weight"]

@@ -19,7 +19,7 @@ _MOST_PEOPLE, _FEW, _MOST_COLUMNS = 2_000, 300, 60
 
 
 def feature_table(model: Model, sample: Scored, codebook: Codebook, seed: int) -> pl.DataFrame:
-    """The table `features`, from a sample whose scores are this model's.
+    """Tabulate each feature's permutation importance and partial dependence on a scored sample.
 
     A value that under ten of the people drawn have is left out.
     """
@@ -59,7 +59,7 @@ def feature_table(model: Model, sample: Scored, codebook: Codebook, seed: int) -
 def _with_values(
     model: Model, people: pl.DataFrame, own: Floats, column: str, takers: Ints, givers: Ints
 ) -> Floats:
-    """Each taker's score with the giver's value in one column. No row is predicted twice."""
+    """Score rows `takers` with one column's values from rows `givers`, predicting none twice."""
     value = people[column].alias("").rank("dense").fill_null(0).to_numpy().astype(np.int64)
     pairs = takers + len(own) * value[givers]
     _, first, place = np.unique(pairs, return_index=True, return_inverse=True)

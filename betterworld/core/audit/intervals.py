@@ -1,4 +1,4 @@
-"""Intervals that hold at any sample size, for labels anywhere in [0, 1]."""
+"""Confidence intervals that hold at any sample size, for labels anywhere in [0, 1]."""
 
 import numpy as np
 from scipy.special import rel_entr
@@ -13,7 +13,7 @@ CORRECTION_RISK = 0.2
 
 
 def bias_columns(sums: Sums, world: str, risk: float) -> dict[str, Floats]:
-    """Score minus label in each set, with intervals that all hold except with probability `risk`.
+    """Each set's mean score minus mean label, with intervals that all hold but for chance `risk`.
 
     Each is the overlap of two. The KL interval is the tighter for plain 0/1 labels, but must count
     everyone as if they weighed as much as the heaviest person. The empirical Bernstein interval
@@ -50,7 +50,7 @@ def weight_error(swing: Floats, surprise: float | Floats) -> Floats:
 
 
 def label_totals(sums: Sums, world: str) -> tuple[Floats, Floats]:
-    """The least and the most that each set's total label could be under the true correction."""
+    """Bounds on each set's sum of labels, allowing for error in the learned correction."""
     total = sums[world]
     if f"{world}_lowest" not in sums.columns:
         return total, total
@@ -58,12 +58,12 @@ def label_totals(sums: Sums, world: str) -> tuple[Floats, Floats]:
 
 
 def risk_left(sums: Sums, world: str, beta: float) -> float:
-    """What remains of β for the audited outcomes, once the correction's error has had its share."""
+    """The error rate β, less the share that is spent on a learned correction's error, if any."""
     return beta * (1 - CORRECTION_RISK) if f"{world}_lowest" in sums.columns else beta
 
 
 def penalty(bet: Floats) -> Floats:
-    """ψ(b) = −b − ln(1 − b): what a bet pays for each squared residual."""
+    """ψ(b) = −b − ln(1 − b): the coefficient of squared residuals in empirical Bernstein bounds."""
     return -bet - np.log1p(-bet)
 
 
@@ -74,7 +74,7 @@ def kl_interval(mean: Floats, size: Floats, risk: float) -> tuple[Floats, Floats
 
 
 def divergence(seen: Floats, expected: Floats) -> Floats:
-    """The Kullback–Leibler divergence between two coins."""
+    """The Kullback–Leibler divergence between Bernoulli distributions with these means."""
     return np.asarray(rel_entr(seen, expected) + rel_entr(1 - seen, 1 - expected))
 
 

@@ -18,7 +18,7 @@ _STANDARD_ERRORS = 4
 def leaking_columns(
     people: pl.DataFrame, outcome: Floats, person: Ints, columns: Iterable[str], seed: int
 ) -> list[str]:
-    """The columns that each explain at least LEAK of the outcome, beyond chance.
+    """The columns that leak the outcome: each alone explains 80% of its variance, beyond chance.
 
     Rows are sorted by the column, with ties in random order, and neighbours whose outcomes differ
     are counted. That gives Chatterjee's ξ, which for a yes-or-no outcome is the share of variance
@@ -38,7 +38,7 @@ def leaking_columns(
 
 
 def _shuffled_sample(outcome: Floats, person: Ints, seed: int) -> Ints:
-    """One row for each of a bounded number of people, with enough of a rare outcome."""
+    """Shuffled row indices, one per person for about 4,000 people, oversampling a rare outcome."""
     people, rows = np.unique(person, return_index=True)
     draw, kind = uniform(people, seed, "leak sample"), outcome[rows].astype(np.int64)
     enough = _RARE_ROWS / np.bincount(kind, minlength=2)[kind]

@@ -1,6 +1,6 @@
-"""Definition 3, shown for all of a cohort's cells at once and not cell by cell.
+"""Certify a cohort's calibration (Definition 3) by pooling evidence over its score bins (cells).
 
-A cohort misses α only if some set of cells, holding more than α of it, are each off by more than
+A cohort misses the tolerance α only if some cells, holding more than α of it, are each off by over
 α. That set is fixed before any label is seen, so the evidence against it adds up over its cells.
 """
 
@@ -26,7 +26,7 @@ _CONCLUSIVE = 1e6
 def pooled_alphas(
     cells: Residuals, known: Floats, alpha: float, risks: Sequence[float | Floats]
 ) -> list[Floats]:
-    """Lower each cohort's `known` tolerance step by step while the evidence lasts, at each risk.
+    """At each risk, the least calibration tolerance shown for each cohort, searching below `known`.
 
     The steps lie on a fixed grid through `alpha`. To report too little, the test must pass at the
     one step that lies just under the truth, so the risk is not divided among them.
@@ -41,11 +41,11 @@ def pooled_alphas(
 
 
 def least_evidence(cells: Residuals, tried: Floats, surprise: float) -> Floats:
-    """A floor under the evidence against any set of cells that would break a tolerance.
+    """A lower bound on the log evidence that each cohort is calibrated to each tolerance `tried`.
 
-    `tried` and the result have a column for each cohort. Finding the weakest set is a knapsack
-    problem. Taking cells in order of evidence per person, with a fraction of the last and all
-    whose evidence is negative, can only give less. `surprise` is the evidence that is needed.
+    `tried` and the result have a column for each cohort. Finding the weakest set of score bins is a
+    knapsack problem. Taking bins in order of evidence per person, with a fraction of the last and
+    all whose evidence is negative, can only give less. `surprise` is the evidence that is needed.
     """
     alpha = np.repeat(tried, cells.sizes, axis=1)[:, None]
     off = alpha * np.maximum(cells.weight - weight_error(cells.swing, surprise), 0)
@@ -64,7 +64,7 @@ def least_evidence(cells: Residuals, tried: Floats, surprise: float) -> Floats:
 
 
 def grown(cells: Residuals, known: Floats, growth: float) -> Residuals:
-    """The cells as they might be with `growth` times the rows, if each is off by just `known`."""
+    """Project the residual sums to `growth` times the rows, if each bin's true bias is `known`."""
     # What the correction's own error adds shrinks with the root of the rows, as noise does.
     noise = np.sqrt(growth) * (_STRAY * np.sqrt(cells.variance) + cells.excess.mean(axis=0))
     weight, variance = growth * cells.weight, growth * np.maximum(cells.squares, cells.variance)
@@ -79,7 +79,7 @@ def grown(cells: Residuals, known: Floats, growth: float) -> Residuals:
 
 
 def _by_cohort(cells: Residuals, values: Floats) -> Floats:
-    """Give each cohort's cells an axis of their own, padded with zeros."""
+    """Reshape values for each cohort's score bins to a cohort axis and a zero-padded bin axis."""
     filled = np.arange(cells.sizes.max(initial=0)) < cells.sizes[:, None]
     padded = np.zeros((len(values), *filled.shape))
     padded[:, filled] = values

@@ -1,4 +1,4 @@
-"""Labels less scores in each cell, and the inequality that every pooled bound rests on.
+"""Residual sums by cell (one cohort's score bin), and the inequality behind pooled error bounds.
 
 For x ≥ −c and a bet 0 ≤ λ < 1/c, exp(λx − ψ(λc) x²/c²) ≤ 1 + λx, where ψ(b) = −b − ln(1 − b)
 (Fan, Grama and Liu, 2015). Multiply over independent people and apply Markov's inequality: except
@@ -21,7 +21,7 @@ from betterworld.core.cohorts import Levels
 
 @dataclass(frozen=True)
 class Residuals:
-    """One entry for each cell, in the order of their cohorts.
+    """Sums of label less score, with an entry per cell (a cohort's score bin), in cohort order.
 
     `excess` and `reach` have a row for each way to err: first for a score that is too low, and
     then for one that is too high.
@@ -45,7 +45,7 @@ class Residuals:
 
     @classmethod
     def of(cls, cells: Sums, levels: Levels, world: str) -> "Residuals":
-        """From sums that are keyed by cohort and level."""
+        """Build from sums by cohort and score bin, for the real or the better world's labels."""
         cohort, level = np.divmod(cells.keys, levels.count)
         lowest, highest = label_totals(cells, world)
         return cls(
@@ -65,36 +65,36 @@ class Residuals:
 
     @property
     def sizes(self) -> Ints:
-        """How many cells each cohort has."""
+        """How many non-empty score bins each cohort has."""
         return np.diff(starts(self.cohort), append=len(self.cohort))
 
     @property
     def share(self) -> Floats:
-        """Each cell's share of its cohort's weight."""
+        """Each score bin's share of its cohort's weight."""
         return np.minimum(self.weight / np.repeat(self.total(self.weight), self.sizes), 1)
 
     def share_range(self, surprise: float) -> tuple[Floats, Floats]:
-        """The least and the most that `share` can be, if weights depend on outcomes."""
+        """Bounds on each score bin's share of its cohort, where weights depend on outcomes."""
         error = weight_error(self.swing, surprise)
         least, most = (np.repeat(end, self.sizes) for end in self.weight_range(surprise))
         low, high = (self.weight - error) / most, ratio(self.weight + error, least, 1.0)
         return low.clip(0, 1), high.clip(0, 1)
 
     def weight_range(self, surprise: float | Floats) -> tuple[Floats, Floats]:
-        """The least and the most that each cohort's weight can be, on average over outcomes."""
+        """Confidence bounds on each cohort's expected weight, where weights depend on outcomes."""
         weight, error = self.total(self.weight), weight_error(self.total(self.swing), surprise)
         return weight - error, weight + error
 
     def total(self, values: Floats | Mask) -> Floats:
-        """The sum over each cohort's cells."""
+        """Add up values, one for each score bin of each cohort, into a total for each cohort."""
         return np.add.reduceat(values, starts(self.cohort), dtype=np.float64)
 
     def cohort_bet(self, surprise: float | Floats) -> Floats:
-        """For each cohort, the λ that gives the tightest bound if the scores are right."""
+        """Each cohort's λ for the Bernstein bound: the tightest one if the scores are right."""
         reach = np.maximum.reduceat(self.reach.max(axis=0), starts(self.cohort))
         best = 1 / (reach + np.sqrt(self.total(self.variance) / (2 * surprise)))
         return np.asarray(np.minimum(best, BOLDEST_BET / reach))
 
     def cost(self, bet: Floats) -> Floats:
-        """λ × `excess` plus the ψ term, for each way and cell."""
+        """Each bin's term of the Bernstein bound, per direction: λ × `excess` + variance cost."""
         return bet * self.excess + penalty(bet * self.reach) * self.squares / self.reach**2

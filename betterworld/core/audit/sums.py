@@ -1,4 +1,4 @@
-"""Sums by key that add across batches, so that an audit's memory follows its cells."""
+"""Group-by sums that add across batches, so that an audit's memory does not grow with its rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class Sums:
         return len(self.keys)
 
     def mean(self, name: str) -> Floats:
-        """The weighted mean of something that lies in [0, 1], kept there despite rounding."""
+        """A column's weighted mean at each key, clipped to [0, 1] against rounding errors."""
         return np.clip(self[name] / self["weight"], 0, 1)
 
 

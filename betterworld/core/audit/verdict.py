@@ -1,4 +1,4 @@
-"""The tolerances of Definitions 2 and 3 that a score is shown to meet and to miss."""
+"""An audit's verdict, from the calibration tolerances shown met or missed (Definitions 2, 3)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _MOST_DOUBLINGS = 30
 
 @dataclass(frozen=True)
 class BiasSizes:
-    """The least and the most that each set's absolute bias can be."""
+    """Confidence bounds on |mean score − mean label| for each set of people."""
 
     least: Floats
     most: Floats
@@ -30,8 +30,8 @@ class BiasSizes:
 
 @dataclass(frozen=True)
 class Tolerances:
-    """For each cohort, the α below which it is shown to miss a definition, and the α at which it
-    is shown to meet both."""
+    """For each cohort, the calibration tolerance α below which it is shown to fail (`refuted`),
+    and the α at which it is shown to pass, both on average and by score bin (`certified`)."""
 
     refuted: Floats
     certified: Floats
@@ -48,7 +48,7 @@ class Tolerances:
         alpha: float,
         risk: float,
     ) -> "Tolerances":
-        """`cohorts` and `cells` come from two-sided intervals, with half of `risk` each.
+        """Compute them from two-sided bias intervals for cohorts and bins, at half `risk` each.
 
         Only one end of each interval can understate an error, which leaves half of the risk for
         pooling. A worst case needs only one cohort's intervals, which leaves nearly all of it.
@@ -66,7 +66,7 @@ class Tolerances:
 
 
 def verdict(refuted: float, certified: float, alpha: float) -> str:
-    """`pass`, `fail` or `inconclusive`, from the worst cohort's two tolerances."""
+    """`fail` if calibration error is shown over α, `pass` if shown within, or `inconclusive`."""
     if refuted > alpha:
         return "fail"
     return "pass" if certified <= alpha else "inconclusive"
@@ -75,9 +75,9 @@ def verdict(refuted: float, certified: float, alpha: float) -> str:
 def with_off(
     cohorts: pl.DataFrame, alpha: float, over_time: Mapping[str, float] | None = None
 ) -> pl.DataFrame:
-    """Add `off_by` and `off` to the table `cohorts`. This is the one definition of "off".
+    """Add to `cohorts` the one definition of "off" (shown miscalibrated), and `off_by`, how far.
 
-    A judged cohort is off if its average error, or its error at some levels, is shown to exceed α.
+    A judged cohort is off if its error, on average or in some score bins, is shown to exceed α.
     So is one in `over_time`, which has the errors that a monitored model's history shows.
     """
     earlier = pl.col("cohort").replace_strict(over_time or {}, default=0, return_dtype=pl.Float64)
@@ -87,7 +87,7 @@ def with_off(
 
 
 def passing_alpha(owner: Ints, error: Floats, share: Floats) -> Floats:
-    """For each cohort, the least α such that cells off by more than α hold at most α of it."""
+    """For each cohort, the least α such that score bins off by over α hold at most α of it."""
     order = np.lexsort((-error, owner))
     excused = running(owner, share[order])
     return np.maximum.reduceat(np.minimum(error[order], excused), starts(owner))
@@ -96,7 +96,7 @@ def passing_alpha(owner: Ints, error: Floats, share: Floats) -> Floats:
 def rows_needed(
     cohorts: BiasSizes, cells: Residuals, known: Floats, rows: int, alpha: float, risk: float
 ) -> int | None:
-    """About how many rows would give a pass, if each cell's error is just what is `known`.
+    """About how many rows the audit would need to pass, if each score bin's error is `known`.
 
     It is rounded up to two digits, and None if no number would do.
     """
