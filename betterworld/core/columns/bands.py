@@ -15,7 +15,7 @@ _SHARES = (np.arange(_KEPT_A_BATCH) + 0.5) / _KEPT_A_BATCH
 
 @dataclass
 class QuantileSample:
-    """Evenly spaced quantiles of each batch, which stand for it whatever the order of its rows."""
+    """A mergeable quantile sketch of a numeric column, the same in any order of a batch's rows."""
 
     batches: list[tuple[Floats, Floats]] = field(default_factory=list)
     """Each batch's quantiles, and the weight that each stands for. A small batch is kept whole."""
@@ -46,7 +46,7 @@ class QuantileSample:
             self.batches = [_evenly_weighted(self._quantiles(_SHARES), self._weights.sum())]
 
     def edges(self, shortened: bool) -> tuple[float, ...]:
-        """The quartiles. A value that a quarter of the people hold also ends a band."""
+        """Bin edges at the quartiles. A value that a quarter of people hold also ends a bin."""
         values, weights = self.values, self._weights
         cuts = set(self._quantiles(np.array(QUANTILES)).tolist())
         quarter = weights.sum() / 4

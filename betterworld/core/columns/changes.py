@@ -19,7 +19,7 @@ _FEWEST_ALIKE = 10
 
 @dataclass
 class ColumnChanges:
-    """Counts of each profile's events. Those of batches merge into those of the table."""
+    """Counts of blank, zero, extreme or constant values in new rows, to compare with training."""
 
     rows: int = 0
     counts: Counter[tuple[str, int]] = field(default_factory=Counter)
@@ -28,7 +28,7 @@ class ColumnChanges:
 
     @classmethod
     def of(cls, profiles: Mapping[str, ColumnProfile], people: pl.DataFrame) -> Self:
-        """Count the events in one batch."""
+        """Count, in one batch, the blanks, extremes and so on that each column's profile tracks."""
         found = cls(people.height)
         for name, profile in profiles.items():
             found._count(name, people.get_column(name).alias(""), profile)
@@ -41,7 +41,7 @@ class ColumnChanges:
             self.sums[name] = self.sums.get(name, Sum()) + part
 
     def found(self, profiles: Mapping[str, ColumnProfile]) -> Iterator[Finding]:
-        """The most telling change of each column that has any. A failure spoils the scores."""
+        """Yield one warning per column that differs from training, or a failure if it is broken."""
         for name, profile in sorted(profiles.items()):
             counts = {rate: self.counts[name, place] for place, rate in enumerate(profile.rates)}
             exceeded = [r for r, n in counts.items() if profile.is_exceeded(r, n, self.rows)]

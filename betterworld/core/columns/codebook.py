@@ -1,4 +1,4 @@
-"""The codebook: each column's kind and coder, as training found them."""
+"""The codebook: each column's type and its encoding as integer codes, as found in training."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Codebook:
     drawn at random, which serves wherever a sample would."""
 
     def proxies_among(self, names: Collection[str]) -> tuple[Proxy, ...]:
-        """Those of these columns that are proxies."""
+        """The attributes given as group probabilities (proxies) whose names are in `names`."""
         return tuple(proxy for proxy in self.proxies if proxy.name in names)
 
     @property
@@ -47,7 +47,7 @@ class Codebook:
         return frozenset(n for n, c in self.columns.items() if c.kind == "text" and c.coder)
 
     def coder(self, name: str) -> Coder:
-        """The column's coder, or an InputError if it has too many values to group people by."""
+        """The column's integer encoder, or an InputError if it has too many values to group by."""
         coder = self.columns[name].coder
         if coder is None:
             raise InputError(

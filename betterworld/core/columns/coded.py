@@ -13,7 +13,7 @@ _FEW_CODES = 200
 def by_value(
     column: pl.Series, function: Callable[[list[str | None]], NDArray[Any]]
 ) -> NDArray[Any]:
-    """Each row's entry in what a function gives for a list of values.
+    """Call `function` once on a Categorical column's values, and map its results onto the rows.
 
     The list has every value of the column, and may have others. None stands for a missing one.
     """

@@ -29,7 +29,7 @@ _NO_ANSWER = re.compile(
 
 @dataclass(frozen=True)
 class Categories:
-    """One code for each value. `None`, if present, is last and stands for a missing value."""
+    """Encodes a column with one integer per value. `None`, for missing, is last if present."""
 
     column: str
     values: tuple[str | None, ...]
@@ -81,7 +81,7 @@ class Categories:
         return codes.fill_null(len(known) if None in self.values else UNSEEN).to_numpy()
 
     def only(self, codes: Collection[int]) -> "Categories":
-        """A coder of these codes alone, to which every other value is UNSEEN."""
+        """A copy that keeps only the values with these codes, and encodes the rest as UNSEEN."""
         known = [value for value in self.values if value is not None]
         kept = tuple(value for code, value in enumerate(known) if code in codes)
         alike = set(map(loosely, kept))
@@ -114,7 +114,7 @@ class Categories:
 
 @dataclass(frozen=True)
 class Bands:
-    """One code for each stretch between edges, and a last one for missing values if any."""
+    """Encodes numbers or dates by their bin between `edges`, with a last code for blanks if any."""
 
     column: str
     edges: tuple[float, ...]

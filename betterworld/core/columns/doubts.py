@@ -1,6 +1,6 @@
-"""Signs that a column means something other than what training reads it as.
+"""Signs that a column is being misread, such as dates held as text or codes taken for amounts.
 
-Each is a finding. Ingest refuses those that would spoil a result.
+Each is reported as a warning. Reading the table fails on those that would spoil a result.
 """
 
 import re
@@ -52,7 +52,7 @@ _FIRST_ROWS = 1_000
 
 
 def text_doubt(name: str, cells: Sequence[str], refused: bool = False) -> Finding | None:
-    """A doubt if most of a sample of a column's categories look like dates, or like amounts."""
+    """A warning if most of a sample of a text column's values look like dates, or like amounts."""
     for code, look in _LOOKS.items():
         if sum(len(c) < 50 and bool(look.fullmatch(c)) for c in cells) > _MOSTLY * len(cells):
             return Finding.of(code, name, refused=refused)
@@ -77,7 +77,7 @@ def are_addresses(cells: Sequence[str]) -> bool:
 
 
 def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Finding | None:
-    """A doubt if whole numbers seem to be a spreadsheet's days, or codes that get banded."""
+    """A warning if whole numbers seem to be spreadsheet dates, or codes that would be binned."""
     if not _are_whole(sample):
         return None
     earliest = 1_000 if is_called(name, DATE) else _SERIAL_2000
@@ -89,7 +89,7 @@ def number_doubt(name: str, sample: Floats, is_grouped: bool) -> Finding | None:
 
 
 def numbers_rows(values: Floats, ordered: Floats, distinct: int) -> bool:
-    """Whether whole numbers count the rows, given as they come and also sorted.
+    """Whether a column is just a row counter, given its values in table order and also sorted.
 
     They do if they go far by equal steps, or never repeat where chance would repeat them. The
     months of each person's loan go by equal steps too, but soon start again.
@@ -110,7 +110,7 @@ def days_to_come(ordered: Floats) -> int:
 
 
 def future_doubt(name: str, rows: int, earliest: float) -> Finding:
-    """The doubt for a column with this many `days_to_come`.
+    """Build the warning that a column has dates in the future in this many rows.
 
     If it has dates in the 1970s too, those of the 1960s may have been read a century late.
     """

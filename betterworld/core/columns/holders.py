@@ -19,7 +19,7 @@ Holders = dict[str, set[int]]
 
 
 def holders_of(column: pl.Series, persons: Hashes, values: int) -> Holders:
-    """The holders in one batch of a column, which has this many different values."""
+    """Map each value in a batch of a column to hashes of up to ten people who have it."""
     rows = pl.DataFrame({"value": column, "person": persons})
     # The first rows usually settle all but a few values.
     found = _listed(rows.head(_FIRST_ROWS))
@@ -31,7 +31,7 @@ def holders_of(column: pl.Series, persons: Hashes, values: int) -> Holders:
 
 
 def add_holders(holders: Holders, later: Mapping[str, set[int]]) -> None:
-    """Merge a later batch's holders into these."""
+    """Add a later batch's people to each value's set in `holders`, unless it has ten already."""
     for value, people in later.items():
         if len(known := holders.setdefault(value, set())) < FEWEST_HOLDERS:
             known |= people

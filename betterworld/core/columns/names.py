@@ -28,12 +28,12 @@ _AMOUNT = "num number count years age grade amount rate score income population 
 
 
 def is_called(name: str, words: str) -> bool:
-    """Whether a name such as `LoanID` or `loan_id` has one of these words."""
+    """Whether a column name like `LoanID` or `loan_id` has one of the space-separated `words`."""
     spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return not set(re.findall("[a-z]+", spaced)).isdisjoint(words.split())
 
 
 def is_called_codes(name: str, values: int) -> bool:
-    """Whether a name suggests that this many different whole numbers are codes."""
+    """Whether a column's name suggests category codes, given its number of distinct `values`."""
     words = _CODE if values <= MOST_CODES else _ANY_CODE
     return is_called(name, words) and not is_called(name, _AMOUNT)

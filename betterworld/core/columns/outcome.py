@@ -28,7 +28,7 @@ _THIRD_VALUE = re.compile(r"none|-[19]+|9+")
 
 
 def outcome_of(value: str | None, good: Sequence[Value] | None, bad: Sequence[Value]) -> int | None:
-    """1 if a value is favourable, None if it says that there is no outcome, and otherwise 0.
+    """Encode a recorded outcome: 1 if favourable, None if it means "unknown", and otherwise 0.
 
     Yes, TRUE and 1.0 are one value, which is favourable by default.
     """
@@ -95,7 +95,7 @@ def check_outcomes(
 
 
 def check_variety(name: str, values: int) -> None:
-    """Refuse an outcome with too many values to count, before they fill the memory."""
+    """Raise InputError if the outcome has over 1,000 distinct values, before they fill memory."""
     if values > MOST_OUTCOME_VALUES:
         raise InputError(
             f'Outcome column "{name}" has over {MOST_OUTCOME_VALUES:,} different values. '

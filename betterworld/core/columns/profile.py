@@ -47,7 +47,7 @@ _BLOCKS = 32
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of training rows in which an event happened."""
+    """The share of training rows in which a column was blank, zero, extreme or the like."""
 
     event: Event
     edge: float
@@ -60,7 +60,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class ColumnProfile:
-    """The rates of a column's events in `rows` rows of training."""
+    """How often a training column was blank, zero, extreme and so on, to check new rows against."""
 
     rows: int
     rates: tuple[Rate, ...]
@@ -71,7 +71,7 @@ class ColumnProfile:
 
     @classmethod
     def of(cls, values: pl.Series, column: Column, defines_groups: bool = False) -> Self:
-        """Summarise values that are in the table's own order.
+        """Build the profile of a training column, from values in the table's own order.
 
         To score one group at a time is ordinary, so categories that define groups may be constant.
         """
@@ -87,7 +87,7 @@ class ColumnProfile:
         return cls(len(values), tuple(rates))
 
     def is_exceeded(self, rate: Rate, count: int, rows: int) -> bool:
-        """Whether an event in `count` of `rows` new rows is far more than training explains."""
+        """Whether `count` blanks, extremes or the like in `rows` new rows far exceed training's."""
         old, new = rate.share, count / max(rows, 1)
         odds = _ODDS_OF_GAPS if rate.event == "missing" else _ODDS
         if count < FEWEST_ROWS or new * (1 - old) <= odds * old * (1 - new):
@@ -99,7 +99,7 @@ class ColumnProfile:
         return evidence > _EVIDENCE * rate.clumping
 
     def is_broken(self, rate: Rate, count: int, rows: int, eligible: int) -> bool:
-        """Whether an event that is exceeded shows a fault in the column, and not a choice of rows.
+        """Whether a surplus of blanks or extremes shows a faulty column, and not a choice of rows.
 
         `eligible` is how many of the rows could have shown it.
         """
@@ -114,7 +114,7 @@ class ColumnProfile:
         return count / rows >= _SELECTION * rate.share or (too_many and (gaps or throughout))
 
     def is_recoded(self, count: int, commonest: int, rows: int) -> bool:
-        """Whether `count` unseen values in `rows` rows show a fault in the column.
+        """Whether `count` values unknown to training, in `rows` new rows, show a recoded column.
 
         Where rare values are usual, as in postcodes, a batch may be the people who have them. Then
         the `commonest` must be enough alone, or there must be more than such people explain.
@@ -143,7 +143,7 @@ def unseen_share(people: pl.DataFrame, coder: Coder, held_out: Mask) -> float:
 
 
 def compare(values: Floats, edges: Iterable[tuple[Event, float]]) -> Iterator[Mask]:
-    """For each event and its edge, the values that show it."""
+    """For each test, like ("over", 100) or ("zero", 0), yield a mask of the values meeting it."""
     # A change of units acts alike on both signs, and leaves a zero as it is.
     sizes, filled = np.abs(values), values != 0
     for event, edge in edges:
@@ -161,7 +161,7 @@ def compare(values: Floats, edges: Iterable[tuple[Event, float]]) -> Iterator[Ma
 
 
 def range_edges(low: float, high: float, dates: bool) -> Iterator[tuple[Event, float]]:
-    """The events that lie well outside a range of values."""
+    """Tests, such as ("over", 130), for values that lie well outside the range `low` to `high`."""
     if dates:
         yield "before", round(low - _MARGIN_OF_DAYS, -2)
         yield "after", round(high + _MARGIN_OF_DAYS, -2)
@@ -175,7 +175,7 @@ def range_edges(low: float, high: float, dates: bool) -> Iterator[tuple[Event, f
 
 
 def _edges(values: Floats, column: Column) -> Iterator[tuple[Event, float]]:
-    """The events to watch in a column of measurements, with the most telling first."""
+    """The tests, like ("over", 130), to watch in a numeric or date column, most telling first."""
     values = values[~np.isnan(values)]
     if column.kind == "date":
         if len(values):
@@ -199,7 +199,7 @@ def _rounded(size: float, direction: Callable[[float], int]) -> float:
 
 
 def _rate(event: Event, edge: float, happened: Mask) -> Rate:
-    """Clumping is the variance between stretches of the table, over that of independent rows."""
+    """The share of rows where an event `happened`, and its overdispersion along the table."""
     share, clumping = float(happened.mean()), 1.0
     if 0 < share < 1:
         blocks = min(_BLOCKS, len(happened))

@@ -1,4 +1,4 @@
-"""Show cells in a message without showing what could identify a person."""
+"""Show a table's values in a message without showing what could identify a person."""
 
 import re
 from collections.abc import Mapping

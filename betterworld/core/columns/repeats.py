@@ -43,7 +43,7 @@ class RepeatCount:
 
     @classmethod
     def of(cls, hashes: Hashes, rows_before: int) -> "RepeatCount":
-        """The count of one batch, for `merge`."""
+        """Start a duplicate count from one batch's row hashes, to be merged with earlier ones."""
         return cls(len(hashes), [_in_range(hashes, rows_before + len(hashes))])
 
     def merge(self, later: "RepeatCount") -> None:

@@ -12,7 +12,7 @@ from betterworld.core.findings import Finding
 
 @dataclass(eq=False)
 class ColumnOverview:
-    """What `init` saw of one column."""
+    """A summary of one column's type and values, from which `init` guesses what it is for."""
 
     name: str
     kind: Kind
@@ -37,7 +37,7 @@ class ColumnOverview:
 
 @dataclass(frozen=True)
 class Roles:
-    """The column that is suggested for each key of a study."""
+    """The columns suggested as a study's outcome, protected groups, id, weight, score and so on."""
 
     outcome: ColumnOverview | None
     favourable: str | None
@@ -53,7 +53,7 @@ class Roles:
 
 
 def suggest_roles(columns: Sequence[ColumnOverview], outcome: str | None = None) -> Roles:
-    """Suggest every role. `outcome` is the name of that column, if it is known."""
+    """Guess which columns are the outcome, groups, id and so on. `outcome` names it, if known."""
     columns = sorted(columns, key=lambda column: column.name)
     groups = sorted(filter(_is_protected, columns), key=_protected_rank)
     candidates = [c for c in columns if _may_be_outcome(c) and c not in groups]
@@ -79,7 +79,7 @@ def suggest_roles(columns: Sequence[ColumnOverview], outcome: str | None = None)
 
 
 def _may_be_outcome(column: ColumnOverview) -> bool:
-    """Whether it has few values and few gaps, and its name or a value suggests an outcome."""
+    """Whether a column has few values and blanks, and its name or a value suggests an outcome."""
     values = column.values or Counter()
     if not column.has(2, 5) or values.total() < column.rows / 2:
         return False

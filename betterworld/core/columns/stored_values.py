@@ -1,4 +1,4 @@
-"""Say when a model's files will list groups that may identify people."""
+"""Warn when a saved model will list group names so rare that they may identify people."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""The survey that makes a codebook: each column's values or quantiles, a batch at a time."""
+"""Scan a table in batches for each column's values or quantiles, to decide how to encode it."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -32,7 +32,7 @@ _KEPT_CELLS = 200
 
 @dataclass
 class Survey:
-    """What the columns hold. Call `add` with each batch of people in order, then `codebook`."""
+    """Collects each column's values or quantiles. `add` batches in order, then call `codebook`."""
 
     categorical: Collection[str] = ()
     has_ids: bool = False
@@ -45,7 +45,7 @@ class Survey:
         self.merge(self.of(people, np.arange(len(people), dtype=np.uint64) + np.uint64(self.rows)))
 
     def of(self, people: pl.DataFrame, persons: Hashes, weight: Floats | None = None) -> "Survey":
-        """The survey of one batch alone, given each row's person. Any thread may call this."""
+        """A new survey of one batch alone, to `merge`, given each row's person. Thread-safe."""
         weights: Floats | float = 1.0
         if weight is not None and len(weight):
             weights = weight if np.ptp(weight) else float(weight[0])
@@ -65,13 +65,13 @@ class Survey:
 
     @property
     def sums(self) -> dict[str, Sum]:
-        """Each column's sum, by which a row of totals is known."""
+        """Each column's sum and largest value, which serve to detect a row of totals."""
         return {name: seen.sum for name, seen in self._columns.items()}
 
     def codebook(
         self, features: Iterable[str], grouped: Collection[str] = ()
     ) -> tuple[Codebook, list[Finding]]:
-        """The codebook, with warnings of features left out or pooled, and of respellings.
+        """Decide each column's encoding, and warn of features left out or pooled, and respellings.
 
         It lists a rare value only for the `grouped` columns, whose values the study asks about.
         """
@@ -100,7 +100,7 @@ class Survey:
         return Codebook(columns, tuple(kept)), warnings
 
     def doubts(self, features: Collection[str], grouped: Collection[str]) -> dict[str, Finding]:
-        """The columns that may be misread, given which are features and which define groups."""
+        """By column, a warning if it may be misread, as dates held as text or a row counter are."""
         found = (
             (name, seen.doubt(name, name in features, name in grouped))
             for name, seen in self._columns.items()
@@ -110,7 +110,7 @@ class Survey:
     def misread(
         self, features: Collection[str], grouped: Collection[str], corrected: Collection[str]
     ) -> Iterator[Finding]:
-        """Features whose order would be lost, and groups that are addresses or unclear.
+        """Yield faults: dates or amounts read as categories, and address-like or ambiguous groups.
 
         `corrected` are those of the `grouped` columns that the correction names.
         """
@@ -217,7 +217,7 @@ class _ColumnSurvey:
         return log10(MOST_CATEGORIES if self.values is None else len(self.values) or 1)
 
     def rare(self, enough_rows: float) -> dict[str, int]:
-        """The values with too few holders and too few rows, each in all of its spellings."""
+        """The values that too few people and rows have, with their rows. Spellings count as one."""
         usual, rows, holders = self.respelled(), Counter[str](), Holders()
         for value, count in (self.values or {}).items():
             rows[usual.get(value, value)] += count
@@ -226,7 +226,7 @@ class _ColumnSurvey:
         return {value: rows[value] for value in few if rows[value] < enough_rows}
 
     def flaw(self, name: str, rows: int, rare: Collection[str]) -> Finding | None:
-        """Why a model must not learn from the column, if there is a reason."""
+        """A warning if the column is no usable feature: empty, identifying or all rare values."""
         if self.values is not None and not self.values:
             return Finding.of("empty_column", name)
         if not self.categorical:
@@ -261,7 +261,7 @@ class _ColumnSurvey:
         return Column(self.kind, self.categorical, coder, pooled)
 
     def is_listed(self, is_grouped: bool) -> bool:
-        """Whether its coder lists its values, and does not cut them into bands."""
+        """Whether the column is encoded with one code per value, rather than cut into bins."""
         if self.values is None:
             return False
         may_be_codes = is_grouped and all(value.lstrip("-").isdigit() for value in self.values)

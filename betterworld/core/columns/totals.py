@@ -47,7 +47,7 @@ class Sum:
         return Sum(self.total + later.total, largest, row, self.rows + later.rows, *signs)
 
     def rarity(self) -> float:
-        """0 unless the largest value is the sum of the others; then −log₁₀ of the chance of that.
+        """Evidence of a totals row: −log₁₀ of the chance that one value sums the rest; 0 if none.
 
         Each digit after the first is a coincidence. So is being as large as many values together,
         unless their signs can cancel.

@@ -51,17 +51,17 @@ def as_text(people: pl.DataFrame) -> pl.DataFrame:
 
 
 def label(value: Value) -> str:
-    """The label of one value from a study file."""
+    """One value from the settings as text, spelled as a column's values are: 2.0 gives "2"."""
     return str(labels(pl.Series([value])).item())
 
 
 def folded(text: str) -> str:
-    """A label without its case, padding, letter forms or final full stop, for comparing."""
+    """Normalise text for comparing: drop case, padding, Unicode variants and a final full stop."""
     return unicodedata.normalize("NFKC", text).strip().casefold().removesuffix(".")
 
 
 def loosely(text: str) -> str:
-    """A `folded` label, also without the zeros that a spreadsheet adds to a number or drops."""
+    """Normalise text for comparing: drop case, padding, and a number's redundant zeros."""
     bare = folded(text)
     number = re.fullmatch(r"(-?)0*([0-9]+)(?:(?:\.|,(?![0-9]{3}$))([0-9]*?)0*)?", bare)
     return f"{number[1]}{number[2]}.{number[3] or ''}".removesuffix(".") if number else bare
