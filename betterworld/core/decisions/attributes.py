@@ -17,7 +17,7 @@ from betterworld.core.groups import MOST_GROUPS, Crossed, Groups, Selection
 
 @dataclass(frozen=True)
 class Named:
-    """Two groups: at 1 the one named cohort of `cohorts`, and at 0 everyone else."""
+    """A split into two groups: 1 for the members of one user-defined cohort, 0 for the rest."""
 
     cohorts: Cohorts
 
@@ -35,7 +35,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Attribute:
-    """Disjoint groups, each of which is compared with the others in its stratum."""
+    """A split of people, as by sex, into groups whose selection rates are compared in strata."""
 
     groups: Groups | Named
     strata: tuple[str, ...]
@@ -45,13 +45,13 @@ class Attribute:
 
     @classmethod
     def of(cls, coders: Sequence[Coder], within: Sequence[Coder] = ()) -> "Attribute":
-        """Each combination of the values of `coders`, inside each of those of `within`."""
+        """Make a group per combination of `coders`' values, in strata of the `within` columns."""
         name = " & ".join(coder.column for coder in coders)
         strata = [f"{name} within {s}" for s in Crossed(tuple(within)).names] if within else [name]
         return cls(Crossed((*within, *coders)), tuple(strata))
 
     def controls(self, reference: Mapping[str, Value]) -> Mask:
-        """The groups that others may be compared with, given some columns' control groups."""
+        """A mask of the groups that may be the reference, given the user's choice by column."""
         if not isinstance(self.groups, Crossed):
             return np.array([True, not isinstance(self.groups, Named)])
         mask = np.ones(1, np.bool_)
@@ -65,7 +65,7 @@ class Attribute:
 
 
 def control_of(coder: Coder, value: Value) -> int:
-    """The code of a column's control group. That of a banded column is given by its band's name."""
+    """The code of the reference group that the user named: a category, or the name of a bin."""
     if label(value) in coder.names:
         return coder.names.index(label(value))
     person = pl.DataFrame({coder.column: [label(value)]})
@@ -82,7 +82,7 @@ def control_of(coder: Coder, value: Value) -> int:
 def attributes_of(
     groups: Groups, within: Collection[str], cohort_columns: Sequence[Coder]
 ) -> tuple[Attribute, ...]:
-    """The transformation's groups as wholes, then by stratum, then each cohort column alone."""
+    """Splits to compare selection by: the correction's groups, those by stratum, cohort columns."""
     found = []
     if isinstance(groups, Crossed) and groups.coders:
         by = [coder for coder in groups.coders if coder.column not in within]
@@ -99,7 +99,7 @@ def attributes_of(
 def cohort_attributes(
     cohorts: Cohorts, listed: Sequence[Attribute], gamma: float
 ) -> Iterator[Attribute]:
-    """Each named cohort, and the intersections that are judged, unless `listed` has them.
+    """Yield more splits to compare selection by: named cohorts, and intersections not `listed`.
 
     Strata are meant to differ, so an intersection with one of their columns is left out.
     """

@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Candidates:
-    """A batch of rows. Every array has one entry for each row."""
+    """A batch of rows to select from: arrays of their scores, groups, weights and outcomes."""
 
     scores: dict[str, Floats]
     """Probabilities of the favourable outcome, by name. The first is the baseline."""
@@ -40,11 +40,11 @@ class Candidates:
 
     @property
     def rows(self) -> Floats:
-        """How much of a row of the table each is."""
+        """The fraction of a table row that each entry is: 1, unless split by group probability."""
         return np.broadcast_to(self.share, len(self.weight))
 
 
 class OverAll(Protocol):
-    """Applies a function that can be pickled to every batch, and adds up the results."""
+    """A map-reduce: applies a picklable function to every batch of rows, and adds the results."""
 
     def __call__(self, function: Callable[[Candidates], R], /) -> R: ...

@@ -1,4 +1,4 @@
-"""Findings about a decision: a group that is set back or reordered, and what cannot be known."""
+"""Warnings about selecting by a score: groups selected less or reordered, and weak evidence."""
 
 from collections.abc import Collection
 
@@ -18,8 +18,8 @@ _ROUNDING = 1e-9
 
 
 def setbacks(decisions: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the corrected groups that the audited score selects less than the baseline
-    does, beyond noise. A group that is lowered so as to be selected less is not among them."""
+    """The table's rows for groups that the correction moves, yet that are selected less than under
+    the baseline score, beyond noise. A group lowered so as to be selected less is left out."""
     audited = decisions.filter(score="audited")
     average = (audited["correction"][0] or 0) if audited.height else 0
 
@@ -33,7 +33,7 @@ def setbacks(decisions: pl.DataFrame) -> pl.DataFrame:
 
 
 def decision_warnings(decisions: pl.DataFrame) -> list[Finding]:
-    """One warning that names every setback, if there is any."""
+    """A single warning, if need be, naming the groups that a correction leaves selected less."""
     if (found := setbacks(shown_rows(decisions))).is_empty():
         return []
     rule = decisions.row(0, named=True)
@@ -52,7 +52,7 @@ def decision_warnings(decisions: pl.DataFrame) -> list[Finding]:
 def limits_of(
     decisions: pl.DataFrame, coverage: pl.DataFrame, controlled: Collection[str]
 ) -> list[Finding]:
-    """Where outcomes are too rare, a proxy falls short, or a control group is too small."""
+    """Warnings of too few known outcomes, poor group probabilities, or a tiny reference group."""
     audited, found = shown_rows(decisions).filter(score="audited"), []
     if decisions["observed"][0]:
         rare = shown_rows(coverage).filter(supported=False)
@@ -72,7 +72,7 @@ def limits_of(
 
 
 def order_changed(group: Ints, real: Floats, better: Floats) -> list[Finding]:
-    """A note on the rows whose place in their own group differs by score. A tie is no change."""
+    """A note of how many rows the corrected score re-ranks within their group, ignoring ties."""
     before, after = (np.lexsort((*keys, group)) for keys in ((better, real), (real, better)))
     places = np.abs(np.argsort(before) - np.argsort(after))
     if len(group) < FEWEST_SHOWN or not places.any():

@@ -1,4 +1,4 @@
-"""The rule that chooses between the present score and its alternatives."""
+"""Choose between the present score and its alternatives, by lowest impact ratio and by value."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _LINEAR = {
 
 @dataclass(frozen=True)
 class Option:
-    """A score beside the present one: all that the rule needs to know of it."""
+    """A candidate score against the present one: lowest impact ratio, value and groups harmed."""
 
     impact: Impact
     before: float
@@ -39,8 +39,8 @@ class Option:
     def of(
         cls, decisions: pl.DataFrame, guarded: Collection[str], present: pl.DataFrame | None = None
     ) -> "Option | None":
-        """From a table of decisions; None if it has too few rows. Harm is sought in the `guarded`
-        attributes. The present score is the baseline of the table `present`, or else of this one.
+        """Build one from a `decisions` table; None if it has too few rows. Harm is sought in the
+        `guarded` attributes. The present score is the baseline of `present`, or else of this table.
         """
         own, baseline = judged(decisions).filter(score="audited"), judged(unchanged(decisions))
         kept = (baseline if present is None else judged(unchanged(present))).filter(score="audited")
@@ -61,16 +61,16 @@ class Option:
         return cls(impact, before.ratio.value, Estimate(*change), has_gap, tuple(harmed["group"]))
 
     def beats(self, other: "Option") -> bool:
-        """Whether it is at least as good in both ratio and value, and better in one."""
+        """Whether this score Pareto-dominates `other` in lowest impact ratio and in value."""
         margins = self.ratio - other.ratio, self.change.value - other.change.value
         return min(margins) >= 0 and max(margins) > 1e-9
 
 
 def ranking(options: Sequence[Option | None], goal: float) -> list[int]:
-    """The places of the options that meet the rule, best first. Place 0 is the present score.
+    """The indices of the acceptable scores, best first, given a `goal` for the lowest impact ratio.
 
-    That comes first if it reaches the goal, or shows no gap at all. The others must reach both
-    the goal and its ratio, and harm no group. They are ranked by value.
+    The present score, at index 0, leads if it reaches the goal or shows no gap between groups. The
+    others must reach the goal and the present ratio, and harm no group. They are ranked by value.
     """
     values = {
         place: one.change.value
@@ -82,8 +82,8 @@ def ranking(options: Sequence[Option | None], goal: float) -> list[int]:
 
 
 def judged(decisions: pl.DataFrame) -> pl.DataFrame:
-    """The rows that may be shown. Where groups are probabilities, the ratio becomes the lower of
-    the two estimates: the weighted one would meet a goal long before the true one."""
+    """A `decisions` table less its tiny groups. Where groups are probabilities, the impact ratio is
+    the lower of the linear and weighted estimates: the weighted would meet a goal too soon."""
     is_linear = (pl.col("bracket") != "too weak") & (
         pl.col("impact_linear") < pl.col("impact_ratio")
     )
@@ -92,6 +92,6 @@ def judged(decisions: pl.DataFrame) -> pl.DataFrame:
 
 
 def unchanged(decisions: pl.DataFrame) -> pl.DataFrame:
-    """The table that would come of keeping this table's baseline."""
+    """The `decisions` table that would result if the audited score were the baseline score."""
     baseline = decisions.filter(pl.col("score") == pl.col("score").first())
     return pl.concat([baseline, baseline.with_columns(score=pl.lit("audited"))])

@@ -1,4 +1,4 @@
-"""Find where a share of people ends, exactly, from histograms of bounded size.
+"""Find the exact score cut-off that selects a given share of people, in bounded memory.
 
 Each pass over the rows narrows the search to one bin of a histogram, until a bin is one score.
 """
@@ -23,7 +23,7 @@ _Range = tuple[str, int, int]
 
 @dataclass(frozen=True)
 class Cutoff:
-    """Everyone before `position` is selected, and each row tied at it in the same `fraction`."""
+    """A selection cut-off: rows ranked before `position` are taken, and a `fraction` of ties."""
 
     position: int
     fraction: float
@@ -33,7 +33,7 @@ class Cutoff:
 
 
 def find_cutoffs(over_all: OverAll, scores: Iterable[str], rule: Rule) -> dict[str, Cutoff]:
-    """The cut-off of each score, by its name."""
+    """Find each named score's selection cut-off, from the rule's threshold or share of people."""
     if rule.threshold is not None:
         position = int(rule.positions(np.array([rule.threshold]))[0])
         return dict.fromkeys(scores, Cutoff(position, 1.0))

@@ -9,7 +9,7 @@ from betterworld.core.audit.groups import FEW_PEOPLE
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and the ends of its interval."""
+    """A point estimate with the lower and upper ends of its confidence interval."""
 
     value: float
     lower: float
@@ -18,7 +18,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Impact:
-    """The lowest impact ratio among the transformation's groups, and whose it is."""
+    """The least selected group, and its impact ratio: its selection rate over the reference's."""
 
     attribute: str
     group: str
@@ -27,7 +27,7 @@ class Impact:
 
 @dataclass(frozen=True)
 class Headline:
-    """What the audited score does to a decision. The changes are None if it has no baseline."""
+    """Key figures of selecting by a score: rate, lowest impact ratio, changes from any baseline."""
 
     rule: str
     select: str
@@ -44,7 +44,7 @@ class Headline:
 
 
 def headline(decisions: pl.DataFrame) -> Headline | None:
-    """The headline of a table of decisions, or None if no row was audited."""
+    """Extract the key figures from a `decisions` table, or None if no row was audited."""
     if decisions.is_empty():
         return None
     audited, first = decisions.filter(score="audited"), decisions["score"][0]
@@ -66,18 +66,18 @@ def headline(decisions: pl.DataFrame) -> Headline | None:
 
 
 def corrected_groups(one_score: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the transformation's groups or, if it has none, of the first cohort column."""
+    """One score's table rows for the correction's groups or, if none, the first cohort column's."""
     groups = one_score.slice(1)
     return groups.filter(pl.col("attribute") == pl.col("attribute").first())
 
 
 def large_groups(one_score: pl.DataFrame) -> pl.DataFrame:
-    """Those of `corrected_groups` that are large enough to compare."""
+    """One score's table rows for those of the correction's groups that have 30 rows or more."""
     return corrected_groups(one_score).filter(pl.col("rows") >= FEW_PEOPLE)
 
 
 def lowest_impact(one_score: pl.DataFrame) -> Impact | None:
-    """The least selected of `large_groups`, or None if there are not two to compare."""
+    """The group of 30 rows or more with the lowest impact ratio; None without two to compare."""
     compared = large_groups(one_score)
     figures = compared.select("group", "impact_ratio", "impact_lower", "impact_upper").drop_nulls()
     if figures.height < 2:

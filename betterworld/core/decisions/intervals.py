@@ -65,7 +65,7 @@ class SelectionRates:
     def impact(
         self, strata: int, controls: Mask, risk: float
     ) -> tuple[Ints, Floats, Floats, Floats]:
-        """For each group: the reference in its stratum or −1, the impact ratio, and its interval.
+        """Each group's reference group (or −1), the ratio of their selection rates, and its bounds.
 
         The ratio is the least of a group's ratios to the `controls`. Its lower end need only
         cover the ratio to the one that is truly highest; its upper end must cover all at once.
@@ -130,7 +130,7 @@ class SelectionRates:
 def change(
     own: Selections, everyone: Selections, quantity: tuple[str, ...], risk: float
 ) -> tuple[Floats, Floats]:
-    """Each group's change from the baseline in a quantity's total over those selected, and the
+    """Each group's change from the baseline score in the number or value selected, and the
     half-width of its interval. The scores are compared on the same rows, so most noise cancels."""
     rows, weighted, times_squares, squared = quantity
     swapped = own.score.selected - own.baseline.selected
@@ -170,5 +170,5 @@ def change(
 
 
 def _share(everyone: Selections, standing: Standing) -> float:
-    """The share of all weight that a score selects."""
+    """The weighted share of all people that a score selects."""
     return float((everyone.total("weight", standing.selected) / everyone.total("weight"))[0])

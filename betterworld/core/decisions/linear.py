@@ -24,7 +24,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Regression:
-    """The regression for one attribute and one score."""
+    """Estimates groups' selection rates by regressing selection on the group probabilities."""
 
     attribute: int
     groups: int
@@ -34,8 +34,8 @@ class Regression:
     def columns(
         self, over_all: OverAll, reference: Ints, weighted: Floats, checked: bool, risk: float
     ) -> dict[str, np.ndarray]:
-        """Each group's linear estimates, and whether they and the `weighted` ratios bracket the
-        truth. If `checked`, that is tested on the people whose group is known."""
+        """Estimate groups' selection rates and ratios by regression, and whether these and the
+        `weighted` ratios bracket the truth. If `checked`, test that on people of known group."""
         size, eye = self.groups, np.eye(self.groups)
         moments = over_all(self._moments)
         of_b, of_g, (weight, selected, marginal) = (
@@ -92,7 +92,7 @@ class Regression:
         }
 
     def _people(self, batch: Candidates) -> tuple[Floats, Floats, Floats, Floats]:
-        """For each person: b; g, or zeros; their weight and its square; and 1, d and the margin."""
+        """Per person: group probabilities, known group, weights, and (1, selected, marginal)."""
         _, first, person = np.unique(batch.source, return_index=True, return_inverse=True)
         group, (b, g) = batch.groups[self.attribute], np.zeros((2, len(first), self.groups))
         for matrix, values in (b, batch.rows), (g, np.nan_to_num(batch.truth)):
@@ -109,7 +109,7 @@ class Regression:
     def _influences(
         self, rate: Floats, selected: float, shares: Floats, within: Floats, batch: Candidates
     ) -> Floats:
-        """The totals of each person's terms, and below them the sums of their products."""
+        """A batch's totals of people's influence terms, and below them their cross-products."""
         b, g, (weight, squares), (_, d, _) = self._people(batch)
         known, residual = g.any(axis=1, keepdims=True), (d - (b * rate).sum(axis=1))[:, None]
         surprise, expected = (g - b) * known, np.einsum("ng,gk->nk", g, within)

@@ -26,7 +26,7 @@ _TERMS = "rows", "people", "observed", "weight", "score", "squares", "good", "ba
 
 @dataclass(frozen=True)
 class Performance:
-    """One attribute's sums under one score. Each has a row for each group, and a column a bin."""
+    """Sums by group and score bin, from which each group's accuracy and calibration follow."""
 
     sums: dict[str, Floats]
 
@@ -34,7 +34,7 @@ class Performance:
     def of(
         cls, over_all: OverAll, score: str, sizes: Sequence[int], units: Callable[[Floats], Floats]
     ) -> list["Performance"]:
-        """For everyone and then each attribute, which have these numbers of groups."""
+        """Sum all batches, for everyone and then each split into groups; `sizes` counts groups."""
         levels = np.linspace(0, 1, grid_size(10 * sum(sizes), _FINEST) + 1)[1:-1]
         counts = over_all(partial(_histogram, score))
         running = counts["rows"].cumsum()
@@ -44,7 +44,7 @@ class Performance:
         return [cls(dict(zip(_TERMS, piece, strict=True))) for piece in pieces]
 
     def columns(self, reference: Ints, is_probability: bool) -> dict[str, Floats]:
-        """The figures of each group that do not depend on the cut-off."""
+        """By group: standardised mean difference, Gini, KS, calibration slope and Brier score."""
         total = {name: values.sum(axis=1) for name, values in self.sums.items()}
         mean = ratio(total["score"], total["weight"])
         scatter = np.maximum(total["squares"] - mean * total["score"], 1e-12 * total["squares"])
@@ -61,7 +61,7 @@ class Performance:
         }
 
     def coverage(self, everyone: "Performance", names: pl.DataFrame) -> pl.DataFrame:
-        """For each group in `names` and each tenth of everyone's scores, its rows with outcomes."""
+        """Count the rows, and those with a known outcome, by group and overall score decile."""
         weight = everyone.sums["weight"][0]
         tenth = np.minimum(10 * (weight.cumsum() - weight / 2) // weight.sum(), 9)
         rows, people, observed = (
@@ -81,7 +81,7 @@ class Performance:
 
 
 def is_supported() -> pl.Expr:
-    """Whether enough of a set's `rows` are `observed` to support a claim about it."""
+    """An expression for whether enough of a set's `rows` have a known outcome to judge it by."""
     rows = pl.col("rows")
     return pl.col("observed") >= pl.max_horizontal(_LEAST_OBSERVED * rows, rows.clip(0, FEW_PEOPLE))
 

@@ -42,7 +42,7 @@ class Applicants:
 
 @dataclass(frozen=True)
 class Programme:
-    """Select a share, or those who reach a threshold, with every impact ratio at least `goal`."""
+    """Finds per-group score shifts that lift every impact ratio to `goal` at the least cost."""
 
     people: Applicants
     share: float | None
@@ -52,7 +52,7 @@ class Programme:
     """The groups whose rate the others may be measured against."""
 
     def selected(self, shifts: Floats) -> Floats:
-        """How much of each person the rule selects. Those tied at a share's cut-off share it."""
+        """Each person's selection, 0 to 1, after these group shifts. Ties split the last places."""
         score, weight = self._scores(shifts), self.people.weight
         if self.share is None:
             return np.asarray(score >= (self.threshold or 0), np.float64)
@@ -62,7 +62,7 @@ class Programme:
         return np.asarray(above + tied * left / weight[tied].sum())
 
     def impact_ratio(self, shifts: Floats) -> float:
-        """The lowest selection rate over the highest. It is 0 if there is none to compare with."""
+        """The lowest group selection rate over the highest after these shifts; 0 if that is 0."""
         rates = self.selected(shifts) @ self.people.counted
         return float(ratio(rates.min(initial=1), rates[self.comparable].max(initial=0)))
 
@@ -73,7 +73,7 @@ class Programme:
         return bool(rates[self.comparable].any())
 
     def solve(self) -> Floats:
-        """Each group's shift. All are 0 if the goal is met already, or nothing brings it nearer."""
+        """Each group's score shift toward the target impact ratio; 0s if met or if none helps."""
         shifts = np.zeros(len(self.comparable))
         if self.impact_ratio(shifts) >= self.goal or not self.has_highest_rate:
             return shifts
@@ -91,7 +91,7 @@ class Programme:
         return self.rescaled(shifts)
 
     def rescaled(self, shifts: Floats) -> Floats:
-        """The least multiple of these shifts that meets the goal, or else comes nearest to it."""
+        """The least multiple of the shifts that meets the target impact ratio, or gets nearest."""
         scales, before = np.linspace(0, 2, 9), self.impact_ratio(0 * shifts)
         for _ in range(4):
             reached = np.array([self.impact_ratio(scale * shifts) for scale in scales])

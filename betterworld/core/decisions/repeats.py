@@ -1,4 +1,4 @@
-"""How much of the worst case's variance a decision's figures have, when people repeat."""
+"""Narrow the intervals of selection figures by measuring how correlated a person's rows are."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -19,8 +19,8 @@ _MOST_ROWS = 50_000
 def interval_discounts(
     over_all: OverAll, rule: Rule, cutoffs: Mapping[str, Cutoff], sizes: Sequence[int], rows: float
 ) -> dict[str, list[Floats]]:
-    """By score and attribute, three rows with a discount for each group: of its selection rate,
-    and of its changes in number and in value. `sizes` counts the groups, with everyone first."""
+    """By score and attribute, measured over worst-case variance of each group's selection rate and
+    changes in number and value, as three rows. `sizes` counts the groups, with everyone first."""
     sampled = over_all(partial(_sampled, rule, cutoffs, _MOST_ROWS / rows))
     numbers, (person, *groups) = (np.hstack(arrays) for arrays in zip(*sampled, strict=True))
     person_rows, weight, value, *selections = numbers
@@ -37,7 +37,7 @@ def interval_discounts(
 def _sampled(
     rule: Rule, cutoffs: Mapping[str, Cutoff], share: float, batch: Candidates
 ) -> list[tuple[Floats, Ints]]:
-    """What is measured of this share of the people, and who they are."""
+    """Sample this share of a batch's people: their weights, values, selections, ids and groups."""
     kept = uniform(person := np.asarray(batch.person), 0, "repeats") < share
     selected = (standing_of(rule, score, cutoff, batch)[0] for score, cutoff in cutoffs.items())
     numbers = np.stack([batch.person_rows, batch.weight, batch.value, *selected])
@@ -45,7 +45,7 @@ def _sampled(
 
 
 def _of_means(rows: Clusters, group: Ints, groups: int, figures: Sequence[Floats]) -> Floats:
-    """For each figure, the discount of its mean in each group."""
+    """For each figure, its group means' cluster-robust variance as a share of the worst case."""
     found, slot = [], group + 1  # UNSEEN is -1.
     for values in figures:
         mean = ratio(sums_by(slot, rows.weight * values, 0), sums_by(slot, rows.weight, 0))

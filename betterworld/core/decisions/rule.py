@@ -36,5 +36,5 @@ class Rule:
 
 
 def score_at(position: int) -> float:
-    """The score that has this position."""
+    """Recover a score from the integer sort key that `Rule.positions` gave it."""
     return float(np.int64(abs(position)).view(np.float64))

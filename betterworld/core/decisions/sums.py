@@ -20,7 +20,7 @@ _KINDS_A_GROUP = int(np.prod(_KINDS))
 
 @dataclass(frozen=True)
 class DecisionSums:
-    """For each score, and then for everyone and each attribute: sums by group and kind of row."""
+    """Sums for each score and split of people, by group, side of the cut-off and outcome."""
 
     sums: dict[str, list[Sums]]
     changed: frozenset[str]
@@ -52,7 +52,7 @@ class DecisionSums:
 
 @dataclass(frozen=True)
 class Standing:
-    """How each kind of row fares under one score."""
+    """For each class of rows, the fraction a score selects, and whether it is near the cut-off."""
 
     selected: Floats
     """0, 1, or the fraction of the rows tied at the cut-off."""
@@ -67,7 +67,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Selections:
-    """One attribute's sums under one score, with an entry for each group and kind of row."""
+    """One score's sums by group, outcome, and side of its own and the baseline score's cut-offs."""
 
     sums: Sums
     groups: int
@@ -78,13 +78,13 @@ class Selections:
 
     @classmethod
     def of(cls, sums: Sums, groups: int, cutoffs: Sequence[Cutoff]) -> "Selections":
-        """`cutoffs` are the score's and the baseline's."""
+        """Unpack keyed sums by group and selection, given the score's and baseline's cut-offs."""
         group, *zones, favourable = np.unravel_index(sums.keys, (groups, *_KINDS))
         score, baseline = map(Standing.of, zones, cutoffs)
         return cls(sums, groups, group, score, baseline, favourable == 1)
 
     def total(self, column: str, factor: Floats | Mask | float = 1.0) -> Floats:
-        """For each group, the sum of a column, with each kind of row multiplied by `factor`."""
+        """For each group, the sum of a column, with each entry first multiplied by `factor`."""
         return sums_by(self.group, self.sums[column] * factor, self.groups)
 
 
@@ -95,7 +95,7 @@ def standing_of(rule: Rule, score: str, cutoff: Cutoff, batch: Candidates) -> tu
 
 
 def _zone(position: Ints, cutoff: Cutoff) -> Ints:
-    """Each row's place in _ZONES."""
+    """Each row's zone around the cut-off, from 0 (clearly selected) to 4 (clearly left out)."""
     first, last = cutoff.margin or (cutoff.position, cutoff.position)
     passed = position >= first, position >= cutoff.position, position > cutoff.position
     return np.asarray(sum((side.view(np.int8) for side in passed), (position > last).view(np.int8)))

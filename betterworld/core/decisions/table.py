@@ -1,4 +1,4 @@
-"""The tables `decisions` and `coverage`."""
+"""Build the tables `decisions` (whom each score selects) and `coverage` (who has outcomes)."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ _EVERYONE = Attribute(Crossed(), (EVERYONE,))
 
 @dataclass(frozen=True)
 class Comparison:
-    """Which scores and groups are compared. The first of several scores is the baseline."""
+    """The scores, groups and selection rule to compare. The first score is the baseline."""
 
     scores: Sequence[str]
     attributes: Sequence[Attribute]
@@ -43,9 +43,9 @@ class Comparison:
     """Whether the candidates name their people, so that what repeats cost can be measured."""
 
     def tables(self, over_all: OverAll, risk: float) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """`decisions`, and the last score's `coverage`. There must be some candidates.
+        """Tabulate selection by score and group, and known outcomes by decile of the last score.
 
-        Each interval errs with probability `risk`.
+        These are `decisions` and `coverage`. Rows are needed. Each interval has error rate `risk`.
         """
         rule, baseline, divisions = self.rule, self.scores[0], (_EVERYONE, *self.attributes)
         cutoffs = find_cutoffs(over_all, self.scores, rule)
@@ -139,7 +139,7 @@ def _errors(own: Selections, rule: Rule) -> dict[str, Floats]:
 
 
 def _with_bracket(decisions: pl.DataFrame) -> pl.DataFrame:
-    """Add the span of both estimators' intervals, where it is claimed to hold the true ratio."""
+    """Add the span of the weighted and linear intervals, where it should hold the true ratio."""
     if "bracket" not in decisions.columns:
         return decisions
     compared = pl.col("group") != pl.col("reference")
