@@ -1,1 +1,1 @@
-"""How far a new run stands from the current one, beyond what sampling alone would give."""
+"""Drift: how far new data and a retrained model differ from the current ones, beyond noise."""

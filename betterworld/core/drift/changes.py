@@ -26,7 +26,7 @@ VANISHED = "groups that are no longer present"
 
 @dataclass(frozen=True)
 class Change:
-    """One comparison, and a row of the table `drift`."""
+    """One figure's change between two training runs, with its allowance for noise and its limit."""
 
     measure: str
     subject: str
@@ -43,7 +43,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter's value, the independent values of the instantiations, and its group's size."""
+    """A correction's learned parameter: its value, each training fold's own, and its group size."""
 
     value: float
     own_values: Floats
@@ -51,7 +51,7 @@ class Parameter:
 
 
 def row_change(current: int, new: int, most_lost: float, most_gained: float) -> Change:
-    """Compare the sizes of two tables."""
+    """Compare two runs' row counts, against limits on the share of rows lost or gained."""
     limit = current * (most_lost if new < current else most_gained)
     return Change("rows", EVERYONE, current, new, abs(new - current), 0, limit)
 
@@ -59,8 +59,8 @@ def row_change(current: int, new: int, most_lost: float, most_gained: float) -> 
 def rate_changes(
     current: WeightedSums, new: WeightedSums, names: Sequence[str], limit: float
 ) -> list[Change]:
-    """Compare outcome rates. The limit holds at a rate of one half, and narrows toward 0 and 1 as
-    a coin's spread does: from 3% to 6% is a doubling, and from 50% to 53% is little."""
+    """Compare two runs' outcome rates by group. The limit holds at a rate of 1/2, and narrows as
+    √(p(1 − p)) does: from 3% to 6% is a doubling, and from 50% to 53% is little."""
     changes = []
     for name, before, after, sizes in _by_group(current, new, names):
         scaled = limit * 2 * _spread((before + after) / 2)
@@ -74,7 +74,7 @@ def rate_changes(
 def share_changes(
     current: WeightedSums, new: WeightedSums, names: Sequence[str], most_lost: float
 ) -> list[Change]:
-    """Compare each group's share, since a small group can vanish and hardly move the mix."""
+    """Compare groups' shares of two runs' rows: a small one can vanish and barely move the mix."""
     changes = []
     others = VANISHED if current.shares[-1] else "groups that are new"
     lines = [*names, others], current.shares, new.shares, np.maximum(current.sizes, new.sizes)
@@ -91,7 +91,7 @@ def share_changes(
 def mix_changes(
     columns: Mapping[str, tuple[WeightedSums, WeightedSums]], limit: float
 ) -> list[Change]:
-    """Compare columns by total variation: the share of rows to move to restore the old mix."""
+    """Compare each column's distribution in two runs, by total variation distance."""
     changes = []
     for name, (current, new) in columns.items():
         if current.size and new.size:
@@ -133,7 +133,7 @@ def _deciles(column: str, values: Floats) -> Bands:
 def parameter_changes(
     current: Mapping[str, Parameter], new: Mapping[str, Parameter], limit: float
 ) -> list[Change]:
-    """Compare learned parameters. The limit is absolute within ±1, and relative beyond."""
+    """Compare two runs' learned parameters. The limit is absolute within ±1, relative beyond."""
     changes = []
     shared = [n for n in new if n in current and _can_be_shown(current[n].size, new[n].size)]
     for name in shared:
@@ -170,7 +170,7 @@ def score_changes(
     names: Sequence[str],
     limit: float,
 ) -> list[Change]:
-    """Compare two models on the same people. The noise comes from their training rows."""
+    """Compare two models' scores on the same people, allowing for noise in their training rows."""
     if not movement.size:
         return []
     trained = {name: sizes for name, *_, sizes in _by_group(*training, names)}
@@ -193,7 +193,7 @@ def score_changes(
 def _by_group(
     current: WeightedSums, new: WeightedSums, names: Sequence[str]
 ) -> Iterator[tuple[str, float, float, tuple[float, float]]]:
-    """Both means and both sizes, for everyone and for each group that can be shown."""
+    """Yield two runs' means and effective sizes, for everyone and each group of ten or more."""
     apart = [name if name != EVERYONE else None for name in names]
     for before, after, labels in (
         (current.pooled(), new.pooled(), [EVERYONE]),
@@ -206,7 +206,7 @@ def _by_group(
 
 
 def _can_be_shown(*sizes: float) -> bool:
-    """Whether each side has enough people. An effective size is never above their number."""
+    """Whether every size is ten or more. An effective size is never above the number of people."""
     return min(sizes) >= FEWEST_SHOWN - 1e-9
 
 

@@ -1,4 +1,4 @@
-"""The simplest sets of people that account for the cohorts that are off. It tests nothing."""
+"""Describe the simplest sets of people that explain the miscalibrated cohorts. It tests nothing."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,9 +21,9 @@ _PRICE = 10.0
 def simplest_sets(
     rows: Scored, cohorts: Cohorts, off: list[int], offered: Sequence[Conditions], alpha: float
 ) -> Iterator[tuple[str, Mask, str]]:
-    """Each set's name and members, and the clearest of the cohorts `off` that it accounts for.
+    """Yield up to three sets that explain miscalibration: name, row mask, and a cohort explained.
 
-    It takes the candidate that errs most clearly, narrows it by another if that is clearer, and
+    It takes the candidate with the largest z-score, narrows it by another if that raises it, and
     widens it if the people around it err too. Rows that weigh nothing play no part.
     """
     sets = _Candidates(rows.people, cohorts, offered)
@@ -57,7 +57,7 @@ def simplest_sets(
 
 
 class _Candidates:
-    """The cohorts, by their own numbers, and then every condition that is offered."""
+    """The sets of people that may explain miscalibration: the cohorts, then single conditions."""
 
     def __init__(self, people: pl.DataFrame, cohorts: Cohorts, offered: Sequence[Conditions]):
         self.cohorts, self.codes = cohorts, cohorts.encode(people)
@@ -72,7 +72,7 @@ class _Candidates:
         return np.asarray(sum(np.isin(family, numbers) for family in families), np.bool_)
 
     def members(self, places: list[int]) -> Mask:
-        """The rows in all of these candidates."""
+        """A mask of the rows in the intersection of the candidate sets with these indices."""
         inside = self.in_cohorts([0])
         for place in places:
             if place < len(self.cohorts):
@@ -83,7 +83,7 @@ class _Candidates:
         return inside
 
     def totals(self, terms: Floats) -> Floats:
-        """Each term's sum in each candidate."""
+        """Sum each line of per-row `terms` over the members of each candidate set of people."""
 
         def by(keys: Ints, size: int) -> Floats:
             return np.array([sums_by(keys + 1, term, size + 1)[1:] for term in terms])
@@ -93,7 +93,7 @@ class _Candidates:
 
 
 def _worth(sums: Floats, alpha: float) -> Floats:
-    """The squared z-score of each set that errs by more than α, partly in cohorts that are off."""
+    """Each set's squared z-score if it errs by over α, partly in miscalibrated cohorts; else 0."""
     excess, variance, weight, people, in_off = sums
     errs = (np.abs(excess) > alpha * weight) & (in_off * excess > 0.1 * excess**2)
     return np.where(errs & (people >= FEWEST_SHOWN), ratio(excess**2, variance), 0)

@@ -1,4 +1,4 @@
-"""Evidence that a cohort's mean score is off, added up over the periods of a history.
+"""A sequential test of whether a cohort's mean score is biased, over a monitored model's periods.
 
 By the inequality in `audit/residuals.py`, a period gives an e-value for each direction and bet, and
 those of successive periods multiply. The products are summed over the periods in which a fault may
@@ -25,7 +25,7 @@ _FIGURES = ("effective_rows", "bias", "correction_error", "mean_square", "share"
 
 
 def over_time(history: pl.DataFrame, standard: Standard) -> pl.DataFrame:
-    """Fill in `off_by`, `off` and `since` for one model's periods, which are in order."""
+    """Add to a model's ordered periods which cohorts are miscalibrated, how far and since when."""
     names = pl.Enum(history["cohort"].unique(maintain_order=True))
     window: list[tuple[str, Floats, Ints]] = []
     began: dict[str, str] = {}
@@ -52,8 +52,8 @@ def over_time(history: pl.DataFrame, standard: Standard) -> pl.DataFrame:
 
 
 def _least_bias(figures: Floats, repeats: Floats, standard: Standard) -> tuple[Floats, Ints]:
-    """For each cohort, a bias above α that is shown, or 0; and the period in which a fault most
-    likely began. `figures` is indexed by `_FIGURES`, period and cohort."""
+    """For each cohort, a lower bound on its bias if above the tolerance α, or 0; and the period
+    when a fault most likely began. `figures` is indexed by `_FIGURES`, period and cohort."""
     (size, bias, allowance, square, share, people), alpha = figures, standard.alpha
     excess = np.stack([bias, -bias]) - allowance
 
@@ -82,7 +82,7 @@ def _least_bias(figures: Floats, repeats: Floats, standard: Standard) -> tuple[F
 
 
 def _repeats(sketches: Sequence[Ints]) -> Floats:
-    """From each start on, the mean number of periods that a row's person is in.
+    """For each starting period, the mean number of periods from then on that a row's person is in.
 
     A person may err alike each time, which multiplies the variance by this and divides the log of
     the evidence by it. It is estimated from the hashes below every sketch's highest.

@@ -1,4 +1,4 @@
-"""The reasons to hold a run back for drift: a few findings, however many limits were exceeded."""
+"""Turn exceeded drift limits into a few reasons for not releasing a retrained model."""
 
 from collections.abc import Iterable
 
@@ -22,9 +22,9 @@ IMPOSSIBLE = {
 def reasons(
     changes: Iterable[Change], causes: bool = True, milestone: str | None = None
 ) -> list[Finding]:
-    """A failure for each measure, with its clearest change and the other subjects.
+    """A failure per drift measure over its limit, led by the change most times over its allowance.
 
-    With `causes`, the first sudden change in skill also gets its usual cause.
+    With `causes`, the first change in accuracy also gets its usual cause: a leak or a bad join.
     """
     exceeded = [change for change in changes if change.exceeded]
     findings = []
@@ -50,7 +50,7 @@ def reasons(
 def slow_drift_reasons(
     since_milestone: Iterable[Change], since_current: Iterable[Change], milestone: str
 ) -> list[Finding]:
-    """Failures for the measures that went too far in steps, each of which was allowed."""
+    """Failures for measures that drifted too far since an older run, but not since the latest."""
     sudden = {change.measure for change in since_current if change.exceeded}
     slow = (change for change in since_milestone if change.measure not in sudden)
     return reasons(slow, causes=False, milestone=milestone)

@@ -20,7 +20,7 @@ _NEAREST = 1e-6
 
 @dataclass(frozen=True)
 class Predictions:
-    """Scores for rows that the score was not fitted on, with what became of those rows."""
+    """Out-of-sample scores, with each row's recorded outcome, weight, person and group."""
 
     person: Ints
     group: Ints
@@ -72,7 +72,7 @@ _STATISTICS = {"auc": auc, "log_loss": relative_log_loss, "existing_auc": auc}
 
 
 def measured(measure: str, rows: Predictions, names: Sequence[str]) -> dict[str, Measured]:
-    """One measure of skill, for everyone and for each group that is large enough."""
+    """The AUC or relative log loss with its variance, for everyone and each large enough group."""
     found = {}
     for name, members in _subjects(rows, names):
         _, person = np.unique(members.person, return_inverse=True)
@@ -90,8 +90,8 @@ def measured(measure: str, rows: Predictions, names: Sequence[str]) -> dict[str,
 def skill_changes(
     measure: str, earlier: Mapping[str, Measured], new: Mapping[str, Measured], auc_limit: float
 ) -> list[Change]:
-    """Compare two runs' skill. Everyone gets half of the chance of a false alarm, so that many
-    small groups cannot hide a change in the whole."""
+    """Compare two runs' AUC or log loss by group. The whole table gets half of the false-alarm
+    rate, so that many small groups cannot hide a change in the whole."""
     limit = auc_limit * (LOSS_PER_AUC if measure == "log_loss" else 1)
     shared = [name for name in new if name in earlier]
     changes = []
@@ -106,7 +106,7 @@ def skill_changes(
 
 
 def improved(change: Change) -> bool:
-    """Whether this is a measure of skill on which the new run does better."""
+    """Whether the change is a rise in AUC or a fall in log loss from the current run to the new."""
     if change.measure not in _STATISTICS or change.current is None or change.new is None:
         return False
     return (change.new > change.current) != (change.measure == "log_loss")

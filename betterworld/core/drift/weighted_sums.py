@@ -1,4 +1,4 @@
-"""Weighted sums by code, which add across parts and know how much evidence they hold."""
+"""Weighted sums by category that add across batches, and give means and effective sizes."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ class WeightedSums:
 
     @property
     def sizes(self) -> Floats:
-        """How many independent rows of equal weight would be as precise."""
+        """Each category's effective sample size, allowing for weights and repeated people."""
         return ratio(self.weight**2, self.spread)
 
     @property
