@@ -43,7 +43,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Parameter:
-    """A correction's learned parameter: its value, each training fold's own, and its group size."""
+    """A learned parameter: its value, each training subset's own, and its group size."""
 
     value: float
     own_values: Floats

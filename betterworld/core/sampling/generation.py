@@ -23,9 +23,9 @@ def better_probabilities(
 ) -> Floats:
     """Apply the correction τ to each row's outcome, with parameters learned without that row.
 
-    If `drawn`: the parameters of one random training fold other than the row's own, and one random
-    run of τ. Otherwise: the parameters learned without the row's fold or, in the holdout, the
-    average over all folds; and the average over τ's randomness.
+    If `drawn`: the parameters of a random training subset other than the row's own, and one random
+    run of τ. Otherwise: the parameters learned without the row's subset or, in the holdout, the
+    average over all subsets; and the average over τ's randomness.
     """
     if len(learned) == 1:
         chosen = np.zeros(len(row), np.int64)

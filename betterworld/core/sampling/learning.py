@@ -15,7 +15,7 @@ def parameter_error(
     correction: Correction, members: Members, rate: float, learned: Learned, drawn: bool, rho: float
 ) -> float | None:
     """The error that estimated parameters add to labels (μ in Claim 14), exceeded with chance ρ
-    over people and training data. None if a single training fold leaves nothing to compare."""
+    over people and training data. None if a single training subset leaves nothing to compare."""
     count = len(learned.own)
     if count == 1:
         return None
@@ -43,7 +43,7 @@ def parameter_error(
 
 
 def as_table(used: Sequence[Parameters], own: Sequence[Parameters]) -> pl.DataFrame:
-    """Tabulate each training fold's parameters: those it uses, and those learned on it alone."""
+    """Tabulate each training subset's parameters: those it uses, and those learned on it alone."""
     rows = []
     for place, (first, second) in enumerate(zip(used, own, strict=True)):
         for group in {**first, **second}:
@@ -61,7 +61,7 @@ def as_table(used: Sequence[Parameters], own: Sequence[Parameters]) -> pl.DataFr
 
 
 def from_table(table: pl.DataFrame, count: int, column: str = "value") -> list[Parameters]:
-    """Read each training fold's parameters from their table; one empty set if it has no rows."""
+    """Read each training subset's parameters from their table; one empty set if it has no rows."""
     sets: list[dict[str, dict[str, float]]] = [{} for _ in range(count if table.height else 1)]
     known = table.select("instantiation", "group", "parameter", column).drop_nulls()
     for place, group, name, value in known.iter_rows():

@@ -1,4 +1,4 @@
-"""Split people at random, by group, into a holdout and ℓ training folds (instantiations)."""
+"""Split people at random, by group, into a holdout and ℓ training subsets (instantiations)."""
 
 from dataclasses import dataclass
 from math import ceil, floor, log, pi
@@ -19,7 +19,7 @@ _STRETCH = 1 << 16
 
 @dataclass(frozen=True)
 class Seating:
-    """The offsets that let one block of people be dealt into folds as part of the whole table."""
+    """The offsets that let one block of people be dealt out as part of the whole table."""
 
     first_person: int
     """The number of the block's first person."""
@@ -44,7 +44,7 @@ def deal(
     seating: Seating | None = None,
     fold: int | None = None,
 ) -> NDArray[np.int16]:
-    """Assign each person a training fold or HELD_OUT, splitting every group evenly to one person.
+    """Assign each person a training subset or HELD_OUT, splitting every group evenly to one person.
 
     People are shuffled within their groups and then dealt in turn, as from a pack of cards. With
     a `seating`, these are one block of many, and the deal goes on where the last block left it.
@@ -75,7 +75,7 @@ def deal(
 
 
 def enough_instantiations(mu: float, rho: float) -> int:
-    """The training folds needed for error μ at risk ρ (Claim 14): Hoeffding's ln(2/ρ) / 2μ².
+    """The training subsets needed for error μ at risk ρ (Claim 14): Hoeffding's ln(2/ρ) / 2μ².
 
     The paper prints √log(1/ρ) / μ².
     """
@@ -83,7 +83,7 @@ def enough_instantiations(mu: float, rho: float) -> int:
 
 
 def automatic_instantiations(group_rows: Ints, mu: float) -> int:
-    """The most training folds, from 2 to 10, that keep the bias of each fold's estimate under μ.
+    """The most training subsets, from 2 to 10, that keep the bias of each estimate under μ.
 
     A learner that clips at zero is biased by about 0.2 / √n on n rows, and averaging removes no
     bias. Groups under 5% of the rows have no say, or they would set ℓ for everyone.
@@ -96,7 +96,7 @@ def automatic_instantiations(group_rows: Ints, mu: float) -> int:
 def frozen(
     outcome: NDArray[np.int8], features: NDArray[np.uint64], instantiation: NDArray[np.int16]
 ) -> NDArray[np.int8]:
-    """Give rows with equal features in a training fold the outcome of the first one (step 1c).
+    """Give rows with equal features in a training subset the outcome of the first one (step 1c).
 
     The holdout keeps its recorded outcomes, since an audit needs independent ones.
     """
