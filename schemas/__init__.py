@@ -1,1 +1,1 @@
-"""The shape of everything that is read or stored."""
+"""Schemas of all that is read or stored: study files, Parquet tables and JSON manifests."""

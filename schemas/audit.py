@@ -1,7 +1,5 @@
-"""The audit's own tables. Rates and means are weighted, and rows of weight 0 are left out.
-
-So are rows that have no outcome, except from selection rates and impact ratios.
-"""
+"""Schemas of the main audit tables. Rates and means are weighted, and omit rows of weight 0.
+They also omit rows that have no outcome, except for selection rates and impact ratios."""
 
 import pandera.polars as pa
 import polars as pl

@@ -1,4 +1,4 @@
-"""The certificate: what an audit shows, cohort by cohort, as a typed result."""
+"""The certificate: the cohorts for which an audit shows a score to be calibrated, or not."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from betterworld.core.disclosure import shown
 
 @dataclass(frozen=True)
 class Certificate:
-    """For whom a score is shown to be right in the declared world, and for whom it is off.
+    """The cohorts for which an audit shows a score to be calibrated, and those where it is off.
 
     It bounds each cohort's average error: the distance between score and true rate, averaged over
     the cohort's levels. Cohorts are listed from the largest down.
@@ -46,7 +46,7 @@ class Certificate:
 
 
 def certificate_of(tables: Mapping[str, pl.DataFrame]) -> Certificate | None:
-    """Read it from an audit's tables. None if an earlier release wrote them without bounds."""
+    """Build the certificate from an audit's tables. None for older tables with no bounds."""
     summary = tables["summary"].filter(world="better").row(0, named=True)
     if "error_at_most" not in summary:
         return None

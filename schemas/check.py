@@ -1,4 +1,4 @@
-"""What `check` answers, in Python and as JSON."""
+"""The result types of `check`, which tests whether a correction is learnable and stable."""
 
 from operator import not_
 
@@ -14,7 +14,7 @@ class _Answer(BaseModel):
 
 
 class Nearest(_Answer):
-    """The nearest correction that can be learned."""
+    """A learnable correction, as TOML, suggested in place of one that cannot be learned."""
 
     toml: str
     """A whole `[transformation]` section, to replace the study's."""
@@ -24,7 +24,8 @@ class Nearest(_Answer):
 
 
 class StabilityVerdict(_Answer):
-    """Definitions 7 and 8 at the study's α and β. None if one instantiation cannot tell."""
+    """Whether a correction's chance variation is within the tolerance α at risk β (Definitions 7
+    and 8). A field is None if there is one training subsample only, which cannot tell."""
 
     globally_stable: bool | None
     large_set_stable: bool | None
@@ -35,7 +36,7 @@ class StabilityVerdict(_Answer):
 
 
 class CheckResult(_Answer):
-    """Can the correction be learned from recorded outcomes, and is it stable?"""
+    """The result of `check`: whether a correction is learnable from outcomes, and stable."""
 
     learnable: Learnable
     gap: float

@@ -1,4 +1,4 @@
-"""The tables that say whom a decision selects: a run's `decisions`, and a sweep's."""
+"""Schemas of the audit tables on whom a score selects, and on how many have an outcome."""
 
 from typing import Any
 

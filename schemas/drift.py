@@ -1,4 +1,4 @@
-"""The gate's evidence."""
+"""Schema of the drift table: each change from an earlier run, and whether it bars publishing."""
 
 import pandera.polars as pa
 import polars as pl

@@ -1,4 +1,4 @@
-"""The table of what drives the gaps between groups."""
+"""Schema of the table that attributes the score gaps between groups to input columns."""
 
 import pandera.polars as pa
 import polars as pl

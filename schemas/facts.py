@@ -1,4 +1,4 @@
-"""Each stage's facts: the counts and settings that the manifest records of it.
+"""The summary counts and settings that a run's manifest records for each pipeline stage.
 
 A new fact needs a default, for the runs that were stored without it.
 """
@@ -11,7 +11,7 @@ from betterworld.core.sampling.weighting import Weighting
 
 
 class Frozen(BaseModel):
-    """The base of a stage's inputs, its facts and its handle, all of which are kept as JSON."""
+    """Immutable pydantic base of a pipeline stage's inputs and results, all kept as JSON."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -90,7 +90,7 @@ class ScoresFacts(Frozen):
 
     @property
     def unknown_share(self) -> float:
-        """The share of the rows to audit that were left out as `unknown_rows`."""
+        """The share of rows left out of the audit because their group was unseen in training."""
         return self.unknown_rows / max(self.unknown_rows + self.audited_rows, 1)
 
 
@@ -101,7 +101,7 @@ class UncertifiedCohort(Frozen):
 
 
 class AuditFacts(Frozen):
-    """The better world's row of the table `summary`, and what else the gate needs of the audit."""
+    """An audit's headline figures on corrected outcomes, with all that publishing checks need."""
 
     verdict: str
     alpha: float

@@ -6,12 +6,12 @@ import pandera.polars as pa
 
 
 def share(description: str, nullable: bool = False) -> Any:
-    """A number from 0 to 1."""
+    """Define a pandera column whose values lie from 0 to 1."""
     return pa.Field(ge=0, le=1, nullable=nullable, description=description)
 
 
 def signed(description: str, nullable: bool = False) -> Any:
-    """A number from −1 to 1."""
+    """Define a pandera column whose values lie from −1 to 1."""
     return pa.Field(ge=-1, le=1, nullable=nullable, description=description)
 
 
@@ -20,7 +20,7 @@ def positive(description: str) -> Any:
 
 
 def people() -> Any:
-    """The column by which a row's figures are shown or withheld."""
+    """Define the column that counts a row's people; under ten, its figures are withheld."""
     return pa.Field(
         ge=0, description="People in those rows, at least. Under ten, no figure is shown elsewhere."
     )

@@ -28,11 +28,11 @@ class Findings(Table):
 
 
 def findings_table(findings: Iterable[Finding]) -> pl.DataFrame:
-    """The table of findings that have their wording."""
+    """Convert findings (warnings, notes and failures) to a data frame with one row for each."""
     rows = [vars(each) | {"figures": json.dumps(each.figures)} for each in findings]
     return pl.DataFrame(rows, dict.fromkeys(Findings.to_schema().columns, pl.String))
 
 
 def findings_in(table: pl.DataFrame) -> tuple[Finding, ...]:
-    """The findings that a table holds."""
+    """Convert the rows of a stored table of warnings, notes and failures to `Finding` objects."""
     return tuple(Finding(**r | {"figures": json.loads(r["figures"])}) for r in table.to_dicts())

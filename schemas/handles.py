@@ -1,4 +1,4 @@
-"""What each stage returns: a handle that holds no data, and names its files by their hashes."""
+"""The result classes of pipeline stages. They hold no rows, and name their files by hash."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
@@ -28,12 +28,12 @@ _NOT_KEPT = (PREDICTIONS, UNPATCHED, GROUP_PREDICTORS)
 
 
 def table_of(path: str) -> str:
-    """The name of the table that a file belongs to. A table in several parts is a folder."""
+    """The table that a file belongs to: its own name, or its folder's if split into files."""
     return path.split("/")[0]
 
 
 class Stage(Frozen):
-    """A finished stage."""
+    """Base class of a pipeline stage's result: its files' hashes, summary counts and warnings."""
 
     name: ClassVar[str]
     """What the terminal, Prefect and the manifest call it."""
@@ -49,7 +49,7 @@ class Stage(Frozen):
 
     @property
     def kept_files(self) -> dict[str, str]:
-        """The files that a run keeps, which leaves out those that only feed the scores."""
+        """The hash, by path, of each file to store with the run. Intermediates are left out."""
         files = self.files.items()
         return {path: sha for path, sha in files if table_of(path) not in _NOT_KEPT}
 
@@ -66,7 +66,7 @@ class CheckStage(Stage):
     """The columns that custom code reads when it is applied."""
 
     def for_manifest(self) -> dict[str, Any]:
-        """The finding, without the advice that only a refused correction has."""
+        """The learnability verdict as JSON, less the advice given for a refused correction."""
         kept = {"learnable", "gap", "tolerance", "witness"}
         return self.facts.model_dump(mode="json", include=kept)
 

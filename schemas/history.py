@@ -1,4 +1,4 @@
-"""The history that `monitor` keeps."""
+"""Schema of the history that `monitor` keeps: a model's audit figures, period by period."""
 
 from collections.abc import Mapping
 from hashlib import sha256
@@ -15,7 +15,7 @@ TRAINING = "training"
 
 
 def table_hash(inputs: Mapping[str, str]) -> str:
-    """The start of the SHA-256 of a table's one file, or of its files' hashes."""
+    """A 12-digit id of a table: the start of its one file's SHA-256, or of a hash of them all."""
     joined = "".join(sorted(inputs.values()))
     return (joined if len(inputs) == 1 else sha256(joined.encode()).hexdigest())[:12]
 

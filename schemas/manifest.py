@@ -19,7 +19,7 @@ RelativePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
 
 class _Record(BaseModel):
-    """Unknown keys are ignored, so that a later release may add some within one format."""
+    """Base of stored JSON records. It ignores unknown keys, so later releases may add some."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -47,7 +47,7 @@ class GateDecision(_Record):
 
 
 class Description(_Record):
-    """What a run's manifest and an audit's have in common."""
+    """The fields that run, audit and monitor manifests share: settings, versions and hashes."""
 
     format_version: int = FORMAT_VERSION
     created: str
@@ -70,7 +70,7 @@ class Description(_Record):
 
     @property
     def settings(self) -> Study:
-        """The study, with the defaults of any keys that were added since it was stored."""
+        """Parse the stored study settings, with defaults for any keys that were added since."""
         try:
             return Study.model_validate(self.study)
         except ValidationError:
@@ -140,7 +140,7 @@ class MonitorManifest(Description):
 
 
 class Event(_Record):
-    """One change of the current run."""
+    """A log entry for a change of a store's current model: a publish, promotion or rollback."""
 
     time: str
     action: Literal["publish", "promote", "rollback"]
@@ -169,7 +169,7 @@ def seal(content: bytes) -> bytes:
 
 
 def is_sealed(content: bytes, checksum: str) -> bool:
-    """Whether a file that holds this checksum is still as `seal` left it."""
+    """Whether a file's content still matches the SHA-256 checksum that is embedded in it."""
     return hashlib.sha256(_with_checksum(content, checksum, UNSEALED)).hexdigest() == checksum
 
 

@@ -17,7 +17,7 @@ MODEL_FORMAT: Final = 3
 
 
 class SavedModel(BaseModel):
-    """The field names of `Model` and its parts are the stored format: renaming one breaks it."""
+    """The contents of model.json. Nested field names are the format too: renaming breaks it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -34,7 +34,7 @@ class SavedModel(BaseModel):
     """What adverse reasons are measured against, if the study had a `[decision]`."""
 
     def completed(self) -> Self:
-        """This model, with what its format did not record inferred from what it did."""
+        """Upgrade a model saved in an older format, inferring the fields that it lacks."""
         if self.format_version >= 3:
             return self
         model, profiles = completed(self.model, self.profiles, self.kinds)

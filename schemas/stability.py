@@ -1,4 +1,4 @@
-"""The audit's tables on the correction itself: what it does, and how much of that is chance."""
+"""Schemas of the audit tables on the correction: its curve, and how far it varies by chance."""
 
 import pandera.polars as pa
 import polars as pl

@@ -1,4 +1,4 @@
-"""The Parquet files that the stages before the audit write."""
+"""Schemas of the Parquet files that the pipeline's stages write before the audit."""
 
 import sys
 

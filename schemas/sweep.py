@@ -39,7 +39,7 @@ class Search(Decisions, _Chosen):
 
 @dataclass(frozen=True)
 class Choice:
-    """What a search's choosing rows showed."""
+    """How a search ranked its candidate scores, on the half of the rows set aside for choosing."""
 
     ratio: float
     options: tuple[Option | None, ...]
@@ -50,7 +50,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class VariantResult:
-    """What came of one variant of a sweep."""
+    """One sweep variant's result: its audit's verdict, or why its correction is unlearnable."""
 
     name: str
     """As in the table's column `variant`."""
@@ -80,7 +80,7 @@ class SweepManifest(Frozen):
 
     @property
     def findings(self) -> list[Finding]:
-        """Each once. One that only some of the learned variants have says which."""
+        """All variants' warnings and notes, once each. One not shared by all says whose it is."""
         learned = {n: variant for n, variant in enumerate(self.variants, 1) if not variant.refusal}
         merged = []
         for text, finding in {f.message: f for v in learned.values() for f in v.findings}.items():

@@ -33,7 +33,7 @@ class Table(pa.DataFrameModel):
 
 
 def validated(frame: pl.DataFrame, table: type[Table]) -> pl.DataFrame:
-    """Check names, types and every value, whatever pandera's environment variables say."""
+    """Return the frame if it fits the schema, else raise, even if pandera is switched off."""
     with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
         try:
             table.to_schema().validate(frame)
@@ -77,7 +77,7 @@ def _as_one_query(table: type[Table]) -> tuple[pl.Schema, pl.Expr] | None:
 
 
 def parquet(frame: pl.DataFrame, table: type[Table]) -> bytes:
-    """Validate a frame in full, and only then turn it into a Parquet file."""
+    """Validate a frame against its schema in full, and return it as Parquet bytes."""
     if not plainly_valid(frame, table):
         validated(frame, table)
     frame.rechunk().write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)

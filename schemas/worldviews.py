@@ -1,4 +1,4 @@
-"""The audit table `worldviews`."""
+"""Schema of the audit table `worldviews`, which tests beliefs about bias in the data."""
 
 import sys
 

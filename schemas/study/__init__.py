@@ -1,4 +1,4 @@
-"""The study file's model."""
+"""The pydantic model of a study file: the TOML settings for data, correction and training."""
 
 from typing import Annotated, Literal, Self
 
@@ -43,7 +43,7 @@ class ModelSettings(Section):
 
 
 class Study(Section):
-    """A whole study file."""
+    """All the validated settings of a study file: data, correction, cohorts, model and so on."""
 
     # Built on first use, by when every kind of correction is known.
     model_config = ConfigDict(defer_build=True)
@@ -87,7 +87,7 @@ class Study(Section):
 
     @property
     def mentioned_columns(self) -> dict[str, str]:
-        """Each column that is needed besides features and roles, with the key that asks for it."""
+        """Map each column named by a setting, other than a feature or role, to that setting."""
         named = self.cohorts.named
         return {
             **{column: "[reasons]" for columns in self.reasons.values() for column in columns},
@@ -102,6 +102,6 @@ class Study(Section):
         }
 
     def for_training(self) -> Self:
-        """The study less where its table lies and what the gate allows, which change no model."""
+        """A copy with the data path and publishing limits reset, as they change no model."""
         data = self.data.model_copy(update={"path": ""})
         return self.model_copy(update={"data": data, "gate": Gate()})

@@ -1,4 +1,4 @@
-"""The studies that a search proposes."""
+"""Build the candidate studies that a search for a less discriminatory alternative tries."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil
@@ -15,7 +15,7 @@ _MOST_RUNGS, _FINEST_STEP = 5, 0.02
 
 
 def searchable(study: Study, ratio: object) -> Study:
-    """The study with its groups first among the cohorts. Refuse one that cannot be searched."""
+    """Check a study and target ratio for a search; list corrected columns first in its cohorts."""
     if isinstance(ratio, bool) or not (isinstance(ratio, Real) and 0 < float(ratio) <= 1):
         raise InputError(
             "--ratio is the impact ratio to reach: above 0 and at most 1, such as 0.8."
@@ -36,7 +36,7 @@ def searchable(study: Study, ratio: object) -> Study:
 
 
 def priced(study: Study, cutoff: float) -> Study:
-    """The study, with amounts that break even at the cut-off if it needs some and has none.
+    """Give a study that needs them a default gain and loss, which break even at the cut-off.
 
     A count of failures would favour a score that selects fewer, or those who have no outcome.
     """
@@ -51,7 +51,7 @@ def priced(study: Study, cutoff: float) -> Study:
 
 
 def ladder(study: Study, goal: float) -> list[Variant]:
-    """Selection parity at even steps, from the goal up to 1."""
+    """Up to five selection-parity variants, with impact ratios evenly spaced from `goal` to 1."""
     rungs = min(_MOST_RUNGS, 1 + ceil(round((1 - goal) / _FINEST_STEP, 6)))
     parity = {"kind": "selection_parity", "by": _groups(study)}
     return [
@@ -63,7 +63,7 @@ def ladder(study: Study, goal: float) -> list[Variant]:
 def refits(
     study: Study, features: Sequence[str], drivers: Sequence[str], cutoff: float
 ) -> Iterator[Variant]:
-    """Models of the recorded outcomes that do without each driver, and without them all.
+    """Yield uncorrected variants that drop each gap-driving column in `drivers`, then all.
 
     No column can be taken out of an existing score, so all start from the features. `cutoff` is
     the probability that a threshold in points stands for.
@@ -81,7 +81,7 @@ def refits(
 
 
 def present(study: Study, protected: Sequence[str]) -> Study:
-    """The study that keeps the present score. An existing one is only calibrated as a whole."""
+    """The uncorrected study, a search's baseline. An existing score is only calibrated overall."""
     if not study.data.score:
         return _uncorrected(study, [])
     return changed(_uncorrected(study, protected), {"model.refine": False})

@@ -1,4 +1,4 @@
-"""Where a study goes against itself: in the columns that it ignores, or its stated worldview."""
+"""Detect settings that conflict: ignored columns in use, or a correction against the worldview."""
 
 from collections.abc import Mapping
 
@@ -39,7 +39,7 @@ def require_ignored_unread(study: Study) -> None:
 def contradictions(
     worldview: Worldview | None, declared: Declared, moves: Mapping[str, float] | None = None
 ) -> list[Finding]:
-    """Warnings for a correction that the stated worldview gives no ground for.
+    """Warn of a correction that conflicts with the user's stated belief about bias in outcomes.
 
     `moves` is how far probing saw each group's probabilities change. It judges custom code; the
     other kinds say what they do.

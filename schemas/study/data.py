@@ -22,7 +22,7 @@ Missing = Annotated[
 
 
 class Dialect(Section):
-    """How a table is saved. A model keeps these keys, to read the files that it scores."""
+    """File-reading options, such as encoding and separator. A model keeps them for scoring."""
 
     encoding: str = "utf-8"
     separator: Annotated[str, Field(pattern=r"^[\t -!#-~]$")] | None = None
@@ -100,14 +100,15 @@ class Data(Dialect):
 
     @property
     def proxy_columns(self) -> dict[str, str]:
-        """The columns of probabilities and of known groups, each with its key."""
+        """Map each column of group probabilities or known groups to the key that names it."""
         keys = {c: f"data.proxies.{n}" for n, of in self.proxies.items() for c in of.values()}
         return dict(sorted(keys.items())) | dict.fromkeys(
             self.known_groups.values(), "data.known_groups"
         )
 
     def bound_proxies(self) -> tuple[Proxy, ...]:
-        """The proxies. Known groups in a column of the proxy's own name are stored by another."""
+        """Build a `Proxy` for each protected attribute that is given as group probabilities.
+        If its column of known groups has the attribute's own name, that is stored under another."""
         found = []
         for name, columns in sorted(self.proxies.items()):
             groups, known = tuple(sorted(columns)), self.known_groups.get(name)
@@ -118,5 +119,5 @@ class Data(Dialect):
         return tuple(found)
 
     def given_score(self, column: str) -> GivenScore:
-        """A column that holds a score, with its direction and its scale."""
+        """Describe `column` as an existing score, with this study's direction and scale."""
         return GivenScore(column, score_is=self.score_is, points=self.score_scale == "points")

@@ -38,6 +38,6 @@ class DecisionSettings(Section):
 
     @property
     def columns(self) -> dict[str, str]:
-        """Each column that holds an amount, with its key."""
+        """Map each column that holds gains or losses to the study key that names it."""
         amounts = {"decision.gain": self.gain, "decision.loss": self.loss}
         return {name: key for key, name in amounts.items() if isinstance(name, str)}

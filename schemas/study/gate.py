@@ -1,4 +1,4 @@
-"""The `[gate]` section: how far a new run may stand from the current one and be published."""
+"""The `[gate]` section: how far a new run may differ from the current one and be published."""
 
 from typing import Annotated
 

@@ -22,7 +22,7 @@ _TOO_LARGE = "The study has a number past the limit of 64 bits. Shorten it, or p
 
 
 def check_text(toml: str) -> None:
-    """Refuse what Python's TOML parser would spend gigabytes on, or crash on."""
+    """Refuse TOML with nesting or numbers so large that parsing would crash or take gigabytes."""
     bare, depth = _STRING_OR_COMMENT.sub("", toml), 0
     for bracket in re.findall(r"[][{}]", bare):
         depth += 1 if bracket in "[{" else -1
@@ -35,7 +35,7 @@ def check_text(toml: str) -> None:
 
 
 def check_values(value: Any, depth: int = 0) -> None:
-    """Refuse nesting and integers past the limits, in a file's keys or in a mapping."""
+    """Refuse parsed settings that are nested too deeply or hold an integer of over 64 bits."""
     if depth > DEEPEST:
         raise InputError(_TOO_DEEP)
     if isinstance(value, int) and value.bit_length() > 64:

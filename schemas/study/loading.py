@@ -37,7 +37,7 @@ def load_study(source: str | Path | Mapping[str, Any]) -> Study:
 
 
 def _complete(study: Study) -> Study:
-    """Refuse a new study that leaves its direction open. A stored run's study keeps its meaning."""
+    """Refuse a new study that needs `data.favourable` and lacks it. Stored studies are exempt."""
     corrects = not isinstance(study.transformation, Identity)
     if study.data.favourable is None and (corrects or study.decision):
         raise InputError(
@@ -71,7 +71,7 @@ def _keys_in(path: Path) -> dict[str, Any]:
 
 
 def parse(model: type[M], keys: Mapping[str, Any]) -> M:
-    """Validate settings, with every fault as one plain line."""
+    """Validate a mapping as a pydantic model, or raise InputError with a line per bad key."""
     check_values(keys)
     try:
         settings = model.model_validate(keys)
@@ -124,7 +124,7 @@ def _explained(root: type[BaseModel], details: ErrorDetails) -> tuple[str, str]:
 
 
 def _shown(value: Any) -> str:
-    """A wrong value, in short. A frame or an array is only named, since it holds people's rows."""
+    """Abbreviate a value for an error. A frame or array gives only its type, as it holds rows."""
     if isinstance(value, str | int | float | date | time | PathLike | None):
         return reprlib.repr(value)
     return f"a {type(value).__name__}"
@@ -133,7 +133,7 @@ def _shown(value: Any) -> str:
 def _located(
     section: type[BaseModel], location: tuple[int | str, ...]
 ) -> tuple[list[str], type[BaseModel]]:
-    """The keys as the user wrote them, less pydantic's names for the members of a union."""
+    """Turn a pydantic error's location into the user's key path and the section that has it."""
     path: list[str] = []
     for step in map(str, location):
         if path[-1:] == ["transformation"] and step in KINDS:

@@ -1,4 +1,4 @@
-"""What every section of a study file has in common."""
+"""The base class and field types that the sections of a study file share."""
 
 from typing import Annotated, Any
 
@@ -8,7 +8,7 @@ from betterworld.core.columns.values import Value
 
 
 class Section(BaseModel):
-    """Frozen settings that refuse unknown keys."""
+    """Base class of a study file's sections: immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

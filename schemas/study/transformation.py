@@ -1,4 +1,4 @@
-"""The `[transformation]` section: one model for each kind."""
+"""The `[transformation]` section: a pydantic model for each kind of outcome correction."""
 
 from collections.abc import Collection
 from functools import reduce
@@ -35,7 +35,7 @@ KINDS: dict[str, type["Kind"]] = {}
 
 
 class Kind(Section):
-    """The keys of one kind of correction. A subclass names itself in a field `kind`."""
+    """Base class of one kind of correction's settings. A subclass names itself in `kind`."""
 
     if TYPE_CHECKING:
 
@@ -54,28 +54,28 @@ class Kind(Section):
 
     @property
     def needs_anchors(self) -> bool:
-        """Whether the correction is anchored at each person's real-world score."""
+        """Whether the correction needs each person's uncorrected predicted probability."""
         return False
 
     def predicts_groups(self, blind: Collection[str]) -> bool:
-        """Whether a model that is blind to these columns corrects by a prediction of the group."""
+        """Whether the correction must predict people's groups, if the model omits `blind`."""
         return False
 
     def borrowed(self, study: "Study") -> dict[str, Any]:
-        """More `arguments`, from the study's other sections."""
+        """Extra arguments for the correction's constructor, from the study's other sections."""
         return {}
 
     def groups(self, codebook: Codebook) -> Groups:
-        """Divide a table's people into the groups that these keys name."""
+        """Build the grouping of people that the correction uses, from the table's columns."""
         return Crossed(codebook.coders(self.columns))
 
     def arguments(self, codebook: Codebook) -> dict[str, Any]:
-        """What the kind's `Correction` is built from, besides its groups."""
+        """The keyword arguments, besides the groups, that construct this `Correction`."""
         return self.model_dump(exclude={"kind", "by", "where", "anchored"})
 
 
 class Anchorable(Kind):
-    """A kind that may bend, and so can be learned only if it is anchored."""
+    """Base of nonlinear corrections, learnable only if `anchored` at each person's own score."""
 
     anchored: Annotated[bool, Field(strict=True, exclude_if=not_)] = False
 
@@ -150,7 +150,7 @@ class Parity(Kind):
         }
 
     def _reference_groups(self, codebook: Codebook) -> Mask | None:
-        """Which groups of a stratum `reference` names."""
+        """A mask of the groups in one stratum that `reference` names; None if it is unset."""
         if self.reference is None:
             return None
         chosen = {
@@ -250,7 +250,7 @@ class Custom(Anchorable):
 
 
 def _listed(key: str, column: str, values: tuple[Value, ...], codebook: Codebook) -> Categories:
-    """A coder for just these values of a column. A value that the table lacks is refused."""
+    """Build a category encoder for just these values of a column. Refuse any that it lacks."""
     coder = codebook.coder(column)
     if not isinstance(coder, Categories):
         raise input_error(

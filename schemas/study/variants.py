@@ -58,7 +58,7 @@ def parse_vary(options: Iterable[str]) -> Vary:
 
 
 def checked_vary(vary: Mapping[str, Iterable[Any]]) -> Vary:
-    """The same values as plain JSON, if they make from 1 to MOST_VARIANTS different variants."""
+    """Validate a sweep's values (no repeats, up to MOST_VARIANTS combinations); return JSON."""
     if not isinstance(vary, Mapping) or not vary:
         raise InputError(f"A sweep needs a study key and the values to try, as in {_EXAMPLE}.")
     checked = {str(key): _values(key, values) for key, values in vary.items()}
@@ -71,18 +71,18 @@ def checked_vary(vary: Mapping[str, Iterable[Any]]) -> Vary:
 
 
 def variants_of(study: Study, vary: Vary) -> list[Variant]:
-    """In the order given, with the last key changing fastest."""
+    """Build a study for each combination of the values in `vary`, the last key changing fastest."""
     combinations = (dict(zip(vary, values, strict=True)) for values in product(*vary.values()))
     return [Variant(changes, changed(study, changes)) for changes in combinations]
 
 
 def spelled(value: Any) -> str:
-    """A varied value as text."""
+    """Format a setting's value as JSON text, as it appears in the name of a sweep's variant."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def study_toml(keys: Mapping[str, Any]) -> str:
-    """A study file that loads as these keys."""
+    """Write a mapping of study settings as the text of a TOML study file."""
     sections = {name: value for name, value in keys.items() if isinstance(value, dict)}
     lines = [f"{key} = {as_toml(value)}" for key, value in keys.items() if key not in sections]
     for name, section in sections.items():
@@ -112,7 +112,7 @@ def _values(key: str, values: Iterable[Any]) -> list[Any]:
 
 
 def changed(study: Study, changes: Mapping[str, Any]) -> Study:
-    """The study with new values for these dotted keys."""
+    """Return a validated copy of the study, with new values for dotted keys such as `data.id`."""
     keys = study.model_dump(mode="json", exclude_unset=True)
     try:
         # A whole section is replaced first, so that a key inside it can vary too.

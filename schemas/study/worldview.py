@@ -47,10 +47,10 @@ class Worldview(Section):
 
     @property
     def mentioned(self) -> tuple[str, ...]:
-        """Every column named here. Naming an observed one does not stop it being a feature."""
+        """All the construct and observed columns. An observed one may still be a feature."""
         return (*self.construct_columns, *self.observed_columns)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Columns to read for the audit. They are never features unless listed as such."""
+        """The construct columns, read for the audit. They are features only if listed as such."""
         return self.construct_columns
