@@ -1,1 +1,1 @@
-"""The stages: each reads, calls the core, validates and writes."""
+"""The pipeline's stages: each reads files, calls the statistics in `core`, and writes results."""

@@ -1,4 +1,4 @@
-"""The stages that an anchored correction starts from: out-of-fold scores, and predicted groups.
+"""Stages that compute what some corrections need first: out-of-fold scores and predicted groups.
 
 Neither depends on how strong the correction is, so studies that differ only in that share them.
 """
@@ -57,7 +57,7 @@ class MembershipInputs(Frozen):
 
 
 def anchors(work: Workspace, given: AnchorInputs) -> AnchorStage:
-    """Score each training row with a predictor that never saw it. The holdout keeps its scores."""
+    """Compute uncorrected scores out of fold for training rows. Held-out rows keep their own."""
     table = parts(work, given.outcomes, given.partition, given.predictor)
     folds, codebook = Folds(given.folds, given.seed), codebook_of(work, given.outcomes)
     real = TrainingRows(work, table, given.partition.facts.train_rows, "outcome")
@@ -76,7 +76,7 @@ def _anchors(fitted: Sequence[RealWorld], folds: Folds, part: Part) -> tuple[byt
 
 
 def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
-    """Predict the groups from the columns that a blind model reads: in whole, and for each fold."""
+    """Fit predictors of group membership from permitted columns: one overall, one per fold."""
     codebook, seed = codebook_of(work, given.outcomes), given.seed
     groups, folds = Crossed(codebook.coders(given.by)), Folds(given.folds, seed)
     names = [*codebook.features, *([given.score] if given.score else [])]
@@ -114,5 +114,5 @@ def membership(work: Workspace, given: MembershipInputs) -> MembershipStage:
 
 
 def group_predictors(work: Workspace, stage: MembershipStage | None) -> list[GroupPredictor]:
-    """The predictor that ships, and then each fold's. There are none without the stage."""
+    """Load the group-membership predictors: the final one, then each fold's. Empty if no stage."""
     return _PREDICTORS.validate_json(work.read(stage, GROUP_PREDICTORS)) if stage else []

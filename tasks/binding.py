@@ -1,4 +1,4 @@
-"""Bind what a study declares to the columns that its table turned out to have."""
+"""Build the correction, groups and cohorts that a study declares, from its table's columns."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -37,7 +37,7 @@ class TransformationSpec(BaseModel):
 
 
 def transformation_of(study: Study) -> TransformationSpec:
-    """The study's transformation. Any custom code is imported, in order to hash it."""
+    """Get a study's correction settings, with a hash of any custom code, which is imported."""
     declared = study.transformation
     code = load_object(declared.object).digests if isinstance(declared, kinds.Custom) else None
     return TransformationSpec(declared=declared, code=code, borrowed=declared.borrowed(study))
@@ -73,7 +73,7 @@ def groups_of(transformation: TransformationSpec, codebook: Codebook) -> Groups:
 def cohorts_of(
     transformation: TransformationSpec, settings: CohortSettings, codebook: Codebook
 ) -> Cohorts:
-    """The study's cohorts, which always include the transformation's groups."""
+    """Build the subpopulations to calibrate on, which always include the correction's groups."""
     columns = dict.fromkeys([*transformation.declared.columns, *settings.columns])
     return Cohorts(codebook.coders(columns), settings.depth, settings.named)
 
@@ -81,6 +81,6 @@ def cohorts_of(
 def reported_groups(
     transformation: TransformationSpec, settings: CohortSettings, codebook: Codebook
 ) -> Groups:
-    """The groups to compare in an audit. A transformation that has none borrows a cohort column."""
+    """The groups that an audit compares: the correction's, or else the first cohort column's."""
     groups = groups_of(transformation, codebook)
     return groups if groups.columns else Crossed(codebook.coders(settings.columns[:1]))

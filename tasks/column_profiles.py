@@ -1,4 +1,4 @@
-"""Profile the columns that a model reads, from a bounded number of the table's rows."""
+"""Summarise the distribution of each column that a model reads, from a bounded sample of rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ _MOST_PARTS = 6
 def column_profiles(
     work: Workspace, table: Sequence[Part], model: Model, codebook: Codebook, gamma: float
 ) -> dict[str, ColumnProfile]:
-    """Each column's profile, from unbroken stretches that reach from the first row to the last.
+    """Summarise each model column's distribution, from slices spread evenly through the table.
 
     Held-out rows count too, since a profile predicts nothing.
     """
@@ -50,7 +50,7 @@ def column_profiles(
 def _stretch(
     columns: Sequence[str], rows: int, chosen: tuple[Part, float]
 ) -> tuple[pl.DataFrame, Mask]:
-    """An unbroken stretch of a part's rows, and which of them are held out."""
+    """Read a contiguous slice of one file's rows, with a mask of those that are held out."""
     part, spot = chosen
     people = part.people(columns)
     start = round(spot * max(people.height - rows, 0))

@@ -1,4 +1,4 @@
-"""Describe finished stages: their manifest, their tables and their page. It needs no store."""
+"""Turn finished pipeline stages into a manifest, tables and an HTML report. It needs no store."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ M = TypeVar("M", bound=Description)
 
 @dataclass(frozen=True)
 class Report(Generic[M]):
-    """A manifest with the audit's tables, by name, and the account and page made from them."""
+    """A manifest, its audit tables by name, and the report made from them, as data and as HTML."""
 
     manifest: M
     tables: dict[str, pl.DataFrame] = field(repr=False)
@@ -65,7 +65,7 @@ def describe(
 
 
 def report(work: Workspace, manifest: M, findings: Iterable[Finding]) -> Report[M]:
-    """Store the findings, read the audit's tables and render the page. The manifest gains both."""
+    """Save the warnings table and render the HTML report, adding both files to the manifest."""
     findings = worded(findings)
     files = manifest.files | {FINDINGS: work.put(parquet(findings_table(findings), Findings))}
     manifest = manifest.model_copy(update={"files": files})

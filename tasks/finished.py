@@ -1,4 +1,4 @@
-"""The stages that have run so far, with their files and their findings."""
+"""A record of the pipeline stages that have run so far, with their files and warnings."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -19,7 +19,7 @@ Handle = TypeVar("Handle", bound=Stage)
 
 @dataclass
 class FinishedStages:
-    """The handles of finished stages, in order. Look one up by its class: `stages[FitStage]`."""
+    """The results of finished pipeline stages, in order. Look up by class: `stages[FitStage]`."""
 
     work: Workspace
     source: Source = field(init=False)
@@ -32,7 +32,7 @@ class FinishedStages:
         return cast("Handle", self.handles[kind.name])
 
     def get(self, kind: type[Handle]) -> Handle | None:
-        """The handle of this class, or None if no such stage has run."""
+        """The result of the stage of this class, or None if no such stage has run."""
         return self[kind] if kind.name in self.handles else None
 
     def add(self, handle: Stage, cached: bool = False, seconds: float = 0.0) -> None:
@@ -46,7 +46,7 @@ class FinishedStages:
 
     @property
     def inputs(self) -> dict[str, str]:
-        """The SHA-256 of each file that was read. A frame's is named without its private folder."""
+        """The SHA-256 of each input file, by path. A data frame's path omits its temp folder."""
         private = f"{self.work.folder}{os.sep}"
         return {name.removeprefix(private): sha for name, sha in self.source.files.items()}
 
@@ -57,11 +57,11 @@ class FinishedStages:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """The stages' findings in order, once each."""
+        """All the stages' warnings and notes, in order and without repeats."""
         return worded(finding for stage in self.handles.values() for finding in stage.findings)
 
     def keep_private(self, files: Mapping[str, str]) -> None:
-        """Make these files, but for the model's, no more open than the input's files."""
+        """Restrict these files' permissions to those of the input's, except the model's files."""
         paths = (self.work.path(sha) for name, sha in files.items() if table_of(name) != "model")
         restrict((path for path in paths if isinstance(path, Path)), self.source.files)
 

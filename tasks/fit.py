@@ -54,7 +54,7 @@ class FitInputs(PredictorInputs):
 
 
 def fit(work: Workspace, given: FitInputs) -> FitStage:
-    """Correct the real-world predictor, and multicalibrate it against the better-world samples."""
+    """Build the final model: correct the predictor, then multicalibrate on corrected outcomes."""
     blind, calibration, seed = given.model.blind, given.calibration, given.seed
     codebook, predictor = codebook_of(work, given.outcomes), predictor_of(work, given.predictor)
     correction = learned_correction(work, given.parameters, given.transformation, codebook)
@@ -121,7 +121,7 @@ def fit(work: Workspace, given: FitInputs) -> FitStage:
 
 
 def _unpatched(model: Model, part: Part) -> tuple[bytes, None]:
-    """One part's scores with the correction applied, as a file."""
+    """One file of rows' scores after the correction and before multicalibration, as Parquet."""
     people, real = (
         part.people(model.correction_columns, coded=True),
         part.floats("real_world_score"),

@@ -1,6 +1,6 @@
-"""For `data.folds`: pool the folds, each with the samples and scores of a model that never saw it.
+"""Pool cross-validation folds: each row gets the labels and scores of a model that never saw it.
 
-A fold is the holdout of its own model, so the audit of the pool is one of the recipe for a model.
+With `data.folds`, the audit is therefore of the training procedure, and not of the final model.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class FoldInputs(Frozen):
 
 
 def pooled_samples(work: Workspace, given: FoldInputs) -> GenerateStage:
-    """Give each row its better-world sample by the correction that was learned without its fold."""
+    """Give each row its corrected outcome, by the correction that was learned without its fold."""
     return GenerateStage(files=_pooled(work, given, given.samples), facts=given.samples[0].facts)
 
 
@@ -46,7 +46,7 @@ def pooled_scores(work: Workspace, given: FoldInputs) -> ScoresStage:
 
 
 def _pooled(work: Workspace, given: FoldInputs, stages: Sequence[Stage]) -> dict[str, str]:
-    """Each table of these stages, of which there is one for each fold."""
+    """Merge the folds' versions of each table, keeping held-out rows. Returns hashes by path."""
 
     def by_part(folds: Sequence[Stage], table: str) -> list[list[StoredFile]]:
         paths = zip(*(work.part_paths(fold.files, table) for fold in folds), strict=True)
@@ -63,7 +63,7 @@ def _pooled(work: Workspace, given: FoldInputs, stages: Sequence[Stage]) -> dict
 def _held_out_rows(
     table: str, part: tuple[list[StoredFile], list[StoredFile]]
 ) -> tuple[bytes, None]:
-    """One part of a table, from each fold's version of it and each fold's scores."""
+    """Merge the folds' versions of one file of rows, taking from each the rows that it held out."""
     pieces = []
     for fold, files in enumerate(zip(*part, strict=True), 1):
         rows, scores = (pl.read_parquet(file.read()) for file in files)

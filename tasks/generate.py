@@ -1,4 +1,4 @@
-"""The generate stage: a better-world sample for every row."""
+"""The generate stage: apply the correction to each row's outcome, giving a better-world label."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -38,7 +38,7 @@ class GenerateInputs(Frozen):
 
 
 def generate(work: Workspace, given: GenerateInputs) -> GenerateStage:
-    """Turn each recorded outcome into a better-world one (Algorithm 1, step 2)."""
+    """Turn each recorded outcome into a corrected, better-world one (Algorithm 1, step 2)."""
     codebook = codebook_of(work, given.outcomes)
     correction = learned_correction(work, given.parameters, given.transformation, codebook)
     learned, labels = parameters_of(work, given.parameters), given.sampling.labels
@@ -58,7 +58,7 @@ def _samples(
     by_group: bool,
     whole: Part,
 ) -> tuple[bytes, None]:
-    """A part's samples. Unless `by_group`, a person's is the average over their possible groups."""
+    """One file's corrected outcomes as Parquet, averaged over likely groups unless `by_group`."""
     part = whole.weighted_rows()
     people = part.people(correction.columns, coded=not correction.is_custom)
     members, row = correction.members(people, anchor=part.anchors()), part.ints("row")

@@ -1,4 +1,4 @@
-"""A monitored model's history: a period's rows, and their place among the stored ones."""
+"""Update a monitored model's history: its audit figures for each period and cohort."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +30,7 @@ _DATED = re.compile(r"(from )?(\d{1,10}|\d{4}[-/. QW].*)")
 def period_rows(
     read: Callable[[str], bytes], files: Mapping[str, str], **constants: object
 ) -> pl.DataFrame:
-    """A period's rows, from the files of its audit. An earlier release's lack some figures."""
+    """Build a period's history rows from its audit's files. Older audits lack some figures."""
     tables = {n: pl.read_parquet(read(f)) for n in TABLES if (f := f"audit/{n}.parquet") in files}
     cohorts = with_off(tables["cohorts"], tables["summary"]["alpha"][0])
     everyone = {name: constants.pop(name, None) for name in ("score_psi", "sketch")}
@@ -57,7 +57,7 @@ def period_rows(
 def remember(
     out: str | Path | None, run: str, new: Audited, standard: Standard, sources: Mapping[str, str]
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Add a model's periods to a folder's history. Returns its rows, and the new periods' names."""
+    """Add a model's periods to the history in `out`. Returns its rows and the new period names."""
     while True:
         history = _stored(out, old := read_history(out))
         own, names = _merged(history.filter(run=run), new)
@@ -68,7 +68,7 @@ def remember(
 
 
 def _stored(out: str | Path | None, content: bytes | None) -> pl.DataFrame:
-    """A folder's history. An earlier release kept none: its last results are the first period."""
+    """Parse a folder's monitoring history, or start one from an earlier release's last results."""
     if content is not None:
         with suppress(pl.exceptions.PolarsError, OSError):
             return pl.read_parquet(content, schema=History.empty().schema)
@@ -83,7 +83,7 @@ def _stored(out: str | Path | None, content: bytes | None) -> pl.DataFrame:
 
 
 def _merged(history: pl.DataFrame, new: Audited) -> tuple[pl.DataFrame, list[str]]:
-    """One model's history with the new periods in their places, and the names that they took.
+    """Insert new periods into one model's history. Returns it, and the names that they took.
 
     A period replaces the one of its name. With times, it replaces those whose middle it covers,
     if it has half as many outcomes: a week or a few late rows must not displace their month.

@@ -1,4 +1,4 @@
-"""The first stage: the user's table, checked and cut into parts."""
+"""The first stage: read the user's table, validate it, and store it as Parquet files of rows."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -51,7 +51,7 @@ class IngestInputs(Frozen):
 
 
 def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
-    """Read the table, check it, and cut it into parts."""
+    """Read the input table, validate it, and store it as Parquet files of consecutive rows."""
     source, data, mentioned, hidden = given.source, given.data, given.mentioned, given.hidden
     workers = work.readers(source.files) if work.shared else None
     with (
@@ -106,7 +106,7 @@ def ingest(work: Workspace, given: IngestInputs) -> IngestStage:
 
 @dataclass
 class _Totals:
-    """What one part, or all parts so far, showed."""
+    """Running counts and column statistics of the input rows read so far, used to validate them."""
 
     survey: Survey
     outcomes: Counter[str | None] = field(default_factory=Counter)
@@ -134,7 +134,7 @@ def _part(
     start: int,
     people: pl.DataFrame,
 ) -> tuple[str, _Totals]:
-    """Store one part. Returns its digest, and what it showed."""
+    """Store one batch of input rows as Parquet. Returns its hash, and its counts and statistics."""
 
     def frame(names: Iterable[str]) -> pl.DataFrame:
         columns = [people.get_column(name) for name in names]
@@ -194,7 +194,7 @@ def _part(
 def _with_groups(
     people: pl.DataFrame, data: Data, row: Ints
 ) -> tuple[pl.DataFrame, dict[str, int]]:
-    """Add a column for each proxy, and count the rows with impossible probabilities or groups."""
+    """Add group columns drawn from their probabilities; count rows with invalid ones or groups."""
     counts = {}
     for proxy in data.bound_proxies():
         given = proxy.given(people)
@@ -245,7 +245,7 @@ def _check(total: _Totals, data: Data, trained: AsTrained | None) -> list[Findin
 def _pared(
     codebook: Codebook, plan: ReadingPlan, data: Data, mentioned: Mapping[str, str]
 ) -> Codebook:
-    """The codebook to store, less the values of columns that could say who was in the table."""
+    """The column metadata to store, less the values of ids and unused columns, for privacy."""
     used = {*codebook.features, *mentioned}
     columns = {n: c if n in used else replace(c, coder=None) for n, c in codebook.columns.items()}
     if data.id:

@@ -1,4 +1,4 @@
-"""The learn stage: every instantiation's parameters, in one task."""
+"""The learn stage: estimate the correction's parameters for every subsample, in one task."""
 
 import operator
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ class LearnInputs(Frozen):
 
 
 def learn(work: Workspace, given: LearnInputs) -> LearnStage:
-    """Learn one set of parameters for each instantiation (Algorithm 1, step 1)."""
+    """Estimate the correction's parameters for each training subsample (Algorithm 1, step 1)."""
     correction = correction_of(given.transformation, codebook_of(work, given.outcomes))
     table = parts(work, given.outcomes, given.partition, given.anchors)
     count, sampling, seed = given.partition.facts.instantiations, given.sampling, given.seed
@@ -131,7 +131,7 @@ def learn(work: Workspace, given: LearnInputs) -> LearnStage:
 def learned_correction(
     work: Workspace, parameters: LearnStage, transformation: TransformationSpec, codebook: Codebook
 ) -> Correction:
-    """A study's correction, with any prediction of the groups that it was learned for."""
+    """Build a study's correction, and attach any group predictor that the learn stage saved."""
     correction = correction_of(transformation, codebook)
     if GROUP_PREDICTOR in parameters.files:
         content = work.read(parameters, GROUP_PREDICTOR)
@@ -142,13 +142,13 @@ def learned_correction(
 def parameters_of(
     work: Workspace, parameters: LearnStage, column: str = "value"
 ) -> list[Parameters]:
-    """Read each instantiation's parameters from the learn stage's table."""
+    """Read the correction's fitted parameters, one set for each training subsample."""
     table = work.table(parameters, "parameters.parquet")
     return learning.from_table(table, parameters.facts.instantiations, column)
 
 
 def _concentration(work: Workspace, table: Sequence[Part], given: LearnInputs) -> list[Finding]:
-    """Find ids and weights that swamp the table, and refuse ids that leave too little."""
+    """Report if a few ids or weights dominate the table; refuse ids that leave too few people."""
     if (person := given.outcomes.facts.id) is None and given.weight is None:
         return []
     total: Concentration = reduce(operator.add, work.map(_part_concentration, table))
@@ -171,7 +171,7 @@ def _rates(groups: Groups, whole: Moments, heaviest: Floats) -> bytes:
 def _sums(
     work: Workspace, table: Sequence[Part], groups: Groups, count: int
 ) -> tuple[Floats, Ints, Floats]:
-    """The moments by instantiation and group, and each group's rows and heaviest person."""
+    """Outcome moments by subsample and group, and each group's row count and heaviest person."""
     size = len(groups.names)
     if count * size > MOST_PARAMETER_SETS:
         raise InputError(
@@ -208,7 +208,7 @@ def _part_sums(groups: Groups, count: int, part: Part) -> tuple[Floats, Ints, Fl
 
 @dataclass(frozen=True)
 class _Training:
-    """The training rows of a table in parts, as a correction asks for them."""
+    """The training rows and their sums by group, from which a correction learns its parameters."""
 
     table: Sequence[Part]
     correction: Correction

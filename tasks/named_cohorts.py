@@ -12,7 +12,7 @@ from betterworld.tasks.parts import Part, parts
 
 
 def require_members(work: Workspace, outcomes: IngestStage, named: dict[str, str]) -> None:
-    """Check that each rule matches some row of the table."""
+    """Raise an error if the filter rule of any user-named cohort matches no row of the table."""
     matched = work.map(partial(_matched, Cohorts(named=named)), parts(work, outcomes))
     for (name, rule), found in zip(named.items(), np.any(list(matched), axis=0), strict=True):
         if not found:

@@ -1,7 +1,7 @@
-"""The partition stage: the holdout and the instantiations.
+"""The partition stage: split people into a holdout and training subsamples (instantiations).
 
-No process sees every row. Parts send who is in them to blocks, where each person's rows meet. The
-blocks count their people, deal them, and answer each row; and each part then writes its own file.
+No process sees every row. Rows are shuffled into blocks, where each person's rows meet. Each block
+counts and assigns its people, and the assignments go back to be written for each file of rows.
 """
 
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ class PartitionInputs(Frozen):
 
 
 def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
-    """Choose the holdout and the instantiations, by group, keeping each person's rows together."""
+    """Split people, each with all their rows, into a holdout and training subsamples, by group."""
     work, rows, person = work.near_files(), given.outcomes.facts.rows, given.outcomes.facts.id
     holdout, time = given.holdout, given.time
     codebook, table = codebook_of(work, given.outcomes), parts(work, given.outcomes)
@@ -114,7 +114,7 @@ def partition(work: Workspace, given: PartitionInputs) -> PartitionStage:
 
 @dataclass(frozen=True)
 class _Count:
-    """Who is in one block."""
+    """Counts of the people in one block of shuffled rows, with a sample of their latest times."""
 
     people: Ints
     """By group."""
@@ -125,7 +125,7 @@ class _Count:
 
 @dataclass(frozen=True)
 class _Numbered:
-    """A block that is ready to be dealt."""
+    """A block of shuffled rows whose people are numbered, ready to be assigned to subsamples."""
 
     block: Block
     person: StoredFile
@@ -136,7 +136,7 @@ class _Numbered:
 def _roster(
     groups: Groups, person: str | None, time: str | None, rows: int, part: Part
 ) -> tuple[pl.DataFrame, Ints]:
-    """What dealing needs to know of each row, and the row's block."""
+    """Each row's group, time and id, and the number of the block that it is shuffled to."""
     group = groups.assign(part.people(groups.columns, coded=True))
     roster = pl.DataFrame({"group": group.astype(np.uint16)})
     if time:
@@ -146,7 +146,7 @@ def _roster(
 
 
 def _count(groups: int, block: Block) -> tuple[bytes, _Count]:
-    """Number a block's people, and count them."""
+    """Number the distinct people in a block of shuffled rows, and count them by group."""
     roster = block.read()
     group = roster["group"].to_numpy()
     person = numbered(roster["id"]) if "id" in roster.columns else np.zeros(0, np.uint32)
@@ -167,7 +167,7 @@ def _latest(roster: pl.DataFrame, person: NDArray[np.uint32]) -> Floats:
 def _deal(
     given: PartitionInputs, cutoff: float | None, instantiations: int, block: _Numbered
 ) -> tuple[pl.DataFrame, tuple[int, int]]:
-    """Each row's place in the partition, and how many people and rows are left for training."""
+    """Assign a block's rows to the holdout or a subsample; also count training people and rows."""
     roster, seating = block.block.read(), block.seating
     person = np.frombuffer(block.person.read(), np.uint32)
     group = roster["group"].to_numpy()
@@ -191,7 +191,7 @@ def _deal(
 def _vectors(
     columns: Sequence[str], rows: int, task: tuple[Part, Answers]
 ) -> tuple[pl.DataFrame, Ints]:
-    """Address each row by its features, so that the rows of one feature vector meet."""
+    """Assign each row a shuffle block by a hash of its features, so that equal rows meet."""
     part, dealt = task
     features = row_hashes(part.people(columns, coded=True))
     sent = {
@@ -223,7 +223,7 @@ def _written(task: tuple[Part, Answers, Answers | None]) -> tuple[bytes, None]:
 
 
 def _instantiations(sampling: Sampling, people: Ints, holdout: float) -> int:
-    """How many instantiations to make of these people, who are counted by group."""
+    """How many subsamples to split the training people into. `people` is counts by group."""
     if sampling.instantiations != "auto":
         return sampling.instantiations
     if sampling.labels == "expected":

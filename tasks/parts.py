@@ -1,4 +1,4 @@
-"""Parts: the stretches of rows in which the row-level tables are written, read and shared out."""
+"""Read and write row-level tables as parts: Parquet files that each hold consecutive rows."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,7 +35,7 @@ _COLUMNS = {name: frozenset(table.to_schema().columns) for name, table in ROW_TA
 
 @dataclass(frozen=True)
 class Part:
-    """One stretch of rows, with its file in each row-level table.
+    """A reader for one chunk of consecutive rows, which has a file in each row-level table.
 
     A row with no outcome has a weight of 0, except in `applicants`. A person has one row, except
     in `weighted_rows`.
@@ -55,20 +55,20 @@ class Part:
         return np.asarray(self._read("outcomes.parquet", ["real_outcome"])[0].is_valid())
 
     def applicants(self) -> "Part":
-        """The same rows, all with their weights. It is for whatever reads no outcome."""
+        """A view in which rows with no outcome keep their weights, for code that reads none."""
         return replace(self, every_applicant=True)
 
     def weighted_rows(self) -> "Part":
-        """The same people, with a row for each group that a proxy says they may be in."""
+        """A view with a row for each group that a person may be in, weighted by its chance."""
         people = self.people(name for proxy in self.proxies for name in proxy.reads)
         return replace(self, split=WeightedRows.of(self.proxies, people)) if self.proxies else self
 
     def if_observed(self, values: pl.Series) -> pl.Series:
-        """These values, to store: null in the rows that have no outcome."""
+        """Copy these values, with null in the rows that have no outcome."""
         return values.clone().scatter(np.flatnonzero(~self.observed()), None)
 
     def people(self, columns: Iterable[str], *, coded: bool = False) -> pl.DataFrame:
-        """The user's columns, under their own names.
+        """Read these columns of the user's table as a frame, under their original names.
 
         If `coded`, the `categories` come as Categorical, which coders take several times faster.
         """
@@ -83,7 +83,7 @@ class Part:
         )
 
     def numbers(self, column: str) -> NDArray[Any]:
-        """One of our own columns in its stored type, from whichever stage wrote it."""
+        """Read a pipeline-made column, such as `weight`, as an array of its stored type."""
         (read,) = self._read(self._home(column), [column])
         # An outcome that is null reads as 0, which its weight of 0 keeps out of every sum.
         values = np.asarray(
@@ -97,11 +97,11 @@ class Part:
         return values
 
     def floats(self, column: str) -> Floats:
-        """One of our own columns, as floats."""
+        """Read a pipeline-made column, such as `weight`, as a float array."""
         return self.numbers(column).astype(np.float64, copy=False)
 
     def ints(self, column: str) -> Ints:
-        """One of our own columns, as integers. The holdout's null `instantiation` becomes -1."""
+        """Read a pipeline-made column as integers. Null, as in the holdout, becomes -1."""
         (values,) = self._read(self._home(column), [column])
         if not values.null_count:
             whole = np.asarray(values.to_numpy())
@@ -135,11 +135,11 @@ class Part:
         return Prediction(self.floats("better_world_score"), self.floats("real_world_score"))
 
     def anchors(self) -> Floats | None:
-        """Each row's real-world score, if one of this part's tables has it."""
+        """Each row's uncorrected (real-world) score, or None if none of these files has it."""
         return self.floats("real_world_score") if self.has("real_world_score") else None
 
     def has(self, column: str) -> bool:
-        """Whether one of this part's tables holds this column of our own."""
+        """Whether any of this chunk's files holds the pipeline-made column of this name."""
         return any(column in _COLUMNS[table] for table in self.sources)
 
     def _home(self, column: str) -> str:
@@ -164,7 +164,7 @@ class Part:
 
 
 def parts(work: Workspace, outcomes: IngestStage, *later: Stage | None) -> list[Part]:
-    """Line up the parts of whichever row-level tables these stages wrote."""
+    """Make a `Part` reader for each chunk of rows, across the tables that these stages wrote."""
     codebook = codebook_of(work, outcomes)
     shared = codebook.text_categories, outcomes.facts.weighting, codebook.proxies
     files = {
@@ -178,7 +178,7 @@ def parts(work: Workspace, outcomes: IngestStage, *later: Stage | None) -> list[
 
 
 def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:
-    """Validate a part of a row-level table in full, and only then turn it into a Parquet file.
+    """Validate a chunk of rows against its schema in full, and return it as Parquet bytes.
 
     Text is stored alike whether it comes as String or as Categorical.
     """
@@ -201,7 +201,7 @@ def encoded_part(frame: pl.DataFrame, table: type[Table]) -> bytes:
 def sample_of_people(
     table: Sequence[Part], columns: Iterable[str], rows: int, seed: int
 ) -> pl.DataFrame:
-    """A random sample of about this many rows, from up to eight parts spread over the table."""
+    """A random sample of about this many rows, from up to eight files spread over the table."""
     table = table[:: ceil(len(table) / 8)]
     share, columns = ceil(rows / len(table)), list(columns)
 
@@ -218,7 +218,7 @@ def codebook_of(work: Workspace, outcomes: IngestStage) -> Codebook:
 
 @lru_cache(maxsize=32)
 def _footer(path: AnyPath) -> tuple[int, pq.FileMetaData]:
-    """A part's size and metadata, which each of the several reads in one pass needs."""
+    """A Parquet file's size and metadata, cached since one pass reads the file several times."""
     with path.open("rb") as file:
         return file.seek(0, os.SEEK_END), pq.read_metadata(file)
 

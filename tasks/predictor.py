@@ -1,4 +1,4 @@
-"""The predictor stage: the model of the real world, which is the costly part of a fit.
+"""The predictor stage: fit the model of recorded, uncorrected outcomes, the costly part of a fit.
 
 It does not depend on what the correction does, so studies that differ only in that share it.
 """
@@ -56,7 +56,7 @@ class PredictorInputs(Frozen):
         return {name: 1 if way == "up" else -1 for name, way in self.model.monotone.items()}
 
     def spec(self, codebook: Codebook, some: Batch) -> PredictorSpec:
-        """These settings, bound to the table."""
+        """Build the specification for fitting the predictor: features, cohorts, constraints."""
         settings, blind, signs = self.cohorts, self.model.blind, self.signs
         cohorts = Cohorts(codebook.coders(settings.columns), settings.depth, settings.named)
         # A cohort that a constrained column defines is audited, and not fitted.
@@ -79,7 +79,7 @@ class PredictorInputs(Frozen):
         )
 
     def spec_for(self, codebook: Codebook, examples: Examples) -> PredictorSpec:
-        """`spec`, with a sample of these rows."""
+        """Build the predictor's fitting specification, using a sample drawn from `examples`."""
         columns = self.score.columns if self.score else ()
         return self.spec(codebook, sample(examples, columns, SOME_ROWS, self.seed))
 
@@ -91,7 +91,7 @@ class PredictorInputs(Frozen):
 
 @dataclass(frozen=True)
 class RealWorld:
-    """A fitted predictor, with the cohorts that its effects are for."""
+    """A fitted predictor of uncorrected outcomes, with the cohorts that it has effects for."""
 
     predictor: Predictor
     cohorts: Cohorts
@@ -124,7 +124,7 @@ def predictor(work: Workspace, given: PredictorInputs) -> PredictorStage:
 def _constraints(
     given: PredictorInputs, codebook: Codebook, real: "TrainingRows", fitted: RealWorld
 ) -> Iterator[Finding]:
-    """Name the columns whose data oppose their constraints, and refit without any to price them."""
+    """Report monotone constraints that the data oppose, and their cost against a free refit."""
     some = sample(real, fitted.columns, SOME_ROWS, given.seed)
     yield from opposed(given.signs, some, fitted.predict(some.people))
     rows = given.partition.facts.holdout_rows
@@ -141,18 +141,18 @@ def _predictions(fitted: RealWorld, part: Part) -> tuple[bytes, None]:
 
 
 def predictions_file(part: Part, fold: Ints, score: Floats) -> bytes:
-    """Validate one part's real-world scores, and encode them as a Parquet file."""
+    """Validate one chunk of rows' uncorrected scores, and encode them as a Parquet file."""
     columns = {"row": part.numbers("row"), "fold": fold.astype(np.uint8), "real_world_score": score}
     return encoded_part(pl.DataFrame(columns), Predictions)
 
 
 def predictor_of(work: Workspace, stage: PredictorStage) -> Predictor:
-    """The predictor that the stage fitted."""
+    """Load the fitted model of uncorrected outcomes from the predictor stage's file."""
     return _PREDICTOR.validate_json(work.read(stage, _FILE))
 
 
 def learned_by(work: Workspace, outcomes: IngestStage, spec: TransformationSpec) -> tuple[str, ...]:
-    """The columns of the groups for which a correction is learned; none if it is explicit."""
+    """The columns that define a learned correction's groups; none if it learns nothing."""
     correction = correction_of(spec, codebook_of(work, outcomes))
     return () if correction.learns_from == "nothing" else correction.groups.columns
 

@@ -1,4 +1,4 @@
-"""What `monitor` takes from a stored run: its study, codebook, parameters and model."""
+"""Load what `monitor` needs of a stored run (settings, parameters, model); check it still fits."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -40,7 +40,7 @@ _ROUNDING = 1e-6
 
 
 def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTrained]:
-    """The run's study, set to read from a later table just what the run used, and as it did."""
+    """Adapt a stored run's settings to read a later table: the same columns, parsed alike."""
     study, codebook = run.manifest.settings, CODEBOOK.validate_json(run.read("columns.json"))
     data, features = study.data, codebook.features
     if isinstance(study.transformation, Custom):
@@ -63,7 +63,7 @@ def study_for(run: StoredRun, table: str, dialect: Dialect) -> tuple[Study, AsTr
 
 
 def with_cutoff(study: Study, run: StoredRun) -> Study:
-    """With no [decision], as many are selected as have the outcome: here, as had it in the run."""
+    """Give a study with no [decision] one that selects a share equal to the run's outcome rate."""
     rates = pl.read_parquet(run.read("audit/cohorts.parquet")).filter(world="real")["mean_label"]
     if study.decision or not (len(rates) and 0 < rates[0] < 1):
         return study
@@ -71,7 +71,7 @@ def with_cutoff(study: Study, run: StoredRun) -> Study:
 
 
 def coded_as_trained(work: Workspace, later: IngestStage, run: StoredRun) -> IngestStage:
-    """Later rows under the run's codebook, so that its groups and cohorts keep their meaning."""
+    """Give later rows the stored run's column encodings, so its groups keep their meaning."""
     trained, read = CODEBOOK.validate_json(run.read("columns.json")), codebook_of(work, later)
     columns = {name: column for name, column in trained.columns.items() if name in read.columns}
     codebook = work.put(CODEBOOK.dump_json(replace(trained, columns=columns)))
@@ -109,7 +109,7 @@ def require_same_code(work: Workspace, run: StoredRun) -> None:
 
 
 def _require_same_answers(work: Workspace, run: StoredRun, declared: Custom) -> None:
-    """For a run that recorded no hash of its code: make its first samples again, and compare."""
+    """Refuse unhashed custom code that no longer reproduces a run's first corrected outcomes."""
 
     def first_part(table: str) -> str:
         return min(name for name in run.manifest.files if name.split("/")[0] == table)
@@ -153,7 +153,7 @@ def familiar_rows(run: StoredRun, stages: FinishedStages) -> list[Finding]:
 def changed_columns(
     work: Workspace, later: IngestStage, model: FitStage, allowed: Collection[str]
 ) -> list[Finding]:
-    """The changes in the columns that scoring these rows would warn of, or refuse."""
+    """Report input columns that changed since training, as scoring would warn of or refuse."""
     saved, checks = read_model(partial(work.read, model)), InputChecks()
     for found in work.map(partial(_input_checks, saved), parts(work, later)):
         checks.merge(found)

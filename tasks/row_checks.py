@@ -30,7 +30,7 @@ _SAMPLED_ROWS = 50_000
 def require_usable_columns(
     work: Workspace, outcomes: IngestStage, study: Study, trained: bool
 ) -> None:
-    """Refuse gaps in amounts and times, an unknown control group, and a score that is blind."""
+    """Refuse missing payoffs or times, an unknown control group, or a score in `model.blind`."""
     if (score := study.data.score) in study.model.blind:
         template = '<model.blind> names "{column}", which is <data.score>. Remove one.'
         raise input_error(template, key="model.blind", column=score)
@@ -47,7 +47,7 @@ def require_usable_columns(
 
 
 def require_constraints(work: Workspace, outcomes: IngestStage, study: Study) -> None:
-    """Refuse a constraint that cannot be kept, and a column that has two reasons."""
+    """Refuse an impossible monotone constraint, or a column listed under two adverse reasons."""
     for name, count in Counter(n for names in study.reasons.values() for n in names).items():
         if count > 1:
             message = f'[reasons] has "{name}" under {count} wordings. Keep it under one.'
@@ -96,7 +96,7 @@ def restating_columns(
 
 
 def require_training_rows(outcomes: IngestStage, partition: PartitionStage, data: Data) -> None:
-    """Refuse what only training cannot work with. An audit takes a table of any size."""
+    """Refuse too few rows, people or outcome classes to train on. An audit takes any size."""
     if data.score_scale == "points" and not data.score:
         template = "{key:term} is for an existing score. Name it in <data.score>, or drop the key."
         raise input_error(template, key="data.score_scale")

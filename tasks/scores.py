@@ -1,4 +1,4 @@
-"""The scores stage: each row's two scores, computed once for every later stage to read.
+"""The scores stage: each row's real-world and better-world score, stored for later stages.
 
 They come from the model that was just fitted, from a stored model, or from the user's own column.
 """
@@ -54,7 +54,7 @@ class GivenScoreInputs(Frozen):
 
 
 def fitted_scores(work: Workspace, given: FittedScoreInputs) -> ScoresStage:
-    """Apply the model's patches to the scores that the fit started from. The holdout is audited."""
+    """Compute final scores by applying the multicalibration patches. The holdout is audited."""
     model = read_model(partial(work.read, given.model)).model
     digests = [path.name for path in work.part_paths(given.model.files, UNPATCHED)]
     if model.patches:
@@ -90,7 +90,7 @@ def stored_scores(work: Workspace, given: StoredScoreInputs) -> ScoresStage:
 
 
 def given_scores(work: Workspace, given: GivenScoreInputs) -> ScoresStage:
-    """Use the user's score in both worlds. Nothing was fitted, so every row is audited."""
+    """Use the user's column as the real-world and better-world score, and audit every row."""
     written = work.map_and_put(_copied, parts(work, given.outcomes))
     return ScoresStage(
         files=part_files(SCORES, (digest for digest, _ in written)),
@@ -109,7 +109,7 @@ def scores_within(
 
 
 def scores_file(part: Part, scores: Prediction, audited: Mask) -> bytes:
-    """Validate one part's scores, and encode them as a Parquet file."""
+    """Validate one chunk of rows' real-world and better-world scores; return them as Parquet."""
     columns = {
         "row": part.numbers("row"),
         "fold": part.numbers("fold") if part.has("fold") else np.zeros(len(audited), np.uint8),

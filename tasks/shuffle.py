@@ -1,7 +1,7 @@
-"""Bring together rows that lie in different parts, and take an answer back to each of them.
+"""A shuffle, as in MapReduce: regroup rows from many files, and send each row's result back.
 
-Parts send their rows to blocks, each of which one task can hold. The rows travel through the
-workspace's files, and the flow's own process learns only where in those they lie.
+Each file of rows (a part) sends them to blocks, each of which one task can hold. The rows travel
+through the workspace's files, and the flow's own process learns only where in those they lie.
 """
 
 from collections import defaultdict
@@ -42,7 +42,7 @@ class _Stretch:
 
 @dataclass(frozen=True)
 class Block:
-    """The rows that were sent to one block, by the number of the part that sent them."""
+    """The rows shuffled to one destination, keyed by the number of the file that sent them."""
 
     stretches: dict[int, _Stretch]
 
@@ -53,7 +53,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Answers:
-    """What the blocks answered to one part."""
+    """The per-row results that a shuffle sends back to one source file of rows."""
 
     stretches: list[_Stretch]
     order: _Stretch | None
@@ -65,7 +65,7 @@ class Answers:
 
 
 class Shuffle:
-    """Sends each part's rows to `blocks`. Then `answer` them.
+    """Regroups rows from many files (parts) into `blocks`; `answer` sends per-row results back.
 
     `addressed` gives a row for each row of a part, and the number of the block that it goes to.
     """
@@ -88,7 +88,7 @@ class Shuffle:
     def answer(
         self, function: Callable[[T], tuple[pl.DataFrame, R]], items: Sequence[T]
     ) -> tuple[list[Answers], list[R]]:
-        """The answers for each part, and a summary of each block.
+        """Run `function` on each block; return row results by source file, and block summaries.
 
         There is one item for each block, and `function` gives a row for each of the block's rows.
         """

@@ -1,4 +1,4 @@
-"""Samples of a model's training rows and of later ones, and what comparing them shows."""
+"""Compare a model's training rows with later ones, to measure drift and locate miscalibration."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ _PERCENTILES = np.arange(2, 99) / 100
 
 @dataclass(frozen=True)
 class ThenAndNow:
-    """Both samples, and the columns by which they are compared. `person` is a lasting hash."""
+    """Samples of training rows and of later rows, for drift checks. `person` is a stable hash."""
 
     then: Scored
     now: Scored
@@ -62,13 +62,13 @@ class ThenAndNow:
         return cls(Scored.concat(then), Scored.concat(now), columns, cohorts, study)
 
     def within(self, period: Period) -> "ThenAndNow":
-        """With only the later rows of this period."""
+        """A copy that keeps only those later rows which fall in this period."""
         if not (time := self.study.data.time):
             return self
         return replace(self, now=self.now.filter(period.holds(numbers(self.now.people[time]))))
 
     def sketch(self) -> bytes:
-        """The lowest hashes of the later people. Two periods share these as they share people."""
+        """A MinHash sketch of the later people, to estimate how many two periods share."""
         return np.unique(self.now.with_outcomes.person)[:SKETCH_SIZE].tobytes()
 
     def score_psi(self) -> list[Change]:
@@ -77,13 +77,13 @@ class ThenAndNow:
         return psi_changes("score_psi", {EVERYONE: None}, *both)
 
     def column_psi(self) -> list[Change]:
-        """Each column's."""
+        """Each column's population stability index, between training rows and later ones."""
         watched = {n: c for n, c in self.columns.items() if n not in self.study.gate.ignore}
         coders = {n: c.coder if c.categorical else None for n, c in watched.items()}
         return psi_changes("psi", coders, self.then, self.now)
 
     def explained(self, trend: pl.DataFrame, period: str) -> Iterator[Finding]:
-        """A failure for each set of people that accounts for the cohorts off in a period."""
+        """Yield a failure for each subgroup that explains a period's miscalibrated cohorts."""
         since = dict(trend.filter(period=period, off=True).select("cohort", "since").rows())
         # Rows from before the fault would dilute it.
         began = trend.filter(pl.col("period").is_in([*since.values()]))["first"].drop_nulls()
@@ -116,7 +116,7 @@ class ThenAndNow:
 def _sample(
     names: list[str], share: float, ids: str | None, label: str, model: Model | None, part: Part
 ) -> list[Scored]:
-    """Some of a part's audited rows or, given the model that scores them, of all its rows."""
+    """Sample one file's audited rows or, given a model to score them with, all its rows."""
     part, person = part.applicants(), part.ints("person")
     kept = part.floats("weight") > 0
     if not model:

@@ -35,7 +35,7 @@ def require_times(work: Workspace, table: Sequence[Part], column: str) -> None:
 
 
 def cutoff_of(latest: Sequence[TimeSample], holdout: float, time: str, person: str | None) -> float:
-    """Where the holdout begins, from samples of each person's latest time."""
+    """The time at which the holdout begins, from samples of each person's latest time."""
     if (cutoff := TimeSample.merged(latest).cutoff(holdout)) is None:
         whose = f'every "{person}" has its latest row' if person else "every row is"
         raise InputError(
@@ -50,7 +50,7 @@ def cutoff_of(latest: Sequence[TimeSample], holdout: float, time: str, person: s
 def lopsided(
     share: float, start: str, holdout: float, time: str, person: str | None
 ) -> list[Finding]:
-    """A warning if equal times, or people who return, leave the holdout far from its share."""
+    """Warn if tied times or returning people make a time-based holdout far from the size asked."""
     if 1 / _LOPSIDED < share * (1 - holdout) / ((1 - share) * holdout) < _LOPSIDED:
         return []
     figures = {"start": start, "share": share, "holdout": holdout, "id": person}
@@ -58,12 +58,12 @@ def lopsided(
 
 
 def sample_of_times(work: Workspace, table: Sequence[Part], column: str) -> TimeSample:
-    """The times of the rows that are audited and have weight."""
+    """Sample the time column over the rows that are audited and have a positive weight."""
     return TimeSample.merged(work.map(partial(_sample, column), table))
 
 
 def periods_in(work: Workspace, table: Sequence[Part], column: str, dates: bool) -> list[Period]:
-    """The periods of the audited rows. None, if the times are numbers too fine to be periods."""
+    """List the periods that audited rows cover; empty if numeric times have too many values."""
     times = np.unique(np.concatenate([*work.map(partial(_distinct, column, dates), table)]))
     return Period.each_of(times, dates) if dates or len(times) <= _MOST_NUMBERED_PERIODS else []
 

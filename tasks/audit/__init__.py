@@ -1,1 +1,1 @@
-"""The audit stage, and the tables that it adds to the core's own."""
+"""The pipeline stage that audits a score, and the code that builds its diagnostic tables."""

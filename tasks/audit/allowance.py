@@ -1,4 +1,4 @@
-"""The allowance for a learned correction's own error, from the files of the learn stage."""
+"""Work out how much to widen an audit's bounds for a learned correction's estimation error."""
 
 from betterworld.core.audit.allowance import Allowance, ExactAllowance, SpreadAllowance
 from betterworld.core.audit.intervals import CORRECTION_RISK
@@ -15,7 +15,7 @@ UNMEASURED = "one instantiation cannot measure the learned correction's error"
 def allowance_of(
     work: Workspace, parameters: LearnStage, correction: Correction, study: Study
 ) -> Allowance | None:
-    """The allowance for this correction. None if it has no error, or an unknown one."""
+    """Build the audit's margin for a correction's estimation error. None if zero or unknown."""
     # An anchored correction's parameters define it, so they have no error.
     if correction.learns_from == "nothing" or correction.anchored:
         return None

@@ -1,4 +1,4 @@
-"""The comparison stage: an alternative against the present score, on half of the audited people."""
+"""A search's stage that compares a candidate score with the present one, on half of the people."""
 
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,7 @@ class ComparisonStage(Stage):
 
 
 class ComparisonInputs(AuditInputs):
-    """`samples` and `scores` are the alternative's, and the rest the present score's."""
+    """Inputs to compare two scores. Only `samples` and `scores` are the candidate's."""
 
     present: ScoresStage
     """Its real-world scores are the present ones, unless there is a `baseline`."""
@@ -31,7 +31,7 @@ class ComparisonInputs(AuditInputs):
 
 
 def compare(work: Workspace, given: ComparisonInputs) -> ComparisonStage:
-    """Make the table of decisions on one half: the rows that choose, or those that confirm."""
+    """Tabulate whom a candidate and the present score select, on one half of the audited people."""
     assert given.model
     codebook = codebook_of(work, given.outcomes)
     setup = audit_setup(work, given, codebook, read_model(partial(work.read, given.model)).model)
@@ -54,7 +54,7 @@ def compare(work: Workspace, given: ComparisonInputs) -> ComparisonStage:
 
 
 def _half(setup: AuditSetup, confirming: bool, pair: tuple[Part, Part]) -> tuple[bytes, Scored]:
-    """One part's candidates in this half, and a sample of them under the present score."""
+    """For one file's rows in the chosen half: packed decision data, and a present-score sample."""
     (part, present), existing = pair, setup.decision.existing
     in_half = (uniform(part.ints("person"), setup.seed, "confirming") < 0.5) == confirming
     both = Prediction(part.scores().better, present.scores().real)

@@ -1,7 +1,7 @@
-"""The audit tables `decisions` and `coverage`.
+"""Build the audit tables `decisions` (whom each score selects) and `coverage` (who has outcomes).
 
-A share's cut-off is known only once every row is scored. So the audit sets aside the few numbers
-that a decision needs of each part, and the passes here read those, and predict nothing again.
+The cut-off for selecting a share is known only once every row is scored. So the audit saves the
+few numbers that a decision needs of each row, and the passes here read those and predict nothing.
 """
 
 import io
@@ -42,7 +42,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class DecisionSetup:
-    """A study's decision, bound to its table."""
+    """What the table of decisions needs: the scores and groups to compare, cut-off and payoffs."""
 
     comparison: Comparison
     gain: float | str
@@ -63,7 +63,7 @@ class DecisionSetup:
         baseline: str | None,
         model: Model | None,
     ) -> "DecisionSetup":
-        """Bind the study's decision to its table. `baseline` is the existing score's column."""
+        """Build it from a study and its table. `baseline` is the existing score's column."""
         codebook, data = codebook_of(work, outcomes), study.data
         existing = data.given_score(baseline) if baseline else None
         # Ingest has checked data.score already.
@@ -95,7 +95,7 @@ class DecisionSetup:
         return cls(comparison, gain or 0, loss or 0, existing, bool(model), unusable)
 
     def packed(self, batch: Scored) -> bytes:
-        """A batch's candidates, as NumPy arrays end to end."""
+        """Serialise a batch's scores, groups, weights and payoffs as consecutive NumPy arrays."""
         people, favourable, compared = batch.people, batch.real_outcome == 1, self.comparison
         scores = {"real_world": batch.real_score, "audited": batch.score}
         if self.existing:
@@ -119,7 +119,7 @@ class DecisionSetup:
         return buffer.getvalue()
 
     def unpacked(self, content: bytes) -> Candidates:
-        """The reverse of `packed`."""
+        """Read the scores, groups, weights and payoffs back from the bytes that `packed` made."""
         read, compared = partial(np.load, io.BytesIO(content)), self.comparison
         scores = {name: read() for name in compared.scores}
         groups = [read().astype(np.int64) for _ in compared.attributes]
@@ -129,7 +129,7 @@ class DecisionSetup:
 def decision_tables(
     work: Workspace, setup: DecisionSetup, packed: Sequence[str], sample: Scored, study: Study
 ) -> tuple[dict[str, bytes], list[Finding]]:
-    """The tables as Parquet, by name, and warnings. `packed` names the files of candidates."""
+    """Build `decisions` and any `coverage` as Parquet, with warnings, from the `packed` files."""
 
     def over_all(function: Callable[[Candidates], R], /) -> R:
         return work.total(partial(_on_candidates, function, setup), list(map(work.file, packed)))
@@ -188,7 +188,7 @@ def require_amounts(work: Workspace, outcomes: IngestStage, settings: DecisionSe
 
 
 def is_on_scale(work: Workspace, outcomes: IngestStage, score: GivenScore) -> bool:
-    """Whether a column holds a score in every row."""
+    """Whether every row of a score's column holds a valid probability, or number of points."""
     is_number = codebook_of(work, outcomes).columns[score.column].kind == "number"
     return is_number and all(work.map(partial(_accepted, score), parts(work, outcomes)))
 
@@ -206,7 +206,7 @@ def _amounts(amount: float | str, people: pl.DataFrame) -> Floats:
 
 
 def _amount_tally(column: str, outcome: int, part: Part) -> tuple[float, float, float]:
-    """In rows with this outcome: the unusable amounts, the sum of the signs, and the total."""
+    """In rows with this outcome: the count of bad amounts, and the rest's sum of signs and sum."""
     counted_rows = part.observed() & (part.floats("real_outcome") == outcome)
     amounts = _amounts(column, part.people([column]))[counted_rows]
     usable = amounts[np.abs(amounts) <= LARGEST_AMOUNT]

@@ -1,4 +1,4 @@
-"""The audit table `drivers`."""
+"""Build the audit table `drivers`, which attributes score gaps between groups to columns."""
 
 from betterworld.core.audit.drivers import driver_table
 from betterworld.core.columns.codebook import Codebook
@@ -11,7 +11,7 @@ from betterworld.tasks.audit.examine import AuditSetup
 
 
 def drivers_file(rows: Scored, setup: AuditSetup, codebook: Codebook, study: Study) -> bytes:
-    """Split the gaps among the columns that the score may read. `rows` are applicants."""
+    """Attribute group score gaps to input columns, as Parquet. `rows` need not have outcomes."""
     decision, names, unread = setup.decision, codebook.features, set(study.model.blind)
     if study.data.score:
         # The group's own column would take the blame for every input that the table lacks.

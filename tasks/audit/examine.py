@@ -1,4 +1,4 @@
-"""The audit's one pass over the rows: each stretch of parts becomes sums and small samples."""
+"""The audit's one pass over the rows, which reduces each batch of files to sums and samples."""
 
 import operator
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _FEWEST_STRETCHES = 4
 
 @dataclass(frozen=True)
 class AuditSetup:
-    """What a worker needs to examine one part."""
+    """The settings that a worker needs to compute the audit's sums on one file of rows."""
 
     columns: tuple[str, ...]
     label: str
@@ -55,7 +55,7 @@ class AuditSetup:
 
 @dataclass(frozen=True)
 class Totals:
-    """The sums and samples of one stretch of parts, or of several added together."""
+    """The audit's sums and sampled rows for one batch of files. Batches combine with `+`."""
 
     cohorts: CohortSums
     audited: GroupSums
@@ -84,7 +84,7 @@ class Totals:
 
 
 def stretches_of(table: Sequence[Part], audited_share: float) -> list[Sequence[Part]]:
-    """Runs of parts that together have about as many audited rows as one part has rows.
+    """Batch consecutive files of rows, so that a batch has about one file's worth to audit.
 
     Much of the work is for each cell and not each row, so fewer and fuller batches cost less.
     """
@@ -93,7 +93,7 @@ def stretches_of(table: Sequence[Part], audited_share: float) -> list[Sequence[P
 
 
 def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
-    """Sum up some parts. Also returns the file of their rows that the table of decisions reads."""
+    """Compute the audit's sums for a batch of files, and the bytes that `decisions` later reads."""
     stretch = [part.applicants() for part in stretch]
     whole, lookalikes = _read(setup, stretch)
     applicants, rows = whole, len(whole)
@@ -121,7 +121,7 @@ def examine(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[bytes, Totals]:
 
 
 def _read(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[Scored, Lookalikes]:
-    """The audited rows with their scores, and the lookalikes among all the rows."""
+    """Read the audited rows with their scores, and a sample of all rows for detecting copies."""
     batches, lookalikes = [], []
     for part in stretch:
         people, weight = part.people(setup.columns, coded=True), part.floats("weight")
@@ -141,7 +141,7 @@ def _read(setup: AuditSetup, stretch: Sequence[Part]) -> tuple[Scored, Lookalike
 
 
 def scored_rows(setup: AuditSetup, part: Part, people: pl.DataFrame | None = None) -> Scored:
-    """A part's audited rows. `people` is its columns, if they have been read already."""
+    """Read one file's audited rows with scores and labels. Pass `people` if already loaded."""
     people = part.people(setup.columns, coded=True) if people is None else people
     weight, observed, split = part.floats("weight"), part.observed(), part.split
     audited = (weight > 0) & part.numbers("audited")

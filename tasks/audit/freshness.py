@@ -1,4 +1,4 @@
-"""Whether the audited rows are fresh: the score has not seen their outcomes or copies."""
+"""Detect what would invalidate an audit: columns that leak the outcome, and duplicated rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from betterworld.schemas.study import Study
 
 @dataclass(frozen=True)
 class Freshness:
-    """What makes the audited rows stale, if anything does."""
+    """Any leakage found in the audited rows: columns that restate the outcome, or copied rows."""
 
     leaks: tuple[str, ...]
     """The columns behind the score that restate the outcome."""
@@ -30,8 +30,8 @@ class Freshness:
         sampled_share: float,
         study: Study,
     ) -> "Freshness":
-        """The score depends on the columns `read`. `lookalikes` holds `sampled_share` of the
-        different vectors of the columns `compared`."""
+        """Test a sample for copied rows, and for outcome leaks in `read`, the score's columns.
+        `lookalikes` holds `sampled_share` of the distinct rows of the columns `compared`."""
         copied, person = lookalikes.copied_share(), sample.person
         if copied and is_coarse(sample.people, compared, lookalikes.vectors / sampled_share):
             copied = 0.0
@@ -43,7 +43,7 @@ class Freshness:
 
     @property
     def withheld(self) -> str | None:
-        """In a few words, why nothing can be certified."""
+        """The leak or duplication that bars certifying the score, in a few words; else None."""
         if self.leaks:
             verb = "gives" if len(self.leaks) == 1 else "give"
             names = listing(f'"{name}"' for name in self.leaks)
@@ -51,7 +51,7 @@ class Freshness:
         return "the table has copies of its rows" if self.copied_share else None
 
     def findings(self) -> Iterator[Finding]:
-        """Each reason why the rows are stale."""
+        """Yield warnings of a score or columns that leak the outcome, and of copied rows."""
         if self.score_column in self.leaks:
             yield Finding.of("score_saw_outcomes", self.score_column)
         if features := [name for name in self.leaks if name != self.score_column]:

@@ -1,4 +1,4 @@
-"""The audit table `periods`, which treats each stretch of time as a cohort."""
+"""Build the audit table `periods`: the score's calibration within each period of time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from betterworld.tasks.times import sample_of_times
 
 @dataclass(frozen=True)
 class PeriodAudit:
-    """Call `sums` on each batch of audited rows, and `table` on their total."""
+    """Measures calibration by time period. Call `sums` on each batch, then `table` on the total."""
 
     cohorts: Cohorts
     names: tuple[str, ...]
@@ -35,7 +35,7 @@ class PeriodAudit:
         time: str | None,
         codebook: Codebook,
     ) -> "PeriodAudit | None":
-        """None if the study has no time, or no row is audited."""
+        """Divide the audited rows' times into periods. None with no time column or no rows."""
         if time is None:
             return None
         sample = sample_of_times(work, table, time)

@@ -1,4 +1,4 @@
-"""The audit tables `stability` and `correction`, and the verdict that `check` draws from them."""
+"""Build the audit tables `stability` and `correction`: a correction's chance error and curve."""
 
 import polars as pl
 
@@ -26,7 +26,7 @@ def stability_tables(
     sample: Scored,
     study: Study,
 ) -> tuple[dict[str, bytes], list[Finding]]:
-    """Both tables as Parquet, by their names, and warnings."""
+    """Build the tables of a correction's stability and curve, as Parquet by name, with warnings."""
     if len(sample):
         runs = runs_of(work, outcomes, parameters, study)
         members = runs.correction.members(sample.people, sample.weight)
@@ -52,6 +52,6 @@ def runs_of(work: Workspace, outcomes: IngestStage, parameters: LearnStage, stud
 
 
 def washed_out_groups(table: pl.DataFrame) -> list[Finding]:
-    """A warning for the groups in which the correction's coins average out to no change."""
+    """Warn of groups in which a randomised correction's changes cancel out on average."""
     washed = table.slice(1 if table.height > 1 else 0).filter("washed_out")["group"]
     return [Finding.of("coins_washed_out", groups=list(washed))] if len(washed) else []

@@ -172,7 +172,7 @@ def audit(work: Workspace, given: AuditInputs) -> AuditStage:
 def audit_setup(
     work: Workspace, given: AuditInputs, codebook: Codebook, model: Model | None
 ) -> AuditSetup:
-    """Bind the study to its table."""
+    """Build the settings for the audit's pass over the rows: cohorts, score bins, sample sizes."""
     study, transformation, rows = given.study, given.transformation, given.outcomes.facts.rows
     most_sampled = min(MOST_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(codebook.columns), 1))
     scored = given.scores.facts
@@ -201,7 +201,7 @@ def audit_setup(
 def _calibration_tables(
     seen: Totals, setup: AuditSetup, standard: Standard, given: AuditInputs
 ) -> dict[str, pl.DataFrame]:
-    """The tables `summary`, `cohorts`, `cells` and `groups`."""
+    """Build the audit tables `summary`, `cohorts`, `cells` and `groups` from the summed rows."""
     tables = calibration_tables(seen.cohorts, setup.cohorts.names, setup.levels, standard)
     setters = pl.lit(listing(given.parameters.facts.target_set_by) or None, pl.String)
     names = setup.groups.names
@@ -237,6 +237,6 @@ def _at_most(sample: Scored, rows: int, seed: int) -> Scored:
 
 
 def _searched_columns(codebook: Codebook, cohorts: Cohorts, study: Study) -> dict[str, Column]:
-    """The columns for discovery. The worldview's may be measured along with the outcome."""
+    """The columns to search for miscalibrated subgroups; not the worldview's, which may leak."""
     names = (*cohorts.columns, *study.model.blind, *codebook.features)
     return {name: codebook.columns[name] for name in names}

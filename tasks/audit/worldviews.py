@@ -1,4 +1,4 @@
-"""The audit table `worldviews`."""
+"""Build the audit table `worldviews`, which tests beliefs about bias against the data."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ _SCORE_KEPT = "the existing score was left as it is, and may itself have read th
 def worldview_tables(
     sample: Scored, groups: Groups, codebook: Codebook, study: Study, model: Model | None = None
 ) -> tuple[dict[str, bytes], list[Finding]]:
-    """The table as Parquet, by its name, and warnings. A study with no worldview gets one too."""
+    """Test beliefs about bias in the data, even if none is stated. Returns Parquet and warnings."""
     stated, declared = study.worldview, study.transformation
     if isinstance(declared, Parity):
         # Its groups are crossed with `within`, whose strata are meant to differ.

@@ -1,1 +1,1 @@
-"""The gate, which compares a new run with the current one."""
+"""The gate: checks of a new run's audit and drift that decide whether it is published."""

@@ -1,4 +1,4 @@
-"""The gate's reasons that come from a run's own audit, with no earlier run to compare."""
+"""Reasons not to publish a run that come from its own audit, with no earlier run to compare."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ _HARMFUL_COPIES = 1 / 3
 
 
 def audit_reasons(audit: AuditFacts, gate: Gate) -> Iterator[Finding]:
-    """Each reason to hold the run back."""
+    """Yield each audit failure that bars publishing, such as leakage or a miscalibrated cohort."""
     return (finding.at("failure") for finding in _faults(audit, gate))
 
 
@@ -35,7 +35,7 @@ def _faults(audit: AuditFacts, gate: Gate) -> Iterator[Finding]:
 
 
 def off_reasons(audit: AuditFacts) -> Iterator[Finding]:
-    """The reason that a run or a month fails, if any cohort is off."""
+    """Yield one failure, naming the worst cohort, if any is miscalibrated beyond the tolerance."""
     if audit.off_by:
         figures = {"points": at_least(audit.off_by), "allowed": 100 * audit.alpha}
         off = Finding.of("score_off", audit.furthest_off, cohorts=audit.cohorts_off, **figures)

@@ -1,4 +1,4 @@
-"""Compare a new run, or later outcomes, with a stored run."""
+"""Measure drift from a stored run to a new run, or to a table of later outcomes."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ _Skill = dict[str, dict[str, Measured]]
 
 
 def compare_models(new: Side, study: Study, source: Source, stored: StoredRun) -> list[Change]:
-    """Compare two runs' people, skill, parameters and scores, and record what cannot be."""
+    """List two runs' changes in population, accuracy, parameters and scores, and any unmeasured."""
     old, limits, earlier = Side.of(new.work, stored), study.gate, _earlier_study(stored, study)
     alike, wanted = _alike(old, new), [_groups(new, study)]
     wanted += [_groups(old, earlier)] if earlier != study else []
@@ -72,7 +72,7 @@ def compare_models(new: Side, study: Study, source: Source, stored: StoredRun) -
 
 
 def compare_tables(new: Side, audit: AuditFacts, study: Study, stored: StoredRun) -> list[Change]:
-    """Compare two runs' audits, sizes and columns, which only have to be like the last run's."""
+    """List changes in audited error, row count and columns. Only the last run need be matched."""
     old, limits = Side.of(new.work, stored), study.gate
     before, after = stored.manifest.audit_facts.alpha_refuted, audit.alpha_refuted
     return [
@@ -84,7 +84,7 @@ def compare_tables(new: Side, audit: AuditFacts, study: Study, stored: StoredRun
 
 
 def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
-    """Compare later people, and one model's skill and scores on them, with that model's run."""
+    """List the drift in population, accuracy and mean score from a model's run to later rows."""
     old, limits = Side.of(later.work, stored), study.gate
     request = _request(old, later, study, _groups(later, study))
     before, after = old.profile(request), later.profile(request)
@@ -97,7 +97,7 @@ def compare_later(later: Side, study: Study, stored: StoredRun) -> list[Change]:
 
 
 def saved_profile(stored: StoredRun) -> bytes:
-    """Sum up a stored run by its own groups and columns, for comparisons after it is pruned."""
+    """Summarise a stored run as JSON, so that it can be compared with once its rows are deleted."""
     study = stored.manifest.settings
     study = study.model_copy(update={"gate": Gate()})  # A later study may ignore fewer columns.
     with local_workspace(None) as work:
@@ -106,13 +106,13 @@ def saved_profile(stored: StoredRun) -> bytes:
 
 
 def _impossible(subject: str, limits: Gate) -> Change:
-    """A comparison that cannot be made. It counts as a change of 1, so a limit of 1 waives it."""
+    """Record a comparison that cannot be made, as a change of 1, so that a limit of 1 waives it."""
     limit = min(getattr(limits, key) for key in IMPOSSIBLE[subject])
     return Change("not_compared", subject, None, None, 1, 0, limit)
 
 
 def _earlier_study(stored: StoredRun, study: Study) -> Study:
-    """The stored run's study or, if a later release wrote that, this one, which excuses nothing."""
+    """The stored run's settings or, if a later release wrote them, `study`: no edit is assumed."""
     with suppress(InputError):
         return stored.manifest.settings
     return study
@@ -124,7 +124,7 @@ def _groups(side: Side, study: Study) -> Groups:
 
 
 def _request(old: Side, new: Side, study: Study, *wanted: Groups) -> ProfileRequest:
-    """How to sum up both runs: by the first of the `wanted` groups that both can form."""
+    """Choose how to summarise two runs: by the first `wanted` grouping that both can form."""
     alike = _alike(old, new)
     groups = next((g for g in wanted if g.columns and alike.issuperset(g.columns)), Crossed())
     coders = (
@@ -153,7 +153,7 @@ def _skill_changes(before: _Skill, after: _Skill, limits: Gate) -> list[Change]:
 def _excusing_dropped_columns(
     skills: list[Change], before: _Skill, rival: _Skill, limits: Gate
 ) -> list[Change]:
-    """Lift the limit on falls in skill, if the earlier model keeps its own on the new rows.
+    """Waive the limit on lost accuracy, if the earlier model is still as accurate on new rows.
 
     Then the fall is the price of the columns that were dropped, and not a fault in the table.
     """
@@ -166,7 +166,7 @@ def _excusing_dropped_columns(
 
 
 def _score_changes(before: RunProfile, after: RunProfile, limits: Gate) -> list[Change]:
-    """Compare both models on whichever run's rows both have scored."""
+    """Measure how the old and new models' scores differ, on rows that both have scored."""
     if len(after.scores) > 1:
         new, old, movement = after.scores
     elif len(before.scores) > 1:
@@ -182,7 +182,7 @@ def _kinds(side: Side) -> dict[str, str]:
 
 
 def _alike(old: Side, new: Side) -> set[str]:
-    """The columns that both runs read, and as the same kind."""
+    """The names of the columns that both runs read, and with the same data type."""
     return {name for name, _ in _kinds(old).items() & _kinds(new).items()}
 
 
@@ -195,7 +195,7 @@ def _can_score(model: Model, columns: set[str], study: Study) -> bool:
 
 
 def _watched(old: Side, new: Side, study: Study) -> Iterator[Coder]:
-    """The stored run's coders for the columns whose mix is compared. Times move on by nature."""
+    """Yield the old run's encoder of each column to check for drift. Times drift by nature."""
     used = {*old.codebook.features, *old.model.columns, *study.mentioned_columns}
     ignored = {*study.gate.ignore, study.data.time}
     for name, column in old.codebook.columns.items():
@@ -205,7 +205,7 @@ def _watched(old: Side, new: Side, study: Study) -> Iterator[Coder]:
 
 
 def _column_changes(old: Side, new: Side, study: Study, earlier: Study) -> Iterator[Change]:
-    """Columns that came, went or changed type. Only an edit that causes it excuses each."""
+    """Yield columns added, removed or retyped; each is allowed if a study edit explains it."""
     before, after = _kinds(old), _kinds(new)
     for name in before | after:
         if before.get(name) != after.get(name):

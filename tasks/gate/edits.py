@@ -1,16 +1,16 @@
-"""Which changes to a column an edit to the study can have caused."""
+"""Decide whether an edit to the study file explains why a column came, went or changed type."""
 
 from betterworld.schemas.study import Study
 from betterworld.tables.sheet import loose_name
 
 
 def changes_use(earlier: Study, study: Study, column: str) -> bool:
-    """Whether the edit starts or stops asking for a column, and so explains its coming or going."""
+    """Whether two studies differ in asking for a column, which explains its coming or going."""
     return _use(earlier, column) != _use(study, column)
 
 
 def changes_type(earlier: Study, study: Study, column: str) -> bool:
-    """Whether the edit is to a key that decides how this column's values are read."""
+    """Whether two studies differ in a setting that decides how this column's values are parsed."""
     return _reading(earlier, column) != _reading(study, column)
 
 

@@ -1,4 +1,4 @@
-"""Sum up one run, stored or in progress, a part at a time."""
+"""Compute the summary statistics by which two runs are compared for drift, a file at a time."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -37,7 +37,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class ProfileRequest:
-    """How two runs are to be summed up, so that their profiles can be compared."""
+    """The groups, columns and seed by which to summarise two runs, so that they can be compared."""
 
     groups: Groups
     coders: tuple[Coder, ...]
@@ -49,7 +49,7 @@ class ProfileRequest:
 
 @dataclass(frozen=True)
 class RunProfile:
-    """What is compared of a run. It holds nobody's row, and so can outlive the run.
+    """A run's summary statistics for drift checks. It holds nobody's row, so may outlive the run.
 
     All but `outcomes` and `training` come from a sample of its people.
     """
@@ -70,7 +70,7 @@ class RunProfile:
     """Likewise, of the rival on the same rows."""
 
     def without_groups(self) -> "RunProfile":
-        """The same people and outcomes as one group."""
+        """A copy whose outcome and training sums are pooled over all groups."""
         outcomes, training = (
             WeightedSums(*(np.array([values.sum(), 0]) for values in astuple(sums)))
             for sums in (self.outcomes, self.training)
@@ -98,7 +98,7 @@ class RunProfile:
 
 @dataclass(frozen=True)
 class _PartProfile:
-    """The sums of `RunProfile` for some parts, and the sampled scores that its skill needs."""
+    """Partial sums toward a `RunProfile` from some files, with sampled scores to measure AUC."""
 
     outcomes: WeightedSums
     training: WeightedSums
@@ -167,7 +167,7 @@ class Side:
 
     @cached_property
     def saved_profile(self) -> RunProfile | None:
-        """What stands in for the rows of a milestone that was pruned."""
+        """The summary saved in place of a reference run's deleted rows; None if there is none."""
         return RunProfile.from_json(self._read(PROFILE)) if PROFILE in self.files else None
 
     def profile(self, request: ProfileRequest) -> RunProfile:
@@ -175,12 +175,12 @@ class Side:
         return self.total(summed).finished(request)
 
     def scored_rows(self, seed: int) -> Ints:
-        """The positions of the rows on which `profile` compares scores."""
+        """The positions of the sampled audited rows on which two models' scores are compared."""
         sample = partial(_sample, seed, _SAMPLED_ROWS / self.rows)
         return np.concatenate(self.total(lambda part: [part.ints("row")[sample(part)[1]]]))
 
     def estimates(self, groups: Groups, training: WeightedSums) -> dict[str, Parameter]:
-        """Each learned parameter, by a name such as "lift of sex = Female"."""
+        """The correction's learned parameters, by names such as "lift of sex = Female"."""
         sizes = dict(zip(groups.names, training.sizes, strict=False))
         table = pl.read_parquet(self._read("parameters.parquet")).drop_nulls("value")
         table = table.filter(~pl.col("parameter").str.starts_with(KNOT))
@@ -196,8 +196,8 @@ class Side:
         }
 
     def _matching_names(self, groups: Groups) -> dict[str, str]:
-        """This run's names for groups, with those of `groups`. Each run cuts a measurement at its
-        own quantiles, so bands are matched by their order."""
+        """Map this run's group names to those of `groups`. Each run bins a numeric column at its
+        own quantiles, so bins are matched by their order."""
         if not isinstance(groups, Crossed):
             return {}
         own = [self.codebook.columns[other.column].coder or other for other in groups.coders]
@@ -208,7 +208,7 @@ class Side:
         return dict(zip(Crossed(tuple(own)).names, Crossed(tuple(matched)).names, strict=True))
 
     def total(self, function: Callable[[Part], R]) -> R:
-        """The sum of a function over the run's parts."""
+        """Apply a function to each of the run's files of rows, and add up the results."""
         names = {t: sorted(n for n in self.files if n.split("/")[0] == t) for t in _ROW_TABLES}
         parts = [
             {table: self._reader(found[place]) for table, found in names.items() if found}
@@ -226,13 +226,13 @@ class Side:
         return self._reader(name)()
 
     def _reader(self, name: str) -> Callable[[], bytes]:
-        """Reads a file, from the workspace if the two runs share it, and else from the store."""
+        """Return a function that reads a file: from the workspace if there, else the store."""
         path, stored = self.work.path(self.files[name]), self.stored and self.stored.reader(name)
         return lambda: stored() if stored and not path.exists() else path.read_bytes()
 
 
 def _sample(seed: int, share: float, part: Part) -> tuple[Mask, Mask]:
-    """The rows in the gate's sample, and those among them that the run's audit covers."""
+    """Two masks: the rows sampled for drift checks, and those of them that the audit covers."""
     sampled = (uniform(part.ints("person"), seed, "gate") < share) & (part.floats("weight") > 0)
     return sampled, sampled & (part.numbers("audited") if part.has("audited") else part.held_out())
 

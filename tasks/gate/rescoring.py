@@ -28,7 +28,7 @@ class Rescored:
 
 
 def rescore(saved: SavedModel, source: Source, data: Data, rows: Ints) -> Rescored | None:
-    """Score these rows from the table's own files, as `score` would. None if that is impossible."""
+    """Score these rows with a saved model, rereading the input files. None if that fails."""
     # Which values stand for none belongs to the model, and the other keys to the files.
     keys = data.model_dump(include=set(Dialect.model_fields) - {"missing"}, exclude_defaults=True)
     kinds = {name: saved.kinds[name] for name in saved.model.columns}

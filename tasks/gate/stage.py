@@ -31,8 +31,8 @@ DRIFT = "audit/drift.parquet"
 def gate(
     work: Workspace, stages: FinishedStages, study: Study, store: Storage, pointer: bytes | None
 ) -> tuple[GateDecision, Stage]:
-    """Judge a run against the one that `pointer` names and the milestone. The stage that is
-    returned holds the drift table and the reasons."""
+    """Decide whether to publish a run, by its audit and its drift from the current run (`pointer`)
+    and the last promoted (or first) run. Also returns a stage with the drift table and reasons."""
     require_whole_record(store)
     against = [*stages[LearnStage].failures, *audit_reasons(stages[AuditStage].facts, study.gate)]
     table = stages[IngestStage].facts

@@ -1,1 +1,1 @@
-"""The check stage: whom to probe, and what to advise if the correction is refused."""
+"""The check stage: test whether a correction can be learned, and offer alternatives if not."""

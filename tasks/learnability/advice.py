@@ -1,4 +1,4 @@
-"""What can still be offered for a refused correction: bounds, and the nearest learnable one."""
+"""For an unlearnable correction: bounds on its corrected rates, and the nearest learnable one."""
 
 from collections.abc import Mapping, Sequence
 
@@ -32,7 +32,7 @@ def advice(
     beta: float,
     seed: int,
 ) -> tuple[list[Bound], Nearest]:
-    """Bounds on each cohort's better-world rate, and the nearest correction that can be learned.
+    """For an unlearnable correction, bound each cohort's corrected rate and suggest another.
 
     `read` describes the columns that custom code reads, and `person` is the id column.
     """

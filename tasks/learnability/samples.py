@@ -1,4 +1,4 @@
-"""Seeded samples of the table, so that the check costs little however long the table is."""
+"""Seeded samples of the table, which keep the learnability check cheap on any size of table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -26,7 +26,7 @@ def subjects(
     coders: Mapping[str, Coder],
     seed: int,
 ) -> Members:
-    """People to probe: one for each group or, if its people may differ, usual and rare ones."""
+    """Pick people to test a correction on: one per group, or else typical and unusual rows."""
     if correction.by_group:
         present = _present(mapper, table, correction.groups)
         return Members(pl.DataFrame(height=len(present)), present, np.ones(len(present)))
@@ -52,7 +52,7 @@ def subjects(
 def recorded_rows(
     table: Sequence[Part], columns: Iterable[str], rows: int, person: str | None, seed: int
 ) -> Rows:
-    """A sample of about this many rows, with at most one of each `person`."""
+    """Sample about `rows` rows that have an outcome, at most one for each id in column `person`."""
     columns = list(dict.fromkeys([*columns, *([person] if person else [])]))
     lengths = list(in_threads(lambda part: np.count_nonzero(part.floats("weight")), table))
 
@@ -72,7 +72,7 @@ def recorded_rows(
 
 
 def _present(mapper: Mapper, table: Sequence[Part], groups: Groups) -> Ints:
-    """The groups that hold anybody. The first part usually shows that all of them do."""
+    """The indices of the non-empty groups. The first file of rows usually has them all."""
 
     def rows_by_group(part: Part) -> Ints:
         group = groups.assign(part.people(groups.columns, coded=True))

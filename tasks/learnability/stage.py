@@ -32,7 +32,7 @@ class CheckInputs(Frozen):
 
 
 def check(work: Workspace, given: CheckInputs) -> CheckStage:
-    """Probe the correction. If it cannot be learned, also find what can still be said."""
+    """Test whether the correction can be learned. If not, add rate bounds and an alternative."""
     codebook, table = codebook_of(work, given.outcomes), parts(work, given.outcomes)
     transformation, declared, seed = given.transformation, given.transformation.declared, given.seed
     correction = correction_of(transformation, codebook)
