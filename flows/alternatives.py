@@ -60,7 +60,7 @@ class SearchPlan:
 
 @dataclass(frozen=True)
 class SearchResult(SweepResult):
-    """What a search found. Its `table` is search.parquet, and `variants` are the alternatives."""
+    """The result of a search for a less discriminatory score: all candidates, and the choice."""
 
     chosen: str | None = None
     """The chosen `variant`: "present", an alternative, or None if none meets the rule."""
@@ -72,7 +72,7 @@ class SearchResult(SweepResult):
 def run_search(
     runner: Runner, plan: SearchPlan, say: Callable[[str], None] = lambda _: None
 ) -> SearchResult:
-    """Choose on half of the audited people, and measure every alternative on the other half."""
+    """Train less discriminatory candidates; choose on half the audited people, test on the rest."""
     work, study, guarded = runner.work, plan.study, plan.study.cohort_columns
     # More instantiations would only measure stability, which a run of the choice does.
     shared = changed(propose.ladder(study, plan.ratio)[0].study, {"sampling.instantiations": 1})

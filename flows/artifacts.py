@@ -1,4 +1,4 @@
-"""Attach an account to the flow run, for Prefect's UI. It holds nobody's rows."""
+"""Attach a result's report to the flow run, for Prefect's UI. It holds nobody's rows."""
 
 from contextlib import suppress
 
@@ -10,7 +10,7 @@ from betterworld.report.renderers.markdown import markdown_tables, markdown_text
 
 
 def show_in_prefect(account: Account, key: str, folder: str | None) -> None:
-    """Attach the first screen as `KEY-verdict`, and each section's main table as `KEY-SECTION`."""
+    """Make Prefect artifacts of a report: its summary, `KEY-verdict`, and tables, `KEY-SECTION`."""
     # The results are already written, and a lost server must not make the flow look failed.
     with suppress(httpx.HTTPError):
         create_markdown_artifact(markdown_text(account, folder), key=f"{key}-verdict")

@@ -1,4 +1,4 @@
-"""Audit a score that came from elsewhere: the stages without `fit`, and without Prefect."""
+"""Audit an existing score from a column of the table, without training a model or using Prefect."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -91,8 +91,8 @@ def audit(
 
 
 def _anchoring(study: Study, pipeline: Pipeline) -> Study:
-    """The study whose real-world score anchors a correction. That starts from `data.score` as a
-    run would, or from the features if that column holds no probabilities."""
+    """The study that gives the uncorrected scores a correction starts from. It uses `data.score`
+    as a run would, or only the features if that column holds no probabilities."""
     stages, given = pipeline.stages, study.transformation.needs_anchors and study.data.score
     if given and not is_on_scale(stages.work, stages[IngestStage], study.data.given_score(given)):
         return study.model_copy(update={"data": study.data.model_copy(update={"score": None})})
@@ -116,7 +116,7 @@ def _auditing(study: Study, score: str, baseline: str | None) -> Study:
 
 
 def _selection_alone(study: Study, has_outcomes: bool) -> Study:
-    """The study less its correction, which needs outcomes and a score that is a probability."""
+    """Drop the study's correction, to audit selection alone, without outcomes or probabilities."""
     if not (has_outcomes or study.decision):
         raise InputError(
             "No row has an outcome, so only selection can be audited. Add a [decision] section "

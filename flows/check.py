@@ -1,4 +1,4 @@
-"""`check`: the first stages in a temporary folder, with no model and no Prefect."""
+"""`check`: test whether a correction is learnable and stable, with no model and no Prefect."""
 
 from html import escape
 
@@ -29,7 +29,7 @@ _STABILITY_ROWS = 50_000
 
 
 class CheckResult(answers.CheckResult):
-    """Can the correction be learned from recorded outcomes, and is it stable?"""
+    """Whether a correction is learnable and stable: the result of `check`, shown in notebooks."""
 
     def __repr__(self) -> str:
         return f"<CheckResult: Learnable: {self.learnable}.>"
@@ -67,7 +67,7 @@ def check(study: StudySource) -> CheckResult:
 def _stability(
     work: Workspace, outcomes: IngestStage, parameters: LearnStage, study: Study
 ) -> pl.DataFrame:
-    """Make the stability table without a model, from the existing score or each group's rate."""
+    """Tabulate a correction's chance variation, at the existing score or each group's rate."""
     runs = runs_of(work, outcomes, parameters, study)
     columns = runs.correction.columns
     rows = recorded_rows(parts(work, outcomes), columns, _STABILITY_ROWS, None, study.seed)

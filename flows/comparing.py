@@ -1,4 +1,4 @@
-"""Run a sweep or a search of a study's variants, here and now."""
+"""The Python functions `sweep` and `search`, which train and compare variants of a study."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -44,7 +44,7 @@ def search(
     dask: str | int | None = None,
     progress: bool = True,
 ) -> SearchResult:
-    """Look for the score of highest value whose impact ratio reaches `ratio`, and publish nothing.
+    """Find the most profitable score whose impact ratio reaches `ratio`, and publish nothing.
 
     If `out` is given, that folder gets `search.parquet`, `chosen.toml` and `report.html`. The
     other arguments are as in `sweep`.
@@ -62,7 +62,7 @@ def _compared(
     progress: bool,
     **parameters: Any,
 ) -> Swept:
-    """Carry out a plan as the flow of this name or, with no folder, by the runner of `fit`."""
+    """Run a sweep or search: as a Prefect flow if it has an output folder, or else directly."""
     check_cluster(cluster := None if dask is None else str(dask))
     if plan.folder:
         written = plan.study.model_dump(mode="json", exclude_unset=True)

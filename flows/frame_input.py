@@ -1,4 +1,4 @@
-"""A frame in memory, wherever a table's path can be given.
+"""Let a data frame in memory be given wherever a table's path is expected.
 
 A study and a flow's parameters must be JSON. So the frame waits here, and its path is `FRAME`.
 """
@@ -23,7 +23,7 @@ _HELD: ContextVar[Any] = ContextVar("frame", default=None)
 
 @contextmanager
 def table_path(table: Any) -> Iterator[Any]:
-    """A path as it is, or `FRAME` for a frame, which a pipeline can read within this block."""
+    """Yield a path unchanged, or hold a data frame for this block and yield the marker `FRAME`."""
     # Asking a lazy frame for its columns would make it warn.
     is_frame = hasattr(type(table), "columns")
     token = _HELD.set(table if is_frame else None)
@@ -35,7 +35,7 @@ def table_path(table: Any) -> Iterator[Any]:
 
 @contextmanager
 def plain_study(source: StudySource) -> Iterator[StudySource]:
-    """A study's keys, with `table_path` applied to its `data.path`."""
+    """Yield a study's settings, with any data frame in `data.path` swapped for a path marker."""
     if isinstance(source, Mapping) and isinstance(data := source.get("data"), Mapping):
         with table_path(data.get("path")) as path:
             yield {**source, "data": {**data, "path": path}} if path is FRAME else source
@@ -53,7 +53,7 @@ def require_table(path: str) -> None:
 
 @contextmanager
 def readable(path: str, work: Workspace) -> Iterator[str]:
-    """Where to read a table. A frame is written once to the private workspace."""
+    """Yield a path to read the table from. A data frame is first written to the workspace, once."""
     if path != FRAME:
         yield path
         return

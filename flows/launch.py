@@ -1,7 +1,5 @@
-"""Run a study here and now.
-
-The server takes longest to start, so it goes first, and every slow import waits until it has.
-"""
+"""The Python function `run`, which starts Prefect and runs the training flow for a study.
+The server takes longest to start, so it goes first, and every slow import waits until it has."""
 
 from importlib import import_module
 from pathlib import Path
@@ -53,7 +51,7 @@ def run(
 
 
 def outcome_of(server: Server, flow: str, parameters: dict[str, Any], progress: bool) -> object:
-    """Run the flow of this name, whose module cannot be imported before Prefect is set up."""
+    """Set up Prefect, then import and run the named flow. Returns its result or its exception."""
     with shown_progress(progress) as shown:
         with shown.step("starting"):
             server.import_prefect()

@@ -47,7 +47,7 @@ from betterworld.tasks.times import periods_in
 
 @dataclass(frozen=True)
 class MonitorResult(Accounted):
-    """What later outcomes showed of a model. A fail is a result too, and not an error."""
+    """The result of auditing a published model on later outcomes. A fail is not an exception."""
 
     run: str
     """The id of the model's run."""
@@ -103,7 +103,7 @@ def monitor_quietly(
     period: str | None = None,
     dask: str | None = None,
 ) -> MonitorResult:
-    """Run `monitor` on a table that is saved in this dialect. It issues no warnings."""
+    """Audit a stored model on later outcomes, read as `dialect` says. It issues no warnings."""
     if period is not None and period.strip() in ("", TRAINING):
         raise InputError(f'A period cannot be called "{period}". Name it like 2024-03.')
     run, cautions = open_run(store), list[str]()
@@ -150,7 +150,7 @@ def monitor_quietly(
 def _audited_periods(
     pipeline: Pipeline, samples: ThenAndNow, run: StoredRun, name: str | None
 ) -> Audited:
-    """Audit each of the table's periods by itself, for its rows of the history."""
+    """Audit each time period of the table separately, and return its rows for the history."""
     stages, work, time = pipeline.stages, pipeline.runner.work, pipeline.study.data.time
     later, whole, table = stages[IngestStage], stages[ScoresStage], table_hash(stages.source.files)
     periods, found = [Period(name or table)], []
@@ -178,7 +178,7 @@ def _reported(
     periods: list[str],
     allowed: Collection[str],
 ) -> Report[MonitorManifest]:
-    """Audit the whole table in the light of its history, and compare it with the model's run."""
+    """Build the monitoring report: the audit given past periods, and drift since training."""
     stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
     later, judged = stages[IngestStage], trend.drop_nulls("bias")["period"]
     latest = ([name for name in periods if name in judged] or periods)[-1]

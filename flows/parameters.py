@@ -15,7 +15,7 @@ from betterworld.tasks.binding import transformation_of
 
 
 def checked_parameters(source: StudySource, out: str | Path, dask: str | None) -> dict[str, Any]:
-    """Refuse whatever can be refused without Prefect, before the wait for it."""
+    """Validate the study, table and store before Prefect starts; return the flow's parameters."""
     study = load_study(source)
     parameters = flow_parameters(study, out, dask)
     require_table(study.data.path)
@@ -26,7 +26,7 @@ def checked_parameters(source: StudySource, out: str | Path, dask: str | None) -
 
 
 def flow_parameters(study: Study, out: str | Path, dask: str | None) -> dict[str, Any]:
-    """JSON that means the same in any folder, and holds no key or password."""
+    """Build the training flow's JSON parameters, with absolute paths and no key or password."""
     check_cluster(dask)
     require_safe_out(out, "run", study.data.path, reachable=not is_remote(str(out)))
     store = absolute(out)

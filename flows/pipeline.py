@@ -78,7 +78,7 @@ def train(pipeline: "Pipeline") -> FitStage:
 
 @dataclass
 class Pipeline:
-    """One study's stages. Each method runs one, on the results of those that ran before it.
+    """Runs one study's stages, from ingest to audit: a method for each, using earlier results.
 
     A stage is given only what it depends on, since its inputs are also its cache key.
     """
@@ -151,7 +151,7 @@ class Pipeline:
     def partition(
         self, holdout: float | None = None, stratified_by: TransformationSpec | None = None
     ) -> PartitionStage:
-        """Split the people into a holdout and instantiations.
+        """Split the people into a holdout and disjoint training subsamples (instantiations).
 
         With `holdout`, that share is held out at random, in place of the study's own choice.
         `stratified_by` is the transformation whose groups are shared out evenly.
@@ -177,12 +177,12 @@ class Pipeline:
         require_training_rows(stages[IngestStage], stages[PartitionStage], self.study.data)
 
     def predictor(self) -> PredictorStage:
-        """Fit the real-world predictor, and score every row with it."""
+        """Fit the model of recorded, uncorrected outcomes, and score every row with it."""
         return self._run(predictor, self._predictor_inputs())
 
     def anchors(self, declared: Study | None = None) -> None:
-        """For an anchored correction: score the training rows out of fold and, if a blind model
-        needs it, predict the groups. `declared` is a study whose model to use in place of ours."""
+        """If the correction needs uncorrected scores, compute them out of fold, and predict groups
+        that the model may not read. `declared` is a study whose model to use in place of ours."""
         study = declared or self._settings
         if not study.transformation.needs_anchors:
             return
@@ -221,9 +221,9 @@ class Pipeline:
         return self._run(learn, given)
 
     def generate(self) -> GenerateStage:
-        """Turn each recorded outcome into a better-world one.
+        """Turn each recorded outcome into a corrected, better-world one.
 
-        For a stored model, its own real-world scores are the anchors, so they must come first.
+        A stored model must score the rows first, since a correction may start from its scores.
         """
         given = GenerateInputs(
             outcomes=self.stages[IngestStage],
@@ -237,7 +237,7 @@ class Pipeline:
         return self._run(generate, given)
 
     def fit(self) -> FitStage:
-        """Put the correction on the predictor, and multicalibrate the result."""
+        """Build the final model: apply the correction to the predictor, and multicalibrate it."""
         decision = self._settings.decision
         given = FitInputs(
             **dict(self._predictor_inputs()),
@@ -321,7 +321,7 @@ class Pipeline:
         return self._run(audit, given)
 
     def _trained_without(self, fold: int, folds: int) -> FinishedStages:
-        """The stages of the same study up to its scores, with one fold as the holdout."""
+        """Train and score the same study with one fold held out, and return its stages."""
         data = self.study.data.model_copy(update={"folds": None})
         other = Pipeline(self.runner, self.study.model_copy(update={"data": data}))
         other.stages.source = self.stages.source

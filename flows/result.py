@@ -1,4 +1,4 @@
-"""What results have in common, and the result of a run."""
+"""The base class of the Python API's results, and the result of a training run."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ from betterworld.schemas.certificate import Certificate
 
 @dataclass(frozen=True)
 class Accounted:
-    """The base of every result that has an account, which the commands and Prefect render."""
+    """Base class of results that carry a report's content, for the terminal, HTML and Prefect."""
 
     account: Account = field(repr=False, compare=False, kw_only=True, metadata={"private": True})
 
@@ -29,7 +29,7 @@ class Accounted:
 
 @dataclass(frozen=True)
 class RunResult(Accounted):
-    """A finished run. One that was held back is a result too, and not an error."""
+    """The result of a training run. One that was refused publication is not an exception."""
 
     id: str
     path: str
@@ -47,7 +47,7 @@ class RunResult(Accounted):
 
 
 class HeldBackError(BetterworldError):
-    """Carries a held-back run's result, since a failed state in Prefect must hold an exception."""
+    """Carries the result of a run refused publication, as Prefect's failed state needs an error."""
 
     def __init__(self, result: RunResult) -> None:
         super().__init__(result)

@@ -26,7 +26,7 @@ class Runner:
     def run(
         self, stage: Callable[[Workspace, Inputs], Handle], given: Inputs
     ) -> tuple[Handle, bool]:
-        """Run a stage. Returns its handle, and whether that came from a cache."""
+        """Run a pipeline stage. Returns its result, and whether that came from a cache."""
         return stage(self.work, given), False
 
     def read(self, path: str, ingested: Callable[[Source], IngestStage]) -> IngestStage:
@@ -34,12 +34,12 @@ class Runner:
         return ingested(fingerprint(path, self.work.readers))
 
     def key(self, given: Frozen) -> str:
-        """A stage's inputs as text, less the name of the workspace, in which a frame is read."""
+        """A stage's cache key: its inputs as JSON, less the temporary workspace's name."""
         return given.model_dump_json().replace(self.work.folder.name, "")
 
 
 class RememberingRunner(Runner):
-    """The plain runner, with a cache that the whole process shares.
+    """Runs pipeline stages directly, caching their results for the whole process.
 
     It is in memory, so that no rows are left on disk however the process ends.
     """

@@ -33,7 +33,7 @@ _OPERATORS = {"tags", "description", "concurrency_limit", "concurrency_options",
 
 @dataclass(frozen=True)
 class Deployed:
-    """What the server holds after `deploy`."""
+    """The result of deploying a flow to Prefect: its work pool, and what to tell the operator."""
 
     pool: str
     resumed: bool
@@ -47,7 +47,7 @@ class Deployed:
 def describe(
     flow: Flow[..., Any], parameters: dict[str, Any], cron: str | None, zone: str, name: str | None
 ) -> RunnerDeployment:
-    """A deployment, by default named after what it writes, so that deploying again updates it.
+    """Build a Prefect deployment, by default named after its output, so redeploying updates it.
 
     Without `cron`, it runs only when asked.
     """
@@ -99,7 +99,7 @@ def deploy(deployment: RunnerDeployment, pool: str | None, image: str | None) ->
 
 
 def _schedules(cron: str | None, zone: str) -> list[Any]:
-    """Our one schedule, or none. A wrong time zone is refused either way."""
+    """Validate `cron` and the time zone; return a list of that one schedule, or an empty one."""
     try:
         CronSchedule(cron="0 0 * * *", timezone=zone)
     except ValueError:

@@ -1,4 +1,4 @@
-"""The end of a run: describe it, put it through the gate, and publish it."""
+"""The end of a training run: write its manifest, check it for drift, store it, and publish it."""
 
 from datetime import UTC, datetime
 
@@ -16,7 +16,7 @@ _MOST_RACES = 20
 
 
 def store_run(pipeline: Pipeline, store: Storage) -> Report[Manifest]:
-    """Store a trained and audited run. It can replace only the run that it was compared with."""
+    """Store a run, and publish it if it passes. It replaces only the run it was compared with."""
     stages, study, work = pipeline.stages, pipeline.study, pipeline.runner.work
     described = describe(stages, study, pipeline.transformation, versions())
     for _ in range(_MOST_RACES):

@@ -31,7 +31,7 @@ def sweep(
 
 
 def as_tasks(job: Callable[..., Swept], name: str, out: str | None, dask: str | None) -> Swept:
-    """Call `job(runner, say=...)` with each stage as a task, and show its account in Prefect."""
+    """Call `job(runner, say=...)` with each stage as a Prefect task, and attach its report."""
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
 
     def say(line: str) -> None:

@@ -1,4 +1,4 @@
-"""The flow that makes a model: every stage, the gate, and publishing."""
+"""The Prefect flow that trains and audits a model, and publishes it if its checks pass."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -80,7 +80,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
 
 @contextmanager
 def _shared_afterwards(runner: PrefectRunner) -> Iterator[None]:
-    """Cache what was finished, even after an interruption. Bad input leaves the store as it was."""
+    """On exit, even if interrupted, cache finished stages in the store; but not after bad input."""
     try:
         yield
     except BaseException as error:

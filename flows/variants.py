@@ -76,7 +76,7 @@ class SweepResult(Accounted):
 def run_variants(
     runner: Runner, plan: SweepPlan, say: Callable[[str], None] = lambda _: None
 ) -> SweepResult:
-    """Train and audit each variant that can be learned, and write the results to any folder."""
+    """Train and audit each learnable variant of a sweep; write the results if it has a folder."""
     work, variants, sharing = runner.work, plan.variants, SharingRunner(runner.work, runner)
     pipelines = [Pipeline(sharing, variant.study) for variant in variants]
     # All read the same columns and split by the same groups, so that they share the holdout.
@@ -107,7 +107,7 @@ def run_variants(
 
 
 def result_of(variant: Variant, pipeline: Pipeline) -> VariantResult:
-    """A trained variant's findings and, if it was audited, its certificate."""
+    """Collect a trained variant's warnings and, if it was audited, its verdict and certificate."""
     verdict, certificate, findings = None, None, pipeline.stages.findings
     if audited := pipeline.stages.get(AuditStage):
         audit = {Path(n).stem: pipeline.runner.work.table(audited, n) for n in audited.files}
@@ -119,7 +119,7 @@ def result_of(variant: Variant, pipeline: Pipeline) -> VariantResult:
 def manifest_of(
     study: Study, pipelines: list[Pipeline], results: list[VariantResult], **more: Any
 ) -> SweepManifest:
-    """The manifest, as yet without its files."""
+    """Build the manifest of a sweep or search, with its list of output files still empty."""
     return SweepManifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         study=study.model_dump(mode="json"),
@@ -139,7 +139,7 @@ def written(
     table: pl.DataFrame,
     files: dict[str, bytes],
 ) -> SweepResult:
-    """The result, once these files, the page and the manifest are in any folder."""
+    """Render a sweep's report, write all its files to `folder` if given, and return the result."""
     html = page_html(account)
     refused = (
         Finding.of("variant_not_learnable", result.name, place=place)

@@ -85,7 +85,7 @@ class PrefectRunner(Runner):
 
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
-    """Only a failure of input or output may pass by itself, and a full disk will not."""
+    """Whether to retry a failed task: only after an I/O error other than a full disk."""
     error = error_of_attempt(state)
     cause = error if isinstance(error, OSError) else getattr(error, "__cause__", None)
     return isinstance(cause, OSError) and not is_disk_full(cause)
@@ -103,7 +103,7 @@ _fingerprint = task(**UNCACHED)(fingerprint)
 
 @dataclass
 class _FromStore(CachePolicy):
-    """Lets Prefect find a result only once the store has given up every file of it, whole."""
+    """A Prefect cache policy that hits only if all of a result's files are fetched intact."""
 
     key: str = ""
     fetch: Callable[[str], Stage | None] = lambda _: None

@@ -30,7 +30,7 @@ _WORKER_VARIABLES = "distributed.nanny.pre-spawn-environ"
 
 
 def check_cluster(dask: str | None) -> None:
-    """Refuse at once what `cluster_at` could not use."""
+    """Refuse a `dask` value that is no worker count or address, or if Dask is not installed."""
     if dask is None:
         return
     if not (int(dask) > 0 if dask.isdecimal() else ":" in dask):
@@ -44,15 +44,15 @@ def check_cluster(dask: str | None) -> None:
 
 @dataclass(frozen=True)
 class Cluster:
-    """A connection to a scheduler that has workers."""
+    """A connection to a Dask cluster, which maps functions over its workers."""
 
     client: Any
     name: str
     """What messages call it."""
 
     def map(self, function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
-        """The cluster's `Mapper`. Two items a thread are in flight, so that memory follows the
-        cluster and not the table. Dask gives a dead worker's items to another."""
+        """Map a function over items on the cluster, in order. Two a thread are in flight, so that
+        memory does not grow with the table. Dask gives a dead worker's items to another."""
         with self._scheduler_explained():
             window = 2 * max(sum(self.client.nthreads().values()), 1)
         pending: deque[Any] = deque()
@@ -115,7 +115,7 @@ class Cluster:
 
 @contextmanager
 def cluster_at(dask: str, scratch: Path) -> Iterator[Cluster]:
-    """Connect to a scheduler's address, or start this many local workers."""
+    """Yield a Dask cluster: connect if `dask` is an address, or start that many local workers."""
     check_cluster(dask)
     import distributed  # noqa: F401 (it adds its defaults to Dask's configuration)
     from dask import config
@@ -169,5 +169,5 @@ def _local_cluster(workers: int) -> dict[str, Any]:
 
 
 def _ignore_interrupts() -> None:
-    """Leave Ctrl-C, which reaches every process of a terminal, for the flow alone to answer."""
+    """Make this worker ignore Ctrl-C, so that only the flow's own process handles it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)

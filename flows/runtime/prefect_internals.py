@@ -36,7 +36,7 @@ def server_app() -> Any:
 
 @contextmanager
 def without_events() -> Iterator[None]:
-    """Send no events. The sender would go on calling a private server long after it had gone."""
+    """Turn off Prefect's events, whose sender would keep calling a stopped private server."""
     from prefect.events.clients import NullEventsClient
     from prefect.events.worker import EventsWorker
 

@@ -19,7 +19,7 @@ _QUIET_SECONDS = 15
 
 @dataclass
 class Progress:
-    """Writes to standard error, or with no console, nowhere."""
+    """Shows a run's progress on standard error, or nothing if it has no console."""
 
     console: Console | None = None
     _step: str = ""

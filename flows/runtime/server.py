@@ -20,7 +20,8 @@ _PATIENCE = 10
 
 
 class Server:
-    """Starts on entry, so that the caller's slow imports overlap its own. Then `connect`."""
+    """Context manager that starts a private Prefect server, unless one is configured.
+    It starts on entry, to overlap the caller's slow imports. Call `connect` after those."""
 
     def __enter__(self) -> "Server":
         with ExitStack() as stack:
@@ -82,7 +83,7 @@ class Server:
 
 
 def require_server() -> None:
-    """Fail quickly and in one line unless a configured server answers."""
+    """Raise a one-line error, quickly, unless a Prefect server is configured and answers."""
     import httpx
     from prefect import get_client, settings
 

@@ -1,4 +1,4 @@
-"""Set up a workspace on threads or on a cluster, after checking what the cluster has and sees."""
+"""Set up a run's scratch folder and its threads or Dask workers, checking their code and access."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -28,10 +28,10 @@ def workspace_on(
     *,
     has_parts: bool = True,
 ) -> Iterator[Workspace]:
-    """A workspace within `store` or, without one, in the system's temporary folder.
+    """Yield a scratch workspace on threads or Dask, in `store` or the system's temporary folder.
 
-    A cluster's workers read and write their own parts there, if all of them can. Otherwise `warn`
-    is told, and parts travel to them with their bytes. Work that stores none skips that check.
+    Dask workers read and write their own files of rows there, if all can. Otherwise `warn` is
+    called, and the files' bytes are sent to them. That check is skipped unless `has_parts`.
     """
     with ExitStack() as stack:
         work = replace(stack.enter_context(local_workspace(store)), progress=progress)
