@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from prefect import flow, get_run_logger
 
-from betterworld.core.text import printable
 from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.runtime.caching import PrefectRunner
 from betterworld.flows.runtime.progress import PROGRESS, Progress
@@ -33,14 +32,7 @@ def sweep(
 def as_tasks(job: Callable[..., Swept], name: str, out: str | None, dask: str | None) -> Swept:
     """Call `job(runner, say=...)` with each stage as a Prefect task, and attach its report."""
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
-
-    def say(line: str) -> None:
-        log.info(printable(line))
-        progress.say(line)
-
-    def warn(warning: str) -> None:
-        log.warning(printable(warning))
-        progress.say(f"Warning: {warning}")
+    say, warn = progress.logged_to(log)
 
     with workspace_on(dask, None, warn, progress.detail) as work:
         nothing_cached = Cache(Folder(work.folder / "store"), work)

@@ -8,7 +8,6 @@ from prefect import State, flow, get_run_logger, task
 from prefect.states import Failed
 
 from betterworld.core.errors import InputError, NotLearnableError, listing
-from betterworld.core.text import printable
 from betterworld.flows.artifacts import show_in_prefect
 from betterworld.flows.pipeline import Pipeline, train_and_audit
 from betterworld.flows.result import HeldBackError, RunResult
@@ -34,14 +33,7 @@ def train(study: dict[str, Any], store: str, dask: str | None = None) -> RunResu
     settings = load_study(study)
     storage = store_to_write(store, settings.data.path)
     progress, log = PROGRESS.get() or Progress(), get_run_logger()
-
-    def say(line: str) -> None:
-        log.info(printable(line))
-        progress.say(line)
-
-    def warn(warning: str) -> None:
-        log.warning(printable(warning))
-        progress.say(f"Warning: {warning}")
+    say, warn = progress.logged_to(log)
 
     with workspace_on(dask, storage, warn, progress.detail) as work:
         runner = PrefectRunner(work, Cache(storage, work), progress.step, say)

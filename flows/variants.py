@@ -23,6 +23,7 @@ from betterworld.report.results.sweep import sweep_account
 from betterworld.schemas.certificate import certificate_of
 from betterworld.schemas.handles import AuditStage
 from betterworld.schemas.study import Study
+from betterworld.schemas.study.contradictions import require_ignored_unread
 from betterworld.schemas.study.loading import load_study
 from betterworld.schemas.study.variants import Variant, Vary, checked_vary, variants_of
 from betterworld.schemas.sweep import Sweep, SweepManifest, VariantResult
@@ -52,6 +53,7 @@ class SweepPlan:
         variants, folder = variants_of(study, values), None
         for variant in variants:
             transformation_of(variant.study)
+            require_ignored_unread(variant.study)
         for path in dict.fromkeys(variant.study.data.path for variant in variants):
             require_table(path)
             folder = None if out is None else folder_to_write(out, path, "sweep").absolute()

@@ -2,10 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from rich.console import Console
 from rich.live import Live
@@ -40,6 +41,19 @@ class Progress:
         overdue = time.monotonic() - self._last_line > _QUIET_SECONDS
         if overdue and self.console and not self.console.is_terminal:
             self.say(line)
+
+    def logged_to(self, log: Any) -> tuple[Callable[[str], None], Callable[[str], None]]:
+        """Two functions, which show a line and a warning, and also write them to a flow's log."""
+
+        def say(line: str) -> None:
+            log.info(printable(line))
+            self.say(line)
+
+        def warn(warning: str) -> None:
+            log.warning(printable(warning))
+            self.say(f"Warning: {warning}")
+
+        return say, warn
 
     def say(self, line: str) -> None:
         self._last_line = time.monotonic()
