@@ -129,7 +129,7 @@ class DecisionSetup:
 def decision_tables(
     work: Workspace, setup: DecisionSetup, packed: Sequence[str], sample: Scored, study: Study
 ) -> tuple[dict[str, bytes], list[Finding]]:
-    """Build `decisions` and any `coverage` as Parquet, with warnings, from the `packed` files."""
+    """Tabulate who is selected, and who has outcomes, from the files of rows in `packed`."""
 
     def over_all(function: Callable[[Candidates], R], /) -> R:
         return work.total(partial(_on_candidates, function, setup), list(map(work.file, packed)))

@@ -9,8 +9,10 @@ import pytest
 import betterworld
 from betterworld import InputError
 from betterworld.batch_scoring import score_file
+from betterworld.flows.alternatives import SearchPlan
 from betterworld.flows.parameters import checked_parameters
 from betterworld.flows.variants import SweepPlan
+from betterworld.schemas.study.loading import load_study
 from betterworld.store.audit_folder import write_audit
 from betterworld.store.guards import OUTPUTS
 from betterworld.store.runs import digest_of
@@ -24,25 +26,37 @@ pytestmark = pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning"
 FOLDERS = (
     *("store", "store/runs", "store/cache", "store/history", "copied", "copied/audit", "model"),
     *("training", "later", "audited", "audited/audit", "watched", "swept", "scores"),
+    "searched",
 )
 OWN = {"run": "store", "audit": "audited", "monitor": "watched", "sweep": "swept"}
+OWN["search"] = "searched"
 INNOCENT = {
     # These commands are not told of the later table, whose reader passes over their results.
     ("audit", "later"),
     ("sweep", "later"),
+    ("search", "later"),
     # A file of scores may lie beside what does not take it for its own.
-    *(("score a file", name) for name in ("store", "model", "audited", "watched", "swept")),
+    *(("score a file", name) for name in ("model", *OWN.values())),
 }
 
 
-def _sweep(top, out):
-    """The check that a sweep makes first, and the writing that it does last."""
-    plan = SweepPlan.of(top / "study.toml", {"transformation.strength": [1]}, out)
+def _written(top, folder, command):
+    """The writing that a sweep or a search does last, to the folder that its plan has checked."""
     digest = digest_of(storage_at(top), "study.toml")
-    files = dict.fromkeys(("sweep.parquet", "report.html"), digest)
-    manifest = json.dumps({"command": "betterworld sweep", "files": files}).encode()
+    files = dict.fromkeys((f"{command}.parquet", "report.html"), digest)
+    manifest = json.dumps({"command": f"betterworld {command}", "files": files}).encode()
     written = dict.fromkeys(files, (top / "study.toml").read_bytes())
-    write_audit(plan.folder, written | {"manifest.json": manifest}, "sweep")
+    write_audit(folder, written | {"manifest.json": manifest}, command)
+
+
+def _sweep(top, out):
+    plan = SweepPlan.of(top / "study.toml", {"transformation.strength": [1]}, out)
+    _written(top, plan.folder, "sweep")
+
+
+def _search(top, out):
+    keys = load_study(top / "study.toml").model_dump(mode="json", exclude_unset=True)
+    _written(top, SearchPlan.of(keys | {"decision": {"share": 0.5}}, 0.8, out).folder, "search")
 
 
 COMMANDS = {
@@ -50,6 +64,7 @@ COMMANDS = {
     "audit": lambda top, out: betterworld.audit(top / "study.toml", "old", out),
     "monitor": lambda top, out: betterworld.monitor(top / "store", top / "later", out),
     "sweep": _sweep,
+    "search": _search,
     "score": lambda top, out: score_file(top / "store", top / "later", f"{out}/"),
     "score a file": lambda top, out: score_file(top / "store", top / "later", out / "s.parquet"),
 }

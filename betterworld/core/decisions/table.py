@@ -139,7 +139,7 @@ def _errors(own: Selections, rule: Rule) -> dict[str, Floats]:
 
 
 def _with_bracket(decisions: pl.DataFrame) -> pl.DataFrame:
-    """Add the span of the weighted and linear intervals, where it should hold the true ratio."""
+    """Add the span of a proxy's two intervals for an impact ratio, unless checks refute it."""
     if "bracket" not in decisions.columns:
         return decisions
     compared = pl.col("group") != pl.col("reference")

@@ -57,7 +57,7 @@ def simplest_sets(
 
 
 class _Candidates:
-    """The sets of people that may explain miscalibration: the cohorts, then single conditions."""
+    """The sets of people that may explain miscalibration: cohorts, then one-column filters."""
 
     def __init__(self, people: pl.DataFrame, cohorts: Cohorts, offered: Sequence[Conditions]):
         self.cohorts, self.codes = cohorts, cohorts.encode(people)

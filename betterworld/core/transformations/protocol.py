@@ -177,7 +177,7 @@ class Correction(ABC):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The user's columns that `members` must be given."""
+        """The user's columns that this correction reads."""
         predictor = self.group_predictor
         return (*self.groups.columns, *(predictor.columns if predictor else ()))
 
