@@ -191,7 +191,8 @@ class Pipeline:
         self._run(anchors, AnchorInputs(**dict(inputs), predictor=fitted))
         borrowed = self.transformation.borrowed
         if "threshold" in borrowed and (score := predictor_of(self.runner.work, fitted).given):
-            borrowed = borrowed | {"threshold": score.threshold(borrowed["threshold"])}
+            threshold = score.threshold(borrowed["threshold"], borrowed.get("select", "highest"))
+            borrowed = borrowed | {"threshold": threshold}
             self.transformation = self.transformation.model_copy(update={"borrowed": borrowed})
         if study.transformation.predicts_groups(study.model.blind):
             given = MembershipInputs(

@@ -77,10 +77,10 @@ class DecisionSetup:
 
         groups, columns = groups_of(transformation, codebook), codebook.coders(study.cohort_columns)
         attributes = attributes_of(groups, getattr(study.transformation, "within", ()), columns)
-        rule, gain, loss, reference = Rule(), None, None, {}
+        rule, stated, gain, loss, reference = Rule(), None, None, None, {}
         if settings := study.decision:
             stated, gain, loss = settings.threshold, settings.gain, settings.loss
-            threshold = None if stated is None else scale.threshold(stated)
+            threshold = None if stated is None else scale.threshold(stated, settings.select)
             rule, reference = Rule(threshold, settings.share, settings.select), settings.reference
             cohorts = cohorts_of(transformation, study.cohorts, codebook)
             attributes += tuple(cohort_attributes(cohorts, attributes, study.calibration.gamma))
@@ -89,7 +89,7 @@ class DecisionSetup:
             loss = 1 if rule.select == "highest" else -1
         by_person = outcomes.facts.id is not None
         comparison = Comparison(
-            scores, attributes, rule, reference, in_points, codebook.proxies, by_person
+            scores, attributes, rule, reference, in_points, codebook.proxies, by_person, stated
         )
         unusable = None if existing else baseline
         return cls(comparison, gain or 0, loss or 0, existing, bool(model), unusable)

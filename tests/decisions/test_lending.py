@@ -211,6 +211,24 @@ def test_a_run_starts_from_points_and_keeps_their_threshold(tmp_path):
     assert real["cutoff"] == pytest.approx(0.731, abs=0.025)
 
 
+@pytest.mark.parametrize("select", ["highest", "lowest"])
+@pytest.mark.parametrize(("unit", "threshold"), [(1, 3), (1, 3.5), (-10, -30)])
+def test_no_grade_at_the_threshold_is_moved_by_recalibration_alone(unit, threshold, select):
+    random = np.random.default_rng(0)
+    grade = random.integers(1, 8, 4_000)
+    table = pl.DataFrame({"grade": unit * grade, "y": random.random(4_000) < 0.1 + 0.11 * grade})
+    data = {"path": table, "outcome": "y", "favourable": True, "score": "grade"}
+    data |= {"score_scale": "points", "score_is": "favourable" if unit > 0 else "unfavourable"}
+    decision = {"threshold": threshold, "select": select}
+    keys = {"data": data, "transformation": {"kind": "identity"}, "decision": decision}
+    everyone = betterworld.fit(keys).tables["decisions"].filter(group="everyone")
+    chosen = grade >= threshold / unit if select == "highest" else grade <= threshold / unit
+    assert everyone["cutoff"][0] == threshold
+    assert everyone["selected"].n_unique() == 1
+    # The holdout's share has a standard error of 0.016.
+    assert everyone["selection_rate"][0] == pytest.approx(chosen.mean(), abs=0.05)
+
+
 def test_points_with_no_existing_score_are_refused_for_training(tmp_path):
     keys = study(TABLE[:200], {"score_scale": "points"}, decision={"threshold": 630})
     with pytest.raises(InputError, match=r"Name it in data\.score,"):

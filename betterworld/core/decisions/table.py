@@ -41,6 +41,8 @@ class Comparison:
     proxies: Sequence[Proxy] = ()
     by_person: bool = False
     """Whether the candidates name their people, so that what repeats cost can be measured."""
+    stated: float | None = None
+    """The threshold as the study gives it, which may be in points."""
 
     def tables(self, over_all: OverAll, risk: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Tabulate selection by score and group, and known outcomes by decile of the last score.
@@ -64,7 +66,9 @@ class Comparison:
             ]
             everyone, binned = selections[0], Performance.of(over_all, score, sizes, units)
             at = score_at(cutoff.position)
-            at = round(float(f"{given.sign * units(np.array(at)):.9g}"), 9) if given else at
+            if given:
+                in_points = round(float(f"{given.sign * units(np.array(at)):.9g}"), 9)
+                at = in_points if self.stated is None else float(self.stated)
             about = {"score": score, "rule": rule.kind, "select": rule.select, "cutoff": at}
             for place, (attribute, own) in enumerate(zip(divisions, selections, strict=True)):
                 kept = own.total("weight") >= attribute.least_share * everyone.total("weight")

@@ -26,7 +26,9 @@ def with_knots(score: GivenScore, some: Batch) -> GivenScore:
     """
     logits = score.compressed_logit(some.people)
     if score.points:
-        return replace(score, knots=_knots_of_points(logits, some.label, some.evidence))
+        whole = logits.clip(-(2**53), 2**53).astype(np.int64)
+        step = int(np.gcd.reduce(whole)) if (whole == logits).all() else 0
+        return replace(score, knots=_knots_of_points(logits, some.label, some.evidence), step=step)
     finite = logits[np.isfinite(logits)]
     low, high = finite.min(initial=1 - TAIL) - 1, finite.max(initial=TAIL - 1) + 1
     given = fitted = np.array([low, high])

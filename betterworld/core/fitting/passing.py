@@ -28,7 +28,8 @@ def just_passing(
     position = rule.positions(model.patched(some.people, some.better_score))
     queue = np.argsort(position, kind="stable")
     if rule.threshold is not None:
-        least = model.real.given.threshold(rule.threshold) if model.real.given else rule.threshold
+        given = model.real.given
+        least = given.threshold(rule.threshold, rule.select) if given else rule.threshold
         selected = position[queue] <= rule.positions(np.array([least]))
     else:
         selected = np.cumsum(some.weight[queue]) <= (rule.share or 0) * some.weight.sum()

@@ -37,6 +37,8 @@ class GivenScore:
     3 there were none, and all scores within 10⁻⁶ of 0 or 1 were tied."""
     points: bool = False
     """Whether it is any ordered number. Without knots, its probability keeps only the order."""
+    step: int = 0
+    """The whole number of which all points in training were multiples, or 0 if there is none."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -57,10 +59,18 @@ class GivenScore:
         """1 if higher is better, and otherwise −1."""
         return 1 if self.score_is == "favourable" else -1
 
-    def threshold(self, stated: float) -> float:
-        """Convert a decision threshold to a probability, if the score is in points."""
-        people = pl.DataFrame({self.column: [float(stated)]})
-        return float(self.probability(people)[0]) if self.points else stated
+    def threshold(self, stated: float, select: str) -> float:
+        """Convert a decision threshold to a probability, if the score is in points.
+
+        It goes halfway between the last grade selected and the next. At a grade's own probability,
+        the slightest recalibration would move everyone who holds that grade across it.
+        """
+        if not self.points:
+            return stated
+        if self.step:
+            way = self.sign * (1 if select == "highest" else -1)
+            stated = way * (np.ceil(way * stated / self.step) - 0.5) * self.step
+        return float(self.probability(pl.DataFrame({self.column: [float(stated)]}))[0])
 
     def points_at(self, probability: Floats) -> Floats:
         """Convert probabilities back to the score's points, multiplied by `sign`."""

@@ -54,9 +54,9 @@ class TradeOff:
 
     @property
     def is_worse(self) -> bool:
-        """Whether the lowest impact ratio falls, or a group meant to gain clearly loses places."""
-        falls = self.option is not None and self.option.ratio < self.option.before - _NOTICEABLE
-        return falls or not setbacks(self.decisions).is_empty()
+        """Whether the lowest impact ratio falls, or stays while a group meant to gain loses."""
+        rise = self.option.ratio - self.option.before if self.option else 0
+        return rise < -_NOTICEABLE or (rise < _NOTICEABLE and bool(len(setbacks(self.decisions))))
 
     def concerns(self) -> list[str]:
         """This variant's problems, as clauses worded alike for all variants, to be merged."""
@@ -182,8 +182,8 @@ class Comparison(ABC):
         name, second = w.capital(best.name), "None: no other meets the rule."
         if not self.ranked:
             name = f"None meets the rule. The highest ratio is that of {best.name}"
-        elif best.option and best.option.ratio < goal and not best.number:
-            name += ", because its gap could be chance"
+        elif not best.number:
+            name += self.why_kept(goal)
         for each in others[:1]:
             second = f"{w.capital(each.name)}: ratio {self._ratio(each).text}. {self._cost(each)}"
         drawn = selection.picture(best.decisions, [best.option.impact.group] if best.option else [])
@@ -196,6 +196,10 @@ class Comparison(ABC):
             Answer("Runner-up", [second] * bool(self.ranked)),
             applicants.coverage(best.decisions, self.study),
         ]
+
+    def why_kept(self, goal: float) -> str:
+        """The clause that says why the present score is kept, if its ratio does not."""
+        return ", because its gap could be chance" * (self.options[0].ratio < goal)
 
     def _ratio(self, each: TradeOff) -> Cell:
         if not each.option:

@@ -41,6 +41,15 @@ class _Search(Comparison):
         cost = f"change {selection.signed(self.cost(one.change).value)}"
         return Cell(w.ratio(one.ratio), f"{cost}{'; harms a group' * bool(one.harmed)}")
 
+    def why_kept(self, goal: float) -> str:
+        present = self.choice.options[0]
+        why = (
+            "it reached the goal"
+            if present and present.ratio >= goal
+            else "chance could explain its gap"
+        )
+        return f", because on the choosing rows {why}"
+
     def account(self) -> Account:
         goal, present, chosen = self.choice.ratio, self.choice.options[0], self.ranked[:1]
         assert present
@@ -88,16 +97,14 @@ class _Search(Comparison):
 
     def _outcome(self) -> tuple[str, str, str]:
         """The search's status, headline and next step. Success needs rows unused in choosing."""
-        goal, more = (
-            f"an impact ratio of {self.choice.ratio:g}",
-            "Search again, with more rows or a higher ratio.",
-        )
+        goal = f"an impact ratio of {self.choice.ratio:g}"
         if not self.ranked:
             advice = "File this record. Weigh the variants below, or widen the search."
             return "None chosen", f"No variant reached {goal} without harm to another group", advice
         best = self.ranked[0]
         status = f"Variant {best.number} chosen" if best.number else "Present score kept"
         if not best.option or best.option.ratio < self.choice.ratio:
+            more = f"Search again, with more rows{' or a higher ratio' * bool(best.number)}."
             return status, f"The confirming rows do not show that it reaches {goal}", more
         is_sure = best.option.impact.ratio.lower >= self.choice.ratio
         how = "beyond chance" if is_sure else "by its estimate, but not beyond chance"
