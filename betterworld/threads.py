@@ -1,9 +1,11 @@
 """Map a function over batches of rows in a thread pool, within this process's CPU limit."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from itertools import chain, islice
 from typing import Protocol, TypeVar
 
@@ -13,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_PARTS_AT_ONCE = 8
+_NAME = "betterworld-parts"
 
 
 class Mapper(Protocol):
@@ -39,16 +42,36 @@ def lightgbm_threads() -> int:
 def in_threads(function: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
     """Map a function over items in a thread pool, in order, holding only a few items at a time."""
     items = iter(items)
-    if len(first := list(islice(items, 2))) < 2:
-        yield from map(function, first)  # Starting a thread can cost more than one item does.
+    # One item is not worth a thread, and a thread of the pool must never wait for the pool.
+    if len(first := list(islice(items, 2))) < 2 or _is_in_pool():
+        yield from map(function, chain(first, items))
         return
     items, threads = chain(iter(first), items), min(cpu_limit(), _MOST_PARTS_AT_ONCE)
     del first
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R]] = deque()
+    pool, pending = _pool(threads, os.getpid()), deque[Future[R]]()
+    try:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > threads:
-                yield pending.popleft().result()
+                yield _first_result(pending)
         while pending:
-            yield pending.popleft().result()
+            yield _first_result(pending)
+    finally:
+        wait(() if _is_in_pool() else pending)
+
+
+def _is_in_pool() -> bool:
+    return threading.current_thread().name.startswith(_NAME)
+
+
+def _first_result(pending: deque[Future[R]]) -> R:
+    """Wait for the oldest task. It stays in the queue until it is done, in case of Ctrl-C."""
+    wait([pending[0]])
+    return pending.popleft().result()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """The process's one pool. New threads for each pass would each keep memory of their own in
+    glibc's allocator, which doubled a large run's peak."""
+    return ThreadPoolExecutor(threads, _NAME)

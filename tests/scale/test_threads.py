@@ -1,12 +1,13 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from betterworld.flows.runtime.cluster import cluster_at
 from betterworld.store.workspace import Workspace
-from betterworld.threads import cpu_limit, lightgbm_threads
+from betterworld.threads import cpu_limit, in_threads, lightgbm_threads
 
 COUNT = """
 import os, threading, time
@@ -39,3 +40,25 @@ def test_local_dask_workers_leave_this_process_its_threads(tmp_path, monkeypatch
 @pytest.mark.parametrize("items", [1, 16, 17, 300])
 def test_a_total_takes_each_item_once_and_in_order(items, tmp_path):
     assert Workspace(tmp_path).total(lambda item: [item], range(items)) == list(range(items))
+
+
+def test_a_pass_may_hold_another_and_a_failed_one_leaves_nothing_running():
+    assert list(in_threads(lambda n: sum(in_threads(abs, range(n))), range(6))) == [
+        0,
+        0,
+        1,
+        3,
+        6,
+        10,
+    ]
+    begun, ended = [], []
+
+    def work(item):
+        begun.append(item)
+        time.sleep(0.05 * item)
+        ended.append(item)
+        return 1 / item
+
+    with pytest.raises(ZeroDivisionError):
+        list(in_threads(work, range(20)))
+    assert sorted(begun) == sorted(ended) != list(range(20))

@@ -19,6 +19,8 @@ from betterworld.core.logistic import logistic_line
 from betterworld.core.model.predictor import logit
 
 _FINEST, _GRID = 1_000, 2**20
+_SAMPLED = 20_000
+"""About how many rows of a batch are enough to place the bins' edges."""
 _LEAST_OBSERVED = 0.05
 """The share of a set's rows that must have an outcome, for those to speak for it at all."""
 _TERMS = "rows", "people", "observed", "weight", "score", "squares", "good", "bad", "logit", "brier"
@@ -87,7 +89,9 @@ def is_supported() -> pl.Expr:
 
 
 def _histogram(score: str, batch: Candidates) -> Sums:
-    return Sums.of(rank_bin(batch.scores[score], _GRID), {"rows": np.ones(len(batch.weight))})
+    every = len(batch.weight) // _SAMPLED + 1
+    some = batch.scores[score][::every]
+    return Sums.of(rank_bin(some, _GRID), {"rows": np.full(len(some), float(every))})
 
 
 def _sums(
