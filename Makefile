@@ -9,7 +9,7 @@ demo: $(READY)
 	@$(BIN)/betterworld demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 # The checks of accuracy that are too long for the tests.
 accuracy: $(READY)
