@@ -246,10 +246,11 @@ def test_the_manuals_lender_gets_the_same_bytes_from_every_command(
         betterworld.audit(study, "points", out / "audit", dask=dask)
         betterworld.monitor(tmp_path / "store", later, out / "monitor", dask=dask)
         betterworld.sweep(study, {"seed": [1]}, out / "sweep", dask=dask, progress=False)
+        betterworld.search(study, 0.95, out / "search", dask=dask, progress=False)
         return {file.relative_to(out): file.read_bytes() for file in out.glob("*/**/*.parquet")}
 
     on_threads = tables(None, tmp_path / "threads")
-    assert {file.parts[0] for file in on_threads} == {"audit", "monitor", "sweep"}
+    assert {file.parts[0] for file in on_threads} == {"audit", "monitor", "sweep", "search"}
     assert tables(cluster.address, tmp_path / "dask") == on_threads
 
 
