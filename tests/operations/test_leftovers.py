@@ -1,8 +1,6 @@
 """What a killed command leaves is cleared by the next, and nothing else is."""
 
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,16 +8,17 @@ import pytest
 
 import betterworld
 from betterworld.store.scratch import draft_in, scratch_folder
+from tests.forks import Forked
 from tests.operations.lending import applicants, write_study
 from tests.operations.retraining import scored
 
 pytestmark = pytest.mark.filterwarnings("ignore::betterworld.BetterworldWarning")
 
 KILLED_AS_IT_WRITES = """
-import os, signal, sys
-import betterworld, betterworld.store.audit_folder as folder
+import os, signal
+import betterworld.cli, betterworld.store.audit_folder as folder
 folder.inherit = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-betterworld.audit(sys.argv[1], "old", sys.argv[2])
+betterworld.cli.main()
 """
 
 
@@ -31,17 +30,30 @@ def temporary(tmp_path, monkeypatch):
     return folder
 
 
-def test_the_next_command_clears_the_rows_and_the_drafts_of_a_killed_one(tmp_path, temporary):
-    study, out = write_study(tmp_path, scored(applicants(600))), tmp_path / "out"
-    killed = subprocess.run([sys.executable, "-c", KILLED_AS_IT_WRITES, study, out], check=False)
-    assert killed.returncode == -9
+@pytest.mark.parametrize("name", ["audit", "monitor", "sweep"])
+def test_the_next_command_clears_the_rows_and_the_drafts_of_a_killed_one(
+    name, store, tmp_path, temporary, cli
+):
+    study = write_study(tmp_path, scored(applicants(600)), more="[decision]\nshare = 0.5")
+    arguments = {
+        "audit": [study, "--score", "old"],
+        "monitor": [store, tmp_path / "table.parquet"],
+        "sweep": [study, "--vary", "seed=1"],
+    }
+    command = [name, *arguments[name], "--out", out := tmp_path / "out"]
+    (tmp_path / "killed.py").write_text(KILLED_AS_IT_WRITES)
+    with Forked("killed", *command, cwd=tmp_path) as killed:
+        _, err = killed.communicate()
+    assert killed.returncode == -9, err
     assert any(path.read_bytes().startswith(b"PAR1") for path in temporary.glob("*/*"))
-    assert list(out.glob(".draft-*/*"))
+    drafts = [*out.glob(".draft-*"), *out.glob(".draft-*/*")]
+    assert any(path.is_file() and path.stat().st_size for path in drafts)
 
     betterworld.check(study)
     assert not list(temporary.iterdir())
-    betterworld.audit(study, "old", out)
-    assert {path.name for path in out.iterdir()} == {"audit", "manifest.json", "report.html"}
+    cli(*command)
+    assert (out / "report.html").exists()
+    assert not list(out.glob(".draft-*"))
 
 
 def test_what_a_live_command_or_the_user_has_there_is_left_alone(temporary):
