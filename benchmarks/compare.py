@@ -113,8 +113,8 @@ def measured(case):
 
 
 def ours(task, train, test, score, refine):
-    """The test rows' scores, and the processor time of the whole fit stage, from its reading of
-    Parquet to its writing of the model."""
+    """The test rows' scores, and the processor time of the predictor and fit stages, from their
+    reading of Parquet to their writing of the model."""
     with TemporaryDirectory() as name:
         work, path = Workspace(Path(name)), Path(name) / "table.parquet"
         train.select(*task["features"], *filter(None, [score]), "outcome", "person").write_parquet(
