@@ -30,9 +30,16 @@ def temporary(tmp_path, monkeypatch):
     return folder
 
 
-@pytest.mark.parametrize("name", ["audit", "monitor", "sweep"])
+@pytest.mark.parametrize(
+    ("name", "results"),
+    [
+        ("audit", ["audit"]),
+        ("monitor", ["audit", "history.parquet", ".history.lock"]),
+        ("sweep", ["sweep.parquet"]),
+    ],
+)
 def test_the_next_command_clears_the_rows_and_the_drafts_of_a_killed_one(
-    name, store, tmp_path, temporary, cli
+    name, results, store, tmp_path, temporary, cli
 ):
     study = write_study(tmp_path, scored(applicants(600)), more="[decision]\nshare = 0.5")
     arguments = {
@@ -52,8 +59,7 @@ def test_the_next_command_clears_the_rows_and_the_drafts_of_a_killed_one(
     betterworld.check(study)
     assert not list(temporary.iterdir())
     cli(*command)
-    assert (out / "report.html").exists()
-    assert not list(out.glob(".draft-*"))
+    assert {path.name for path in out.iterdir()} == {"manifest.json", "report.html", *results}
 
 
 def test_what_a_live_command_or_the_user_has_there_is_left_alone(temporary):
